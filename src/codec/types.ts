@@ -1,0 +1,39 @@
+/**
+ * A record's checked values, one for each field of its schema, by position. `undefined` is unset.
+ * A date is its milliseconds, bytes are a Buffer, a `'json'` value is its JSON text, a nested
+ * object is a Row and an array is an array of values. Rows are never changed once they are
+ * stored or shared, so they may share parts.
+ */
+export interface Row extends Array<unknown> {
+  /** What the stored form held that the schema does not know, for the codec to write back. */
+  unknown?: unknown;
+}
+
+/** A record as Redis holds it. */
+export interface Stored {
+  readonly row: Row;
+  /** Short ASCII text that every write replaces. Its first eight characters are the revision. */
+  readonly stamp: string;
+}
+
+/** Turns rows into the fields of a Redis hash, and back. */
+export interface HashCodec {
+  /** The hash fields to read for `decode`. The first is the stamp. */
+  readonly fields: readonly string[];
+  /** Names and values in turn, for HSET, with the stamp. */
+  encode(row: Row, stamp: string): string[];
+  /** The least HSET (names and values in turn, with the stamp) and HDEL from one row to another. */
+  diff(before: Row, after: Row, stamp: string): { set: string[]; remove: string[] };
+  /** Takes one value for each of `fields`; an absent one is null or false. */
+  decode(values: readonly (string | null | false)[]): Stored | null;
+  /** Reads only the top-level fields at these positions, and leaves the others unset. */
+  only(positions: readonly number[]): Pick<HashCodec, 'fields' | 'decode'>;
+}
+
+/** Turns rows into one value, and back. */
+export interface BlobCodec {
+  /** Where the stamp's first byte is in every encoded value. */
+  readonly stampOffset: number;
+  encode(row: Row, stamp: string): Buffer;
+  decode(blob: Buffer): Stored;
+}

@@ -1,0 +1,75 @@
+/** The schema as plain, JSON-serialisable data. Everything below the decorators works from it. */
+
+/** A primary key's value. */
+export type Id = string | number | bigint;
+
+/** A class that the mapper can instantiate with no arguments. */
+export type Class<T = object> = new (...args: never[]) => T;
+
+export type ScalarKind =
+  | 'string'
+  | 'number'
+  | 'int'
+  | 'boolean'
+  | 'bigint'
+  | 'date'
+  | 'bytes'
+  | 'json';
+
+export type FieldType =
+  | { readonly kind: ScalarKind }
+  | { readonly kind: 'enum'; readonly values: readonly (string | number)[] }
+  | { readonly kind: 'object'; readonly fields: readonly FieldSchema[] }
+  | { readonly kind: 'array'; readonly of: FieldType };
+
+export interface FieldSchema {
+  /** The name in the class. */
+  readonly property: string;
+  /** The name in Redis. It identifies the field from one version of a class to the next. */
+  readonly name: string;
+  readonly type: FieldType;
+  readonly optional: boolean;
+  readonly nullable: boolean;
+  /** The protobuf field number. */
+  readonly tag?: number;
+  /** The protobuf type from a user's `.proto` file, where it is not the default for `type`. */
+  readonly wire?: string;
+  /** Bounds as decimal text, so that bigints stay exact. Dates are in milliseconds. */
+  readonly min?: string;
+  readonly max?: string;
+  /**
+   * What a required field reads as in a record stored without it: the class's default when the
+   * field was first stored, in the form that `toJson` gives.
+   */
+  readonly fallback?: unknown;
+  /** Set on a stored field that this process's class lacks. It is kept, and never shown. */
+  readonly undeclared?: true;
+  readonly role?: 'id' | 'version' | 'createdAt' | 'updatedAt';
+}
+
+export interface IndexSchema {
+  readonly name: string;
+  /** Dotted paths of stored names. At most one of them ends in, or passes through, an array. */
+  readonly fields: readonly string[];
+  readonly unique: boolean;
+  readonly caseInsensitive: boolean;
+  /** Whether it keeps an ordered index. Only a unique index can do without. */
+  readonly ordered: boolean;
+  /** Writes keep a `building` index and queries do not use it. Nothing uses a `dropping` one. */
+  readonly state: 'ready' | 'building' | 'dropping';
+}
+
+export interface EntitySchema {
+  readonly name: string;
+  readonly storage: 'hash' | 'protobuf';
+  /** Seconds. */
+  readonly ttl?: number;
+  readonly partitions: number;
+  readonly group?: string;
+  readonly buckets?: number;
+  readonly pages: 'fast' | 'compact';
+  readonly generate?: 'uuid' | 'sequence';
+  /** Exactly one has the role `id`; its kind is `string`, `int` or `bigint`. */
+  readonly fields: readonly FieldSchema[];
+  readonly indexes: readonly IndexSchema[];
+}
