@@ -37,3 +37,20 @@ export interface BlobCodec {
   encode(row: Row, stamp: string): Buffer;
   decode(blob: Buffer): Stored;
 }
+
+export interface BlobOptions {
+  /**
+   * Whether `decode` requires a stamp; by default it does. Otherwise a value that has none reads
+   * with the stamp `''`. `encode` never writes an empty stamp.
+   */
+  readonly stamped?: boolean;
+}
+
+/** The hash field, or the JSON key, that holds the stamp. */
+export const STAMP_NAME = '_r';
+
+/** The protobuf field that holds the stamp. */
+export const STAMP_TAG = 2047;
+
+/** The protobuf field, in any message, that marks null fields and empty arrays. */
+export const MARKS_TAG = 2046;
