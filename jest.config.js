@@ -1,13 +1,32 @@
-const swc = {
-  jsc: {
-    parser: { syntax: 'typescript', decorators: true },
-    transform: { legacyDecorator: true, decoratorMetadata: true },
-    target: 'es2022',
+const swc = (parser) => [
+  '@swc/jest',
+  {
+    swcrc: false,
+    jsc: {
+      target: 'es2022',
+      parser: { ...parser, decorators: true },
+      transform: { legacyDecorator: true, decoratorMetadata: true },
+    },
+    module: { type: 'commonjs' },
   },
-};
+];
 
+/** @type {import('jest').Config} */
 module.exports = {
-  testMatch: ['<rootDir>/test/**/*.test.ts'],
-  transform: { '\\.ts$': ['@swc/jest', swc] },
+  roots: ['<rootDir>/src', '<rootDir>/test'],
+  testMatch: ['**/*.test.ts'],
   testTimeout: 60_000,
+  globalSetup: '<rootDir>/test/support/global-setup.js',
+  globalTeardown: '<rootDir>/test/support/global-teardown.js',
+  transform: {
+    '\\.ts$': swc({ syntax: 'typescript' }),
+    // NestJS 12 ships only ES modules, which jest cannot require.
+    '/node_modules/@nestjs/.+\\.js$': swc({ syntax: 'ecmascript' }),
+  },
+  transformIgnorePatterns: ['/node_modules/(?!@nestjs/)'],
+  moduleNameMapper: {
+    '^keywright$': '<rootDir>/src/index.ts',
+    '^keywright/nestjs$': '<rootDir>/src/nestjs/index.ts',
+    ...(process.env.KEYWRIGHT_IOREDIS === '5' && { '^ioredis(/.*)?$': 'ioredis5$1' }),
+  },
 };

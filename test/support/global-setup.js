@@ -1,0 +1,14 @@
+const { startCluster, startRedis } = require('../../scripts/redis-servers');
+
+/** Starts the servers that all test files share, and tells the workers where they are. */
+module.exports = async function globalSetup() {
+  // No test may reach a server that the suite did not start.
+  delete process.env.REDIS_URL;
+
+  const [standalone, cluster] = await Promise.all([startRedis(), startCluster()]);
+  process.env.KEYWRIGHT_TEST_SERVERS = JSON.stringify({
+    standaloneUrl: standalone.url,
+    clusterNodes: cluster.nodes.map(({ host, port }) => ({ host, port })),
+  });
+  globalThis.sharedServers = [standalone, cluster];
+};
