@@ -1,6 +1,44 @@
 /** Single values as readable text. Each reader gives `undefined` for text that is not its type. */
 
+import type { FieldType } from '../schema/types';
+import { dateFromText, dateToText } from './date-text';
+
+/** A type that holds no other. */
+export type LeafType = Exclude<FieldType, { kind: 'object' | 'array' }>;
+
+export interface TextForm {
+  write(value: unknown): string;
+  read(text: string): unknown;
+}
+
 const INTEGER = /^-?\d+$/;
+const itself = (text: string) => text;
+
+export function textForm(type: LeafType): TextForm {
+  switch (type.kind) {
+    case 'string':
+      return { write: itself, read: itself };
+    case 'number':
+      return { write: numberToText, read: numberFromText };
+    case 'int':
+      return { write: numberToText, read: intFromText };
+    case 'boolean':
+      return {
+        write: (value) => (value ? 'true' : 'false'),
+        read: (text) => (text === 'true' ? true : text === 'false' ? false : undefined),
+      };
+    case 'bigint':
+      return { write: String, read: bigintFromText };
+    case 'date':
+      return { write: dateToText, read: dateFromText };
+    case 'bytes':
+      return { write: (value: Buffer) => value.toString('base64'), read: bytesFromText };
+    case 'json':
+      return { write: itself, read: jsonFromText };
+    case 'enum':
+      return { write: enumToText, read: enumReader(type.values) };
+  }
+}
 
 export function numberToText(value: number): string {
   return value === 0 && 1 / value < 0 ? '-0' : `${value}`;
@@ -15,7 +53,7 @@ export function numberFromText(text: string): number | undefined {
     : undefined;
 }
 
-export function intFromText(text: string): number | undefined {
+function intFromText(text: string): number | undefined {
   const value = numberFromText(text);
   return Number.isSafeInteger(value) ? value : undefined;
 }
@@ -43,7 +81,7 @@ export function jsonFromText(text: string): string | undefined {
 }
 
 /** A string that could be taken for a number is quoted, so the text never depends on the members. */
-export function enumToText(value: string | number): string {
+function enumToText(value: string | number): string {
   if (typeof value === 'number') return numberToText(value);
   return value[0] === '"' || numberFromText(value) !== undefined ? JSON.stringify(value) : value;
 }
@@ -53,7 +91,7 @@ export function fitsEnum(members: readonly (string | number)[], value: unknown):
   return members.some((member) => typeof member === typeof value);
 }
 
-export function enumReader(members: readonly (string | number)[]): (text: string) => unknown {
+function enumReader(members: readonly (string | number)[]): (text: string) => unknown {
   const known = new Map(members.map((member) => [enumToText(member), member]));
   return (text) => {
     const member = known.get(text);

@@ -1,0 +1,96 @@
+import type { Long, Reader, Writer } from 'protobufjs/minimal';
+
+export const VARINT = 0;
+export const FIXED64 = 1;
+export const DELIMITED = 2;
+export const FIXED32 = 5;
+
+/** One of protobuf's integer types. */
+export interface IntegerType {
+  readonly wireType: number;
+  readonly min: bigint;
+  readonly max: bigint;
+  write(writer: Writer, value: number | bigint): void;
+  /** A number where that is exact, otherwise a bigint. */
+  read(reader: Reader): number | bigint;
+}
+
+function range(bits: bigint, signed: boolean) {
+  const min = signed ? -(1n << (bits - 1n)) : 0n;
+  return { min, max: min + (1n << bits) - 1n };
+}
+
+function toLong(value: number | bigint): number | Long {
+  if (typeof value === 'number') return value;
+  const low = Number(BigInt.asIntN(32, value));
+  return { low, high: Number(BigInt.asIntN(32, value >> 32n)), unsigned: false };
+}
+
+export function fromLong({ low, high, unsigned }: Long): number | bigint {
+  const upper = unsigned ? high >>> 0 : high;
+  const value = upper * 2 ** 32 + (low >>> 0);
+  return Number.isSafeInteger(value) ? value : (BigInt(upper) << 32n) + BigInt(low >>> 0);
+}
+
+/** A varint of up to seven bytes, without the cost of a Long. For any other, -1 and no move. */
+function shortVarint(reader: Reader): number {
+  const { buf } = reader;
+  const end = Math.min(reader.len, reader.pos + 7);
+  let value = 0;
+  for (let pos = reader.pos, scale = 1; pos < end; scale *= 128) {
+    const byte = buf[pos++];
+    value += (byte & 127) * scale;
+    if (byte < 128) {
+      reader.pos = pos;
+      return value;
+    }
+  }
+  return -1;
+}
+
+function narrow(name: `${'' | 's' | 'u'}int32` | `${'' | 's'}fixed32`): IntegerType {
+  return {
+    wireType: name.includes('fixed') ? FIXED32 : VARINT,
+    ...range(32n, name !== 'uint32' && name !== 'fixed32'),
+    write: (writer, value) => writer[name](Number(value)),
+    read: (reader) => reader[name](),
+  };
+}
+
+function wide(name: `${'' | 'u'}int64` | `${'' | 's'}fixed64`): IntegerType {
+  const isVarint = !name.includes('fixed');
+  return {
+    wireType: isVarint ? VARINT : FIXED64,
+    ...range(64n, name !== 'uint64' && name !== 'fixed64'),
+    write: (writer, value) => writer[name](toLong(value)),
+    read(reader) {
+      const value = isVarint ? shortVarint(reader) : -1;
+      return value < 0 ? fromLong(reader[name]()) : value;
+    },
+  };
+}
+
+export const INTEGER_TYPES: Partial<Record<string, IntegerType>> = {
+  int32: narrow('int32'),
+  uint32: narrow('uint32'),
+  sint32: narrow('sint32'),
+  fixed32: narrow('fixed32'),
+  sfixed32: narrow('sfixed32'),
+  int64: wide('int64'),
+  uint64: wide('uint64'),
+  fixed64: wide('fixed64'),
+  sfixed64: wide('sfixed64'),
+  sint64: {
+    wireType: VARINT,
+    ...range(64n, true),
+    write(writer, value) {
+      if (typeof value === 'number' && (value | 0) === value) writer.sint32(value);
+      else writer.sint64(toLong(value));
+    },
+    read(reader) {
+      const zigzag = shortVarint(reader);
+      if (zigzag < 0) return fromLong(reader.sint64());
+      return zigzag & 1 ? -(zigzag + 1) / 2 : zigzag / 2;
+    },
+  },
+};
