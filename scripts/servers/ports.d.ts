@@ -1,0 +1,2 @@
+export const HOST: string;
+export function reservePort(): Promise<{ port: number; release(): void }>;
