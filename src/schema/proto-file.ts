@@ -168,7 +168,7 @@ function fitElement(type: ElementType, source: Field, path: string, problems: st
     return { type: { kind: 'object', fields }, wire: { ...wire, type: 'message' } };
   }
   if (target instanceof Enum && (type.kind === 'enum' || type.kind === 'int')) {
-    const fit = type.kind === 'int' ? { type: 'int32' } : fitEnum(type.values, target);
+    const fit = type.kind === 'enum' ? fitEnum(type.values, target) : { type: 'int32' };
     return typeof fit === 'string' ? fit : { type, wire: { ...wire, ...fit } };
   }
   const textOnly = type.kind === 'enum' && !type.values.every(Number.isInteger);
