@@ -1,0 +1,87 @@
+/** Types that tell the compiler what decorators cannot. None of them exists at run time. */
+import type { UNSET } from '../mapping/patch';
+import type { Id } from './types';
+
+declare const IDENTIFIER: unique symbol;
+declare const DEFAULTED: unique symbol;
+
+/** Marks the primary key, as in `id!: Identifier<number>`. */
+export type Identifier<T extends Id> = T & { readonly [IDENTIFIER]?: true };
+
+/** Marks a field that `insert` may leave out: one with a default, or one that is generated. */
+export type Defaulted<T> = T extends null | undefined ? T : T & { readonly [DEFAULTED]?: true };
+
+type IsAny<V> = 0 extends 1 & V ? true : false;
+type Method = (...args: never[]) => unknown;
+type Scalar = string | number | bigint | boolean | Date | Uint8Array;
+
+/** The names of a class's properties, without its methods. */
+export type DataKey<T> = {
+  [K in keyof T & string]: IsAny<T[K]> extends true
+    ? K
+    : NonNullable<T[K]> extends Method
+      ? never
+      : K;
+}[keyof T & string];
+
+type Marked<T, Marker> = {
+  [K in DataKey<T>]: IsAny<T[K]> extends true
+    ? never
+    : Marker extends keyof NonNullable<T[K]>
+      ? K
+      : never;
+}[DataKey<T>];
+
+type IdInput<V> = V extends number ? number | string : V extends bigint ? Id : string;
+
+/** What a method takes as the id of a `T`. A numeric id may be text, as a route gives it. */
+export type IdOf<T> = [Marked<T, typeof IDENTIFIER>] extends [never]
+  ? Id
+  : IdInput<NonNullable<T[Marked<T, typeof IDENTIFIER>]>>;
+
+/** What may be written to a field of type `V`. */
+type Input<V> = V extends Scalar
+  ? V
+  : V extends readonly (infer Element)[]
+    ? readonly Input<Element>[]
+    : V extends object
+      ? string extends keyof V
+        ? V
+        : InsertData<V>
+      : V;
+
+type Inputs<T, Keys extends keyof T> = { [K in keyof Pick<T, Keys>]: Input<T[K]> };
+
+/** The data for a new `T`. With markers, what is required must be there; without, it is partial. */
+export type InsertData<T> = [Marked<T, typeof IDENTIFIER | typeof DEFAULTED>] extends [never]
+  ? Partial<Inputs<T, DataKey<T>>>
+  : Inputs<T, Exclude<DataKey<T>, Marked<T, typeof DEFAULTED>>> &
+      Partial<Inputs<T, Marked<T, typeof DEFAULTED>>>;
+
+type PathsBelow<V, Depth extends unknown[]> =
+  IsAny<V> extends true
+    ? never
+    : V extends Scalar | readonly unknown[]
+      ? never
+      : V extends object
+        ? string extends keyof V
+          ? never
+          : Path<V, [...Depth, unknown]>
+        : never;
+
+/** The dotted property paths of `T`, up to six deep. They stop at dates, bytes and arrays. */
+export type Path<T, Depth extends unknown[] = []> = Depth['length'] extends 6
+  ? never
+  : { [K in DataKey<T>]: K | `${K}.${PathsBelow<T[K], Depth>}` }[DataKey<T>];
+
+/** The type of the property at a dotted path. */
+export type ValueAt<T, P extends string> = P extends keyof T
+  ? T[P]
+  : P extends `${infer Head extends keyof T & string}.${infer Rest}`
+    ? ValueAt<NonNullable<T[Head]>, Rest>
+    : never;
+
+type Change<V> = Input<V> | (undefined extends V ? typeof UNSET : never) | undefined;
+
+/** Changes to a `T`: `undefined` leaves a field alone, `UNSET` removes it, dots reach inside. */
+export type Patch<T> = { [P in Path<T> & string]?: Change<ValueAt<T, P>> };

@@ -1,0 +1,213 @@
+/** Compares the schema in Redis with the one that a class declares. */
+import { deepFreeze } from './freeze';
+import { arrayDepth, elementType, withElement } from './paths';
+import type { EntitySchema, FieldSchema, FieldType, IndexSchema } from './types';
+
+const MIGRATE = 'open the store with `migrating: true` and run `store.migrate()`';
+const TRANSFORM = `${MIGRATE} with a record transform`;
+const DROP = 'open the store with `migrating: true` and run `store.migrate({ drop: true })`';
+
+interface Level {
+  readonly label: string;
+  /** The stored names that lead here, each with a dot after it. */
+  readonly prefix: string;
+  /** Whether protobuf numbers and wire types matter. */
+  readonly numbered: boolean;
+  /** The paths that stored indexes cover. */
+  readonly indexed: readonly string[];
+  readonly problems: string[];
+}
+
+/** A type, as far as its stored form depends on it. */
+function describe(type: FieldType): string {
+  const element = elementType(type);
+  const members = element.kind === 'enum' ? element.values.map((value) => typeof value) : [];
+  const kind = [...new Set(members.sort()), element.kind].join(' ');
+  return kind + '[]'.repeat(arrayDepth(type));
+}
+
+const mustBeStored = (field: FieldSchema) => !field.optional && field.fallback === undefined;
+
+/** Why stored records or indexes would be wrong under the declared field, if they would. */
+function unsafeChange(
+  stored: FieldSchema,
+  declared: FieldSchema,
+  level: Level,
+): string | undefined {
+  const [before, after] = [describe(stored.type), describe(declared.type)];
+  if (before !== after) return `changed its type from ${before} to ${after}; ${TRANSFORM}`;
+  if (level.numbered && stored.tag !== declared.tag) {
+    return `changed its protobuf number from ${stored.tag} to ${declared.tag}; restore it, or ${MIGRATE}`;
+  }
+  if (level.numbered && stored.wire !== declared.wire) {
+    return `changed its protobuf type from ${stored.wire ?? 'the default'} to ${declared.wire ?? 'the default'}; restore it, or ${MIGRATE}`;
+  }
+  if (stored.role !== declared.role && stored.role !== 'id' && declared.role !== 'id') {
+    return `changed its role from ${stored.role ?? 'none'} to ${declared.role ?? 'none'}; ${MIGRATE}`;
+  }
+  if (stored.nullable && !declared.nullable) {
+    return `is no longer nullable, but records may hold null; keep it nullable, or ${TRANSFORM}`;
+  }
+  if (stored.optional && mustBeStored(declared)) {
+    return `is now required, but records may lack it; give it a default, or ${TRANSFORM}`;
+  }
+  const path = level.prefix + stored.name;
+  const isIndexed = level.indexed.some((one) => `${one}.`.startsWith(`${path}.`));
+  if (stored.optional && !declared.optional && isIndexed) {
+    return `is now required, but its index lacks the default of records without it; ${MIGRATE}`;
+  }
+  if (stored.fallback !== undefined && declared.optional) {
+    return `is now optional, so records that read as its default would lose it; ${MIGRATE}`;
+  }
+  return undefined;
+}
+
+function reconcileField(stored: FieldSchema, declared: FieldSchema, level: Level): FieldSchema {
+  const label = `${level.label}.${declared.property}`;
+  const change = unsafeChange(stored, declared, level);
+  if (change) level.problems.push(`${label} ${change}.`);
+  if (describe(stored.type) !== describe(declared.type)) return declared;
+
+  const before = elementType(stored.type);
+  let element = elementType(declared.type);
+  if (before.kind === 'enum' && element.kind === 'enum') {
+    element = { kind: 'enum', values: [...new Set([...before.values, ...element.values])] };
+  } else if (before.kind === 'object' && element.kind === 'object') {
+    const inner = { ...level, label, prefix: `${level.prefix}${stored.name}.` };
+    element = { kind: 'object', fields: reconcileFields(before.fields, element.fields, inner) };
+  }
+  const { fallback } = stored;
+  return {
+    ...declared,
+    type: withElement(declared.type, element),
+    ...(fallback !== undefined && !declared.optional && { fallback }),
+  };
+}
+
+function reconcileFields(
+  stored: readonly FieldSchema[],
+  declared: readonly FieldSchema[],
+  level: Level,
+): FieldSchema[] {
+  const { label, numbered, problems } = level;
+  const fields = declared.map((field) => {
+    const owner = stored.find((one) => one.tag === field.tag && one.name !== field.name);
+    if (numbered && owner) {
+      problems.push(
+        `${label}.${field.property} reuses the protobuf number ${field.tag} of the stored field ${owner.name}; use a new number, set name: '${owner.name}' if it is that field, or ${DROP}.`,
+      );
+    }
+    const before = stored.find((one) => one.name === field.name);
+    if (before) return reconcileField(before, field, level);
+    if (mustBeStored(field) && field.role !== 'id') {
+      problems.push(
+        `${label}.${field.property} is new and required, but records lack it; make it optional, give it a default, or ${TRANSFORM}.`,
+      );
+    }
+    return field;
+  });
+  for (const field of stored) {
+    if (declared.some((one) => one.name === field.name)) continue;
+    // Writers fill in the fields that have a role, declared or not.
+    if (mustBeStored(field) && !field.role) {
+      problems.push(
+        `${label} lacks the required stored field ${field.name}, so classes that have it could not read its new records; declare it, make it optional first, or ${DROP}.`,
+      );
+    }
+    const heir = field.role !== 'id' && declared.find((one) => one.role && one.role === field.role);
+    if (heir) {
+      problems.push(
+        `${label}.${heir.property} takes over the role of the stored field ${field.name}; set name: '${field.name}', or ${DROP}.`,
+      );
+    }
+    fields.push({ ...field, undeclared: true });
+  }
+  return fields;
+}
+
+function definition({ fields, unique, caseInsensitive, ordered }: IndexSchema): string {
+  return JSON.stringify([fields, unique, caseInsensitive, ordered]);
+}
+
+function reconcileIndexes(stored: EntitySchema, declared: EntitySchema, problems: string[]) {
+  const indexes = [...stored.indexes];
+  for (const index of declared.indexes) {
+    const before = stored.indexes.find((one) => one.name === index.name);
+    if (!before) indexes.push({ ...index, state: 'building' });
+    else if (definition(before) !== definition(index)) {
+      problems.push(
+        `The index ${index.name} of ${declared.name} is stored with another definition; give the new one another name, or ${DROP}.`,
+      );
+    }
+  }
+  return indexes;
+}
+
+/**
+ * `schema` is what a process works with, and what is stored next: the declared fields, then the
+ * stored ones that the class lacks. It must not be used if there are `problems`, the unsafe changes.
+ */
+export function reconcile(
+  stored: EntitySchema,
+  declared: EntitySchema,
+): { schema: EntitySchema; problems: string[] } {
+  const problems: string[] = [];
+  for (const setting of ['storage', 'partitions', 'buckets', 'group'] as const) {
+    if (stored[setting] === declared[setting]) continue;
+    problems.push(
+      `${declared.name} changed its ${setting} from ${stored[setting] ?? 'none'} to ${declared[setting] ?? 'none'}; ${MIGRATE}.`,
+    );
+  }
+  const [oldKey, newKey] = [stored, declared].map(
+    ({ fields }) => fields.find((field) => field.role === 'id')?.name,
+  );
+  if (oldKey !== newKey) {
+    problems.push(
+      `${declared.name} changed its primary key from ${oldKey} to ${newKey}; set name: '${oldKey}' if it is that field, or ${TRANSFORM}.`,
+    );
+  }
+  const fields = reconcileFields(stored.fields, declared.fields, {
+    label: declared.name,
+    prefix: '',
+    numbered: stored.storage === 'protobuf' && declared.storage === 'protobuf',
+    indexed: stored.indexes.flatMap((index) => index.fields),
+    problems,
+  });
+  const indexes = reconcileIndexes(stored, declared, problems);
+  return { schema: deepFreeze(structuredClone({ ...declared, fields, indexes })), problems };
+}
+
+/** What must be stored of a schema, in an order of its own. */
+function essence(schema: EntitySchema): string {
+  const byName = (a: { name: string }, b: { name: string }) => (a.name < b.name ? -1 : 1);
+  const ofType = (type: FieldType): unknown => {
+    if (type.kind === 'array') return [ofType(type.of)];
+    if (type.kind === 'object') return { fields: ofFields(type.fields) };
+    return type.kind === 'enum' ? { values: type.values.toSorted() } : type.kind;
+  };
+  const ofFields = (fields: readonly FieldSchema[]): unknown =>
+    fields
+      .toSorted(byName)
+      .map(({ name, type, optional, nullable, role, fallback, tag, wire }) => ({
+        ...{ name, type: ofType(type), optional, nullable, role, fallback },
+        ...(schema.storage === 'protobuf' && { tag, wire }),
+      }));
+  const { name, storage, partitions, buckets, group } = schema;
+  const indexes = schema.indexes
+    .toSorted(byName)
+    .map((one) => [one.name, one.state, definition(one)]);
+  return JSON.stringify([
+    name,
+    storage,
+    partitions,
+    buckets,
+    group,
+    ofFields(schema.fields),
+    indexes,
+  ]);
+}
+
+/** Whether two schemas differ only in things that are no reason to store a new one. */
+export function sameStored(a: EntitySchema, b: EntitySchema): boolean {
+  return essence(a) === essence(b);
+}
