@@ -10,14 +10,14 @@ export function protobufjs(): typeof Protobuf {
 
 /** Parses a file and all that it imports. An error's message is a clause that names the cause. */
 export function loadProto(file: string): Protobuf.Root {
-  const { Root, common, parse } = protobufjs();
+  const { Namespace, Root, common, parse } = protobufjs();
   const root = new Root();
   const seen = new Set<string>();
 
   const addFile = (path: string) => {
     if (seen.has(path)) return;
     seen.add(path);
-    const source = new TextDecoder().decode(readFileSync(path));
+    const source = new TextDecoder().decode(readFileSync(path)).replace(/\r\n?/g, '\n');
     if (source.includes('\0')) throw new Error(`${path} is not UTF-8 text; save it as UTF-8`);
     let parsed: Protobuf.IParserResult;
     try {
@@ -55,6 +55,13 @@ export function loadProto(file: string): Protobuf.Root {
     throw new Error(`${path} does not exist; give a path from the working directory`);
   }
   addFile(path);
+  try {
+    // This settles every field's presence and packing before it looks up any type. Root's own
+    // method would first refuse extensions of descriptor.proto.
+    Namespace.prototype.resolveAll.call(root);
+  } catch {
+    // An undefined type matters only in a field that a class uses, and is reported there.
+  }
   return root;
 }
 
