@@ -7,7 +7,7 @@ module.exports = defineConfig(
   globalIgnores(['**/dist/', '.cache/', 'coverage/']),
   js.configs.recommended,
   { languageOptions: { globals: globals.node } },
-  { files: ['**/*.js'], languageOptions: { sourceType: 'commonjs' } },
+  { files: ['**/*.js'], ignores: ['benchmarks/**'], languageOptions: { sourceType: 'commonjs' } },
   { files: ['**/*.{ts,mts,cts}'], extends: [tseslint.configs.recommended] },
   {
     files: ['src/**/*.ts'],

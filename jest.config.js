@@ -1,3 +1,5 @@
+const os = require('node:os');
+
 const swc = (parser) => [
   '@swc/jest',
   {
@@ -16,6 +18,8 @@ module.exports = {
   roots: ['<rootDir>/src', '<rootDir>/test'],
   testMatch: ['**/*.test.ts'],
   testTimeout: 60_000,
+  // Tests mostly wait on servers, so even two cores have room for two workers.
+  maxWorkers: Math.min(4, os.availableParallelism()),
   globalSetup: '<rootDir>/test/support/global-setup.js',
   globalTeardown: '<rootDir>/test/support/global-teardown.js',
   transform: {

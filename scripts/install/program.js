@@ -6,21 +6,26 @@ const sources = require('./sources');
 
 const quote = (text) => `'${text.replaceAll("'", `'\\''`)}'`;
 
+function checkVersion(program, version) {
+  const banner = run(program, ['--version'], { stdio: ['ignore', 'pipe', 2] }).trim();
+  if (!version.test(banner)) throw new Error(`"${banner}" is not the version needed.`);
+}
+
 /** The launcher appears last and in one step, so a broken or parallel install is never used. */
-function writeLauncher(launcher, dir, { file, libraries }) {
+function writeLauncher(launcher, dir, version, { file, libraries }) {
   const lines = ['#!/bin/sh', `exec ${quote(file)} "$@"`, ''];
   if (libraries.length > 0)
     lines.splice(1, 0, `export LD_LIBRARY_PATH=${quote(libraries.join(':'))}`);
   const draft = path.join(dir, 'launcher');
   fs.writeFileSync(draft, lines.join('\n'), { mode: 0o755 });
-  run(draft, ['--version'], { stdio: ['ignore', 2, 2] });
+  checkVersion(draft, version);
   fs.mkdirSync(path.dirname(launcher), { recursive: true });
   fs.renameSync(draft, launcher);
 }
 
-function works(launcher) {
+function works(launcher, version) {
   try {
-    run(launcher, ['--version'], { stdio: 'ignore' });
+    checkVersion(launcher, version);
     return true;
   } catch {
     return false;
@@ -31,10 +36,10 @@ function works(launcher) {
  * Returns .cache/bin/<name>, a launcher for `program`, after installing it if need be.
  * `packages` maps each source to try, in order, to the package's name there.
  */
-function installProgram({ name, program = name, packages }) {
+function installProgram({ name, program = name, version = /./, packages }) {
   const cache = path.join(ROOT, '.cache');
   const launcher = path.join(cache, 'bin', name);
-  if (works(launcher)) return launcher;
+  if (works(launcher, version)) return launcher;
 
   const failures = [];
   for (const [source, spec] of Object.entries(packages)) {
@@ -46,7 +51,7 @@ function installProgram({ name, program = name, packages }) {
     fs.mkdirSync(cache, { recursive: true });
     const dir = fs.mkdtempSync(path.join(cache, `${name}-`));
     try {
-      writeLauncher(launcher, dir, sources[source].install(spec, program, dir));
+      writeLauncher(launcher, dir, version, sources[source].install(spec, program, dir));
       return launcher;
     } catch (error) {
       fs.rmSync(dir, { recursive: true, force: true });

@@ -1,9 +1,12 @@
+const path = require('node:path');
+const { findProtoc } = require('../../scripts/programs');
 const { startCluster, startRedis } = require('../../scripts/redis-servers');
 
 /** Starts the servers that all test files share, and tells the workers where they are. */
 module.exports = async function globalSetup() {
   // No test may reach a server that the suite did not start.
   delete process.env.REDIS_URL;
+  process.env.PATH += path.delimiter + path.dirname(findProtoc());
 
   const [standalone, cluster] = await Promise.all([startRedis(), startCluster()]);
   process.env.KEYWRIGHT_TEST_SERVERS = JSON.stringify({
