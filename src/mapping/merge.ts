@@ -1,16 +1,14 @@
 /** The three-way merge behind `save`. */
 import type { Row } from '../codec/types';
-import { elementType } from '../schema/paths';
+import { elementType } from '../codec/wire';
 import type { FieldSchema, FieldType } from '../schema/types';
 import { sameFields, sameValue } from './equality';
-import { copyRow, fallbackOf, loadedRows } from './undeclared';
+import { copyRow, fallbackOf, identityOf, loadedRows } from './undeclared';
 
 /** Whether two rows of one schema hold the same values. Unknown parts are not compared. */
 export function sameRow(fields: readonly FieldSchema[], a: Row, b: Row): boolean {
   return sameFields(fields, a, b, true);
 }
-
-const identity = (element: Row) => loadedRows.get(element) ?? element;
 
 /**
  * My value, laid out for today's schema, with the undeclared and unknown parts of theirs. In their
@@ -20,15 +18,15 @@ function adopt(type: FieldType, base: unknown, mine: unknown, theirs: unknown): 
   if (!mine || elementType(type).kind !== 'object') return mine;
   const [old, own, other] = [base, mine, theirs] as [Row | undefined, Row, Row | undefined];
   if (type.kind === 'array') {
-    const places = new Map(old?.map((element, at) => [identity(element as Row), at]));
+    const places = new Map(old?.map((element, at) => [identityOf(element as Row), at]));
     return (own as Row[]).map((element, at) => {
       const isLoaded = loadedRows.has(element);
       const stays = type.of.kind === 'array' || sameValue(type.of, element, old?.[at], false);
-      const from = places.get(identity(element)) ?? (stays ? at : -1);
+      const from = places.get(identityOf(element)) ?? (stays ? at : -1);
       // An element that was loaded from another row brings its own parts.
       const keepsOwn = from < 0 && isLoaded && fits(type.of, element);
       const row = keepsOwn ? element : (adopt(type.of, old?.[from], element, other?.[from]) as Row);
-      if (isLoaded) loadedRows.set(row, identity(element));
+      if (isLoaded) loadedRows.set(row, identityOf(element));
       return row;
     });
   }

@@ -1,6 +1,8 @@
 /// <reference lib="es2024.string" />
 /** Checks scalars and moves them between their user's form and their row form. */
 import { types } from 'node:util';
+import { INTEGER_TYPES } from '../codec/protobuf-integers';
+import { wireOf } from '../codec/wire';
 import type { FieldSchema, FieldType } from '../schema/types';
 import { toJsonText } from './json-text';
 import { refuse, type Site } from './site';
@@ -12,19 +14,6 @@ export type Pack = (value: unknown, base?: unknown) => unknown;
 export type Unpack = (value: unknown) => unknown;
 
 type Limits = Pick<FieldSchema, 'wire' | 'min' | 'max'>;
-type Range = readonly [bigint, bigint];
-
-const INT32: Range = [-(2n ** 31n), 2n ** 31n - 1n];
-const UINT32: Range = [0n, 2n ** 32n - 1n];
-const INT64: Range = [-(2n ** 63n), 2n ** 63n - 1n];
-const UINT64: Range = [0n, 2n ** 64n - 1n];
-
-const WIRE_RANGES = new Map<string | undefined, Range>([
-  ...['int32', 'sint32', 'sfixed32'].map((wire) => [wire, INT32] as const),
-  ...['uint32', 'fixed32'].map((wire) => [wire, UINT32] as const),
-  ...['int64', 'sint64', 'sfixed64'].map((wire) => [wire, INT64] as const),
-  ...['uint64', 'fixed64'].map((wire) => [wire, UINT64] as const),
-]);
 
 function packKind(site: Site, type: FieldType): Pack {
   const expect = (what: string, value: unknown) => refuse(site, `must be ${what}`, value);
@@ -78,19 +67,14 @@ function within(
   };
 }
 
+/** An integer wire bounds a field. The codec refuses whatever else a wire cannot keep. */
 function packWire(site: Site, type: FieldType, wire: string | undefined): Pack {
-  const range = WIRE_RANGES.get(wire) ?? (type.kind === 'bigint' ? INT64 : undefined);
-  if (range && type.kind !== 'enum') {
-    const pack = packKind(site, type.kind === 'number' ? { kind: 'int' } : type);
-    return within(site, pack, range, `must be from ${range[0]} to ${range[1]}`);
-  }
   const pack = packKind(site, type);
-  if (wire !== 'float') return pack;
-  return (value) => {
-    const packed = pack(value) as number;
-    if (Math.fround(packed) === packed) return packed;
-    return refuse(site, 'is a 32-bit float; round it with Math.fround', value);
-  };
+  const own =
+    wire !== undefined && type.kind !== 'enum' && INTEGER_TYPES[wireOf({ type, wire }).type];
+  const range = own || (type.kind === 'bigint' && INTEGER_TYPES.int64);
+  if (!range) return pack;
+  return within(site, pack, [range.min, range.max], `must be from ${range.min} to ${range.max}`);
 }
 
 /** The check of one non-null scalar, within its field's wire type and bounds. */

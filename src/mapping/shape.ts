@@ -5,7 +5,7 @@ import type { Class, FieldSchema, FieldType } from '../schema/types';
 import { tooDeep } from './json-text';
 import { packScalar, unpackScalar, type Pack, type Unpack } from './scalars';
 import { inside, isRecord, refuse, type Site } from './site';
-import { fallbackOf, keepInRow, loadedRows } from './undeclared';
+import { fallbackOf, identityOf, keepInRow, loadedRows } from './undeclared';
 
 type Properties = Record<string, unknown>;
 
@@ -40,12 +40,12 @@ function convertElement(shape: Shape): Converter {
         shape.target || origin.shape === shape ? origin.row : undefined,
       );
       const row = keepInRow(shape.fields, packed, origin.row, origin.shape.fields);
-      loadedRows.set(row, origin.row);
+      loadedRows.set(row, identityOf(origin.row));
       return row;
     },
     unpack(row) {
       const element = shape.unpack(row as Row);
-      origins.set(element, { row: loadedRows.get(row as Row) ?? (row as Row), shape });
+      origins.set(element, { row: row as Row, shape });
       return element;
     },
   };
@@ -171,13 +171,18 @@ export class Shape {
     const { slots } = this;
     const row: Row = this.empty.slice();
     let count = 0;
+    let next = 0;
     for (const property in data) {
       const value = data[property];
       if (value === undefined) continue;
       // Properties mostly come in the order of the class, which spares the look-up.
-      const slot = slots[count]?.property === property ? slots[count] : this.slot(property);
+      const slot =
+        next < slots.length && slots[next].property === property
+          ? slots[next]
+          : this.slot(property);
       if (slot === null) continue;
       row[slot.position] = slot.pack(value, base?.[slot.position]);
+      next = slot.position + 1;
       count++;
     }
     if (count < slots.length) this.complete(row, data, base);

@@ -1,7 +1,7 @@
 /** Carries along the parts of a record that a class cannot see. */
 import { fromJson } from '../codec/json';
 import type { Row } from '../codec/types';
-import { elementType } from '../schema/paths';
+import { elementType } from '../codec/wire';
 import type { FieldSchema, FieldType } from '../schema/types';
 import { sameValue } from './equality';
 
@@ -11,9 +11,14 @@ import { sameValue } from './equality';
  */
 export const loadedRows = new WeakMap<Row, Row>();
 
+/** What stays the same for an element, however often it is loaded and captured. */
+export function identityOf(element: Row): Row {
+  return loadedRows.get(element) ?? element;
+}
+
 /** A field's fallback as a row value. */
 export function fallbackOf({ type, fallback }: FieldSchema): unknown {
-  return fallback === undefined || fallback === null ? fallback : fromJson(type, fallback);
+  return fromJson(type, fallback);
 }
 
 /** A row that may be changed. */

@@ -1,7 +1,7 @@
+import { elementType } from '../codec/wire';
 import { readMembers, type Member } from './members';
 import type { ClassModel, FieldModel } from './model';
 import { isPropertyName, isStoredName } from './options';
-import { elementType } from './paths';
 import { allNotes, lineage, type Note } from './registry';
 import { readTypeOption } from './type-option';
 import type { Class, FieldSchema, FieldType } from './types';
@@ -106,8 +106,10 @@ function boundsOf({ options }: Member, type: FieldType, site: Site) {
 
 function buildField(property: string, member: Member, site: Site) {
   const { name = property, optional = false, nullable = false, tag } = member.options;
-  if (!isPropertyName(property)) fault(site, 'has a reserved name, or a dot; rename the property');
-  else if (!isStoredName(name)) {
+  if (!isPropertyName(property)) {
+    return fault(site, 'has a reserved name, or a dot; rename the property');
+  }
+  if (!isStoredName(name)) {
     fault(site, 'needs a stored name with no leading _, dot or control character; set `name`');
   }
   const role = site.ignoreRoles ? undefined : member.role;

@@ -35,7 +35,7 @@ export function withFallbacks(
     try {
       const value = slot.pack(fresh[field.property]);
       if (field.optional) return field;
-      return { ...field, fallback: value === null ? null : toJson(field.type, value) };
+      return { ...field, fallback: toJson(field.type, value) };
     } catch (error) {
       if (!(error instanceof KeywrightError)) throw error;
       problems.push(`The default of ${entity}.${slot.site.path} is refused: ${error.message}`);

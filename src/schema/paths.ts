@@ -1,4 +1,5 @@
 import type { Row } from '../codec/types';
+import { elementType } from '../codec/wire';
 import type { FieldSchema, FieldType } from './types';
 
 /** The way from a row to one of its fields, at any depth. */
@@ -15,11 +16,6 @@ export interface FieldPath {
   readonly name: string;
   /** For each position, how many levels of array its field has. */
   readonly arrays: readonly number[];
-}
-
-/** A type without its levels of array. */
-export function elementType(type: FieldType): Exclude<FieldType, { kind: 'array' }> {
-  return type.kind === 'array' ? elementType(type.of) : type;
 }
 
 /** The fields of a type's object, or of its elements; none for other types. */

@@ -1,6 +1,7 @@
 /** Compares the schema in Redis with the one that a class declares. */
+import { elementType, sameEncoding, wireOf, wireText } from '../codec/wire';
 import { deepFreeze } from './freeze';
-import { arrayDepth, elementType, withElement } from './paths';
+import { arrayDepth, withElement } from './paths';
 import type { EntitySchema, FieldSchema, FieldType, IndexSchema } from './types';
 
 const MIGRATE = 'open the store with `migrating: true` and run `store.migrate()`';
@@ -39,8 +40,8 @@ function unsafeChange(
   if (level.numbered && stored.tag !== declared.tag) {
     return `changed its protobuf number from ${stored.tag} to ${declared.tag}; restore it, or ${MIGRATE}`;
   }
-  if (level.numbered && stored.wire !== declared.wire) {
-    return `changed its protobuf type from ${stored.wire ?? 'the default'} to ${declared.wire ?? 'the default'}; restore it, or ${MIGRATE}`;
+  if (level.numbered && !sameEncoding(stored, declared)) {
+    return `changed its protobuf type from ${stored.wire ?? wireOf(stored).type} to ${declared.wire ?? wireOf(declared).type}; restore it, or ${MIGRATE}`;
   }
   if (stored.role !== declared.role && stored.role !== 'id' && declared.role !== 'id') {
     return `changed its role from ${stored.role ?? 'none'} to ${declared.role ?? 'none'}; ${MIGRATE}`;
@@ -62,6 +63,14 @@ function unsafeChange(
   return undefined;
 }
 
+/** The declared wire, with the numbers of the enum members that only the stored field has. */
+function joinWires(stored: FieldSchema, declared: FieldSchema): string | undefined {
+  const [before, after] = [wireOf(stored), wireOf(declared)];
+  if (!before.numbers || !after.numbers) return declared.wire;
+  const numbers = new Map([...before.numbers, ...after.numbers]);
+  return wireText(declared.type, { ...after, numbers });
+}
+
 function reconcileField(stored: FieldSchema, declared: FieldSchema, level: Level): FieldSchema {
   const label = `${level.label}.${declared.property}`;
   const change = unsafeChange(stored, declared, level);
@@ -80,6 +89,7 @@ function reconcileField(stored: FieldSchema, declared: FieldSchema, level: Level
   return {
     ...declared,
     type: withElement(declared.type, element),
+    ...(declared.wire !== undefined && { wire: joinWires(stored, declared) }),
     ...(fallback !== undefined && !declared.optional && { fallback }),
   };
 }
@@ -185,13 +195,16 @@ function essence(schema: EntitySchema): string {
     if (type.kind === 'object') return { fields: ofFields(type.fields) };
     return type.kind === 'enum' ? { values: type.values.toSorted() } : type.kind;
   };
+  const ofWire = (field: FieldSchema) => {
+    const { type, numbers = [] } = wireOf(field);
+    return [field.tag, type, [...numbers].sort()];
+  };
   const ofFields = (fields: readonly FieldSchema[]): unknown =>
-    fields
-      .toSorted(byName)
-      .map(({ name, type, optional, nullable, role, fallback, tag, wire }) => ({
-        ...{ name, type: ofType(type), optional, nullable, role, fallback },
-        ...(schema.storage === 'protobuf' && { tag, wire }),
-      }));
+    fields.toSorted(byName).map((field) => {
+      const { name, type, optional, nullable, role, fallback } = field;
+      const wire = schema.storage === 'protobuf' && ofWire(field);
+      return { name, type: ofType(type), optional, nullable, role, fallback, wire };
+    });
   const { name, storage, partitions, buckets, group } = schema;
   const indexes = schema.indexes
     .toSorted(byName)

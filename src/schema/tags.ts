@@ -1,9 +1,10 @@
+import { MARKS_TAG, STAMP_TAG } from '../codec/types';
 import { nestedFields } from './paths';
 import type { FieldSchema } from './types';
 
-/** Protobuf keeps 19000 to 19999 for itself, and the mapper keeps 2046 and 2047. */
+/** Protobuf keeps 19000 to 19999 for itself, and the mapper keeps two more. */
 function isReserved(tag: number): boolean {
-  return tag === 2046 || tag === 2047 || (tag >= 19_000 && tag <= 19_999);
+  return tag === MARKS_TAG || tag === STAMP_TAG || (tag >= 19_000 && tag <= 19_999);
 }
 
 /** Checks protobuf field numbers at every depth. If `required`, it offers any that are missing. */

@@ -33,11 +33,10 @@ function readEnum(members: Record<string, unknown>): TypeOption {
   const values = [...new Set(entries.map(([, value]) => value))];
   const usable =
     values.length > 0 &&
-    values.every((value) => typeof value === 'string' || Number.isFinite(value)) &&
-    new Set(values.map(String)).size === values.length;
+    values.every((value) => typeof value === 'string' || Number.isFinite(value));
   return usable
     ? { kind: 'enum', values: values as (string | number)[] }
-    : invalid('has an enum that is not a set of distinct strings or numbers; fix its members');
+    : invalid('has an enum that is not a set of strings or numbers; fix its members');
 }
 
 /** Whether a `type` option is a function that gives the type, as `() => Contact` does. */
