@@ -1,6 +1,9 @@
+const fs = require('node:fs');
+const os = require('node:os');
 const path = require('node:path');
 const { findProtoc } = require('../../scripts/programs');
 const { startCluster, startRedis } = require('../../scripts/redis-servers');
+const { ownDirectory } = require('../../scripts/servers/server-process');
 
 /** Starts the servers that all test files share, and tells the workers where they are. */
 module.exports = async function globalSetup() {
@@ -14,4 +17,7 @@ module.exports = async function globalSetup() {
     clusterNodes: cluster.nodes.map(({ host, port }) => ({ host, port })),
   });
   globalThis.sharedServers = [standalone, cluster];
+
+  process.env.KEYWRIGHT_TEST_SCRATCH = fs.mkdtempSync(path.join(os.tmpdir(), 'keywright-test-'));
+  globalThis.removeScratch = ownDirectory(process.env.KEYWRIGHT_TEST_SCRATCH);
 };
