@@ -1,0 +1,50 @@
+import { requireBuilt, requireProject } from '../harness/project.js';
+import { shapes } from '../workloads/shapes.js';
+
+const { Entity, Field, Index, PrimaryKey, Store } = requireBuilt('index');
+
+const TYPES = { string: String, int: 'int', boolean: Boolean, date: Date };
+
+/** Applies the decorators as compiled TypeScript would. */
+export function defineClass(fields, uniqueOptions) {
+  class User {}
+  for (const [position, { name, type, index, fields: inner }] of fields.entries()) {
+    const Inner = inner && defineClass(inner);
+    const options = { type: Inner ? () => Inner : TYPES[type], tag: position + 1 };
+    (name === 'id' ? PrimaryKey : Field)(options)(User.prototype, name);
+    if (index === 'unique') Index({ unique: true, ...uniqueOptions })(User.prototype, name);
+    else if (index) Index()(User.prototype, name);
+  }
+  return User;
+}
+
+/** Settings: `entity`, the options of `@Entity`, and `unique`, those of each unique `@Index`. */
+export async function open({ redis, shape, ttl, entity, unique }) {
+  const User = defineClass(shapes[shape], unique);
+  Entity('user', { ...entity, ...(ttl && { ttl }) })(User);
+  const store = await Store.open({
+    redis: redis.url ?? new (requireProject('ioredis').Cluster)(redis.nodes),
+    prefix: redis.prefix,
+    entities: [User],
+  });
+  return clientOf(store, store.repository(User));
+}
+
+/** The calls that the records workload makes, on any repository of users. */
+export function clientOf(store, repository) {
+  return {
+    store,
+    repository,
+    insert: (record) => repository.insert(record),
+    insertMany: (records) => repository.insertMany(records),
+    get: (id) => repository.findById(id),
+    getMany: (ids) => repository.findByIds(ids),
+    getByEmail: (email) => repository.findOne({ where: { email } }),
+    setScore: (id, score) => repository.update(id, { score }),
+    delete: (id) => repository.delete(id),
+    countByCountry: (country) => repository.count({ where: { country } }),
+    topByCountry: (country, limit) => repository.find({ where: { country }, limit }),
+    topByScore: (gte, limit) =>
+      repository.find({ where: { score: { gte } }, orderBy: { score: 'asc' }, limit }),
+  };
+}

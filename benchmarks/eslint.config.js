@@ -1,0 +1,3 @@
+import project from '../eslint.config.js';
+
+export default [...project, { files: ['**/*.js'], languageOptions: { sourceType: 'module' } }];

@@ -1,0 +1,45 @@
+// The process of one contender. It does what its parent asks, one request at a time.
+import { countRoundTrips, drive } from './drive.js';
+import { profile } from './profile.js';
+
+let client;
+let workload;
+let pending;
+
+async function run(callers, instrument) {
+  const { operation, inputs } = pending;
+  const { samples, ...timing } = await instrument(() => drive(operation.call, inputs, callers));
+  pending.samples = samples;
+  return timing;
+}
+
+const requests = {
+  async open({ contenderModule, workloadModule, settings }) {
+    client = await (await import(contenderModule)).open(settings);
+    workload = await (await import(workloadModule)).createWorkload(client, settings);
+    return Object.keys(workload.operations).filter((name) => workload.operations[name]);
+  },
+  load: () => workload.load?.(),
+  async prepare({ name, count, callers }) {
+    const operation = workload.operations[name];
+    pending = { operation, inputs: await operation.prepare(count) };
+    client.expectCallers?.(callers);
+  },
+  time: ({ callers, profileFile }) =>
+    run(callers, (work) => (profileFile ? profile(profileFile, work) : work())),
+  countRoundTrips: () => run(1, countRoundTrips),
+  async check() {
+    await pending.operation.check(pending.samples, pending.inputs);
+    pending = undefined;
+  },
+  probe: (name) => workload.probes[name](),
+};
+
+process.on('message', async ({ request, argument }) => {
+  try {
+    process.send({ result: await requests[request](argument) });
+  } catch (error) {
+    process.send({ failure: error.stack ?? String(error) });
+  }
+});
+process.on('disconnect', () => process.exit());

@@ -1,0 +1,40 @@
+// One entity on a three-master cluster, with 1 and with 12 partitions.
+import { handWritten, keywright } from '../contenders/roster.js';
+import { sum } from '../harness/statistics.js';
+import { percent, pivot, resultTables, SERVER_TIME, THROUGHPUT, whole } from '../report/tables.js';
+import { HAND_WRITTEN, targetsAgainst } from '../report/targets.js';
+import { OPERATIONS } from '../workloads/operations.js';
+
+const partitioned = [keywright('1-partition'), keywright('12-partitions', { partitions: 12 })];
+
+const shares = (values) => values.map((value) => percent(value / sum(values))).join(' / ');
+const SERVER_SHARES = {
+  title: "Each shard's share of server CPU",
+  cell: ({ serverShares }) => shares(serverShares),
+};
+
+export async function run({ compare, size }) {
+  const records = size(20_000, 5000);
+  const { results, loads } = await compare({
+    cluster: true,
+    contenders: [...partitioned, handWritten],
+    settings: { shape: 'user', records },
+    operations: OPERATIONS,
+    probes: ['checkIndexes'],
+  });
+  return {
+    notes: [`${whole(records)} records.`],
+    targets: partitioned.flatMap(({ name }) =>
+      targetsAgainst(results, { contender: name, rival: HAND_WRITTEN, bound: 1 }),
+    ),
+    tables: [
+      ...resultTables(results, [THROUGHPUT, SERVER_TIME, SERVER_SHARES]),
+      pivot("Each shard's share of keys", loads, {
+        row: () => 'keys',
+        column: ({ contender }) => contender,
+        cell: ({ keys }) => shares(keys),
+      }),
+    ],
+    data: { results, loads },
+  };
+}

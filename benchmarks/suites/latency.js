@@ -1,0 +1,50 @@
+// The main operations through a proxy that adds a millisecond to each round trip.
+import { everyone } from '../contenders/roster.js';
+import { startDelayProxy } from '../harness/delay-proxy.js';
+import { drive } from '../harness/drive.js';
+import { requireProject } from '../harness/project.js';
+import { HOST } from '../harness/server.js';
+import { median } from '../harness/statistics.js';
+import { figure, LATENCY, resultTables, THROUGHPUT, whole } from '../report/tables.js';
+import { BEST_PEER, HAND_WRITTEN, targetsAgainst } from '../report/targets.js';
+import { OPERATIONS } from '../workloads/operations.js';
+
+async function pingMs(port) {
+  const client = new (requireProject('ioredis').Redis)({ host: HOST, port });
+  const { latencies } = await drive(() => client.ping(), Array(100), 1);
+  client.disconnect();
+  return median(latencies);
+}
+
+export async function run({ compare, size }) {
+  const records = size(10_000, 2000);
+  let proxy;
+  const { results, after: ping } = await compare({
+    contenders: everyone,
+    settings: { shape: 'user', records },
+    operations: OPERATIONS,
+    callers: [64, 1],
+    rounds: 3,
+    before: async ({ ports }) => (proxy = await startDelayProxy(ports[0], 1)),
+    after: async ({ ports }) => ({
+      direct: await pingMs(ports[0]),
+      delayed: await pingMs(proxy.port),
+    }),
+  });
+  if (!ping) return { tables: [] };
+
+  const loaded = results.filter(({ callers }) => callers > 1);
+  const bound = ({ callers }) => (callers > 1 ? 2 : 1);
+  return {
+    notes: [
+      `${whole(records)} records.`,
+      `A PING took ${figure(ping.delayed)} ms through the proxy and ${figure(ping.direct)} ms without.`,
+    ],
+    targets: [
+      ...targetsAgainst(results, { contender: 'hash', rival: BEST_PEER, bound }),
+      ...targetsAgainst(loaded, { contender: 'hash', rival: HAND_WRITTEN, bound: 1 }),
+    ],
+    tables: resultTables(results, [THROUGHPUT, LATENCY]),
+    data: { results, ping },
+  };
+}

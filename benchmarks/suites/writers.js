@@ -1,0 +1,42 @@
+// Four processes that write rising values, and so all meet at the end of each index.
+import { handWritten, hash, indexingPeers, keywright } from '../contenders/roster.js';
+import {
+  LATENCY,
+  percent,
+  resultTables,
+  SERVER_TIME,
+  THROUGHPUT,
+  whole,
+} from '../report/tables.js';
+import { BEST_PEER, HAND_WRITTEN, rivalNamed, targetsAgainst } from '../report/targets.js';
+import { WRITES } from '../workloads/operations.js';
+
+const EVENNESS = {
+  title: "Slowest process's pace as a share of the fastest's",
+  cell: ({ evenness }) => percent(evenness),
+};
+
+export async function run({ compare, size }) {
+  const records = size(20_000, 4000);
+  const compact = keywright('hash-compact', { indexes: 'compact' });
+  const { results } = await compare({
+    contenders: [
+      { ...hash, name: 'hash-one-process' },
+      ...[hash, compact, ...indexingPeers, handWritten].map((one) => ({ ...one, processes: 4 })),
+    ],
+    settings: { shape: 'rising', records },
+    operations: WRITES,
+    probes: ['checkIndexes'],
+  });
+  const against = (rival, bound) => targetsAgainst(results, { contender: 'hash', rival, bound });
+  return {
+    notes: [`${whole(records)} records. The callers are shared among the processes.`],
+    targets: [
+      ...against(rivalNamed('hash-one-process'), 0.9),
+      ...against(BEST_PEER, 2),
+      ...against(HAND_WRITTEN, 1),
+    ],
+    tables: resultTables(results, [THROUGHPUT, LATENCY, SERVER_TIME, EVENNESS]),
+    data: { results },
+  };
+}

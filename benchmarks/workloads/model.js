@@ -1,0 +1,98 @@
+import assert from 'node:assert/strict';
+import { cycle, times } from './draw.js';
+import { recordOf } from './shapes.js';
+
+/** Updates take their scores from serial numbers that no record reaches. */
+const FIRST_UPDATE = 100_000_000;
+
+/**
+ * What one process's records should be. They are a window of serial numbers: inserts add to its
+ * end and deletes take from its start. Processes that share an entity take every n-th number.
+ */
+export class Model {
+  #first = 0;
+  #end = 0;
+  #updates = FIRST_UPDATE;
+  #scores = new Map();
+  #field;
+  #serialAt;
+  #draw;
+
+  constructor(fields, { records, lane, lanes }) {
+    this.fields = fields;
+    this.restingSize = Math.ceil(records / lanes);
+    this.#field = Object.fromEntries(fields.map((field) => [field.name, field]));
+    this.#serialAt = (position) => position * lanes + lane + 1;
+    this.#draw = cycle(this.restingSize);
+  }
+
+  get size() {
+    return this.#end - this.#first;
+  }
+
+  add() {
+    return this.#serialAt(this.#end++);
+  }
+
+  removeOldest() {
+    const serial = this.oldest();
+    this.#first++;
+    this.#scores.delete(serial);
+    return serial;
+  }
+
+  oldest() {
+    return this.#serialAt(this.#first);
+  }
+
+  draw() {
+    return this.#serialAt(this.#first + this.#draw());
+  }
+
+  nextScore() {
+    return this.#field.score.value(this.#serialAt(this.#updates++));
+  }
+
+  setScore(serial, score) {
+    this.#scores.set(serial, score);
+  }
+
+  fieldOf(serial, name) {
+    const updated = name === 'score' ? this.#scores.get(serial) : undefined;
+    return updated ?? this.#field[name].value(serial);
+  }
+
+  /** One field's value in every record. */
+  column(name) {
+    return times(this.size, (n) => this.fieldOf(this.#serialAt(this.#first + n), name));
+  }
+
+  record(serial) {
+    return { ...recordOf(this.fields, serial), score: this.fieldOf(serial, 'score') };
+  }
+
+  /** Every field must have its value and type. Only an id may come back as text. */
+  checkRecord(answer, serial) {
+    assert.ok(answer, `record ${serial} was not found`);
+    const expected = this.record(serial);
+    const actual = Object.fromEntries(this.fields.map(({ name }) => [name, answer[name]]));
+    assert.deepEqual(structuredClone({ ...actual, id: String(actual.id) }), {
+      ...expected,
+      id: String(expected.id),
+    });
+  }
+
+  /** A query's answer must hold whole, distinct, live records with these values of one field. */
+  checkList(answer, name, values) {
+    assert.deepEqual(
+      answer.map((record) => record[name]),
+      [...values],
+    );
+    const serials = answer.map((record) => Number(record.id));
+    assert.equal(new Set(serials).size, serials.length, 'a record came back twice');
+    for (const [position, serial] of serials.entries()) {
+      assert.ok(serial >= this.oldest(), `record ${serial} was deleted`);
+      this.checkRecord(answer[position], serial);
+    }
+  }
+}
