@@ -45,7 +45,7 @@ const flags = program
   .option('--duration <ms>', 'length of one turn in a round', count)
   .option('--quick', 'fewer records and one short round: a check, not a measurement')
   .option('--json', 'print every figure as JSON')
-  .option('--profile <folder>', 'write a V8 CPU profile of each contender at each operation')
+  .option('--profile <folder>', 'write V8 CPU profiles to this folder, from the project root')
   .option('--no-build', 'measure the last build again')
   .addOption(
     new Option('--publish', 'write the figures to docs/benchmarks.md and its chart').conflicts([
@@ -64,7 +64,7 @@ const flags = program
 const options = {
   ...PACES[flags.profile ? 'profile' : flags.quick ? 'quick' : 'full'],
   ...flags,
-  profile: flags.profile && path.resolve(process.env.INIT_CWD ?? '', flags.profile),
+  profile: flags.profile && path.resolve(projectRoot, flags.profile),
 };
 
 async function chooseSuites() {
@@ -123,5 +123,6 @@ if (Object.keys(failures).length > 0) {
 } else if (Object.keys(reports).length === 0) {
   program.error('The filters match nothing. docs/benchmarks.md lists the names.');
 } else {
-  print(renderTally(Object.values(reports).flatMap(({ targets = [] }) => targets)));
+  const targets = Object.values(reports).flatMap((report) => report.targets ?? []);
+  if (targets.length > 0) print(`## All suites\n\n${renderTally(targets)}`);
 }

@@ -39,7 +39,7 @@ export async function open({ redis: { url, nodes, prefix }, shape, ttl }) {
     return redis.zrem(index === 'range' ? rangeKey(name) : valueKey(name, value), id);
   }
 
-  async function get(id) {
+  async function getNarrow(id) {
     const values = await redis.hmget(recordKey(id), names);
     if (values[0] === null) return null;
     const record = {};
@@ -47,6 +47,15 @@ export async function open({ redis: { url, nodes, prefix }, shape, ttl }) {
     return record;
   }
 
+  async function getWide(id) {
+    const record = await redis.hgetall(recordKey(id));
+    if (record.id === undefined) return null;
+    for (const { name, decode } of fields) record[name] = decode(record[name]);
+    return record;
+  }
+
+  // HMGET has the shorter reply, but searches a small hash anew for each field.
+  const get = fields.length > 50 ? getWide : getNarrow;
   const getAll = (ids) => Promise.all(ids.map(get));
 
   return {

@@ -1,4 +1,5 @@
 import { spawnSync } from 'node:child_process';
+import { cpSync } from 'node:fs';
 import path from 'node:path';
 import { buildFolder, projectRoot, requireProject } from './project.js';
 
@@ -14,4 +15,6 @@ export function build() {
     { stdio: ['ignore', 2, 2] },
   );
   if (status !== 0) throw new Error('Keywright did not compile.');
+  const filter = (file) => !file.endsWith('.ts');
+  cpSync(path.join(projectRoot, 'src'), buildFolder, { recursive: true, filter });
 }

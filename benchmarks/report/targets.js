@@ -1,3 +1,4 @@
+import { LISTS } from '../workloads/operations.js';
 import { callersName, distinct, pivot, subjectOf } from './tables.js';
 
 /**
@@ -13,6 +14,10 @@ export function target(place, ratio, { atLeast, atMost }) {
 export const BEST_PEER = { name: 'best peer', includes: ({ role }) => role === 'peer' };
 export const HAND_WRITTEN = { name: 'hand-written', includes: ({ role }) => role === 'baseline' };
 export const rivalNamed = (name) => ({ name, includes: ({ contender }) => contender === name });
+
+/** The goal against the best peer: twice under load and on lists, and otherwise level. */
+export const peerBound = ({ callers, operation }) =>
+  callers > 1 || LISTS.includes(operation) ? 2 : 1;
 
 const MEASURES = {
   throughput: { name: 'Throughput', best: Math.max, side: 'atLeast' },

@@ -9,7 +9,7 @@ import {
   THROUGHPUT,
   whole,
 } from '../report/tables.js';
-import { BEST_PEER, HAND_WRITTEN, targetsAgainst } from '../report/targets.js';
+import { BEST_PEER, HAND_WRITTEN, peerBound, targetsAgainst } from '../report/targets.js';
 import { LISTS, OPERATIONS, WRITES } from '../workloads/operations.js';
 
 const isList = ({ operation }) => LISTS.includes(operation);
@@ -21,7 +21,10 @@ function chartOf(loaded) {
     targetsAgainst(loaded, { contender, rival: BEST_PEER, bound });
   return {
     title: 'Throughput as a multiple of the best other mapper, 64 callers',
-    bars: [...against('hash', 2), ...against('protobuf', (result) => protobufBound(result) ?? 0)],
+    bars: [
+      ...against('hash', peerBound),
+      ...against('protobuf', (result) => protobufBound(result) ?? 0),
+    ],
   };
 }
 
@@ -43,10 +46,10 @@ export async function run({ compare, size }) {
   return {
     notes: [`${whole(records)} records.`],
     targets: [
-      ...targetsAgainst(loaded, { contender: 'hash', rival: BEST_PEER, bound: 2 }),
+      ...targetsAgainst(loaded, { contender: 'hash', rival: BEST_PEER, bound: peerBound }),
       ...targetsAgainst(loaded, { contender: 'protobuf', rival: BEST_PEER, bound: protobufBound }),
       ...forBothFormats(loaded, { rival: HAND_WRITTEN, bound: 1 }),
-      ...forBothFormats(alone, { rival: BEST_PEER, bound: (result) => (isList(result) ? 2 : 1) }),
+      ...forBothFormats(alone, { rival: BEST_PEER, bound: peerBound }),
       ...forBothFormats(loaded, {
         rival: BEST_PEER,
         measure: 'serverMicroseconds',

@@ -6,7 +6,7 @@ import { requireProject } from '../harness/project.js';
 import { HOST } from '../harness/server.js';
 import { median } from '../harness/statistics.js';
 import { figure, LATENCY, resultTables, THROUGHPUT, whole } from '../report/tables.js';
-import { BEST_PEER, HAND_WRITTEN, targetsAgainst } from '../report/targets.js';
+import { BEST_PEER, HAND_WRITTEN, peerBound, targetsAgainst } from '../report/targets.js';
 import { OPERATIONS } from '../workloads/operations.js';
 
 async function pingMs(port) {
@@ -34,14 +34,13 @@ export async function run({ compare, size }) {
   if (!ping) return { tables: [] };
 
   const loaded = results.filter(({ callers }) => callers > 1);
-  const bound = ({ callers }) => (callers > 1 ? 2 : 1);
   return {
     notes: [
       `${whole(records)} records.`,
       `A PING took ${figure(ping.delayed)} ms through the proxy and ${figure(ping.direct)} ms without.`,
     ],
     targets: [
-      ...targetsAgainst(results, { contender: 'hash', rival: BEST_PEER, bound }),
+      ...targetsAgainst(results, { contender: 'hash', rival: BEST_PEER, bound: peerBound }),
       ...targetsAgainst(loaded, { contender: 'hash', rival: HAND_WRITTEN, bound: 1 }),
     ],
     tables: resultTables(results, [THROUGHPUT, LATENCY]),

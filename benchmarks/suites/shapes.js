@@ -9,7 +9,13 @@ import {
   variant,
 } from '../contenders/roster.js';
 import { resultTables, SERVER_TIME, THROUGHPUT, whole } from '../report/tables.js';
-import { BEST_PEER, HAND_WRITTEN, rivalNamed, targetsAgainst } from '../report/targets.js';
+import {
+  BEST_PEER,
+  HAND_WRITTEN,
+  peerBound,
+  rivalNamed,
+  targetsAgainst,
+} from '../report/targets.js';
 import { WRITES } from '../workloads/operations.js';
 
 const OPERATIONS = [...WRITES, 'get'];
@@ -55,10 +61,7 @@ export async function run({ compare, size, options }) {
   const costs = against(rivalNamed('hash-no-ttl'), 0);
   return {
     notes: [`${whole(records)} records.`],
-    targets: [
-      ...against(BEST_PEER, ({ callers }) => (callers > 1 ? 2 : 1)),
-      ...against(HAND_WRITTEN, 1),
-    ],
+    targets: [...against(BEST_PEER, peerBound), ...against(HAND_WRITTEN, 1)],
     tables: [
       ...resultTables(results, [THROUGHPUT, SERVER_TIME]),
       {

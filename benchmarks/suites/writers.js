@@ -8,7 +8,13 @@ import {
   THROUGHPUT,
   whole,
 } from '../report/tables.js';
-import { BEST_PEER, HAND_WRITTEN, rivalNamed, targetsAgainst } from '../report/targets.js';
+import {
+  BEST_PEER,
+  HAND_WRITTEN,
+  peerBound,
+  rivalNamed,
+  targetsAgainst,
+} from '../report/targets.js';
 import { WRITES } from '../workloads/operations.js';
 
 const EVENNESS = {
@@ -33,7 +39,7 @@ export async function run({ compare, size }) {
     notes: [`${whole(records)} records. The callers are shared among the processes.`],
     targets: [
       ...against(rivalNamed('hash-one-process'), 0.9),
-      ...against(BEST_PEER, 2),
+      ...against(BEST_PEER, peerBound),
       ...against(HAND_WRITTEN, 1),
     ],
     tables: resultTables(results, [THROUGHPUT, LATENCY, SERVER_TIME, EVENNESS]),
