@@ -1,0 +1,97 @@
+import type { Row } from '../codec/types';
+import { ValidationError } from '../errors';
+import { ID_INDEX, lacksArray, type IndexCodec } from '../indexes/index-codec';
+import { END, partOf } from '../indexes/member';
+import { resolvePath, valueAt, valuesAt, type FieldPath } from '../schema/paths';
+import type { EntitySchema } from '../schema/types';
+import type { Layout } from '../table/layout';
+import { NULL_KEY } from './spans';
+
+/** A field as a query or an index compares it. */
+export interface Column {
+  readonly path: FieldPath;
+  /** Its text compares without case. */
+  readonly folded: boolean;
+}
+
+/** An index as the planner sees it. The last column is always the id. */
+export interface QueryIndex {
+  readonly name: string;
+  readonly columns: readonly Column[];
+  readonly ordered: boolean;
+  /** Set if it is unique. */
+  readonly unique?: IndexCodec;
+}
+
+function isText({ type }: FieldPath): boolean {
+  return type.kind === 'string' || type.kind === 'enum';
+}
+
+/** The key of a column that has one value. */
+export function keyOf({ path, folded }: Column, row: Row): string {
+  return partOf(path.type, valueAt(row, path), folded) + END;
+}
+
+/** What queries can name and use in one layout. */
+export class Columns {
+  readonly entity: string;
+  readonly id: Column;
+  readonly idIndex: QueryIndex;
+  /** The indexes that are complete. */
+  readonly ready: readonly QueryIndex[];
+  readonly building: readonly QueryIndex[];
+  private readonly known = new Map<string, Column>();
+
+  constructor(
+    readonly layout: Layout,
+    private readonly declared: EntitySchema,
+  ) {
+    const { schema, indexes, at } = layout;
+    this.entity = schema.name;
+    this.id = {
+      path: resolvePath(schema.fields, schema.fields[at.id].name, 'name')!,
+      folded: false,
+    };
+    this.idIndex = { name: ID_INDEX, columns: [this.id], ordered: true };
+    const inState = (state: string) =>
+      indexes.filter((index) => index.schema.state === state).map((index) => this.describe(index));
+    this.ready = inState('ready');
+    this.building = inState('building');
+  }
+
+  /** The column for a dotted property. */
+  get(property: string): Column {
+    let column = this.known.get(property);
+    if (column) return column;
+    const { entity } = this;
+    const path = resolvePath(this.layout.schema.fields, property, 'property');
+    if (!path) {
+      const field = property.slice(0, 100);
+      const message = `${entity} has no field ${JSON.stringify(field)}; nested fields are dotted.`;
+      throw new ValidationError(message, { entity, field });
+    }
+    column = { path, folded: isText(path) && path.field.role !== 'id' && this.ignoresCase(path) };
+    this.known.set(property, column);
+    return column;
+  }
+
+  /** The keys of an array's elements; the key of null if there is no array. */
+  keysOf({ path, folded }: Column, row: Row): string[] {
+    if (lacksArray(row, path, this.layout.schema.fields)) return [NULL_KEY];
+    return valuesAt(row, path).map((value) => partOf(path.type, value, folded) + END);
+  }
+
+  /** A field's own index decides. Without one, every compound index on it must agree. */
+  private ignoresCase(path: FieldPath): boolean {
+    const covering = this.declared.indexes.filter((index) => index.fields.includes(path.name));
+    const own = covering.filter((index) => index.fields.length === 1);
+    if (own.length > 0) return own.some((index) => index.caseInsensitive);
+    return covering.length > 0 && covering.every((index) => index.caseInsensitive);
+  }
+
+  private describe(index: IndexCodec): QueryIndex {
+    const { name, ordered, unique, caseInsensitive } = index.schema;
+    const columns = index.paths.map((path) => ({ path, folded: caseInsensitive && isText(path) }));
+    return { name, columns: [...columns, this.id], ordered, unique: unique ? index : undefined };
+  }
+}

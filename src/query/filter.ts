@@ -1,0 +1,199 @@
+/** Checks a `where` and turns it into alternatives, each a list of conditions that must all hold. */
+import type { Row } from '../codec/types';
+import { LimitError, ValidationError } from '../errors';
+import { END, NULL_PART, PAST_END, TOP, partOf } from '../indexes/member';
+import { toValue } from '../mapping/values';
+import { MAX_ELEMENTS } from '../policy';
+import { keyOf, type Column, type Columns } from './columns';
+import { NOT_NULL, complement, contains, distinct, intersect, point } from './spans';
+import type { Span, Spans } from './spans';
+
+export interface Condition {
+  readonly column: Column;
+  /** The value is in these; for an array, one of its elements is. */
+  readonly spans: Spans;
+  /** For an array: none of its elements is. */
+  readonly negated: boolean;
+  /** What the user wrote. */
+  readonly source: unknown;
+}
+
+/** It has at most one condition for each field that is not an array. */
+export type Branch = readonly Condition[];
+
+/** The most alternatives that a filter may come to. */
+const MAX_BRANCHES = 1000;
+const NULL_SPANS = [point(NULL_PART)];
+
+/** Whether a value is an object literal, or what JSON or a query string parser makes. */
+export function isRecord(value: unknown): value is Record<string, unknown> {
+  return Object.prototype.toString.call(value) === '[object Object]';
+}
+
+/** Reads the filter on one field. */
+class FieldParser {
+  constructor(
+    private readonly columns: Columns,
+    private readonly column: Column,
+  ) {}
+
+  parse(source: unknown): Condition[] {
+    const { column } = this;
+    if (column.path.many) return this.array(source, 0);
+    return [{ column, spans: this.spans(source, 0), negated: false, source }];
+  }
+
+  private array(source: unknown, depth: number): Condition[] {
+    const { column } = this;
+    if (source === null) return [{ column, spans: NULL_SPANS, negated: false, source }];
+    if (!isRecord(source)) this.refuse('is an array; filter it with { has }, or null', source);
+    return this.operators(source, depth).map(([name, operand]): Condition => {
+      if (name === 'has') {
+        if (operand === null) this.refuse('holds no nulls; give `has` a value', operand);
+        const spans = intersect(this.spans(operand, depth + 1), NOT_NULL);
+        return { column, spans, negated: false, source };
+      }
+      const inner = name === 'not' ? this.array(operand, depth + 1) : [];
+      if (inner.length !== 1) this.refuse('is an array; it takes `has`, or `not` of one', source);
+      return { ...inner[0], negated: !inner[0].negated, source };
+    });
+  }
+
+  private operators(filter: Record<string, unknown>, depth: number): [string, unknown][] {
+    assertDepth(this.columns, depth);
+    const entries = Object.entries(filter);
+    if (entries.length === 0) this.refuse('has a filter with no operator', filter);
+    return entries;
+  }
+
+  private spans(filter: unknown, depth: number): Spans {
+    if (!isRecord(filter)) return [this.point(filter)];
+    return this.operators(filter, depth)
+      .map(([name, operand]) => this.operator(name, operand, depth))
+      .reduce(intersect);
+  }
+
+  private operator(name: string, operand: unknown, depth: number): Spans {
+    const { kind } = this.column.path.type;
+    if (name === 'not') return complement(this.spans(operand, depth + 1));
+    if (name === 'eq') return [this.point(operand ?? this.value(operand))];
+    if (name === 'in') return this.points(operand);
+    if (name === 'startsWith' && (kind === 'string' || kind === 'enum')) {
+      const { entity } = this.columns;
+      const text = toValue(entity, this.column.path.property, { kind: 'string' }, operand);
+      const part = this.part(text);
+      return [{ min: part + END, max: part + TOP }];
+    }
+    if (kind !== 'boolean') {
+      if (name === 'gt') return [{ min: this.part(this.value(operand)) + PAST_END, max: TOP }];
+      if (name === 'gte') return [{ min: this.part(this.value(operand)) + END, max: TOP }];
+      if (name === 'lte') return [{ min: END, max: this.part(this.value(operand)) + PAST_END }];
+      if (name === 'lt') {
+        return intersect(NOT_NULL, [{ min: END, max: this.part(this.value(operand)) + END }]);
+      }
+    }
+    const hint = kind === 'object' ? '; name nested fields with dots' : '';
+    this.refuse(`does not take the operator ${JSON.stringify(name.slice(0, 40))}${hint}`, operand);
+  }
+
+  private points(operand: unknown): Spans {
+    if (!Array.isArray(operand)) this.refuse('needs an array for `in`', operand);
+    if (operand.length > MAX_ELEMENTS) {
+      const field = `${this.columns.entity}.${this.column.path.property}`;
+      throw new LimitError(`${field} has over ${MAX_ELEMENTS} values in \`in\`; ask in parts.`);
+    }
+    return distinct(Array.from(operand, (value) => this.point(value)));
+  }
+
+  private point(operand: unknown): Span {
+    if (operand === null) return NULL_SPANS[0];
+    const value = this.value(operand);
+    return point(this.part(value), value);
+  }
+
+  private part(value: unknown): string {
+    return partOf(this.column.path.type, value, this.column.folded);
+  }
+
+  private value(operand: unknown): unknown {
+    const { entity, layout } = this.columns;
+    const { property, type, field } = this.column.path;
+    if (operand === undefined) this.refuse('is undefined in a filter; leave it out or use null');
+    if (operand === null) this.refuse('cannot be compared with null by this operator', operand);
+    if (type.kind === 'object' || type.kind === 'json') {
+      this.refuse('can only be compared with null', operand);
+    }
+    if (field.role === 'id' && type.kind !== 'string')
+      return layout.idValue(layout.idText(operand));
+    return toValue(entity, property, type, operand, field.wire);
+  }
+
+  private refuse(problem: string, value?: unknown): never {
+    const { entity } = this.columns;
+    const field = this.column.path.property;
+    throw new ValidationError(`${entity}.${field} ${problem}.`, { entity, field, value });
+  }
+}
+
+function assertDepth({ entity, layout }: Columns, depth: number): void {
+  const { maxDepth } = layout.context.policy;
+  if (depth < maxDepth) return;
+  throw new LimitError(`A filter on ${entity} nests over ${maxDepth} deep; see policy.maxDepth.`);
+}
+
+/** A branch with one more condition. */
+export function narrowed(branch: Branch, added: Condition): Branch {
+  const { path } = added.column;
+  const at = path.many ? -1 : branch.findIndex(({ column }) => column.path.name === path.name);
+  if (at < 0) return [...branch, added];
+  const { spans, source } = branch[at];
+  return branch.with(at, {
+    ...added,
+    spans: intersect(spans, added.spans),
+    source: [source, added.source],
+  });
+}
+
+/** Whether any record could match a branch. */
+export function satisfiable(branch: Branch): boolean {
+  return branch.every(({ spans, negated }) => negated || spans.length > 0);
+}
+
+export function parseWhere(columns: Columns, where: unknown, depth = 0): Branch[] {
+  const { entity } = columns;
+  if (!isRecord(where)) {
+    throw new ValidationError(`A filter on ${entity} must be an object.`, { entity, value: where });
+  }
+  assertDepth(columns, depth);
+  const common: Condition[] = [];
+  for (const property of Object.keys(where)) {
+    if (property === 'OR') continue;
+    common.push(...new FieldParser(columns, columns.get(property)).parse(where[property]));
+  }
+  if (!Object.hasOwn(where, 'OR')) return satisfiable(common) ? [common] : [];
+  if (!Array.isArray(where.OR)) {
+    throw new ValidationError(`OR in a filter on ${entity} must be an array.`, { entity });
+  }
+  const branches: Branch[] = [];
+  for (const alternative of where.OR as unknown[]) {
+    for (const branch of parseWhere(columns, alternative, depth + 1)) {
+      branches.push(branch.reduce(narrowed, common));
+    }
+    if (branches.length > MAX_BRANCHES) {
+      throw new LimitError(
+        `A filter on ${entity} has over ${MAX_BRANCHES} alternatives; use \`in\`.`,
+      );
+    }
+  }
+  return branches.filter(satisfiable);
+}
+
+export function matches(columns: Columns, branch: Branch, row: Row): boolean {
+  for (const { column, spans, negated } of branch) {
+    const found = column.path.many
+      ? columns.keysOf(column, row).some((key) => contains(spans, key))
+      : contains(spans, keyOf(column, row));
+    if (found === negated) return false;
+  }
+  return true;
+}

@@ -1,0 +1,120 @@
+import { NULL_PART } from '../indexes/member';
+import type { OrderedIndex, Range } from '../indexes/ordered-index';
+import type { Layout } from '../table/layout';
+import type { Scan } from './planner';
+
+/** Sort keys in order. It gives fewer than it is asked for only at its end. */
+export interface KeyStream {
+  take(count: number): Promise<string[]>;
+}
+
+/** What is left of ranges, in scan order, after a member. */
+function rangesAfter(ranges: readonly Range[], member: string, reverse: boolean): Range[] {
+  const next = member + NULL_PART; // no member lies between the two
+  return ranges
+    .map(({ min, max }) =>
+      reverse ? { min, max: member < max ? member : max } : { min: next > min ? next : min, max },
+    )
+    .filter(({ min, max }) => min < max);
+}
+
+/** The members of some ranges, without the prefix that they share. */
+class IndexStream implements KeyStream {
+  private last: string | undefined;
+
+  constructor(
+    private readonly index: OrderedIndex,
+    private ranges: readonly Range[],
+    private readonly prefix: string,
+    private readonly reverse: boolean,
+    after: string | undefined,
+  ) {
+    this.last = after === undefined ? undefined : prefix + after;
+  }
+
+  async take(count: number): Promise<string[]> {
+    if (this.last !== undefined) this.ranges = rangesAfter(this.ranges, this.last, this.reverse);
+    const members = await this.index.read(this.ranges, this.reverse, count);
+    if (members.length < count) this.ranges = [];
+    this.last = members.at(-1);
+    const { length } = this.prefix;
+    return length === 0 ? members : members.map((member) => member.slice(length));
+  }
+}
+
+/** Keys that are at hand, in order. */
+export function listStream(keys: string[]): KeyStream {
+  let next = 0;
+  return { take: (count) => Promise.resolve(keys.slice(next, (next += count))) };
+}
+
+/** The most keys that a merge holds, however many streams it has. */
+const MERGE_BUFFER = 8192;
+
+/** Several streams as one. A key that more than one of them has comes once. */
+class MergedStream implements KeyStream {
+  private readonly sources: { stream: KeyStream; keys: string[]; ended: boolean }[];
+  private ready: string[] = [];
+
+  constructor(
+    streams: KeyStream[],
+    private readonly reverse: boolean,
+  ) {
+    this.sources = streams.map((stream) => ({ stream, keys: [], ended: false }));
+  }
+
+  async take(count: number): Promise<string[]> {
+    const pending = () => this.sources.some((source) => !source.ended || source.keys.length > 0);
+    while (this.ready.length < count && pending()) await this.advance(count);
+    return this.ready.splice(0, count);
+  }
+
+  private async advance(count: number): Promise<void> {
+    const { sources, reverse } = this;
+    const share = Math.max(4, Math.min(count, Math.floor(MERGE_BUFFER / sources.length)));
+    const low = sources.filter((source) => !source.ended && source.keys.length * 2 < share);
+    await Promise.all(
+      low.map(async (source) => {
+        const keys = await source.stream.take(share);
+        source.keys.push(...keys);
+        source.ended = keys.length < share;
+      }),
+    );
+    // No stream can still give a key up to the nearest of the last keys that they have given.
+    const lasts = sources.flatMap(({ keys, ended }) => (ended ? [] : keys.slice(-1))).sort();
+    const bound = lasts.at(reverse ? -1 : 0);
+    const isPast = (key: string) => bound !== undefined && (reverse ? key < bound : key > bound);
+    const settled = sources.flatMap(({ keys }) => {
+      const past = keys.findIndex(isPast);
+      return keys.splice(0, past < 0 ? keys.length : past);
+    });
+    const sorted = [...new Set(settled)].sort();
+    this.ready = this.ready.concat(reverse ? sorted.reverse() : sorted);
+  }
+}
+
+export function merged(streams: KeyStream[], reverse: boolean): KeyStream {
+  return streams.length === 1 ? streams[0] : new MergedStream(streams, reverse);
+}
+
+/** A scan's members from column `from` on: one stream for each partition and value before it. */
+export function scanStreams(
+  layout: Layout,
+  { index, ranges }: Scan,
+  from: number,
+  reverse: boolean,
+  after: string | undefined,
+): KeyStream[] {
+  const groups = new Map<string, Range[]>();
+  for (const range of reverse ? ranges.toReversed() : ranges) {
+    const prefix = from === 0 ? '' : range.points.slice(0, from).join('');
+    if (groups.get(prefix)?.push(range) === undefined) groups.set(prefix, [range]);
+  }
+  const streams: KeyStream[] = [];
+  for (const shard of layout.shards) {
+    for (const [prefix, group] of groups) {
+      streams.push(new IndexStream(shard.index(index.name), group, prefix, reverse, after));
+    }
+  }
+  return streams;
+}

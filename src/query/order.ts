@@ -1,0 +1,78 @@
+import type { Row } from '../codec/types';
+import { ValidationError } from '../errors';
+import { END, partOf } from '../indexes/member';
+import { valuesAt } from '../schema/paths';
+import { keyOf, type Column, type Columns } from './columns';
+import { isRecord, type Condition } from './filter';
+import { NULL_KEY, contains } from './spans';
+
+export interface OrderColumn extends Column {
+  readonly descending: boolean;
+  /** For an array: a record takes its place by the least element that meets this. */
+  readonly within?: Condition;
+}
+
+/** The last column is always the id. */
+export type Order = readonly OrderColumn[];
+
+/** Undefined if it names no field. Ties break by id, in the direction of the last field. */
+export function parseOrder(columns: Columns, orderBy: unknown): Order | undefined {
+  const { entity, id } = columns;
+  if (!isRecord(orderBy)) {
+    throw new ValidationError(`orderBy on ${entity} must be an object.`, { entity });
+  }
+  const order = Object.entries(orderBy).map(([field, value]) => {
+    const column = columns.get(field);
+    const { many, type } = column.path;
+    if (many || type.kind === 'object' || type.kind === 'json') {
+      const message = `${entity}.${field} has no order; sort by a field with one plain value.`;
+      throw new ValidationError(message, { entity, field });
+    }
+    if (value !== 'asc' && value !== 'desc') {
+      const message = `orderBy on ${entity}.${field} must be 'asc' or 'desc'.`;
+      throw new ValidationError(message, { entity, field, value });
+    }
+    return { ...column, descending: value === 'desc' };
+  });
+  if (order.length === 0) return undefined;
+  const idAt = order.findIndex((column) => column.path.field.role === 'id');
+  if (idAt >= 0) return order.slice(0, idAt + 1);
+  return [...order, { ...id, descending: order[order.length - 1].descending }];
+}
+
+function leastKey({ path, folded, within }: OrderColumn, row: Row): string {
+  let least: string | undefined;
+  for (const value of valuesAt(row, path)) {
+    if (!contains(within!.spans, partOf(path.type, value, within!.column.folded) + END)) continue;
+    const key = partOf(path.type, value, folded) + END;
+    if (least === undefined || key < least) least = key;
+  }
+  return least ?? NULL_KEY;
+}
+
+/** A row's place in an order, written as an index with those columns would write it. */
+export function sortKey(order: Order, row: Row): string {
+  let key = '';
+  const last = order.length - 1;
+  for (let i = 0; i < last; i++) {
+    key += order[i].path.many ? leastKey(order[i], row) : keyOf(order[i], row);
+  }
+  const { type, positions } = order[last].path;
+  return key + partOf(type, row[positions[0]], false);
+}
+
+export function isUniform(order: Order): boolean {
+  return order.every((column) => column.descending === order[0].descending);
+}
+
+/** Compares two sort keys. */
+export function comparator(order: Order): (a: string, b: string) => number {
+  const compare = (a: string, b: string, { descending }: OrderColumn) =>
+    a === b ? 0 : a < b === descending ? 1 : -1;
+  if (isUniform(order)) return (a, b) => compare(a, b, order[0]);
+  return (a, b) => {
+    const [partsOfA, partsOfB] = [a.split(END), b.split(END)];
+    const at = order.findIndex((_, i) => partsOfA[i] !== partsOfB[i]);
+    return at < 0 ? 0 : compare(partsOfA[at] + END, partsOfB[at] + END, order[at]);
+  };
+}

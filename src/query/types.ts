@@ -1,0 +1,114 @@
+/** The queries that users write. */
+import type { DataKey, Path, ValueAt } from '../schema/markers';
+
+type Ordered = string | number | bigint | Date | Uint8Array;
+type Scalar = Ordered | boolean;
+
+interface Equality<V> {
+  /** Takes no `null`, so it is safe with untrusted input. */
+  eq?: V;
+  in?: readonly (V | null)[];
+  /** Matches whatever its operand does not, null and unset too. */
+  not?: ValueFilter<V>;
+}
+
+interface Comparison<V> {
+  gt?: V;
+  gte?: V;
+  lt?: V;
+  lte?: V;
+}
+
+/** The operators that fit a value of type `V`. All that are given must hold. */
+export type Operators<V> = Equality<V> &
+  ([V] extends [Ordered] ? Comparison<V> : unknown) &
+  ([V] extends [string] ? { startsWith?: string } : unknown);
+
+/** A value, `null` for null or unset, or operators. */
+export type ValueFilter<V> = V | null | Operators<V>;
+
+type ArrayFilter<E> = null | { has?: E | Operators<E>; not?: ArrayFilter<E> };
+
+type Element<V> = V extends readonly (infer E)[] ? Element<NonNullable<E>> : V;
+
+type FieldFilter<V> = [V] extends [Scalar]
+  ? ValueFilter<V>
+  : [V] extends [readonly unknown[]]
+    ? ArrayFilter<[Element<V>] extends [Scalar] ? Element<V> : never>
+    : null | { not: null };
+
+type At<T, P extends string> = NonNullable<ValueAt<T, P>>;
+
+type ElementPaths<V> = V extends readonly unknown[]
+  ? Element<V> extends Scalar
+    ? never
+    : Path<Element<V>> & string
+  : never;
+
+/** Filters on the fields of an array's objects, such as `'lines.sku': { has: 'a' }`. */
+type ElementFilters<T> = {
+  [P in Path<T> & string as `${P}.${ElementPaths<At<T, P>>}`]?: ArrayFilter<Scalar>;
+};
+
+/** A filter. All its fields must match, and one of the filters in `OR`. */
+export type Where<T> = { [P in Path<T> & string]?: FieldFilter<At<T, P>> } & ElementFilters<T> & {
+    OR?: readonly Where<T>[];
+  };
+
+/** The fields to sort by, the first one first. */
+export type OrderBy<T> = {
+  [P in Path<T> & string as At<T, P> extends Scalar ? P : never]?: 'asc' | 'desc';
+};
+
+/** The numeric fields of `T`. */
+export type NumericPath<T> = {
+  [P in Path<T> & string]: At<T, P> extends number | bigint ? P : never;
+}[Path<T> & string];
+
+/** Which records to act on. */
+export interface Filter<T> {
+  where?: Where<T>;
+  /** Allows reading every record, where no index can narrow the query. */
+  scan?: boolean;
+}
+
+/** Which records to return, in what order, and with which fields. */
+export interface Query<T, Field extends DataKey<T> = never> extends Filter<T> {
+  orderBy?: OrderBy<T>;
+  limit?: number;
+  offset?: number;
+  /** The top-level fields to read. The id always comes with them. */
+  select?: readonly Field[];
+}
+
+export interface PageQuery<T, Field extends DataKey<T> = never> extends Query<T, Field> {
+  limit: number;
+  /** The cursor of the page before. */
+  cursor?: string | null;
+}
+
+export interface Page<T> {
+  items: T[];
+  /** Gives the next page; `null` after the last. */
+  cursor: string | null;
+}
+
+/** `T`, or with `select` only those fields. */
+export type Selected<T, Field extends keyof T> = [Field] extends [never] ? T : Pick<T, Field>;
+
+/** How a query would run. */
+export interface Explanation {
+  /** One for each alternative of the filter. */
+  branches: {
+    /** The index that is read; `id` is that of the primary key. */
+    index: string;
+    /** Whether it looks values up, reads ranges of the index, or reads all of it. */
+    access: 'lookup' | 'range' | 'scan';
+    /** The conditions that the index answers. */
+    bounds: Record<string, unknown>;
+    /** The conditions that are checked on each loaded record. */
+    filter: Record<string, unknown>;
+  }[];
+  /** What orders the result: the index, the index with ties sorted in memory, or memory alone. */
+  sort: 'index' | 'ties' | 'memory';
+}

@@ -1,0 +1,203 @@
+import type { Argument } from '../redis/driver';
+import { wrongType, type Link } from '../redis/link';
+import { readScript } from './read-script';
+
+/** How the read script treats a read. */
+export const ReadKind = {
+  plain: 0,
+  /** A missing key replies `false`, where the command would reply 0 or an empty list. */
+  page: 1,
+  /** It may be put off to a later step, when the replies so far are large. */
+  record: 2,
+  /** The command takes no key. The one given only routes it. */
+  keyless: 3,
+} as const;
+
+/** One command, run on each of some keys. */
+export interface Read {
+  readonly name: string;
+  readonly keys: readonly string[];
+  /** Reads that follow each other with the very same array send it once. */
+  readonly args: readonly string[];
+  readonly kind: (typeof ReadKind)[keyof typeof ReadKind];
+}
+
+/** A key that every step also reads, and what to do when it no longer holds `value`. */
+export interface Watched {
+  readonly key: string;
+  readonly value: string;
+  changed(): Error;
+}
+
+export const NO_ARGS: readonly string[] = [];
+
+interface Request {
+  readonly reads: readonly Read[];
+  /** How many replies it gets. */
+  readonly size: number;
+  readonly resolve: (replies: unknown[] | Promise<unknown[]>) => void;
+  readonly reject: (error: unknown) => void;
+}
+
+type Mode = 'json' | 'raw' | 'strings';
+
+/** Small steps let Redis work on one while the last is decoded. */
+const STEP_REQUESTS = 32;
+const STEP_KEYS = 256;
+
+/** What is left of some reads after their first `count` keys. */
+function after(reads: readonly Read[], count: number): Read[] {
+  let skip = count;
+  return reads.flatMap((read) => {
+    const keys = read.keys.slice(Math.max(skip, 0));
+    skip -= read.keys.length;
+    return keys.length > 0 ? [{ ...read, keys }] : [];
+  });
+}
+
+/**
+ * Batches the reads of one tick on one hashtag. The reads of one request run in one atomic step,
+ * but for those of the kind `record`. A nil reply is `false` or `null`.
+ */
+export class Reader {
+  private waiting: Record<Mode, Request[]> = { json: [], raw: [], strings: [] };
+  private readonly shared = new Map<string, Promise<unknown[]>>();
+  private scheduled = false;
+
+  constructor(
+    private readonly link: Link,
+    private readonly watched?: Watched,
+  ) {}
+
+  /** One reply for each key of each read. They must be UTF-8 text, or numbers under 10^14. */
+  text(reads: readonly Read[]): Promise<unknown[]> {
+    return this.enqueue('json', reads);
+  }
+
+  /** As `text`, but callers in one tick who give the same name share the request and its reply. */
+  sharedText(name: string, reads: () => readonly Read[]): Promise<unknown[]> {
+    let replies = this.shared.get(name);
+    if (!replies) this.shared.set(name, (replies = this.text(reads())));
+    return replies;
+  }
+
+  /** One reply for each key of each read, with strings as Buffers. */
+  binary(reads: readonly Read[]): Promise<unknown[]> {
+    return this.enqueue('raw', reads);
+  }
+
+  /** The values of string keys, by MGET. */
+  strings(keys: readonly string[]): Promise<(Buffer | null)[]> {
+    const read = { name: 'GET', keys, args: NO_ARGS, kind: ReadKind.plain };
+    return this.enqueue('strings', [read]) as Promise<(Buffer | null)[]>;
+  }
+
+  private enqueue(mode: Mode, reads: readonly Read[]): Promise<unknown[]> {
+    if (!this.scheduled) {
+      this.scheduled = true;
+      process.nextTick(this.flush);
+    }
+    let size = 0;
+    for (const read of reads) size += read.keys.length;
+    return new Promise((resolve, reject) => {
+      if (size === 0) resolve([]);
+      else this.waiting[mode].push({ reads, size, resolve, reject });
+    });
+  }
+
+  private readonly flush = (): void => {
+    const { json, raw, strings } = this.waiting;
+    this.waiting = { json: [], raw: [], strings: [] };
+    this.scheduled = false;
+    if (this.shared.size > 0) this.shared.clear();
+    this.dispatch('json', json);
+    this.dispatch('raw', raw);
+    this.dispatch('strings', strings);
+  };
+
+  private dispatch(mode: Mode, requests: Request[]): void {
+    let start = 0;
+    let keys = 0;
+    for (let i = 0; i < requests.length; i++) {
+      keys += requests[i].size;
+      if (i + 1 === requests.length || i + 1 - start === STEP_REQUESTS || keys >= STEP_KEYS) {
+        void this.step(mode, requests.slice(start, i + 1));
+        start = i + 1;
+        keys = 0;
+      }
+    }
+  }
+
+  private async step(mode: Mode, requests: Request[]): Promise<void> {
+    try {
+      const [first] = requests;
+      if (requests.length === 1 && first.size === 1 && first.reads[0].name === 'HMGET') {
+        // One record that is there needs no script, and is valid whatever the watched key says.
+        const { keys, args } = first.reads[0];
+        const values = await this.link.call('hmget', keys.concat(args)).catch(ignoreWrongType);
+        if ((values as unknown[] | undefined)?.[0]) return first.resolve([values]);
+      }
+      const replies = await (mode === 'strings' ? this.mget(requests) : this.run(mode, requests));
+      let next = 0;
+      if (this.watched && String(replies[next++]) !== this.watched.value) {
+        throw this.watched.changed();
+      }
+      for (const request of requests) {
+        this.answer(mode, request, replies.slice(next, (next += request.size)));
+      }
+    } catch (error) {
+      for (const request of requests) request.reject(error);
+    }
+  }
+
+  private answer(mode: Mode, request: Request, replies: unknown[]): void {
+    const failed = mode === 'strings' ? -1 : replies.findIndex(isErrorReply);
+    if (failed >= 0) {
+      request.reject(wrongType(after(request.reads, failed)[0].keys[0]));
+    } else if (replies.length === request.size) {
+      request.resolve(replies);
+    } else {
+      const rest = this.enqueue(mode, after(request.reads, replies.length));
+      request.resolve(rest.then((more) => replies.concat(more)));
+    }
+  }
+
+  private mget(requests: Request[]): Promise<unknown[]> {
+    const keys = this.watched ? [this.watched.key] : [];
+    for (const { reads } of requests) for (const key of reads[0].keys) keys.push(key);
+    return this.link.call('mget', keys, true) as Promise<unknown[]>;
+  }
+
+  private async run(mode: Mode, requests: Request[]): Promise<unknown[]> {
+    const args: Argument[] = ['', ''];
+    const groups: [count: number, ...rest: unknown[]][] = [];
+    if (this.watched) {
+      args.push(this.watched.key);
+      groups.push([1, ReadKind.plain, 'GET', false]);
+    }
+    let last: Read | undefined;
+    for (const { reads } of requests) {
+      for (const read of reads) {
+        for (const key of read.keys) args.push(key);
+        if (read.args === last?.args && read.name === last.name && read.kind === last.kind) {
+          groups[groups.length - 1][0] += read.keys.length;
+        } else groups.push([read.keys.length, read.kind, read.name, false, ...read.args]);
+        last = read;
+      }
+    }
+    args[1] = String(args.length - 2);
+    args.push(JSON.stringify(groups), mode);
+    const reply = await this.link.evaluate(readScript, args, mode === 'raw');
+    return (mode === 'raw' ? reply : JSON.parse(reply as string)) as unknown[];
+  }
+}
+
+function isErrorReply(reply: unknown): boolean {
+  if (typeof reply !== 'object' || reply === null || Array.isArray(reply)) return false;
+  return 'err' in reply || (reply as Error).name === 'ReplyError';
+}
+
+function ignoreWrongType(error: Error): undefined {
+  if (error.name !== 'CorruptRecordError') throw error;
+  return undefined;
+}

@@ -1,0 +1,110 @@
+import { Cluster, Redis, type RedisOptions } from 'ioredis';
+import { ConnectionError, ValidationError } from '../errors';
+import { replyCode, type Driver } from './driver';
+import { IoredisDriver } from './ioredis-driver';
+
+/** An ioredis 5 or 6 client: standalone, Sentinel or Cluster. */
+export interface RedisClient {
+  readonly status: string;
+  readonly isCluster: boolean;
+  pipeline(): unknown;
+}
+
+/** A `redis://` or `rediss://` URL, ioredis options, or a client that stays the caller's. */
+export type RedisTarget = string | RedisOptions | RedisClient;
+
+const reconnectDelay = (attempt: number) => Math.min(attempt * 25, 500);
+
+const OWN_OPTIONS = {
+  lazyConnect: true,
+  retryStrategy: reconnectDelay,
+  // Lost commands fail at once: the store decides what to send again.
+  maxRetriesPerRequest: 0,
+  disconnectTimeout: 100,
+} satisfies RedisOptions;
+
+function unreachable(error: unknown): ConnectionError {
+  // The error itself is left out, since ioredis keeps the AUTH command's arguments on it.
+  const { lastNodeError } = error as { lastNodeError?: unknown };
+  const cause = (lastNodeError ?? error) as NodeJS.ErrnoException;
+  const code = replyCode(cause);
+  if (code === 'WRONGPASS' || code === 'NOAUTH') {
+    return new ConnectionError(`Redis refused the login (${code}); check the user and password.`);
+  }
+  const reason = cause.code ?? cause.message.split(', with args', 1)[0];
+  return new ConnectionError(`Cannot connect to Redis (${reason}); check its address and state.`);
+}
+
+/** Resolves when the client is ready, and rejects at its first error or after `timeout`. */
+function whenReady(client: Redis | Cluster, timeout: number): Promise<void> {
+  if (client.status === 'ready') return Promise.resolve();
+  if (client.status === 'end') {
+    return Promise.reject(new ConnectionError('The Redis client is closed; pass an open one.'));
+  }
+  return new Promise((resolve, reject) => {
+    const finish = (error?: unknown) => {
+      clearTimeout(timer);
+      client.off('ready', finish).off('error', finish);
+      if (error) reject(unreachable(error));
+      else resolve();
+    };
+    const timer = setTimeout(finish, timeout, new Error(`no answer in ${timeout} ms`));
+    client.on('ready', finish).on('error', finish);
+    if (client.status === 'wait') client.connect().catch(() => undefined);
+  });
+}
+
+async function own<C extends Redis | Cluster>(client: C, timeout: number): Promise<C> {
+  client.on('error', () => undefined); // commands report their own failures
+  try {
+    await whenReady(client, timeout);
+    return client;
+  } catch (error) {
+    client.disconnect();
+    throw error;
+  }
+}
+
+async function isClusterNode(client: Redis, timeout: number): Promise<boolean> {
+  let timer: NodeJS.Timeout | undefined;
+  const late = new Promise<string>((resolve) => (timer = setTimeout(resolve, timeout, '')));
+  const info = await Promise.race([client.info('cluster').catch(() => ''), late]);
+  clearTimeout(timer);
+  return info.includes('cluster_enabled:1');
+}
+
+function create(target: string | RedisOptions): Redis {
+  if (typeof target !== 'string') return new Redis({ ...OWN_OPTIONS, ...target } as never);
+  if (!/^rediss?:\/\//.test(target) || !URL.canParse(target)) {
+    throw new ValidationError(
+      'redis is not a redis:// or rediss:// URL; percent-encode any special characters in it.',
+    );
+  }
+  return new Redis(target, OWN_OPTIONS);
+}
+
+/** Connects, or adopts the user's client. An address of a Cluster node opens the whole Cluster. */
+export async function connect(target: RedisTarget, timeout: number): Promise<Driver> {
+  if (!target || (typeof target !== 'string' && typeof target !== 'object')) {
+    throw new ValidationError('redis must be a URL, ioredis options or an ioredis client.');
+  }
+  if (typeof target === 'object' && 'pipeline' in target) {
+    const client = target as Redis | Cluster;
+    await whenReady(client, timeout);
+    if (!client.isCluster && (await isClusterNode(client as Redis, timeout))) {
+      throw new ConnectionError('The server is a Cluster node; pass a Cluster client or a URL.');
+    }
+    return new IoredisDriver(client, false);
+  }
+  const client = await own(create(target), timeout);
+  if (!(await isClusterNode(client, timeout))) return new IoredisDriver(client, true);
+  client.disconnect();
+  const { host, port, username, password, tls, keyPrefix } = client.options;
+  const cluster = new Cluster([{ host, port }], {
+    lazyConnect: true,
+    clusterRetryStrategy: reconnectDelay,
+    keyPrefix,
+    redisOptions: { username, password, tls },
+  });
+  return new IoredisDriver(await own(cluster, timeout), true);
+}

@@ -1,0 +1,45 @@
+export type Argument = string | Buffer;
+
+/** What a transaction's one command replied, and how many replicas acknowledged it. */
+export interface Transacted {
+  readonly reply: unknown;
+  readonly replicas: number;
+}
+
+/** How many replicas to wait for after a transaction, and for how many milliseconds. */
+export interface ReplicaWait {
+  readonly replicas: number;
+  readonly timeout: number;
+}
+
+/** All that the core needs of a Redis client. Nothing here retries or times out. */
+export interface Driver {
+  readonly cluster: boolean;
+  /** What the client puts before every key. SCAN neither adds nor removes it. */
+  readonly keyPrefix: string;
+  /** `'ended'` means that the client will not connect again. */
+  state(): 'ready' | 'connecting' | 'ended';
+  /** Changes whenever a connection is lost, after which the client may have sent a command twice. */
+  generation(): unknown;
+  /** Strings in the reply are Buffers if `binary` is set. */
+  call(command: string, args: Argument[], binary: boolean): Promise<unknown>;
+  /** Sends one command inside MULTI and EXEC, and rejects with that command's own error. */
+  transact(command: string, args: Argument[], wait?: ReplicaWait): Promise<Transacted>;
+  /** Looks for the primary again, after a reply that shows it has moved. */
+  reroute(): void;
+  /** One driver for each primary, for commands that have no key. They add no `keyPrefix`. */
+  primaries(): Driver[];
+  /** A connection of its own to the same server, for commands that block. */
+  duplicate(): Driver;
+  /** Closes the connection, unless it is the user's. */
+  close(): void;
+}
+
+/** The first word of an error reply, such as `NOSCRIPT`; undefined for other errors. */
+export function replyCode(error: unknown): string | undefined {
+  const { name, message } = error as Error;
+  if (name !== 'ReplyError') return undefined;
+  // Redis 6 wraps the errors of a script's commands in one of its own.
+  const wrapped = /^ERR Error running script.*?: -?(OOM|READONLY|MISCONF|NOREPLICAS) /s;
+  return wrapped.exec(message)?.[1] ?? message.split(' ', 1)[0];
+}

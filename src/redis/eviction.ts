@@ -1,0 +1,70 @@
+import { ConnectionError } from '../errors';
+import type { Policy } from '../policy';
+import { replyCode } from './driver';
+import type { Link } from './link';
+
+/** One section of INFO from each primary; undefined where the user may not run INFO. */
+export function readInfo(
+  link: Link,
+  section: string,
+): Promise<(Map<string, string> | undefined)[]> {
+  const read = async (primary: Link) => {
+    try {
+      const text = String(await primary.call('info', [section]));
+      return new Map(
+        Array.from(text.matchAll(/^(\w+):(.*)$/gm), ([, name, value]) => [name, value]),
+      );
+    } catch (error) {
+      const { cause } = error as Error;
+      if (cause && ['NOPERM', 'ERR'].includes(replyCode(cause) ?? '')) return undefined;
+      throw error;
+    }
+  };
+  return Promise.all(link.primaries().map(read));
+}
+
+/** The eviction policy in force, or undefined if the server has no cap or never evicts. */
+function activePolicy(memory: Map<string, string>): string | undefined {
+  const policy = memory.get('maxmemory_policy');
+  return Number(memory.get('maxmemory')) > 0 && policy !== 'noeviction' ? policy : undefined;
+}
+
+/** What the server may evict. */
+export class Eviction {
+  private asking: Promise<boolean> | undefined;
+
+  constructor(
+    private readonly link: Link,
+    private readonly policy: Policy,
+  ) {}
+
+  /** Refuses a server that is seen to evict keys that have no deadline. */
+  async assertSafe(): Promise<void> {
+    if (this.policy.eviction === 'accept') return;
+    for (const memory of await readInfo(this.link, 'memory')) {
+      const policy = memory && activePolicy(memory);
+      if (policy?.startsWith('allkeys')) {
+        throw new ConnectionError(
+          `Redis evicts any key (maxmemory-policy ${policy}), which would lose records and index entries; use noeviction or a volatile policy, or set policy: { eviction: 'accept' }.`,
+        );
+      }
+    }
+  }
+
+  /** Whether a record with a deadline may have gone before it. */
+  possible(): Promise<boolean> {
+    if (this.policy.eviction === 'never') return Promise.resolve(false);
+    // Callers share a question only until it is sent, so no answer is older than its caller.
+    return (this.asking ??= new Promise((resolve) => process.nextTick(resolve)).then(async () => {
+      this.asking = undefined;
+      const [memory, stats] = await Promise.all([
+        readInfo(this.link, 'memory'),
+        readInfo(this.link, 'stats'),
+      ]);
+      return (
+        memory.some((info) => !info || activePolicy(info) !== undefined) ||
+        stats.some((info) => !info || Number(info.get('evicted_keys')) > 0)
+      );
+    }));
+  }
+}

@@ -1,0 +1,20 @@
+import { createHash } from 'node:crypto';
+import { replyCode, type Argument } from './driver';
+
+/** A Lua script, sent by its hash and, when the server lacks it, in full. */
+export class Script {
+  private readonly sha: string;
+
+  constructor(private readonly source: string) {
+    this.sha = createHash('sha1').update(source).digest('hex');
+  }
+
+  /** Runs it through `send`. The first element of `args` is a place for the script itself. */
+  run<T>(args: Argument[], send: (command: string, args: Argument[]) => Promise<T>): Promise<T> {
+    args[0] = this.sha;
+    return send('evalsha', args).catch((error: unknown) => {
+      if (replyCode(error) !== 'NOSCRIPT') throw error;
+      return send('eval', [this.source, ...args.slice(1)]);
+    });
+  }
+}

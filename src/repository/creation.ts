@@ -1,0 +1,133 @@
+/** The writes that can make a record. */
+import type { Row } from '../codec/types';
+import {
+  ConnectionError,
+  DuplicateKeyError,
+  InsertManyError,
+  UniqueViolationError,
+  UnknownOutcomeError,
+  ValidationError,
+} from '../errors';
+import { fromValue } from '../mapping/values';
+import { matches } from '../query/filter';
+import { parseQuery } from '../query/parse';
+import { planLookup } from '../query/planner';
+import { backoff } from '../redis/backoff';
+import type { Layout } from '../table/layout';
+import type { Written } from '../write/mutation';
+import { toEntities, toEntity } from './entities';
+import { insertion, replacement } from './mutations';
+import { originOf } from './origin';
+import type { Session } from './session';
+import { windowed } from './windowed';
+
+type Lifetime = number | null;
+
+/** How many generated ids an insert tries, when ids that were given by hand are in the way. */
+const ID_ATTEMPTS = 8;
+
+async function insertGenerated(session: Session, layout: Layout, row: Row, ttl: Lifetime) {
+  for (let attempt = 1; ; attempt++) {
+    const id = await session.ids.next();
+    row[layout.at.id] = layout.idValue(id);
+    try {
+      return await session.mutate(id, insertion(layout, id, row, ttl));
+    } catch (error) {
+      if (!(error instanceof DuplicateKeyError) || attempt === ID_ATTEMPTS) throw error;
+      await session.ids.skipTaken();
+    }
+  }
+}
+
+function insertRow(session: Session, layout: Layout, row: Row, ttl: Lifetime): Promise<Written> {
+  if (row[layout.at.id] === undefined) return insertGenerated(session, layout, row, ttl);
+  const id = layout.idText(row[layout.at.id]);
+  return session.mutate(id, insertion(layout, id, row, ttl));
+}
+
+export function insert(session: Session, data: unknown, ttl: Lifetime): Promise<Written> {
+  const { layout } = session.table;
+  return insertRow(session, layout, layout.mapper.create(data), ttl);
+}
+
+export async function insertMany<T>(session: Session, rows: unknown, ttl: Lifetime): Promise<T[]> {
+  const { table } = session;
+  const entity = table.declared.name;
+  if (!Array.isArray(rows)) {
+    throw new ValidationError(`insertMany on ${entity} takes an array.`, { entity });
+  }
+  let outage: Error | undefined;
+  const outcomes = await windowed(rows, async (data) => {
+    // Without this, each window of rows would wait out the whole timeout.
+    if (outage) throw outage;
+    try {
+      const { layout, after } = await insert(session, data, ttl);
+      return toEntity<T>(table, layout, after!);
+    } catch (cause) {
+      if (cause instanceof ConnectionError || cause instanceof UnknownOutcomeError) {
+        const message = `This row of ${entity} was not sent, since Redis failed on an earlier one.`;
+        outage ??= new ConnectionError(message, { cause });
+      }
+      throw cause;
+    }
+  });
+  if (outcomes.some(({ status }) => status === 'rejected')) {
+    throw new InsertManyError(entity, outcomes);
+  }
+  return outcomes.map((outcome) => (outcome as PromiseFulfilledResult<T>).value);
+}
+
+export function upsert(session: Session, data: unknown, ttl: Lifetime): Promise<Written> {
+  const { layout } = session.table;
+  const entity = layout.schema.name;
+  if (typeof data === 'object' && data !== null && originOf(data)?.select) {
+    throw new ValidationError(
+      `This ${entity} was loaded with select, so upsert would lose its other fields; use save or update.`,
+      { entity },
+    );
+  }
+  const row = layout.mapper.create(data);
+  if (row[layout.at.id] === undefined) return insertGenerated(session, layout, row, ttl);
+  return session.mutate(layout.idText(row[layout.at.id]), replacement(layout, row, ttl));
+}
+
+/** Finds a record by a unique value, or inserts `data`, filled up with the filter's plain values. */
+export async function findOrInsert<T>(
+  session: Session,
+  query: unknown,
+  data: unknown,
+  ttl: Lifetime,
+): Promise<{ entity: T; created: boolean }> {
+  const { table } = session;
+  const { layout } = table;
+  const columns = session.finder.columns(layout);
+  const { entity } = columns;
+  const { branches } = parseQuery(columns, query, ['where']);
+  const lookup = branches.length === 1 ? planLookup(columns, branches[0]) : undefined;
+  if (lookup?.values.length !== 1 || lookup.used.length !== branches[0].length) {
+    const message = `findOrInsert on ${entity} needs a where with just an id or one value of a unique index.`;
+    throw new ValidationError(message, { entity });
+  }
+  const given = Object.entries(data ?? {}).filter(([, value]) => value !== undefined);
+  const implied = lookup.used
+    .filter(({ column }) => column.path.positions.length === 1 && !column.path.many)
+    .map(({ column: { path }, spans }) => [path.property, fromValue(path.type, spans[0].value)]);
+  for (let attempt = 1; ; attempt++) {
+    const [found] = toEntities<T>(table, await session.first(query));
+    if (found) return { entity: found, created: false };
+    const row = layout.mapper.create(Object.fromEntries([...implied, ...given]));
+    if (!matches(columns, branches[0], row)) {
+      const message = `The data for findOrInsert on ${entity} does not match its where; give both the same value.`;
+      throw new ValidationError(message, { entity });
+    }
+    try {
+      const written = await insertRow(session, layout, row, ttl);
+      return { entity: toEntity<T>(table, written.layout, written.after!), created: true };
+    } catch (error) {
+      // The winner of a race may have gone again, so a clash is believed only once it lasts.
+      const clash = error instanceof DuplicateKeyError || error instanceof UniqueViolationError;
+      if (!clash || attempt === 4) throw error;
+      if (attempt > 1) await backoff(attempt);
+    }
+  }
+}

@@ -1,0 +1,29 @@
+import type { Stored } from '../codec/types';
+import type { Found } from '../query/finder';
+import type { Layout } from '../table/layout';
+import type { Table } from '../table/table';
+import type { Seen } from '../write/mutation';
+import { setOrigin } from './origin';
+
+/** A record as a guess for a later write. One with no stamp was never in Redis by itself. */
+export function asSeen(layout: Layout, stored: Stored): Seen | undefined {
+  return stored.stamp === '' ? undefined : { layout, stored };
+}
+
+/** The instance for a record, which `save` will know. */
+export function toEntity<T>(
+  table: Table,
+  layout: Layout,
+  stored: Stored,
+  select?: readonly number[],
+): T {
+  const entity = layout.mapper.hydrate(stored.row, select);
+  const seen = select ? undefined : asSeen(layout, stored);
+  setOrigin(entity, { table, layout, base: stored.row, seen, select });
+  return entity as T;
+}
+
+/** One instance, or null, for each record that was looked for. */
+export function toEntities<T>(table: Table, { layout, records, select }: Found): (T | null)[] {
+  return records.map((stored) => stored && toEntity<T>(table, layout, stored, select));
+}

@@ -1,0 +1,85 @@
+import type { Stored } from '../codec/types';
+import { Finder, type Found } from '../query/finder';
+import { NO_ARGS, ReadKind } from '../read/reader';
+import type { Gate } from '../redis/gate';
+import type { Table } from '../table/table';
+import { IdGenerator } from '../write/id-generator';
+import type { Mutation, Written } from '../write/mutation';
+import { RecordWriter } from '../write/record-writer';
+import { Sweeper } from '../write/sweeper';
+
+/** How a repository reaches its records: directly, or through a transaction. */
+export interface Session {
+  readonly table: Table;
+  readonly gate: Gate;
+  readonly ids: IdGenerator;
+  readonly finder: Finder;
+  /** One record or null for each id. */
+  load(ids: readonly string[], select?: readonly number[]): Promise<Found>;
+  /** The first match of a query, or no record. */
+  first(query: unknown): Promise<Found>;
+  /** Milliseconds left; null for no deadline; undefined if there is no record. */
+  lifetime(id: string): Promise<number | null | undefined>;
+  mutate(id: string, mutation: Mutation): Promise<Written>;
+  /** Registers how to take back a change to a user's object, should its write never happen. */
+  onAbort(undo: () => void): void;
+}
+
+/** The session in which each write commits by itself. */
+export class DirectSession implements Session {
+  readonly gate: Gate;
+  readonly ids: IdGenerator;
+  readonly finder: Finder;
+  readonly sweeper: Sweeper;
+  private readonly writer: RecordWriter;
+
+  constructor(readonly table: Table) {
+    this.gate = table.context.gate;
+    this.ids = new IdGenerator(table);
+    this.sweeper = new Sweeper(table);
+    this.finder = new Finder(table, this.sweeper);
+    this.writer = new RecordWriter(table);
+  }
+
+  /** Opens the table, and takes up the sweeping of whatever expired while no process ran. */
+  async open(): Promise<void> {
+    const { table, sweeper } = this;
+    await table.open();
+    table.context.finishers.add(async () => {
+      await sweeper.stop();
+      await table.settle();
+    });
+    await table.attempt((layout) => sweeper.anyExpiring(layout));
+  }
+
+  load(ids: readonly string[], select?: readonly number[]): Promise<Found> {
+    return this.table.attempt((layout) =>
+      layout.load(ids, select).then((records: (Stored | null)[]) => ({ layout, records, select })),
+    );
+  }
+
+  first(query: unknown): Promise<Found> {
+    return this.finder.find(query, 1);
+  }
+
+  lifetime(id: string): Promise<number | null | undefined> {
+    return this.table.attempt(async (layout) => {
+      const { keys, reader } = layout.shardOf(id);
+      const { key, field } = keys.record(id);
+      const [name, args] = field === undefined ? ['PTTL', NO_ARGS] : ['HEXISTS', [field]];
+      const [reply] = await reader.text([{ name, keys: [key], args, kind: ReadKind.plain }]);
+      if (field !== undefined) return reply ? null : undefined;
+      return reply === -2 ? undefined : reply === -1 ? null : (reply as number);
+    });
+  }
+
+  mutate(id: string, mutation: Mutation): Promise<Written> {
+    const pause = typeof mutation.ttl === 'number' ? this.sweeper.pace() : undefined;
+    if (pause) return pause.then(() => this.writer.mutate(id, mutation));
+    return this.writer.mutate(id, mutation);
+  }
+
+  onAbort(): void {
+    // Objects change only after their write has committed.
+  }
+}

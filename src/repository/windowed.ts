@@ -1,0 +1,23 @@
+/** How many items of a bulk call are in flight. */
+const WINDOW = 256;
+
+/** Runs a task for each item, a bounded number at a time, and tells how each one ended. */
+export async function windowed<Item, Result>(
+  items: readonly Item[],
+  task: (item: Item) => Promise<Result>,
+): Promise<PromiseSettledResult<Result>[]> {
+  const outcomes = new Array<PromiseSettledResult<Result>>(items.length);
+  let next = 0;
+  const work = async () => {
+    while (next < items.length) {
+      const at = next++;
+      try {
+        outcomes[at] = { status: 'fulfilled', value: await task(items[at]) };
+      } catch (reason) {
+        outcomes[at] = { status: 'rejected', reason };
+      }
+    }
+  };
+  await Promise.all(Array.from({ length: Math.min(items.length, WINDOW) }, work));
+  return outcomes;
+}

@@ -1,0 +1,96 @@
+import { remedy } from '../commit/committer';
+import { Plan, fillCell } from '../commit/plan';
+import type { Context } from '../context';
+import { CorruptRecordError, SchemaError } from '../errors';
+import { EntityKeys } from '../keys/entity-keys';
+import type { EntitySchema } from '../schema/types';
+
+/** The version of the stored format. */
+export const FORMAT = 1;
+
+/** An entity's schema as Redis holds it. */
+export interface CatalogEntry {
+  readonly format: number;
+  /** Rises with each change. Every partition holds a copy, on which its reads and writes guard. */
+  readonly epoch: number;
+  readonly schema: EntitySchema;
+}
+
+/** An entry, and the text to compare when replacing it. */
+export interface Cataloged extends CatalogEntry {
+  readonly text: string;
+}
+
+/** The schemas stored under a prefix. */
+export class Catalog {
+  private readonly slot: string;
+  private readonly namesKey: string;
+
+  constructor(private readonly context: Context) {
+    this.slot = context.keyspace.slot('_');
+    this.namesKey = `${this.slot}meta:entities`;
+  }
+
+  /** The names of the entities that have been stored. */
+  async names(): Promise<string[]> {
+    return [...((await this.context.link.call('smembers', [this.namesKey])) as string[])].sort();
+  }
+
+  async read(entity: string): Promise<Cataloged | undefined> {
+    const key = `${this.context.keyspace.slot(entity)}meta:schema`;
+    const text = (await this.context.link.call('get', [key])) as string | null;
+    if (text === null) return undefined;
+    let entry: CatalogEntry;
+    try {
+      entry = JSON.parse(text) as CatalogEntry;
+    } catch {
+      throw new CorruptRecordError(`The stored schema of ${entity} is not JSON.`, { key });
+    }
+    if (entry.format !== FORMAT) {
+      throw new SchemaError(`${entity} is stored in a newer format; upgrade Keywright.`);
+    }
+    return { ...entry, text };
+  }
+
+  /** Stores an entry in the place of `previous`. Undefined if someone else stored one first. */
+  async publish(
+    previous: Cataloged | undefined,
+    content: Omit<CatalogEntry, 'format' | 'epoch'>,
+    after = previous?.epoch ?? 0,
+  ): Promise<Cataloged | undefined> {
+    const { name } = content.schema;
+    if (!previous) {
+      await this.apply(new Plan(this.slot).run({ name: 'SADD', key: this.namesKey, args: [name] }));
+    }
+    // The clock keeps an epoch from coming round again after the database was emptied.
+    const entry = { ...content, format: FORMAT, epoch: Math.max(after + 1, Date.now()) };
+    const text = JSON.stringify({ ...entry, text: undefined });
+    const slot = this.context.keyspace.slot(name);
+    const stored = await this.swap(slot, `${slot}meta:schema`, previous?.text ?? null, text);
+    return stored ? { ...entry, text } : undefined;
+  }
+
+  /** Raises each partition to an entry's epoch. Gives the highest epoch that any now has. */
+  async spread({ schema, epoch }: CatalogEntry): Promise<number> {
+    const raise = async (partition: number) => {
+      const keys = new EntityKeys(this.context.keyspace, schema, partition);
+      for (;;) {
+        const held = (await this.context.link.call('get', [keys.epoch])) as string | null;
+        if (Number(held) >= epoch) return Number(held);
+        if (await this.swap(keys.slot, keys.epoch, held, String(epoch))) return epoch;
+      }
+    };
+    const epochs = await Promise.all(Array.from({ length: schema.partitions }, (_, i) => raise(i)));
+    return Math.max(...epochs);
+  }
+
+  private swap(slot: string, key: string, from: string | null, to: string): Promise<boolean> {
+    return this.apply(new Plan(slot).expectCell({ key }, from).run(fillCell({ key }, to)));
+  }
+
+  private async apply(plan: Plan): Promise<boolean> {
+    const { refusals } = await this.context.committer.commit(plan);
+    await remedy(refusals);
+    return refusals.length === 0;
+  }
+}

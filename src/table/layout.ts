@@ -1,0 +1,123 @@
+import type { Stored } from '../codec/types';
+import type { Context } from '../context';
+import { LimitError } from '../errors';
+import { IndexCodec } from '../indexes/index-codec';
+import { partOf } from '../indexes/member';
+import { partitionOf } from '../keys/entity-keys';
+import { createMapper } from '../mapping/mapper';
+import type { Mapper } from '../mapping/types';
+import { toId } from '../mapping/values';
+import type { EntityModel } from '../schema/build';
+import type { EntitySchema, FieldSchema, FieldType, Id } from '../schema/types';
+import { recordFormat, type RecordFormat } from './record-format';
+import { Shard } from './shard';
+
+/** The most records in one request, and the most that one call has in flight. */
+const LOAD_CHUNK = 128;
+const LOAD_WINDOW = 1024;
+
+/**
+ * Everything that follows from one version of an entity's schema. A change of the stored schema
+ * makes a new layout. Below the repository, an id is always its text.
+ */
+export class Layout {
+  readonly mapper: Mapper<object>;
+  readonly records: RecordFormat;
+  /** The indexes that writes keep. */
+  readonly indexes: readonly IndexCodec[];
+  readonly shards: readonly Shard[];
+  /** Where in a row the field of each role is, or -1. */
+  readonly at: Readonly<Record<NonNullable<FieldSchema['role']>, number>>;
+  readonly idType: FieldType;
+
+  constructor(
+    readonly context: Context,
+    readonly schema: EntitySchema,
+    readonly epoch: number,
+    model?: EntityModel,
+    onExpiring: () => void = () => undefined,
+  ) {
+    const { policy } = context;
+    const at = (role: FieldSchema['role']) => schema.fields.findIndex((f) => f.role === role);
+    this.at = {
+      id: at('id'),
+      version: at('version'),
+      createdAt: at('createdAt'),
+      updatedAt: at('updatedAt'),
+    };
+    this.idType = schema.fields[this.at.id].type;
+    this.mapper = createMapper(schema, model, policy);
+    this.records = recordFormat(schema, policy);
+    this.indexes = schema.indexes
+      .filter((index) => index.state !== 'dropping')
+      .map((index) => new IndexCodec(schema, index, policy));
+    this.shards = Array.from(
+      { length: schema.partitions },
+      (_, partition) => new Shard(context, schema, String(epoch), partition, onExpiring),
+    );
+  }
+
+  /** The partition of an id, or of a unique value. */
+  shardOf(text: string): Shard {
+    return this.shards[partitionOf(text, this.shards.length)];
+  }
+
+  /** Checks an id from a user, and gives its text. */
+  idText(input: unknown): string {
+    const text = String(toId(this.schema, input));
+    const limit = this.context.policy.maxKeyBytes;
+    if (text.length * 3 > limit && Buffer.byteLength(text) > limit) {
+      throw new LimitError(
+        `An id of ${this.schema.name} is over ${limit} bytes; shorten it or raise policy.maxKeyBytes.`,
+      );
+    }
+    return text;
+  }
+
+  idValue(text: string): Id {
+    const { kind } = this.idType;
+    return kind === 'string' ? text : kind === 'bigint' ? BigInt(text) : Number(text);
+  }
+
+  /** How an id ends each of its index members. */
+  idPart(text: string): string {
+    return partOf(this.idType, this.idValue(text), false);
+  }
+
+  /** One record or null for each id. With `positions`, other top-level fields may be unset. */
+  load(ids: readonly string[], positions?: readonly number[]): Promise<(Stored | null)[]> {
+    if (ids.length === 1 || (ids.length <= LOAD_CHUNK && this.shards.length === 1)) {
+      return this.loadFrom(this.shardOf(ids[0] ?? ''), ids, positions);
+    }
+    return this.loadMany(ids, positions);
+  }
+
+  private loadFrom(shard: Shard, ids: readonly string[], positions?: readonly number[]) {
+    const cells = ids.map((id) => shard.keys.record(id));
+    return this.records.load(shard.reader, cells, positions);
+  }
+
+  private async loadMany(ids: readonly string[], positions?: readonly number[]) {
+    const records = new Array<Stored | null>(ids.length);
+    const fill = async (shard: Shard, places: number[]) => {
+      const some = places.map((place) => ids[place]);
+      const loaded = await this.loadFrom(shard, some, positions);
+      places.forEach((place, i) => (records[place] = loaded[i]));
+    };
+    for (let start = 0; start < ids.length; start += LOAD_WINDOW) {
+      const requests: [Shard, number[]][] = [];
+      const open = new Map<Shard, number[]>();
+      for (let place = start; place < Math.min(ids.length, start + LOAD_WINDOW); place++) {
+        const shard = this.shardOf(ids[place]);
+        let places = open.get(shard);
+        if (!places || places.length === LOAD_CHUNK) {
+          open.set(shard, (places = []));
+          requests.push([shard, places]);
+        }
+        places.push(place);
+      }
+      await Promise.all(requests.map(([shard, places]) => fill(shard, places)));
+    }
+    return records;
+  }
+}

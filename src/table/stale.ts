@@ -1,0 +1,15 @@
+/** Signals that never reach users: what an operation knew is out of date, so it starts again. */
+
+/** The stored schema has changed. */
+export class StaleSchema extends Error {}
+
+/** A record is no longer as it was read. */
+export class StaleRecord extends Error {}
+
+export function throwStaleSchema(): never {
+  throw new StaleSchema();
+}
+
+export function throwStaleRecord(): never {
+  throw new StaleRecord();
+}

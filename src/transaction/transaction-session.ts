@@ -1,0 +1,131 @@
+import { readCell } from '../commit/plan';
+import { ValidationError } from '../errors';
+import { matches } from '../query/filter';
+import type { Finder, Found } from '../query/finder';
+import { parseQuery } from '../query/parse';
+import { planLookup } from '../query/planner';
+import type { Gate } from '../redis/gate';
+import type { Session } from '../repository/session';
+import { Claim } from '../table/claim';
+import type { Layout } from '../table/layout';
+import { StaleSchema, throwStaleRecord } from '../table/stale';
+import type { Table } from '../table/table';
+import type { IdGenerator } from '../write/id-generator';
+import { withKeptFields, type Mutation, type Written } from '../write/mutation';
+import type { Tracked, UnitOfWork } from './unit-of-work';
+
+/** One entity in one run of a transaction: reads are remembered, and writes are held back. */
+export class TransactionSession implements Session {
+  readonly table: Table;
+  readonly gate: Gate;
+  readonly ids: IdGenerator;
+  readonly finder: Finder;
+  readonly layout: Layout;
+  private readonly reading = new Map<string, Promise<Tracked>>();
+  private readonly tracked: Tracked[] = [];
+
+  constructor(
+    private readonly direct: Session,
+    private readonly work: UnitOfWork,
+  ) {
+    ({ table: this.table, ids: this.ids, finder: this.finder } = direct);
+    this.gate = work.gate;
+    this.layout = direct.table.layout;
+  }
+
+  async load(ids: readonly string[], select?: readonly number[]): Promise<Found> {
+    const records = await Promise.all(ids.map(async (id) => this.read(id)));
+    return { layout: this.layout, records: records.map((record) => record.current), select };
+  }
+
+  async first(input: unknown): Promise<Found> {
+    const { layout } = this;
+    const columns = this.finder.columns(layout);
+    const { entity } = columns;
+    const { branches, select } = parseQuery(columns, input, ['where', 'select']);
+    const lookup = branches.length === 1 ? planLookup(columns, branches[0]) : undefined;
+    if (lookup?.values.length !== 1) {
+      const message = `A transaction reads ${entity} only by an id or one value of a unique index; run other queries outside it.`;
+      throw new ValidationError(message, { entity });
+    }
+    const [value] = lookup.values;
+    const record = await (lookup.unique
+      ? this.ownerOf(new Claim(layout, lookup.unique, value))
+      : this.read(value));
+    const stored = record?.current;
+    const found = stored && matches(columns, branches[0], stored.row);
+    return { layout, records: found ? [stored] : [], select };
+  }
+
+  async lifetime(id: string): Promise<number | null | undefined> {
+    const { current, before, ttl } = await this.read(id);
+    if (!current) return undefined;
+    if (ttl !== undefined || !before) return ttl ?? null;
+    // If it has just gone, the guard on it makes the transaction run again.
+    return (await this.direct.lifetime(id)) ?? null;
+  }
+
+  async mutate(id: string, mutation: Mutation): Promise<Written> {
+    const { layout } = this;
+    const record = await this.read(id);
+    for (;;) {
+      const before = record.current;
+      const decided = mutation.decide(before, layout);
+      const decision = decided instanceof Promise ? await decided : decided;
+      if (record.current !== before) continue; // another call of this transaction came between
+      if (decision === undefined) return { layout, before, after: before };
+      record.current = decision && { row: withKeptFields(layout, before, decision), stamp: '' };
+      if (mutation.ttl !== undefined) record.ttl = mutation.ttl;
+      return { layout, before, after: record.current };
+    }
+  }
+
+  onAbort(undo: () => void): void {
+    this.work.onAbort(undo);
+  }
+
+  private read(id: string): Promise<Tracked> {
+    let record = this.reading.get(id);
+    if (record) return record;
+    const { layout, work } = this;
+    work.enter(layout.shardOf(id).slot, layout.schema.name);
+    work.reserve();
+    record = this.fresh(layout.load([id])).then(([before]) => {
+      const tracked = { layout, id, before, current: before };
+      this.tracked.push(tracked);
+      work.track(tracked);
+      return tracked;
+    });
+    this.reading.set(id, record);
+    return record;
+  }
+
+  /** The record that holds a unique value, as this transaction sees things. */
+  private async ownerOf(claim: Claim): Promise<Tracked | undefined> {
+    const { index, value, cell, shard } = claim;
+    const holds = (stored: Tracked['current']) =>
+      !!stored && index.claims(stored.row).includes(value);
+    const own = this.tracked.find((record) => holds(record.current));
+    if (own) return own;
+    const holder = await this.fresh(claim.read());
+    const owner = holder && (await this.read(holder.owner));
+    // The guard on a record that held the value shows that no other has it.
+    if (owner && holds(owner.before)) return holds(owner.current) ? owner : undefined;
+    this.work.enter(shard.slot, this.layout.schema.name);
+    const test = { read: readCell(cell), equals: holder?.text ?? null };
+    this.work.add({
+      check: (plan) => plan.expect(test, throwStaleRecord).guards.push(shard.epochGuard),
+    });
+    return undefined;
+  }
+
+  /** A read that meets a newer schema makes the whole transaction run again, even if it is caught. */
+  private async fresh<T>(read: Promise<T>): Promise<T> {
+    try {
+      return await read;
+    } catch (error) {
+      if (error instanceof StaleSchema) this.work.outdated = true;
+      throw error;
+    }
+  }
+}

@@ -1,0 +1,43 @@
+import type { Row, Stored } from '../codec/types';
+import type { Layout } from '../table/layout';
+
+/** A record, or its absence, as it was seen under a layout. */
+export interface Seen {
+  readonly layout: Layout;
+  readonly stored: Stored | null;
+}
+
+/** The row to store; null to delete the record; undefined to leave it. */
+export type Decision = Row | null | undefined;
+
+/** A write to one record, as a function of what the record is by then. */
+export interface Mutation {
+  /** It may be called again after a conflict. Giving `before.row` itself changes only `ttl`. */
+  decide(before: Stored | null, layout: Layout): Decision | Promise<Decision>;
+  /** Milliseconds to live; null for no deadline; undefined to keep the deadline. */
+  readonly ttl?: number | null;
+  /** What the record probably is, which saves reading it. */
+  readonly guess?: Seen;
+  /** It is synchronous, has no `ttl` and keeps the record, so it may share a write with others. */
+  readonly combinable?: boolean;
+}
+
+/** What a mutation found and what it left. They are the same object if it wrote nothing. */
+export interface Written {
+  readonly layout: Layout;
+  readonly before: Stored | null;
+  readonly after: Stored | null;
+}
+
+/** A decided row with the fields that the mapper keeps: the version and the two dates. */
+export function withKeptFields(layout: Layout, before: Stored | null, decided: Row): Row {
+  const { version, createdAt, updatedAt } = layout.at;
+  if (decided === before?.row || (version < 0 && createdAt < 0 && updatedAt < 0)) return decided;
+  const row: Row = decided.slice();
+  if (decided.unknown !== undefined) row.unknown = decided.unknown;
+  const now = Date.now();
+  if (version >= 0) row[version] = ((before?.row[version] as number | undefined) ?? 0) + 1;
+  if (createdAt >= 0) row[createdAt] = before?.row[createdAt] ?? row[createdAt] ?? now;
+  if (updatedAt >= 0) row[updatedAt] = now;
+  return row;
+}

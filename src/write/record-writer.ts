@@ -1,0 +1,197 @@
+import type { Stored } from '../codec/types';
+import { ConflictError, ConnectionError, UnknownOutcomeError } from '../errors';
+import { backoff } from '../redis/backoff';
+import type { Layout } from '../table/layout';
+import { StaleRecord, StaleSchema } from '../table/stale';
+import type { Table } from '../table/table';
+import { commitChanges } from './commit-changes';
+import { withKeptFields, type Decision, type Mutation, type Seen, type Written } from './mutation';
+
+interface Job {
+  readonly mutation: Mutation;
+  readonly resolve: (written: Written) => void;
+  readonly reject: (error: unknown) => void;
+  /** It failed in company, so it gets a write of its own. */
+  alone?: boolean;
+}
+
+/** How long a user's function keeps its record's turn. It may be waiting for a write behind it. */
+const TURN_MS = 250;
+/** The most mutations that share one write. */
+const MAX_COMBINED = 512;
+/** One turn in this many reads the record first, which leaves other processes a gap to write in. */
+const FAIR_TURNS = 4;
+
+class NotCombinable extends Error {}
+
+/**
+ * Applies mutations, each to the latest state of its record. Those for one record wait in line, so
+ * that a process never conflicts with itself; what keeps them safe is the guard on each write.
+ */
+export class RecordWriter {
+  private readonly lines = new Map<string, Job[]>();
+
+  constructor(private readonly table: Table) {}
+
+  mutate(id: string, mutation: Mutation): Promise<Written> {
+    return new Promise((resolve, reject) => {
+      const job = { mutation, resolve, reject };
+      const line = this.lines.get(id);
+      if (line) line.push(job);
+      else void this.serve(id, job);
+    });
+  }
+
+  private async serve(id: string, first: Job): Promise<void> {
+    const waiting: Job[] = [];
+    this.lines.set(id, waiting);
+    let seen = await this.turn(id, first, undefined);
+    for (let turn = 1; waiting.length > 0;) {
+      const jobs = waiting.splice(0);
+      for (let next = 0; next < jobs.length; turn++) {
+        if (turn % FAIR_TURNS === 0) seen = undefined;
+        const count = combinableRun(jobs, next);
+        if (count === 1) seen = await this.turn(id, jobs[next], seen);
+        else {
+          const group = jobs.slice(next, next + count);
+          seen = await this.combine(id, group, seen);
+          if (group[0].alone) continue;
+        }
+        next += count;
+      }
+    }
+    this.lines.delete(id);
+  }
+
+  /** Runs one job. It resolves when the next may start, with the record if that is known. */
+  private turn(id: string, job: Job, seen: Seen | undefined): Promise<Seen | undefined> {
+    return new Promise((endTurn) => {
+      this.perform(id, job.mutation, seen ?? job.mutation.guess, endTurn).then(
+        (written) => {
+          endTurn({ layout: written.layout, stored: written.after });
+          job.resolve(written);
+        },
+        (error) => {
+          endTurn(undefined);
+          job.reject(error);
+        },
+      );
+    });
+  }
+
+  /** Applies several jobs in one write, or marks them to go alone if that is refused. */
+  private async combine(id: string, jobs: Job[], seen: Seen | undefined) {
+    let outcomes: (Written | { error: unknown })[] = [];
+    const decide = (before: Stored | null, layout: Layout): Decision => {
+      let current = before;
+      outcomes = jobs.map(({ mutation }) => {
+        try {
+          const from = current;
+          const row = mutation.decide(from, layout) as Decision;
+          if (row) current = { row: withKeptFields(layout, from, row), stamp: '' };
+          return { layout, before: from, after: current };
+        } catch (error) {
+          return { error };
+        }
+      });
+      // A later step could hide that an earlier one took a value which is in use.
+      const unique = layout.indexes.filter((index) => index.schema.unique);
+      for (const step of outcomes) {
+        if ('error' in step || !step.before || !step.after) continue;
+        const [from, to] = [step.before.row, step.after.row];
+        if (unique.some((index) => !index.unchanged(from, to))) throw new NotCombinable();
+      }
+      return current === before ? undefined : current?.row;
+    };
+    try {
+      const { layout, after } = await this.perform(id, { decide }, seen, undefined);
+      jobs.forEach((job, i) => {
+        const outcome = outcomes[i];
+        if ('error' in outcome) job.reject(outcome.error);
+        else job.resolve(outcome);
+      });
+      return { layout, stored: after };
+    } catch (error) {
+      const final = [ConnectionError, UnknownOutcomeError, ConflictError];
+      for (const job of jobs) {
+        if (final.some((kind) => error instanceof kind)) job.reject(error);
+        else job.alone = true;
+      }
+      return undefined;
+    }
+  }
+
+  /** Without `endTurn`, the mutation stands for several and has set the kept fields itself. */
+  private async perform(
+    id: string,
+    mutation: Mutation,
+    guess: Seen | undefined,
+    endTurn: ((seen: undefined) => void) | undefined,
+  ): Promise<Written> {
+    const { table } = this;
+    const { context } = table;
+    for (let attempt = 1, known = guess; ; attempt++) {
+      const { layout } = table;
+      try {
+        const guessed = known?.layout === layout;
+        const before = guessed ? known!.stored : (await layout.load([id]))[0];
+        known = undefined;
+        let decision: Decision;
+        try {
+          const decided = mutation.decide(before, layout);
+          decision = decided instanceof Promise ? await withinTurn(decided, endTurn) : decided;
+        } catch (error) {
+          if (guessed) await confirm(layout, id, before);
+          throw error;
+        }
+        if (decision === undefined || (decision === null && !before)) {
+          if (guessed) await confirm(layout, id, before);
+          return { layout, before, after: before };
+        }
+        const after = decision && endTurn ? withKeptFields(layout, before, decision) : decision;
+        const change = { layout, id, before, after, ttl: mutation.ttl };
+        const { records } = await commitChanges(context, layout.shardOf(id).slot, [change]);
+        return { layout, before, after: records[0] };
+      } catch (error) {
+        if (error instanceof StaleSchema) await table.refresh(layout);
+        else if (!(error instanceof StaleRecord)) throw error;
+        if (attempt > context.policy.maxAttempts - (guess ? 0 : 1)) throw contended(layout, id);
+        if (attempt > 2) await backoff(attempt - 2);
+      }
+    }
+  }
+}
+
+/** How many jobs, from `start`, can share a write. */
+function combinableRun(jobs: readonly Job[], start: number): number {
+  const end = Math.min(jobs.length, start + MAX_COMBINED);
+  let next = start;
+  while (next < end && jobs[next].mutation.combinable && !jobs[next].alone) next++;
+  return Math.max(next - start, 1);
+}
+
+async function withinTurn(
+  decided: Promise<Decision>,
+  endTurn: ((seen: undefined) => void) | undefined,
+): Promise<Decision> {
+  const timer = setTimeout(() => endTurn?.(undefined), TURN_MS);
+  try {
+    return await decided;
+  } finally {
+    clearTimeout(timer);
+  }
+}
+
+/** A result that no guarded write backs may not rest on a guess. */
+async function confirm(layout: Layout, id: string, guessed: Stored | null): Promise<void> {
+  const [stored] = await layout.load([id], []);
+  if (stored?.stamp !== guessed?.stamp) throw new StaleRecord();
+}
+
+function contended(layout: Layout, id: string): ConflictError {
+  const entity = layout.schema.name;
+  return new ConflictError(
+    `Other writers kept changing a record of ${entity}; try again, or raise policy.maxAttempts.`,
+    { entity, id: layout.idValue(id) },
+  );
+}
