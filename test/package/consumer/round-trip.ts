@@ -36,12 +36,15 @@ class Toy extends Item {
 
 async function main(url: string) {
   const store = await Store.open({ redis: url, prefix: 'app', entities: [Tool, Toy] });
+  const redis = new Redis(url);
   const loaded = [];
   for (const type of [Tool, Toy]) {
     const items = store.repository<Item>(type);
     await items.save(
       Object.assign(new type(), { id: 'a:1', code: 'X', serial: 2n ** 62n, made: new Date(0) }),
     );
+    // Recovery has to recognise Redis's error, whose class a minifier renames.
+    await redis.script('FLUSH');
     await items.update('a:1', { parts: [{ label: 'lid' }] });
     const item = await items.findOneOrFail({ where: { code: 'X' } });
     loaded.push({ ...item, ownClasses: item instanceof type && item.parts[0] instanceof Part });
@@ -52,7 +55,6 @@ async function main(url: string) {
     .then(String, (error: Error) => error.name);
   await store.close();
 
-  const redis = new Redis(url);
   const keys = (await redis.keys('*')).filter((key) => !key.includes(':meta:')).sort();
   redis.disconnect();
   console.log(
