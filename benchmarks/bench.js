@@ -11,7 +11,7 @@ import { publish, splitPage } from './report/publish.js';
 const DOCS = path.join(projectRoot, 'docs');
 const PACES = {
   full: { duration: 120 },
-  quick: { duration: 50, rounds: 1 },
+  quick: { duration: 40, rounds: 1 },
   profile: { duration: 2000, rounds: 1 },
 };
 

@@ -24,6 +24,8 @@ const requests = {
     const operation = workload.operations[name];
     pending = { operation, inputs: await operation.prepare(count) };
     client.expectCallers?.(callers);
+    // Two minor collections move the inputs to the old heap, which would else be timed.
+    for (let pass = 0; pass < 2; pass++) globalThis.gc({ type: 'minor' });
   },
   time: ({ callers, profileFile }) =>
     run(callers, (work) => (profileFile ? profile(profileFile, work) : work())),

@@ -17,7 +17,7 @@ async function pingMs(port) {
 }
 
 export async function run({ compare, size }) {
-  const records = size(10_000, 2000);
+  const records = size(10_000, 5000);
   let proxy;
   const { results, after: ping } = await compare({
     contenders: everyone,
