@@ -1,3 +1,5 @@
+import { checkTables, type CheckOptions } from '../check/check';
+import type { CheckReport } from '../check/report';
 import { Context, type ConnectionOptions } from '../context';
 import { SchemaError, ValidationError } from '../errors';
 import { Repository } from '../repository/repository';
@@ -54,6 +56,12 @@ export class Store extends Structures {
     return context.gate.run(() =>
       runTransaction(context, (target) => this.sessions.of(target), body),
     );
+  }
+
+  /** Compares every record with every index, while writers run. With `repair` it mends them. */
+  check(options?: CheckOptions): Promise<CheckReport> {
+    const tables = this.sessions.all.map(({ table }) => table);
+    return this.context.gate.run(() => checkTables(tables, options));
   }
 
   /** Finishes the operations in progress, then closes the connections that the store made. */

@@ -14,6 +14,8 @@ export interface CatalogEntry {
   /** Rises with each change. Every partition holds a copy, on which its reads and writes guard. */
   readonly epoch: number;
   readonly schema: EntitySchema;
+  /** The ordered indexes that a repair is filling again. Writes keep them, and reads are refused. */
+  readonly rebuilding?: readonly string[];
 }
 
 /** An entry, and the text to compare when replacing it. */

@@ -9,6 +9,7 @@ import type { Mapper } from '../mapping/types';
 import { toId } from '../mapping/values';
 import type { EntityModel } from '../schema/build';
 import type { EntitySchema, FieldSchema, FieldType, Id } from '../schema/types';
+import type { Cataloged } from './catalog';
 import { recordFormat, type RecordFormat } from './record-format';
 import { Shard } from './shard';
 
@@ -29,15 +30,20 @@ export class Layout {
   /** Where in a row the field of each role is, or -1. */
   readonly at: Readonly<Record<NonNullable<FieldSchema['role']>, number>>;
   readonly idType: FieldType;
+  readonly epoch: number;
+  readonly rebuilding: readonly string[];
 
   constructor(
     readonly context: Context,
     readonly schema: EntitySchema,
-    readonly epoch: number,
+    /** What Redis held when it was made. */
+    readonly entry: Cataloged,
     model?: EntityModel,
     onExpiring: () => void = () => undefined,
   ) {
     const { policy } = context;
+    this.epoch = entry.epoch;
+    this.rebuilding = entry.rebuilding ?? [];
     const at = (role: FieldSchema['role']) => schema.fields.findIndex((f) => f.role === role);
     this.at = {
       id: at('id'),
@@ -53,7 +59,7 @@ export class Layout {
       .map((index) => new IndexCodec(schema, index, policy));
     this.shards = Array.from(
       { length: schema.partitions },
-      (_, partition) => new Shard(context, schema, String(epoch), partition, onExpiring),
+      (_, partition) => new Shard(context, schema, String(entry.epoch), partition, onExpiring),
     );
   }
 

@@ -5,7 +5,7 @@ import { WHOLE } from '../indexes/ordered-index';
 import type { EntityModel } from '../schema/build';
 import { reconcile, sameStored } from '../schema/reconcile';
 import type { EntitySchema } from '../schema/types';
-import { Catalog, type Cataloged } from './catalog';
+import { Catalog, type CatalogEntry, type Cataloged } from './catalog';
 import { Layout } from './layout';
 import { StaleSchema } from './stale';
 
@@ -49,6 +49,19 @@ export class Table {
     );
     await this.catalog.publish(entry, { ...entry, schema: { ...entry.schema, indexes } });
     await this.adopt(false);
+  }
+
+  /** Takes up the stored schema as it is. */
+  async follow(): Promise<void> {
+    await this.adopt(false);
+  }
+
+  /** Stores a change to the entry that a layout was made from, and gives the layout that follows. */
+  async amend({ entry }: Layout, change: Partial<CatalogEntry>): Promise<Layout> {
+    const next = await this.catalog.publish(entry, { ...entry, ...change });
+    await this.adopt(false);
+    if (this.layout.epoch !== next?.epoch) throw new StaleSchema();
+    return this.layout;
   }
 
   /** Takes up the stored schema, unless `stale` has been replaced already. */
@@ -104,7 +117,7 @@ export class Table {
     // An index that was dropped stays so, even though the class still declares it.
     const stored = new Set(entry.schema.indexes.map((index) => index.name));
     const indexes = schema.indexes.filter((index) => stored.has(index.name));
-    this.layout = new Layout(this.context, { ...schema, indexes }, entry.epoch, this.model, () =>
+    this.layout = new Layout(this.context, { ...schema, indexes }, entry, this.model, () =>
       this.onExpiring(),
     );
   }

@@ -1,0 +1,112 @@
+import { clearCell } from '../commit/plan';
+import { ID_INDEX } from '../indexes/index-codec';
+import type { Layout } from '../table/layout';
+import { StaleSchema } from '../table/stale';
+import type { Table } from '../table/table';
+import { commitDraft } from './backfill';
+import { takeCensus } from './census';
+import { Inspection } from './inspection';
+import { checkMembers, readMembers } from './members';
+import { checkPages } from './pages';
+import { checkCensus } from './records';
+import { Findings, type CheckReport, type Problem, type Progress } from './report';
+
+export interface CheckOptions {
+  /** Mends what can be mended. It never deletes a record. */
+  repair?: boolean;
+  /** Called after each bounded step. */
+  onProgress?: (progress: Progress) => void;
+}
+
+/** The check of one entity. It starts again whenever the stored schema changes, as a rebuild has it do. */
+class TableCheck {
+  /** The problems that are mended once their indexes have been rebuilt. */
+  private readonly pending: Problem[] = [];
+  private resumed = false;
+
+  constructor(
+    private readonly table: Table,
+    private readonly options: CheckOptions,
+    private readonly findings: Findings,
+  ) {}
+
+  /** Gives the number of records. */
+  async run(layout: Layout): Promise<number> {
+    const inspection = new Inspection(layout, this.options.repair === true, this.findings);
+    if (!this.resumed) {
+      this.resumed = true;
+      for (const index of layout.rebuilding) {
+        const key = layout.shards[0].keys.index(index);
+        inspection.reportPages({ kind: 'unfinished-repair', index, key });
+      }
+    }
+    await checkPages(inspection);
+    await this.rebuildIfNeeded(inspection);
+    const listed = await this.checkIndexes(inspection);
+    let done = 0;
+    for await (const census of takeCensus(layout)) {
+      await checkCensus(inspection, census);
+      await this.rebuildIfNeeded(inspection);
+      this.tell('records', (done += census.records.length), Math.max(listed, done));
+    }
+    if (inspection.repair && layout.rebuilding.length > 0) {
+      await Promise.all(layout.shards.map((shard) => shard.settle()));
+      await this.table.amend(layout, { rebuilding: undefined });
+    }
+    for (const problem of this.pending) this.findings.add({ ...problem, mended: true });
+    return listed + inspection.unlisted;
+  }
+
+  /** Gives the number of records that the id index lists. */
+  private async checkIndexes(inspection: Inspection): Promise<number> {
+    let listed = 0;
+    let done = 0;
+    for (const tree of inspection.allTrees.filter(({ broken }) => !broken)) {
+      for await (const members of readMembers(inspection.layout, tree.shard, tree.name)) {
+        const live = await checkMembers(inspection, tree, members);
+        if (tree.name === ID_INDEX) listed += live;
+        this.tell('indexes', (done += members.length));
+      }
+    }
+    return listed;
+  }
+
+  /** Closes damaged indexes to queries and empties them, for the next pass to fill. */
+  private async rebuildIfNeeded({ layout, repair, structural, allTrees }: Inspection) {
+    if (!repair || structural.length === 0) return;
+    const { table } = this;
+    this.pending.push(...structural);
+    const rebuilding = [
+      ...new Set([...layout.rebuilding, ...structural.map(({ index }) => index!)]),
+    ];
+    const closed = await table.amend(layout, { rebuilding });
+    for (const { shard, directory } of allTrees.filter(({ broken }) => broken)) {
+      const removal = clearCell({ key: directory.root.key });
+      await commitDraft(closed.shards[shard.partition], ({ plan }) => plan.run(removal));
+    }
+    // Another epoch makes every writer forget the pages that are now cut off.
+    await table.amend(closed, { rebuilding });
+    throw new StaleSchema();
+  }
+
+  private tell(step: string, done: number, total?: number): void {
+    const entity = this.table.declared.name;
+    this.options.onProgress?.({ entity, step, done, ...(total !== undefined && { total }) });
+  }
+}
+
+/** Compares every record of some open tables with every index, while writers run. */
+export async function checkTables(
+  tables: readonly Table[],
+  options: CheckOptions = {},
+): Promise<CheckReport> {
+  const findings = new Findings();
+  let records = 0;
+  for (const table of tables) {
+    const check = new TableCheck(table, options, findings);
+    await table.refresh(table.layout);
+    records += await table.attempt((layout) => check.run(layout));
+    if (options.repair) await table.settle();
+  }
+  return findings.report(records);
+}
