@@ -80,6 +80,7 @@ export class Lane {
     const cutoffAt = batch.keys.length + 2 + CUTOFF;
     let uncertain = false;
     let onlyAsk = false;
+    let unreplicated: Unreplicated | undefined;
     for (let attempt = 1; ; attempt++) {
       const generation = link.driver.generation();
       let sent = false;
@@ -99,7 +100,7 @@ export class Lane {
           return { failures, replies, sizes };
         }
         uncertain = true;
-        throw new Unreplicated();
+        throw (unreplicated = new Unreplicated());
       } catch (error) {
         if (sent && (generation !== link.driver.generation() || !provesUnrun(error))) {
           uncertain = true;
@@ -108,7 +109,7 @@ export class Lane {
         onlyAsk = uncertain && replyCode(error) === 'OOM';
         const again = onlyAsk || isPassing(error);
         if (!again || !(await link.recover(error, attempt, deadline))) {
-          throw new Undelivered(error, uncertain);
+          throw new Undelivered(unreplicated ?? error, uncertain);
         }
       }
     }

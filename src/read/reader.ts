@@ -1,4 +1,5 @@
-import type { Argument } from '../redis/driver';
+import { CorruptRecordError } from '../errors';
+import { replyCode, type Argument } from '../redis/driver';
 import { wrongType, type Link } from '../redis/link';
 import { readScript } from './read-script';
 
@@ -194,10 +195,10 @@ export class Reader {
 
 function isErrorReply(reply: unknown): boolean {
   if (typeof reply !== 'object' || reply === null || Array.isArray(reply)) return false;
-  return 'err' in reply || (reply as Error).name === 'ReplyError';
+  return 'err' in reply || replyCode(reply) !== undefined;
 }
 
 function ignoreWrongType(error: Error): undefined {
-  if (error.name !== 'CorruptRecordError') throw error;
+  if (!(error instanceof CorruptRecordError)) throw error;
   return undefined;
 }

@@ -35,11 +35,15 @@ export interface Driver {
   close(): void;
 }
 
-/** The first word of an error reply, such as `NOSCRIPT`; undefined for other errors. */
+/** Redis 6 wraps the errors of a script's commands in one of its own. */
+const WRAPPED = /^ERR Error running script.*?: -?(OOM|READONLY|MISCONF|NOREPLICAS) /s;
+
+/**
+ * The first word of an error reply, such as `NOSCRIPT`; undefined for anything else. It goes by the
+ * text, since the error's class may be another ioredis's, or renamed by a minifier.
+ */
 export function replyCode(error: unknown): string | undefined {
-  const { name, message } = error as Error;
-  if (name !== 'ReplyError') return undefined;
-  // Redis 6 wraps the errors of a script's commands in one of its own.
-  const wrapped = /^ERR Error running script.*?: -?(OOM|READONLY|MISCONF|NOREPLICAS) /s;
-  return wrapped.exec(message)?.[1] ?? message.split(' ', 1)[0];
+  const message = (error as Partial<Error> | null | undefined)?.message;
+  if (typeof message !== 'string') return undefined;
+  return (WRAPPED.exec(message) ?? /^([A-Z]{3,})(?: |$)/.exec(message))?.[1];
 }

@@ -1,5 +1,5 @@
 import type { Cluster, Redis } from 'ioredis';
-import type { Argument, Driver, ReplicaWait, Transacted } from './driver';
+import { replyCode, type Argument, type Driver, type ReplicaWait, type Transacted } from './driver';
 
 type Client = Redis | Cluster;
 
@@ -67,9 +67,7 @@ export class IoredisDriver implements Driver {
     const error = queued[0] ?? executed[0] ?? opened[0];
     if (error) throw error;
     const [reply] = executed[1] as unknown[];
-    if (reply && !Array.isArray(reply) && (reply as Error).name === 'ReplyError') {
-      throw reply as Error;
-    }
+    if (replyCode(reply)) throw reply as Error;
     return { reply, replicas: Number(waited?.[1] ?? 0) };
   }
 
