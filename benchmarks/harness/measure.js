@@ -13,9 +13,9 @@ export class Measurement {
     Object.assign(this, { contender, processes, server, operation, callers });
   }
 
-  /** Makes ever longer runs, which also finds how many calls fill a round. */
+  /** Makes ever longer runs, for `seconds` a process. It also finds how many calls fill a round. */
   async warmUp(seconds) {
-    for (let spent = 0; spent < seconds;) {
+    for (let spent = 0; spent < seconds * this.processes.count;) {
       spent += (await this.#run(this.#callsIn(Math.min(seconds / 2, spent * 3)))).seconds;
     }
   }
