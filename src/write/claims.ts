@@ -11,6 +11,7 @@ import { nextToken } from '../keys/token';
 import { reservedText, settledText, type Claim, type Holder } from '../table/claim';
 import { expectBucketRoom, readCells } from '../table/record-format';
 import type { Shard } from '../table/shard';
+import { throwStaleRecord } from '../table/stale';
 import type { ClaimChange, Draft } from './draft';
 import { expectRecord } from './plan-change';
 
@@ -71,7 +72,8 @@ export async function resolveClaim({ claim, taker, releaser }: ClaimChange): Pro
   if (!holder) return expectString(claim);
   const { owner, text } = holder;
   const { stored, bears } = await inspect(claim, owner);
-  if (bears && taker !== undefined && owner !== taker && owner !== releaser) {
+  if (bears && taker !== undefined && owner !== releaser) {
+    if (owner === taker) throwStaleRecord(); // it was read without this value
     throw new UniqueViolationError(layout.schema.name, index.name, layout.idValue(owner));
   }
   const home = layout.shardOf(owner);

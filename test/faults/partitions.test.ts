@@ -75,3 +75,9 @@ describe.each(['request', 'reply'])('with the %s held', (what) => {
     },
   );
 });
+
+test('inserting a record again is a DuplicateKeyError, though its own claim is met first', async () => {
+  const users = (await (await sandbox()).open([User])).repository(User);
+  await users.insert({ id: slow, name });
+  expect(await outcome(users.insert({ id: slow, name }))).toBe('DuplicateKeyError');
+});
