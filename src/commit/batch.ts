@@ -5,6 +5,7 @@ import {
   type Call,
   type Container,
   type Guard,
+  type Operand,
   type Outcome,
   type Plan,
   type Refusal,
@@ -19,21 +20,24 @@ export interface Verdict {
 }
 
 /** All that a batch does to one container. */
-interface Room {
-  readonly container: Container;
+class Room {
   /** The number of its test. */
-  test: number;
-  added: number;
-  removed: number;
+  test = 0;
+  added = 0;
+  removed = 0;
   /** Scores and members in turn. */
-  readonly additions: string[];
-  readonly removals: string[];
+  readonly additions: string[] = [];
+  readonly removals: string[] = [];
+
+  constructor(readonly container: Container) {}
 }
 
 /** Text longer than this is cheaper as an argument of its own than inside JSON. */
 const INLINE_LENGTH = 256;
 /** ARGV's positions before the first value. */
 const FIXED_ARGV = 4;
+const UNBOUNDED = 1e9;
+const NO_OPERANDS: readonly Operand[] = [];
 const APPLIED: Outcome = { refusals: [], replies: [] };
 
 /**
@@ -49,20 +53,26 @@ export class Batch {
   private readonly positions = new Map<string, number>();
   private readonly testNumbers = new Map<Guard, number>();
   private readonly rooms = new Map<string, Room>();
-  private readonly tests: unknown[][] = [];
-  private readonly commands: unknown[][] = [];
-  private readonly absent: number[][] = [];
+  private readonly tests: unknown[] = [];
+  private readonly commands: unknown[] = [];
+  private readonly absent: number[] = [];
+  private testCount = 0;
   private earliest = 0;
 
   constructor(readonly plans: readonly Plan[]) {
     const { commands } = this;
     const wanted: number[] = [];
+    let count = 0;
     for (const plan of plans) {
       for (const guard of plan.guards) this.addGuard(guard);
       for (const command of plan.commands) {
-        const call = this.encodeCall([], command);
-        commands.push(command.when ? [this.encodeTest(command.when), call] : call);
-        if (command.reply) wanted.push(commands.length);
+        if (command.when) {
+          commands.push(0);
+          this.encodeTest(commands, command.when);
+        }
+        this.encodeCall(commands, command);
+        count++;
+        if (command.reply) wanted.push(count);
       }
     }
     for (const room of this.rooms.values()) this.addRoom(room);
@@ -83,15 +93,13 @@ export class Batch {
 
   private addGuard(guard: Guard): void {
     switch (guard.kind) {
-      case 'absent': {
-        const last = this.absent.at(-1);
-        if (last && last.length < MAX_ARGUMENTS) last.push(this.position(guard.key));
-        else this.absent.push([this.position(guard.key)]);
+      case 'absent':
+        this.absent.push(this.position(guard.key));
         return;
-      }
       case 'test':
         if (this.testNumbers.has(guard)) return;
-        this.testNumbers.set(guard, this.tests.push(this.encodeTest(guard.test)));
+        this.testNumbers.set(guard, ++this.testCount);
+        this.encodeTest(this.tests, guard.test);
         return;
       case 'clock':
         this.earliest = Math.max(this.earliest, guard.time);
@@ -99,10 +107,7 @@ export class Batch {
       case 'room': {
         const { container, growth, member } = guard;
         let room = this.rooms.get(container.key);
-        if (!room) {
-          room = { container, test: 0, added: 0, removed: 0, additions: [], removals: [] };
-          this.rooms.set(container.key, room);
-        }
+        if (!room) this.rooms.set(container.key, (room = new Room(container)));
         if (growth > 0) room.added += growth;
         else room.removed -= growth;
         if (member === undefined) return;
@@ -115,16 +120,20 @@ export class Batch {
   private addRoom(room: Room): void {
     const { key, sizer, min } = room.container;
     const position = this.position(key);
-    const max = room.added > 0 ? MAX_ELEMENTS - room.added : Number.MAX_SAFE_INTEGER;
-    room.test = this.tests.push([min, max, 5, sizer, position]);
+    const max = room.added > 0 ? MAX_ELEMENTS - room.added : UNBOUNDED;
+    room.test = ++this.testCount;
+    this.tests.push(min, max, 2, 0, sizer, position);
     this.addEach('ZREM', position, room.removals);
     this.addEach('ZADD', position, room.additions);
   }
 
   private addEach(name: string, position: number, args: string[]): void {
-    for (let start = 0; start < args.length; start += MAX_ARGUMENTS) {
-      const some = args.length > MAX_ARGUMENTS ? args.slice(start, start + MAX_ARGUMENTS) : args;
-      this.commands.push([3, name, position, ...some]);
+    const { commands } = this;
+    for (let i = 0; i < args.length; i++) {
+      if (i % MAX_ARGUMENTS === 0) {
+        commands.push(2 + Math.min(args.length - i, MAX_ARGUMENTS), 0, name, position);
+      }
+      commands.push(args[i]);
     }
   }
 
@@ -134,23 +143,22 @@ export class Batch {
     return position;
   }
 
-  private encodeTest(test: Test): unknown[] {
-    const head =
-      'min' in test ? [test.min, test.max] : [test.equals ?? false, test.offset ?? false];
-    return this.encodeCall(head, test.read);
+  private encodeTest(out: unknown[], test: Test): void {
+    if ('min' in test) out.push(test.min, test.max);
+    else out.push(test.equals ?? false, test.offset ?? false);
+    this.encodeCall(out, test.read);
   }
 
-  private encodeCall(out: unknown[], { name, key, args }: Call): unknown[] {
-    const at = out.length;
-    out.push(at + 3, name, this.position(key));
-    if (!args) return out;
+  private encodeCall(out: unknown[], { name, key, args = NO_OPERANDS }: Call): void {
+    const reach = out.push(2 + args.length, 0, name, this.position(key)) - 3;
     for (const arg of args) {
       if (typeof arg === 'string' && arg.length <= INLINE_LENGTH) out.push(arg);
-      else if (typeof arg === 'string' || Buffer.isBuffer(arg)) {
-        out[at] = out.push(-(this.values.push(arg) + FIXED_ARGV));
-      } else out[at] = out.push(this.position(arg.key));
+      else {
+        const isValue = typeof arg === 'string' || Buffer.isBuffer(arg);
+        out.push(isValue ? -(this.values.push(arg) + FIXED_ARGV) : this.position(arg.key));
+        out[reach] = out.length - reach - 1;
+      }
     }
-    return out;
   }
 
   private reportSizes(sizes: readonly number[]): void {

@@ -1,12 +1,9 @@
+import { Pending } from '../redis/pending';
 import { Batch } from './batch';
 import { Undelivered, type Lane } from './lane';
 import type { Outcome, Plan } from './plan';
 
-interface Pending {
-  readonly plan: Plan;
-  readonly resolve: (outcome: Outcome) => void;
-  readonly reject: (error: unknown) => void;
-}
+type Waiting = Pending<Plan, Outcome>;
 
 /** Small batches let Redis work on one while the next is made; a backlog gets larger ones. */
 const BATCH_PLANS = 32;
@@ -19,11 +16,11 @@ const BATCH_BYTES = 1024 * 1024;
 export class CommitQueue {
   readonly lanes: Lane[] = [];
   private readonly idle: Lane[] = [];
-  private waiting: Pending[] = [];
+  private waiting: Waiting[] = [];
   private head = 0;
   private scheduled = false;
-  /** When the plans now waiting last had word from Redis, or else when they came. */
-  private stalledSince: number[] = [];
+  /** When each waiting plan came. */
+  private arrivals: number[] = [];
   private lastVerdict = 0;
 
   constructor(
@@ -34,7 +31,7 @@ export class CommitQueue {
 
   add(plan: Plan): Promise<Outcome> {
     return new Promise((resolve, reject) => {
-      this.waiting.push({ plan, resolve, reject });
+      this.waiting.push(new Pending(plan, resolve, reject));
       this.schedule();
     });
   }
@@ -48,24 +45,24 @@ export class CommitQueue {
   private readonly flush = (): void => {
     this.scheduled = false;
     const now = performance.now();
-    while (this.stalledSince.length < this.waiting.length) this.stalledSince.push(now);
+    while (this.arrivals.length < this.waiting.length) this.arrivals.push(now);
     while (this.head < this.waiting.length) {
       let lane = this.idle.pop();
       if (!lane && this.lanes.length === this.maxLanes) break;
       if (!lane) this.lanes.push((lane = this.createLane()));
       // A long queue is no reason to time out while Redis keeps answering.
-      const since = Math.max(this.stalledSince[this.head], this.lastVerdict);
+      const since = Math.max(this.arrivals[this.head], this.lastVerdict);
       void this.carry(lane, this.take(), since + this.timeout);
     }
     if (this.head * 2 >= this.waiting.length) {
       this.waiting = this.waiting.slice(this.head);
-      this.stalledSince = this.stalledSince.slice(this.head);
+      this.arrivals = this.arrivals.slice(this.head);
       this.head = 0;
     }
   };
 
   /** The next plans that can share a batch. */
-  private take(): Pending[] {
+  private take(): Waiting[] {
     const { waiting, head } = this;
     const backlog = waiting.length - head > BATCH_PLANS * this.maxLanes;
     const end = Math.min(waiting.length, head + (backlog ? BACKLOG_BATCH_PLANS : BATCH_PLANS));
@@ -74,11 +71,11 @@ export class CommitQueue {
     let bytes = 0;
     let next = head;
     for (; next < end; next++) {
-      const { plan } = waiting[next];
+      const plan = waiting[next].item;
       elements += plan.guards.length + plan.effort;
       bytes += plan.bytes;
       if (next > head) {
-        if (plan.alone || waiting[head].plan.alone) break;
+        if (plan.alone || waiting[head].item.alone) break;
         if (elements > BATCH_ELEMENTS || bytes > BATCH_BYTES) break;
         if (plan.locks.some((lock) => locks.has(lock))) break;
       }
@@ -89,13 +86,13 @@ export class CommitQueue {
   }
 
   /** Sees each plan to its outcome. A batch runs whole or not at all, so some go round again. */
-  private async carry(lane: Lane, batched: Pending[], deadline: number): Promise<void> {
+  private async carry(lane: Lane, batched: Waiting[], deadline: number): Promise<void> {
     let pending = batched;
     let outsideMulti = false;
     while (pending.length > 0) {
       try {
         if (performance.now() >= deadline) throw new Undelivered(new Error('no turn'), false);
-        const batch = new Batch(pending.map(({ plan }) => plan));
+        const batch = new Batch(pending.map(({ item }) => item));
         const outcomes = batch.outcomes(await lane.deliver(batch, deadline, outsideMulti));
         this.lastVerdict = performance.now();
         deadline = this.lastVerdict + this.timeout;
@@ -104,7 +101,7 @@ export class CommitQueue {
         // A full Redis refuses MULTI, but runs a script that starts by removing something.
         const full: boolean = error instanceof Undelivered && error.outOfMemory && !outsideMulti;
         outsideMulti = full;
-        pending = pending.filter(({ plan, reject }) => {
+        pending = pending.filter(({ item: plan, reject }) => {
           if (full && plan.frees) return true;
           reject(error instanceof Undelivered ? error.errorFor(plan) : error);
           return false;

@@ -13,9 +13,11 @@ export const commitScript = new Script(`
 -- ARGV[4]  the batch, as JSON: [earliest time, absent keys, tests, commands, wanted replies]
 -- ARGV[5…] values that do not travel in JSON
 --
--- call     [last, name, argument…]: up to position last, n is KEYS[n] and -n is ARGV[n]
--- test     [text or false, false, call…], [text, offset, call…] or [min, max, call…]
--- command  a call, or [test, call] to run it only if the test passes
+-- Tests and commands are flat lists, since a Lua table for each would cost more than running it.
+-- call     length, reach, name, key, argument…; among the first 'reach' of the 'length' words that
+--          start at name, a number n is KEYS[n] and -n is ARGV[n]
+-- test     (text or false, false, call), (text, offset, call) or (min, max, call)
+-- command  a call, or (0, test, call) to run it only if the test passes
 --
 -- Replies  {now}                            too late, or an old number: nothing ran
 --          {now, failures, replies, sizes}  nothing ran unless failures is empty
@@ -24,26 +26,30 @@ export const commitScript = new Script(`
 
 local call, pcall_, type, unpack, KEYS, ARGV = redis.call, redis.pcall, type, unpack, KEYS, ARGV
 
-local function invoke(how, c, at)
-  for i = at + 2, c[at] do
-    local n = c[i]
-    if type(n) == 'number' then c[i] = n > 0 and KEYS[n] or ARGV[-n] end
+-- These two also return the position after what they have read.
+local function invoke(how, list, at)
+  list[at + 3] = KEYS[list[at + 3]]
+  for i = at + 4, at + 1 + list[at + 1] do
+    local n = list[i]
+    if type(n) == 'number' then list[i] = n > 0 and KEYS[n] or ARGV[-n] end
   end
-  return how(unpack(c, at + 1))
+  local last = at + 1 + list[at]
+  return how(unpack(list, at + 2, last)), last + 1
 end
 
-local function passes(test)
-  local a, b, got = test[1], test[2], invoke(pcall_, test, 3)
-  if type(got) == 'table' then
-    if got.err then return false, -1 end
+local function passes(list, at)
+  local a, b, got, after = list[at], list[at + 1], invoke(pcall_, list, at + 2)
+  local kind = type(got)
+  if kind == 'table' then
+    if got.err then return false, after, -1 end
     got = got.ok
   end
   if type(a) == 'number' then
-    got = tonumber(got or 0)
-    return got and got >= a and got <= b, got or -1
+    if kind ~= 'number' then got = tonumber(got or 0) end
+    return got and got >= a and got <= b, after, got or -1
   end
   if b and got then got = got:sub(b + 1, b + #a) end
-  return got == a, 0
+  return got == a, after
 end
 
 local time = call('TIME')
@@ -69,30 +75,36 @@ local function fail(guard, found)
 end
 
 if now < earliest then fail(0, 0) end
-for _, keys in ipairs(absent) do
-  local names = {}
-  for i = 1, #keys do names[i] = KEYS[keys[i]] end
+for first = 1, #absent, 1000 do
+  local last, names = math.min(first + 999, #absent), {}
+  for i = first, last do names[i - first + 1] = KEYS[absent[i]] end
   if call('EXISTS', unpack(names)) > 0 then
-    for i = 1, #keys do
-      if call('EXISTS', names[i]) > 0 then fail(-keys[i], 0) end
+    for i = first, last do
+      if call('EXISTS', KEYS[absent[i]]) > 0 then fail(-absent[i], 0) end
     end
   end
 end
-for i = 1, #tests do
-  local passed, found = passes(tests[i])
-  if not passed then fail(i, found) end
-  if type(tests[i][1]) == 'number' then sizes[#sizes + 1] = found end
+local at, n, sized = 1, 0, 0
+while tests[at] ~= nil do
+  local passed, after, found = passes(tests, at)
+  at, n = after, n + 1
+  if not passed then fail(n, found or 0) end
+  if found then
+    sized = sized + 1
+    sizes[sized] = found
+  end
 end
 
-if #failures == 0 then
-  for i = 1, #commands do
-    local c, reply = commands[i], false
-    if type(c[1]) == 'number' then
-      reply = invoke(call, c, 1)
-    elseif passes(c[1]) then
-      reply = invoke(call, c[2], 1)
-    end
-    if wanted[#replies + 1] == i then replies[#replies + 1] = reply end
+at, n = 1, 0
+local nextWanted = wanted[1]
+while commands[at] and not failures[1] do
+  local runs, reply = true, false
+  if commands[at] == 0 then runs, at = passes(commands, at + 1) end
+  if runs then reply, at = invoke(call, commands, at) else at = at + 2 + commands[at] end
+  n = n + 1
+  if n == nextWanted then
+    replies[#replies + 1] = reply
+    nextWanted = wanted[#replies + 1]
   end
 end
 

@@ -63,6 +63,17 @@ export class Directory {
     }
   }
 
+  /** A leaf under the directories that hold it now; undefined if it is gone. */
+  async relocate(leaf: Page): Promise<Page | undefined> {
+    const above: Page[] = [];
+    for (let page = leaf.parent; page; page = page.parent) above.push(page);
+    await Promise.all(above.map((directory) => this.read(directory)));
+    const page = (await this.locate(leaf.witness, leaf.witnessIsPast))?.page;
+    if (page?.key !== leaf.key) return undefined;
+    page.sight(leaf.witness, leaf.witnessIsPast);
+    return page;
+  }
+
   /** Reads a directory afresh. Undefined if it is gone, in which case its parent is read too. */
   async read(directory: Page): Promise<string[] | undefined> {
     const { key } = directory;

@@ -1,4 +1,4 @@
-import type { Finding, Guard, Plan } from '../commit/plan';
+import type { Finding, Guard, Plan, Test } from '../commit/plan';
 import { NO_ARGS, ReadKind, type Read } from '../read/reader';
 import type { Driver } from '../redis/driver';
 import { Directory, membersOf, type Piece, type Range } from './directory';
@@ -58,6 +58,7 @@ export class OrderedIndex {
   change(plan: Plan, member: string, growth: 1 | -1): boolean {
     const { page } = this.directory.find(member);
     if (page.level !== 0) return false;
+    page.sight(member);
     const guard: Guard = {
       kind: 'room',
       container: page,
@@ -108,6 +109,30 @@ export class OrderedIndex {
       width *= 2;
     }
     return undefined;
+  }
+
+  /**
+   * Up to `limit` members of a range. If that is all of them, the tests pass for as long as its
+   * pages stay and it holds as many. A plan that relies on them must be sent alone.
+   */
+  async survey(range: Range, limit: number): Promise<{ members: string[]; tests: Test[] }> {
+    const found: { members: string[]; tests: Test[] } = { members: [], tests: [] };
+    const expect = (read: Test['read'], reply: number) =>
+      found.tests.push({ read, min: reply, max: reply });
+    for (let remaining = [range]; remaining.length > 0 && found.members.length < limit;) {
+      const { pieces, rest } = await this.directory.cut(remaining, false, 4);
+      if (pieces.length === 0) expect({ name: 'EXISTS', key: this.key }, 0);
+      const replies = await this.fetch(pieces, (piece) => readRange(piece, false, limit));
+      if (!replies) continue;
+      pieces.forEach((piece, i) => {
+        const [{ key }, members] = [piece.page, membersOf(replies[i])!];
+        found.members = found.members.concat(members).slice(0, limit);
+        expect({ name: 'EXISTS', key }, 1);
+        expect({ name: 'ZLEXCOUNT', key, args: lexBounds(piece) }, members.length);
+      });
+      remaining = rest;
+    }
+    return found;
   }
 
   /** How many members some ranges hold. It may stop early once it has passed `enough`. */

@@ -144,19 +144,19 @@ export class PageKeeper {
     const { plan, pages } = planLeafSplit(this.home, leaf, cuts.sort(), compact);
     plan.effort = size;
     const { refusals, replies: sizes } = await this.commit(plan);
-    const parent = leaf.parent!;
     if (refusals.length > 0) {
-      // Its directory was split or is full. Whichever page now holds it is looked at again.
-      await this.directory.read(parent);
-      this.notice(parent, parent.children.length);
-      const moved = await this.directory.locate(cuts[0]);
-      if (moved?.page.key === leaf.key && moved.page !== leaf) this.notice(moved.page, size);
-      return;
+      // Its directory was split or is full. Whichever now holds it is looked at again.
+      const moved = await this.directory.relocate(leaf);
+      if (!moved) return;
+      this.notice(moved.parent!, moved.parent!.children.length);
+      return this.notice(moved, size);
     }
+    const parent = leaf.parent!;
     parent.children = parent.children.flatMap((child) => (child === leaf ? pages : child));
-    if (incoming.length > 0) return;
-    pages.slice(-sizes.length).forEach((page, i) => {
-      this.notice(page, Number(sizes[i]) + (page === pages[0] ? 0 : 1));
+    pages.forEach((page, i) => {
+      page.sight(cuts[Math.max(i - 1, 0)], i === 0);
+      // Pages that were made for incoming members may well be empty.
+      if (incoming.length === 0) this.notice(page, Number(sizes[i]));
     });
   }
 
@@ -171,18 +171,14 @@ export class PageKeeper {
     this.notice(above, above.children.length);
   }
 
-  private async remove(noticed: Page): Promise<void> {
-    let leaf = noticed;
-    // A refusal may come from a stale copy of the directories, so it is tried with a fresh one too.
-    for (let attempt = 0; attempt < 3; attempt++) {
-      const { plan, top } = planRemoval(this.home, leaf);
-      const { refusals } = await this.commit(plan);
-      if (refusals.length === 0) return void (await this.directory.read(top));
-      if (refusals[0].guard === plan.guards[1]) return; // it is gone, or no longer empty
-      this.directory.root.children = [];
-      const now = await this.directory.locate(leaf.bound);
-      if (now?.page.key !== leaf.key) return;
-      leaf = now.page;
+  private async remove(leaf: Page): Promise<void> {
+    const { plan, top } = planRemoval(this.home, leaf);
+    const { refusals } = await this.commit(plan);
+    if (refusals.length === 0) await this.directory.read(top);
+    // Unless the leaf is gone or no longer empty, the copy of its directories was stale.
+    else if (refusals[0].guard !== plan.guards[1]) {
+      const moved = await this.directory.relocate(leaf);
+      if (moved) this.notice(moved, 1);
     }
   }
 

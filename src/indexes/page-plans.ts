@@ -38,7 +38,6 @@ function copy(plan: Plan, source: Page, pages: Page[], cuts: string[], first: nu
       name: 'ZRANGESTORE',
       key,
       args: [{ key: source.key }, min, max, 'BYLEX'],
-      reply: true,
     });
     if (source.level === 0 && i > 0) plan.run({ name: 'ZADD', key, args: ['0', SENTINEL] });
   }
@@ -68,7 +67,7 @@ export function planCreation(home: PageHome, root: Page): Plan {
 /**
  * Splits a leaf at some members. It moves ranges, so writes that land meanwhile do not disturb it.
  * With `copyAll` every page is built anew, in the compact encoding if it is small enough.
- * The replies are the sizes of the copied pages.
+ * The replies are the sizes of the new pages.
  */
 export function planLeafSplit(
   home: PageHome,
@@ -87,6 +86,7 @@ export function planLeafSplit(
     plan.run({ name: 'ZREMRANGEBYLEX', key: leaf.key, args: [`[${cuts[0]}`, '+'] });
     plan.run({ name: 'RENAME', key: leaf.key, args: [{ key: pages[0].key }] });
   }
+  for (const { key } of pages) plan.run({ name: 'ZCARD', key, reply: true });
   return { plan, pages };
 }
 

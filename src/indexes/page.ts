@@ -22,6 +22,9 @@ export class Page implements Container {
   readonly level: number;
   /** A directory's pages in order, as last heard. Empty until it is read. */
   children: readonly Page[] = [];
+  /** For a leaf: a member that it takes, or the one just past it, to find it by in a fresh copy. */
+  witness = '';
+  witnessIsPast = false;
 
   constructor(
     private readonly rootKey: string,
@@ -39,6 +42,12 @@ export class Page implements Container {
 
   resized(size: number): void {
     this.onResize(this, size);
+  }
+
+  /** Notes a member that the leaf takes or, with `past`, the first that it does not. */
+  sight(member: string, past = false): void {
+    this.witness = member;
+    this.witnessIsPast = past;
   }
 
   /** A page below this one that does not exist yet. */

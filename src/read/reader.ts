@@ -1,6 +1,7 @@
 import { CorruptRecordError } from '../errors';
 import { replyCode, type Argument } from '../redis/driver';
 import { wrongType, type Link } from '../redis/link';
+import { Pending } from '../redis/pending';
 import { readScript } from './read-script';
 
 /** How the read script treats a read. */
@@ -32,12 +33,9 @@ export interface Watched {
 
 export const NO_ARGS: readonly string[] = [];
 
-interface Request {
-  readonly reads: readonly Read[];
+class Request extends Pending<readonly Read[], unknown[]> {
   /** How many replies it gets. */
-  readonly size: number;
-  readonly resolve: (replies: unknown[] | Promise<unknown[]>) => void;
-  readonly reject: (error: unknown) => void;
+  readonly size = this.item.reduce((size, read) => size + read.keys.length, 0);
 }
 
 type Mode = 'json' | 'raw' | 'strings';
@@ -45,6 +43,14 @@ type Mode = 'json' | 'raw' | 'strings';
 /** Small steps let Redis work on one while the last is decoded. */
 const STEP_REQUESTS = 32;
 const STEP_KEYS = 256;
+/** Past this size, copying a hash through Lua and JSON costs more than a command of its own. */
+const LARGE_HASH_BYTES = 2048;
+
+type Hash = (string | null | false)[];
+
+function isForHashes({ item }: Request): boolean {
+  return item.length === 1 && item[0].name === 'HMGET';
+}
 
 /** What is left of some reads after their first `count` keys. */
 function after(reads: readonly Read[], count: number): Read[] {
@@ -64,6 +70,8 @@ export class Reader {
   private waiting: Record<Mode, Request[]> = { json: [], raw: [], strings: [] };
   private readonly shared = new Map<string, Promise<unknown[]>>();
   private scheduled = false;
+  /** About how large the hashes that were read lately are. */
+  private hashBytes = 0;
 
   constructor(
     private readonly link: Link,
@@ -98,11 +106,10 @@ export class Reader {
       this.scheduled = true;
       process.nextTick(this.flush);
     }
-    let size = 0;
-    for (const read of reads) size += read.keys.length;
     return new Promise((resolve, reject) => {
-      if (size === 0) resolve([]);
-      else this.waiting[mode].push({ reads, size, resolve, reject });
+      const request = new Request(reads, resolve, reject);
+      if (request.size === 0) resolve([]);
+      else this.waiting[mode].push(request);
     });
   }
 
@@ -129,14 +136,13 @@ export class Reader {
     }
   }
 
-  private async step(mode: Mode, requests: Request[]): Promise<void> {
+  private async step(mode: Mode, batched: Request[]): Promise<void> {
+    let requests = batched;
     try {
-      const [first] = requests;
-      if (requests.length === 1 && first.size === 1 && first.reads[0].name === 'HMGET') {
-        // One record that is there needs no script, and is valid whatever the watched key says.
-        const { keys, args } = first.reads[0];
-        const values = await this.link.call('hmget', keys.concat(args)).catch(ignoreWrongType);
-        if ((values as unknown[] | undefined)?.[0]) return first.resolve([values]);
+      const lone = requests.length === 1 && requests[0].size === 1;
+      if (mode === 'json' && (lone || this.hashBytes > LARGE_HASH_BYTES)) {
+        requests = await this.readDirectly(requests);
+        if (requests.length === 0) return;
       }
       const replies = await (mode === 'strings' ? this.mget(requests) : this.run(mode, requests));
       let next = 0;
@@ -151,38 +157,72 @@ export class Reader {
     }
   }
 
+  /**
+   * Reads hashes without the script, where it would cost more than it saves. A record that is there
+   * is valid whatever the watched key says; it gives back the requests that still need the script.
+   */
+  private async readDirectly(requests: Request[]): Promise<Request[]> {
+    const direct = requests.filter(isForHashes);
+    if (direct.length === 0) return requests;
+    const argLists: string[][] = [];
+    for (const { item } of direct)
+      for (const key of item[0].keys) argLists.push([key, ...item[0].args]);
+    const hashes = (await this.link.callEach('hmget', argLists).catch(noneIfWrongType)) as Hash[];
+    let next = 0;
+    return requests.filter((request) => {
+      if (!isForHashes(request)) return true;
+      const own = hashes.slice(next, (next += request.size));
+      if (own.length === 0 || !own.every((hash) => hash[0])) return true;
+      this.weigh(own[0]);
+      request.resolve(own);
+      return false;
+    });
+  }
+
+  private weigh(hash: Hash): void {
+    let bytes = 0;
+    for (const value of hash) if (value) bytes += value.length;
+    this.hashBytes += (bytes - this.hashBytes) / 8;
+  }
+
   private answer(mode: Mode, request: Request, replies: unknown[]): void {
     const failed = mode === 'strings' ? -1 : replies.findIndex(isErrorReply);
     if (failed >= 0) {
-      request.reject(wrongType(after(request.reads, failed)[0].keys[0]));
+      request.reject(wrongType(after(request.item, failed)[0].keys[0]));
     } else if (replies.length === request.size) {
+      if (isForHashes(request)) this.weigh(replies[0] as Hash);
       request.resolve(replies);
     } else {
-      const rest = this.enqueue(mode, after(request.reads, replies.length));
+      const rest = this.enqueue(mode, after(request.item, replies.length));
       request.resolve(rest.then((more) => replies.concat(more)));
     }
   }
 
   private mget(requests: Request[]): Promise<unknown[]> {
     const keys = this.watched ? [this.watched.key] : [];
-    for (const { reads } of requests) for (const key of reads[0].keys) keys.push(key);
+    for (const { item: reads } of requests) for (const key of reads[0].keys) keys.push(key);
     return this.link.call('mget', keys, true) as Promise<unknown[]>;
   }
 
   private async run(mode: Mode, requests: Request[]): Promise<unknown[]> {
     const args: Argument[] = ['', ''];
-    const groups: [count: number, ...rest: unknown[]][] = [];
+    const groups: unknown[] = [];
     if (this.watched) {
       args.push(this.watched.key);
-      groups.push([1, ReadKind.plain, 'GET', false]);
+      groups.push(1, ReadKind.plain, 2, 'GET', false);
     }
     let last: Read | undefined;
-    for (const { reads } of requests) {
+    let lastAt = 0;
+    for (const { item: reads } of requests) {
       for (const read of reads) {
         for (const key of read.keys) args.push(key);
         if (read.args === last?.args && read.name === last.name && read.kind === last.kind) {
-          groups[groups.length - 1][0] += read.keys.length;
-        } else groups.push([read.keys.length, read.kind, read.name, false, ...read.args]);
+          (groups[lastAt] as number) += read.keys.length;
+        } else {
+          lastAt = groups.length;
+          groups.push(read.keys.length, read.kind, 2 + read.args.length, read.name, false);
+          for (const arg of read.args) groups.push(arg);
+        }
         last = read;
       }
     }
@@ -198,7 +238,8 @@ function isErrorReply(reply: unknown): boolean {
   return 'err' in reply || replyCode(reply) !== undefined;
 }
 
-function ignoreWrongType(error: Error): undefined {
+/** The script, which is tried next, can tell which key it was. */
+function noneIfWrongType(error: Error): unknown[] {
   if (!(error instanceof CorruptRecordError)) throw error;
-  return undefined;
+  return [];
 }

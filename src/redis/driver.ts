@@ -23,6 +23,8 @@ export interface Driver {
   generation(): unknown;
   /** Strings in the reply are Buffers if `binary` is set. */
   call(command: string, args: Argument[], binary: boolean): Promise<unknown>;
+  /** Sends a command once for each list of arguments, in one write. Rejects if any fails. */
+  callEach(command: string, argLists: Argument[][]): Promise<unknown[]>;
   /** Sends one command inside MULTI and EXEC, and rejects with that command's own error. */
   transact(command: string, args: Argument[], wait?: ReplicaWait): Promise<Transacted>;
   /** Looks for the primary again, after a reply that shows it has moved. */

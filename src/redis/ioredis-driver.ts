@@ -6,6 +6,7 @@ type Client = Redis | Cluster;
 /** The members of a pipeline that ioredis has at run time and leaves out of its types. */
 interface Pipeline {
   multi(): unknown;
+  call(command: string, args: Argument[]): unknown;
   callBuffer(command: string, args: Argument[]): unknown;
   wait(replicas: number, timeout: number): unknown;
   exec(): Promise<[Error | null, unknown][]>;
@@ -54,6 +55,16 @@ export class IoredisDriver implements Driver {
     // Auto-pipelining knows a command's keys and reply encoding only by its method's name.
     const methods = client as unknown as Record<string, (args: Argument[]) => Promise<unknown>>;
     return methods[binary ? `${command}Buffer` : command](args);
+  }
+
+  async callEach(command: string, argLists: Argument[][]): Promise<unknown[]> {
+    if (argLists.length === 1) return [await this.call(command, argLists[0], false)];
+    const pipeline = this.client.pipeline() as unknown as Pipeline;
+    for (const args of argLists) pipeline.call(command, args);
+    return (await pipeline.exec()).map(([error, reply]) => {
+      if (error) throw error;
+      return reply;
+    });
   }
 
   async transact(command: string, args: Argument[], wait?: ReplicaWait): Promise<Transacted> {

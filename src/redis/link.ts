@@ -29,10 +29,12 @@ export function failureReason(error: unknown): string {
   return redirect ? `it replied ${redirect[0]}` : 'it was out of reach until policy.timeout passed';
 }
 
-interface Waiting {
-  readonly deadline: number;
-  readonly generation: unknown;
-  readonly reject: (error: Error) => void;
+class Waiting {
+  constructor(
+    readonly deadline: number,
+    readonly generation: unknown,
+    readonly reject: (error: Error) => void,
+  ) {}
 }
 
 /** A connection whose commands have deadlines, and whose reads are tried again. */
@@ -57,7 +59,7 @@ export class Link {
   /** Gives up on `reply` at `deadline`, or when its connection is replaced. */
   watch<T>(reply: Promise<T>, deadline: number): Promise<T> {
     return new Promise((resolve, reject) => {
-      const entry = { deadline, generation: this.driver.generation(), reject };
+      const entry = new Waiting(deadline, this.driver.generation(), reject);
       this.waiting.add(entry);
       this.watcher ??= setInterval(() => this.expire(), WATCH_MS).unref();
       reply.then(
@@ -87,6 +89,11 @@ export class Link {
   /** Sends a command that is safe to repeat. Give its name in lower case. */
   call(command: string, args: Argument[], binary = false): Promise<unknown> {
     return this.repeat(() => this.driver.call(command, args, binary));
+  }
+
+  /** Sends such a command several times together, on one hashtag. Its strings come as text. */
+  callEach(command: string, argLists: Argument[][]): Promise<unknown[]> {
+    return this.repeat(() => this.driver.callEach(command, argLists)) as Promise<unknown[]>;
   }
 
   /** Runs a script that is safe to repeat. */
