@@ -1,0 +1,46 @@
+import type { ServerResponse } from 'node:http';
+import { Catch, Logger, type ArgumentsHost } from '@nestjs/common';
+import { BaseExceptionFilter } from '@nestjs/core';
+import { throwError, type Observable } from 'rxjs';
+import { InsertManyError, KeywrightError, LimitError } from '../errors';
+import { toHttpException } from './http-exception';
+
+/** What the responses of Express and Fastify have in common. */
+interface Reply {
+  raw?: ServerResponse;
+  status(code: number): { send(body: unknown): unknown };
+}
+
+const logger = new Logger('KeywrightExceptionFilter');
+
+/** Logs what the response does not explain. Only stacks: an error's properties hold values and keys. */
+function log(error: unknown): void {
+  if (error instanceof InsertManyError) {
+    const reasons = error.outcomes.flatMap((outcome) =>
+      outcome.status === 'rejected' ? [outcome.reason as unknown] : [],
+    );
+    new Map(reasons.map((reason) => [String(reason), reason])).forEach(log);
+  } else if (error instanceof LimitError) {
+    logger.warn(String(error));
+  } else if (toHttpException(error).getStatus() >= 500) {
+    logger.error(String(error), (error as Error | undefined)?.stack);
+  }
+}
+
+/** Answers Keywright's errors with 400, 404, 409, 503 or 500. Other errors pass it by. */
+@Catch(KeywrightError)
+export class KeywrightExceptionFilter extends BaseExceptionFilter<KeywrightError> {
+  override catch(error: KeywrightError, host: ArgumentsHost): Observable<never> | undefined {
+    log(error);
+    const exception = toHttpException(error);
+    if (host.getType() === 'rpc') return throwError(() => exception.getResponse());
+    if (host.getType() !== 'http') throw exception;
+    if (this.applicationRef ?? this.httpAdapterHost) return void super.catch(exception, host);
+
+    // A filter that was made with `new` has no adapter.
+    const reply = host.switchToHttp().getResponse<Reply & ServerResponse>();
+    const raw = reply.raw ?? reply;
+    if (!raw.headersSent) reply.status(exception.getStatus()).send(exception.getResponse());
+    else if (!raw.writableEnded) raw.destroy();
+  }
+}

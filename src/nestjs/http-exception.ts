@@ -1,0 +1,81 @@
+import { STATUS_CODES } from 'node:http';
+import { HttpException } from '@nestjs/common';
+import {
+  ConflictError,
+  ConnectionError,
+  DuplicateKeyError,
+  InsertManyError,
+  LimitError,
+  NotFoundError,
+  UniqueViolationError,
+  UnknownOutcomeError,
+  ValidationError,
+} from '../errors';
+
+/** What a client is told. It holds no field's value, no id and no Redis key. */
+export interface ErrorBody {
+  statusCode: number;
+  /** The status in words, as in Nest's own errors. */
+  error?: string;
+  message: string;
+  /** The error's class name. A 500 has none. */
+  code?: string;
+  /** The field that was refused, or that someone else changed. */
+  field?: string;
+  /** The unique index whose value is taken. */
+  index?: string;
+  /** The rows of an `insertMany` that failed, by position. All others are stored. */
+  failures?: (ErrorBody & { row: number })[];
+}
+
+function describeRows({ outcomes, name }: InsertManyError): ErrorBody {
+  const failures = outcomes.flatMap((outcome, row) =>
+    outcome.status === 'rejected' ? { row, ...describe(outcome.reason) } : [],
+  );
+  return {
+    statusCode: failures.reduce((highest, { statusCode }) => Math.max(highest, statusCode), 400),
+    message: `${failures.length} of ${outcomes.length} rows failed and the rest are stored.`,
+    code: name,
+    failures,
+  };
+}
+
+/** Most of the errors' own messages advise the programmer, so clients get others. */
+function describe(error: unknown): ErrorBody {
+  const body = (statusCode: number, message: string, details?: Partial<ErrorBody>) => ({
+    statusCode,
+    message,
+    code: (error as Error).name,
+    ...details,
+  });
+  if (error instanceof ValidationError) return body(400, error.message, { field: error.field });
+  if (error instanceof LimitError) return body(400, 'The request is over a size limit.');
+  if (error instanceof NotFoundError) return body(404, error.message);
+  if (error instanceof DuplicateKeyError) {
+    return body(409, `A record of ${error.entity} has this id already.`);
+  }
+  if (error instanceof UniqueViolationError)
+    return body(409, error.message, { index: error.index });
+  if (error instanceof ConflictError) {
+    return body(409, 'Another request got in the way; load the data and try again.', {
+      field: error.field,
+    });
+  }
+  if (error instanceof ConnectionError) return body(503, 'The database is unavailable.');
+  if (error instanceof UnknownOutcomeError) {
+    return body(503, 'The change may have been applied; check before you send it again.');
+  }
+  if (error instanceof InsertManyError) return describeRows(error);
+  // A hook may have refused one row of an insertMany in Nest's own way.
+  if (error instanceof HttpException) return body(error.getStatus(), error.message);
+  return { statusCode: 500, message: 'Internal server error' };
+}
+
+/** The response for an error, which stays its `cause`. A fault of the program or its data is a 500. */
+export function toHttpException(error: unknown): HttpException {
+  const body = describe(error);
+  const { statusCode } = body;
+  return new HttpException({ ...body, error: STATUS_CODES[statusCode] }, statusCode, {
+    cause: error,
+  });
+}
