@@ -11,6 +11,7 @@ import { DEADLINE_INDEX, type Shard } from '../table/shard';
 import { StaleRecord, throwStaleRecord } from '../table/stale';
 import { deadlineOf } from '../table/stamp';
 import { planClaims, reserve, resolveClaim, settle } from '../write/claims';
+import { sweepRecord } from '../write/commit-changes';
 import { Draft } from '../write/draft';
 import { noteText } from '../write/note';
 import { deadlineMember, expectRecord, planChange } from '../write/plan-change';
@@ -21,7 +22,10 @@ export interface Clash {
   readonly owner: string;
 }
 
-/** Commits what `fill` drafts, and drafts it again for as long as something is merely in the way. */
+/**
+ * Commits what `fill` drafts, and drafts it again while a page is merely in the way. A refused draft
+ * with claims throws `StaleRecord`, as another process may have taken them for the same record.
+ */
 export async function commitDraft(shard: Shard, fill: (draft: Draft) => void): Promise<void> {
   for (let attempt = 1; attempt <= 200; attempt++) {
     if (attempt > 3) await backoff(attempt - 3);
@@ -34,11 +38,13 @@ export async function commitDraft(shard: Shard, fill: (draft: Draft) => void): P
     }
     const remote = draft.claims.length > 0 ? planClaims(draft, false) : [];
     const held = remote.length > 0 ? await reserve(remote) : [];
-    if (!held) continue;
+    if (!held) throw new StaleRecord();
     const { refusals } = await shard.committer.commit(draft.plan);
     if (held.length > 0) await settle(held, refusals.length === 0);
     if (refusals.length === 0) return;
     await remedy(refusals);
+    for (const { layout, id } of draft.unswept) await sweepRecord(layout, id);
+    if (draft.claims.length > 0) throw new StaleRecord();
   }
   throw new ConflictError('Other writers kept an index from being mended or built; try again.');
 }

@@ -7,6 +7,7 @@ import { commitDraft } from './backfill';
 import { takeCensus } from './census';
 import { Inspection } from './inspection';
 import { checkMembers, readMembers } from './members';
+import { checkOptionKinds } from './options';
 import { checkPages } from './pages';
 import { checkCensus } from './records';
 import { Findings, type CheckReport, type Problem, type Progress } from './report';
@@ -100,6 +101,7 @@ export async function checkTables(
   tables: readonly Table[],
   options: CheckOptions = {},
 ): Promise<CheckReport> {
+  checkOptionKinds('check', options, { repair: 'boolean', onProgress: 'function' });
   const findings = new Findings();
   let records = 0;
   for (const table of tables) {

@@ -17,6 +17,8 @@ export interface MigrateOptions {
   drop?: boolean;
   /** Reports what would be done, and what would stand in its way, and writes nothing. */
   dryRun?: boolean;
+  /** Gives up a conversion that was stopped while it copied, and does nothing else. */
+  abort?: boolean;
   transforms?: readonly Transform[];
   /** Called after each bounded step. */
   onProgress?: (progress: Progress) => void;
@@ -25,7 +27,7 @@ export interface MigrateOptions {
 /** One thing that stands between what is stored and the classes. */
 export interface MigrationStep {
   readonly entity: string;
-  readonly action: 'build-index' | 'drop-index' | 'drop-field' | 'transform' | 'convert';
+  readonly action: 'build-index' | 'drop-index' | 'drop-field' | 'transform' | 'convert' | 'abort';
   /** The index, the field, the transform's version, or what a conversion changes. */
   readonly subject: string;
   /** `'planned'` in a dry run; `'kept'` for want of `drop`; `'blocked'` by the report's problems. */

@@ -104,7 +104,7 @@ function reconcileFields(
     const owner = stored.find((one) => one.tag === field.tag && one.name !== field.name);
     if (numbered && owner) {
       problems.push(
-        `${label}.${field.property} reuses the protobuf number ${field.tag} of the stored field ${owner.name}; use a new number, set name: '${owner.name}' if it is that field, or ${DROP}.`,
+        `${label}.${field.property} reuses the protobuf number ${field.tag} of the stored field ${owner.name}; use a new number, set name: '${owner.name}' if it is that field, or ${MIGRATE}.`,
       );
     }
     const before = stored.find((one) => one.name === field.name);
@@ -127,7 +127,7 @@ function reconcileFields(
     const heir = field.role !== 'id' && declared.find((one) => one.role && one.role === field.role);
     if (heir) {
       problems.push(
-        `${label}.${heir.property} takes over the role of the stored field ${field.name}; set name: '${field.name}', or ${DROP}.`,
+        `${label}.${heir.property} takes over the role of the stored field ${field.name}; set name: '${field.name}', or ${MIGRATE}.`,
       );
     }
     fields.push({ ...field, undeclared: true });
@@ -135,7 +135,8 @@ function reconcileFields(
   return fields;
 }
 
-function definition({ fields, unique, caseInsensitive, ordered }: IndexSchema): string {
+/** What an index's contents depend on. */
+export function definition({ fields, unique, caseInsensitive, ordered }: IndexSchema): string {
   return JSON.stringify([fields, unique, caseInsensitive, ordered]);
 }
 
@@ -146,7 +147,7 @@ function reconcileIndexes(stored: EntitySchema, declared: EntitySchema, problems
     if (!before) indexes.push({ ...index, state: 'building' });
     else if (definition(before) !== definition(index)) {
       problems.push(
-        `The index ${index.name} of ${declared.name} is stored with another definition; give the new one another name, or ${DROP}.`,
+        `The index ${index.name} of ${declared.name} is stored with another definition; give the new one another name, or ${MIGRATE}.`,
       );
     }
   }
@@ -173,7 +174,7 @@ export function reconcile(
   );
   if (oldKey !== newKey) {
     problems.push(
-      `${declared.name} changed its primary key from ${oldKey} to ${newKey}; set name: '${oldKey}' if it is that field, or ${TRANSFORM}.`,
+      `${declared.name} changed its primary key from ${oldKey} to ${newKey}; set name: '${oldKey}' if it is that field, or ${MIGRATE}. Each record keeps its id.`,
     );
   }
   const fields = reconcileFields(stored.fields, declared.fields, {

@@ -2,6 +2,8 @@ import { checkTables, type CheckOptions } from '../check/check';
 import type { CheckReport } from '../check/report';
 import { Context, type ConnectionOptions } from '../context';
 import { SchemaError, ValidationError } from '../errors';
+import { migrateTables } from '../migrate/migrate';
+import type { MigrateOptions, MigrationReport } from '../migrate/types';
 import { Repository } from '../repository/repository';
 import { Sessions, type EntitiesOptions } from '../repository/sessions';
 import { buildEntities } from '../schema/build';
@@ -9,7 +11,13 @@ import type { Class } from '../schema/types';
 import { Structures } from '../structures/structures';
 import { runTransaction, type Transaction } from '../transaction/transaction';
 
-export interface StoreOptions extends ConnectionOptions, EntitiesOptions {}
+export interface StoreOptions extends ConnectionOptions, EntitiesOptions {
+  /**
+   * Opens the store even if a class does not match what is stored, so that `migrate` can run.
+   * Until it has, each use of such an entity is a `SchemaError`.
+   */
+  migrating?: boolean;
+}
 
 /** Entities and structures under one prefix, on one connection. */
 export class Store extends Structures {
@@ -31,7 +39,7 @@ export class Store extends Structures {
     const context = await Context.open(options);
     try {
       const store = new Store(context, new Sessions(context, models, options));
-      await store.start();
+      await store.start(options.migrating === true);
       return store;
     } catch (error) {
       await context.close();
@@ -64,22 +72,35 @@ export class Store extends Structures {
     return this.context.gate.run(() => checkTables(tables, options));
   }
 
+  /** Builds indexes and converts records until what is stored matches the classes. */
+  migrate(options?: MigrateOptions): Promise<MigrationReport> {
+    const tables = this.sessions.all.map(({ table }) => table);
+    return this.context.gate.run(() => migrateTables(tables, options));
+  }
+
   /** Finishes the operations in progress, then closes the connections that the store made. */
   close(): Promise<void> {
     return this.context.close();
   }
 
-  private async start(): Promise<void> {
+  private async start(migrating: boolean): Promise<void> {
     const { context } = this;
     const sessions = this.sessions.all;
     await context.eviction.assertSafe();
-    const problems = (await Promise.all(sessions.map(({ table }) => table.problems()))).flat();
+    const compared = migrating ? [] : sessions.map(({ table }) => table.problems());
+    const problems = (await Promise.all(compared)).flat();
     for (const { name, ttl } of sessions.map(({ table }) => table.declared)) {
       if (context.policy.strict && ttl === undefined) {
         problems.push(`The strict policy needs a deadline on ${name}; give @Entity a ttl.`);
       }
     }
     if (problems.length > 0) throw new SchemaError(problems);
-    await Promise.all(sessions.map((session) => session.open()));
+    const open = (session: (typeof sessions)[number]) =>
+      session.open().catch(async (error: unknown) => {
+        // An entity that waits for a migration, or is in one, refuses each use by itself.
+        const waits = error instanceof SchemaError && session.table.layout !== undefined;
+        if (!waits || (!migrating && (await session.table.problems()).length > 0)) throw error;
+      });
+    await Promise.all(sessions.map(open));
   }
 }

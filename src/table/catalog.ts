@@ -1,9 +1,10 @@
 import { remedy } from '../commit/committer';
-import { Plan, fillCell } from '../commit/plan';
+import { Plan, clearCell, fillCell } from '../commit/plan';
 import type { Context } from '../context';
 import { CorruptRecordError, SchemaError } from '../errors';
 import { EntityKeys } from '../keys/entity-keys';
 import type { EntitySchema } from '../schema/types';
+import { stagingOf, type Conversion } from './conversion';
 
 /** The version of the stored format. */
 export const FORMAT = 1;
@@ -16,6 +17,9 @@ export interface CatalogEntry {
   readonly schema: EntitySchema;
   /** The ordered indexes that a repair is filling again. Writes keep them, and reads are refused. */
   readonly rebuilding?: readonly string[];
+  /** The version of the last transform that the records have had. */
+  readonly version?: number;
+  readonly conversion?: Conversion;
 }
 
 /** An entry, and the text to compare when replacing it. */
@@ -72,22 +76,46 @@ export class Catalog {
     return stored ? { ...entry, text } : undefined;
   }
 
+  /** An entity's entry, once every partition has its epoch, so that no older plan can still run. */
+  async current(entity: string): Promise<Cataloged | undefined> {
+    for (let highest = 0; ;) {
+      let entry = await this.read(entity);
+      if (!entry) return undefined;
+      // A partition is ahead of the schema: Redis lost the write that raised it.
+      if (entry.epoch < highest) entry = await this.publish(entry, entry, highest);
+      if (!entry) continue;
+      highest = await this.spread(entry);
+      if (highest === entry.epoch) return entry;
+    }
+  }
+
   /** Raises each partition to an entry's epoch. Gives the highest epoch that any now has. */
-  async spread({ schema, epoch }: CatalogEntry): Promise<number> {
-    const raise = async (partition: number) => {
-      const keys = new EntityKeys(this.context.keyspace, schema, partition);
+  private async spread({ schema, epoch, conversion }: CatalogEntry): Promise<number> {
+    const raise = async (keys: EntityKeys) => {
       for (;;) {
         const held = (await this.context.link.call('get', [keys.epoch])) as string | null;
         if (Number(held) >= epoch) return Number(held);
         if (await this.swap(keys.slot, keys.epoch, held, String(epoch))) return epoch;
       }
     };
-    const epochs = await Promise.all(Array.from({ length: schema.partitions }, (_, i) => raise(i)));
-    return Math.max(...epochs);
+    const places = conversion
+      ? [schema, conversion.target, stagingOf(conversion.target)]
+      : [schema];
+    const partitions = places.flatMap((place) =>
+      Array.from(
+        { length: place.partitions },
+        (_, i) => new EntityKeys(this.context.keyspace, place, i),
+      ),
+    );
+    return Math.max(...(await Promise.all(partitions.map(raise))));
   }
 
   private swap(slot: string, key: string, from: string | null, to: string): Promise<boolean> {
-    return this.apply(new Plan(slot).expectCell({ key }, from).run(fillCell({ key }, to)));
+    const plan = new Plan(slot).expectCell({ key }, from);
+    // The leading removal lets a full Redis run it, so a conversion that filled it can be given up.
+    plan.frees = from !== null;
+    if (plan.frees) plan.run(clearCell({ key }));
+    return this.apply(plan.run(fillCell({ key }, to)));
   }
 
   private async apply(plan: Plan): Promise<boolean> {

@@ -11,11 +11,18 @@ import type { EntityModel } from '../schema/build';
 import type { EntitySchema, FieldSchema, FieldType, Id } from '../schema/types';
 import type { Cataloged } from './catalog';
 import { recordFormat, type RecordFormat } from './record-format';
+import { RestrictedShard, confirmEpoch } from './restricted-shard';
 import { Shard } from './shard';
 
 /** The most records in one request, and the most that one call has in flight. */
 const LOAD_CHUNK = 128;
 const LOAD_WINDOW = 1024;
+
+/**
+ * A read of hashes may not look at the epoch, so a layout trusts such reads only for this long
+ * after it last saw its own. A conversion waits as long before it shows its new records.
+ */
+export const EPOCH_LEASE_MS = 200;
 
 /**
  * Everything that follows from one version of an entity's schema. A change of the stored schema
@@ -32,6 +39,10 @@ export class Layout {
   readonly idType: FieldType;
   readonly epoch: number;
   readonly rebuilding: readonly string[];
+  private readonly readsHashes: boolean;
+  /** When the last read that saw this epoch was sent. */
+  private leasedAt = -Infinity;
+  private renewal: Promise<unknown> | undefined;
 
   constructor(
     readonly context: Context,
@@ -43,6 +54,7 @@ export class Layout {
   ) {
     const { policy } = context;
     this.epoch = entry.epoch;
+    this.readsHashes = schema.storage === 'hash' && !schema.buckets;
     this.rebuilding = entry.rebuilding ?? [];
     const at = (role: FieldSchema['role']) => schema.fields.findIndex((f) => f.role === role);
     this.at = {
@@ -57,9 +69,12 @@ export class Layout {
     this.indexes = schema.indexes
       .filter((index) => index.state !== 'dropping')
       .map((index) => new IndexCodec(schema, index, policy));
-    this.shards = Array.from(
-      { length: schema.partitions },
-      (_, partition) => new Shard(context, schema, String(entry.epoch), partition, onExpiring),
+    // The entry's schema says where the keys are.
+    const placed = { ...entry, schema: { ...entry.schema, pages: schema.pages } };
+    this.shards = Array.from({ length: schema.partitions }, (_, partition) =>
+      entry.rebuilding || entry.conversion
+        ? new RestrictedShard(context, placed, partition, onExpiring)
+        : new Shard(context, placed.schema, String(entry.epoch), partition, onExpiring),
     );
   }
 
@@ -100,7 +115,34 @@ export class Layout {
 
   private loadFrom(shard: Shard, ids: readonly string[], positions?: readonly number[]) {
     const cells = ids.map((id) => shard.keys.record(id));
-    return this.records.load(shard.reader, cells, positions);
+    const records = this.records.load(shard.reader, cells, positions);
+    return this.readsHashes ? this.leased(shard, records) : records;
+  }
+
+  /** Holds back the outcome of a read until the epoch is known to have been this one. */
+  private async leased<T>(shard: Shard, read: Promise<T>): Promise<T> {
+    // A renewal goes out beside the read, so that it costs no round trip.
+    if (performance.now() - this.leasedAt > EPOCH_LEASE_MS / 2) {
+      this.renewal ??= this.renewLease(shard)
+        .catch(() => undefined)
+        .finally(() => (this.renewal = undefined));
+    }
+    try {
+      return await read;
+    } finally {
+      if (this.leaseEnded) await this.renewal;
+      if (this.leaseEnded) await this.renewLease(shard);
+    }
+  }
+
+  private get leaseEnded(): boolean {
+    return performance.now() - this.leasedAt >= EPOCH_LEASE_MS;
+  }
+
+  private async renewLease(shard: Shard): Promise<void> {
+    const sent = performance.now();
+    await confirmEpoch(shard);
+    this.leasedAt = Math.max(this.leasedAt, sent);
   }
 
   private async loadMany(ids: readonly string[], positions?: readonly number[]) {

@@ -5,7 +5,8 @@ import { WHOLE } from '../indexes/ordered-index';
 import type { EntityModel } from '../schema/build';
 import { reconcile, sameStored } from '../schema/reconcile';
 import type { EntitySchema } from '../schema/types';
-import { Catalog, type CatalogEntry, type Cataloged } from './catalog';
+import { Catalog, FORMAT, type CatalogEntry, type Cataloged } from './catalog';
+import { isClosed, isPaused, pausedError } from './conversion';
 import { Layout } from './layout';
 import { StaleSchema } from './stale';
 
@@ -15,7 +16,11 @@ export class Table {
   layout!: Layout;
   /** Called when records with deadlines are met. */
   onExpiring: () => void = () => undefined;
+  /** Whether the class has ever matched the stored schema. */
+  matched = false;
   private readonly catalog: Catalog;
+  /** What of the class may be stored: all when it opens, and after that its fields, or nothing. */
+  private stores: 'all' | 'fields' | 'nothing' = 'all';
   private refreshing: Promise<void> | undefined;
 
   constructor(
@@ -31,12 +36,19 @@ export class Table {
   /** What makes the class unsafe for the stored data. It changes nothing. */
   async problems(): Promise<string[]> {
     const entry = await this.catalog.read(this.declared.name);
-    return entry ? reconcile(entry.schema, this.declared).problems : [];
+    if (!entry) return [];
+    const { problems } = reconcile(entry.schema, this.declared);
+    const next = isPaused(entry.conversion) && reconcile(entry.conversion!.target, this.declared);
+    return next && next.problems.length === 0 ? [] : problems;
   }
 
-  /** Stores the class's safe changes to the schema, and takes up the result. */
+  /**
+   * Stores the class's safe changes to the schema, and takes up the result. If it throws a
+   * `SchemaError`, so does each operation until the cause has passed.
+   */
   async open(): Promise<void> {
-    const entry = await this.adopt(true);
+    const entry = await this.adopt();
+    if (entry.rebuilding || entry.conversion) return;
     if (!entry.schema.indexes.some((index) => index.state === 'building')) return;
     // Every writer keeps the new indexes by now, so with no records they are complete.
     const empty = await this.attempt(async (layout) => {
@@ -48,18 +60,19 @@ export class Table {
       index.state === 'building' ? { ...index, state: 'ready' as const } : index,
     );
     await this.catalog.publish(entry, { ...entry, schema: { ...entry.schema, indexes } });
-    await this.adopt(false);
+    await this.adopt();
   }
 
   /** Takes up the stored schema as it is. */
   async follow(): Promise<void> {
-    await this.adopt(false);
+    this.stores = 'nothing';
+    await this.adopt();
   }
 
   /** Stores a change to the entry that a layout was made from, and gives the layout that follows. */
   async amend({ entry }: Layout, change: Partial<CatalogEntry>): Promise<Layout> {
     const next = await this.catalog.publish(entry, { ...entry, ...change });
-    await this.adopt(false);
+    await this.adopt();
     if (this.layout.epoch !== next?.epoch) throw new StaleSchema();
     return this.layout;
   }
@@ -67,7 +80,7 @@ export class Table {
   /** Takes up the stored schema, unless `stale` has been replaced already. */
   async refresh(stale: Layout): Promise<void> {
     if (this.layout !== stale) return;
-    await (this.refreshing ??= this.adopt(false)
+    await (this.refreshing ??= this.adopt()
       .then(() => undefined)
       .finally(() => (this.refreshing = undefined)));
   }
@@ -93,32 +106,41 @@ export class Table {
     await Promise.all(this.layout.shards.map((shard) => shard.settle()));
   }
 
-  private async adopt(publishChanges: boolean): Promise<Cataloged> {
-    const { catalog, declared } = this;
-    for (let highest = 0; ;) {
-      let entry = await catalog.read(declared.name);
+  private async adopt(): Promise<Cataloged> {
+    const { catalog } = this;
+    const { name } = this.declared;
+    for (;;) {
+      const entry = await catalog.current(name);
+      // Once it is open, indexes are as stored: one that was dropped or redefined stays so.
+      const declared =
+        entry && this.stores !== 'all' ? { ...this.declared, indexes: [] } : this.declared;
       const { schema, problems } = reconcile(entry?.schema ?? declared, declared);
-      if (problems.length > 0) throw new SchemaError(problems);
-      if (!entry || (publishChanges && !sameStored(entry.schema, schema))) {
-        entry = await catalog.publish(entry, { ...entry, schema });
-      } else if (entry.epoch < highest) {
-        // A partition is ahead of the schema: Redis lost the write that raised it.
-        entry = await catalog.publish(entry, entry, highest);
+      const paused = isPaused(entry?.conversion);
+      if (problems.length > 0) this.refuse(paused ? pausedError(name) : new SchemaError(problems));
+      const changed = !entry || (this.stores !== 'nothing' && !sameStored(entry.schema, schema));
+      if (isClosed(entry?.conversion) || (paused && changed)) this.refuse(pausedError(name));
+      if (changed) {
+        await catalog.publish(entry, { ...entry, schema });
+        continue;
       }
-      if (!entry) continue;
-      highest = await catalog.spread(entry);
-      if (highest > entry.epoch) continue;
-      if (entry.epoch !== this.layout?.epoch) this.replaceLayout(schema, entry);
+      if (entry.epoch !== this.layout?.epoch) {
+        this.layout = new Layout(this.context, schema, entry, this.model, () => this.onExpiring());
+      }
+      this.matched = true;
+      if (this.stores === 'all') this.stores = 'fields';
       return entry;
     }
   }
 
-  private replaceLayout(schema: EntitySchema, entry: Cataloged): void {
-    // An index that was dropped stays so, even though the class still declares it.
-    const stored = new Set(entry.schema.indexes.map((index) => index.name));
-    const indexes = schema.indexes.filter((index) => stored.has(index.name));
-    this.layout = new Layout(this.context, { ...schema, indexes }, entry, this.model, () =>
-      this.onExpiring(),
+  /** A table that has no layout gets one whose epoch is never stored, so each use comes back here. */
+  private refuse(error: SchemaError): never {
+    const { context, declared: schema, model } = this;
+    this.layout ??= new Layout(
+      context,
+      schema,
+      { format: FORMAT, epoch: 0, schema, text: '' },
+      model,
     );
+    throw error;
   }
 }

@@ -1,0 +1,88 @@
+/** Fills new indexes while writers run. They keep them from the moment that the schema has them. */
+import { backfill, commitDraft } from '../check/backfill';
+import { DAMAGED, loadEach, plainRead, type Damaged } from '../check/probe';
+import type { Row, Stored } from '../codec/types';
+import { clearCell, fillCell, readCell } from '../commit/plan';
+import { LimitError } from '../errors';
+import { ID_INDEX, type IndexCodec } from '../indexes/index-codec';
+import type { Layout } from '../table/layout';
+import type { Shard } from '../table/shard';
+import { sweepRecord } from '../write/commit-changes';
+import { countIds, readIds } from './ids';
+import type { Journal } from './journal';
+import { UNREADABLE } from './rewriter';
+
+/** Those of some indexes that have room for a record. It is reported to the others. */
+export function fitting(
+  layout: Layout,
+  indexes: readonly IndexCodec[],
+  id: string,
+  row: Row,
+  journal: Journal,
+): IndexCodec[] {
+  const { maxIndexEntries } = layout.context.policy;
+  const entries = (index: IndexCodec) =>
+    index.many ? Math.max(index.members(row, '').length, index.claims(row).length) : 1;
+  const total = layout.indexes.reduce((sum, index) => sum + entries(index), 0);
+  return indexes.filter((index) => {
+    try {
+      index.checkLimit(row);
+      if (total <= maxIndexEntries) return true;
+      const message = `The record would have over ${maxIndexEntries} index entries; shorten its arrays or raise policy.maxIndexEntries.`;
+      journal.invalid(layout, id, message, index.name);
+    } catch (error) {
+      if (!(error instanceof LimitError)) throw error;
+      journal.invalid(layout, id, error.message, index.name);
+    }
+    return false;
+  });
+}
+
+/** Where a partition notes its epoch and the last id up to which a build has found nothing wrong. */
+const bookmarkOf = ({ keys }: Shard) => ({ key: keys.meta('build') });
+
+async function readBookmark(layout: Layout, shard: Shard): Promise<string | undefined> {
+  const [text] = await shard.reader.text([plainRead(readCell(bookmarkOf(shard)))]);
+  const head = `${layout.epoch} `;
+  return typeof text === 'string' && text.startsWith(head) ? text.slice(head.length) : undefined;
+}
+
+export async function clearBookmarks({ shards }: Layout): Promise<void> {
+  const clear = (shard: Shard) =>
+    commitDraft(shard, ({ plan }) => plan.run(clearCell(bookmarkOf(shard))));
+  await Promise.all(shards.map(clear));
+}
+
+/** Enters every record in the indexes that are being built. */
+export async function buildIndexes(layout: Layout, journal: Journal): Promise<void> {
+  const indexes = layout.indexes.filter(({ schema }) => schema.state === 'building');
+  const enter = async (id: string, stored: Stored | null | Damaged) => {
+    if (!stored) return void (layout.schema.buckets || (await sweepRecord(layout, id)));
+    if (stored === DAMAGED) {
+      for (const { name } of indexes) journal.invalid(layout, id, UNREADABLE, name);
+      return;
+    }
+    const names = fitting(layout, indexes, id, stored.row, journal).map(({ name }) => name);
+    for (const { index, owner } of await backfill(layout, id, stored, names)) {
+      journal.duplicate(layout, id, index, owner);
+    }
+  };
+  const total = await countIds(layout);
+  let done = 0;
+  for (const shard of layout.shards) {
+    const after = await readBookmark(layout, shard);
+    if (after !== undefined && total !== undefined) {
+      done += await shard.index(ID_INDEX).count([{ min: '', max: `${after}\0` }]);
+    }
+    for await (const ids of readIds(layout, shard, after)) {
+      const records = await loadEach(layout, ids);
+      await Promise.all(ids.map((id, i) => enter(id, records[i])));
+      if (journal.clean) {
+        const mark = fillCell(bookmarkOf(shard), `${layout.epoch} ${layout.idPart(ids.at(-1)!)}`);
+        await commitDraft(shard, ({ plan }) => plan.run(mark));
+      }
+      journal.tell('build', (done += ids.length), total);
+    }
+    await shard.settle();
+  }
+}

@@ -1,0 +1,129 @@
+/** The phases of a conversion. Each can be stopped, run again, or run by several processes at once. */
+import { setTimeout } from 'node:timers/promises';
+import { commitDraft } from '../check/backfill';
+import { takeCensus } from '../check/census';
+import type { EntityKey } from '../check/entity-scan';
+import { exists } from '../check/probe';
+import type { Context } from '../context';
+import { LimitError, SchemaError, UniqueViolationError, ValidationError } from '../errors';
+import { backoff } from '../redis/backoff';
+import type { EntitySchema } from '../schema/types';
+import type { Cataloged } from '../table/catalog';
+import { stagingOf } from '../table/conversion';
+import { EPOCH_LEASE_MS, Layout } from '../table/layout';
+import { StaleRecord } from '../table/stale';
+import { planChange } from '../write/plan-change';
+import { dataLevels, drain, unlink } from './drain';
+import { countIds, readAllIds } from './ids';
+import type { Journal } from './journal';
+import type { Rewriter, Rewritten } from './rewriter';
+
+/** A layout that may write, whatever an entry has paused. `place` says where its keys are. */
+export function workingLayout(
+  context: Context,
+  entry: Cataloged,
+  schema: EntitySchema,
+  place = schema,
+): Layout {
+  return new Layout(context, schema, {
+    ...entry,
+    schema: place,
+    conversion: undefined,
+    rebuilding: undefined,
+  });
+}
+
+function stagingLayout(context: Context, entry: Cataloged): Layout {
+  const { target } = entry.conversion!;
+  return workingLayout(context, entry, target, stagingOf(target));
+}
+
+/** Stores a copy unless there is one. That guard is what applies a transform once to each record. */
+async function stage(staging: Layout, { id, row, deadline }: Rewritten): Promise<void> {
+  const shard = staging.shardOf(id);
+  for (let attempt = 1; ; attempt++) {
+    try {
+      return await commitDraft(shard, (draft) => {
+        const ttl =
+          deadline === null ? null : Math.max(deadline - shard.committer.now(shard.slot), 1);
+        planChange(draft, { layout: staging, id, before: null, after: row, ttl });
+        const { key } = shard.keys.record(id);
+        if (deadline !== null) draft.plan.run({ name: 'PEXPIREAT', key, args: [String(deadline)] });
+      });
+    } catch (error) {
+      if (!(error instanceof StaleRecord)) throw error;
+      if ((await staging.load([id], []))[0]) return;
+      if (attempt > 3) await backoff(attempt - 3);
+    }
+  }
+}
+
+/** Whether an error is about one record's values, and no reason to stop looking at the others. */
+export function isRefusal(error: unknown): error is Error {
+  return error instanceof LimitError || error instanceof ValidationError;
+}
+
+/** Makes the new records, with their indexes, beside the old ones. What stops it is in the journal. */
+export async function copy(entry: Cataloged, rewriter: Rewriter, journal: Journal): Promise<void> {
+  const { source } = rewriter;
+  const staging = stagingLayout(source.context, entry);
+  const store = (record: Rewritten) =>
+    stage(staging, record).catch((error: unknown) => {
+      if (error instanceof UniqueViolationError) {
+        journal.duplicate(source, record.id, error.index, String(error.ownerId));
+      } else if (isRefusal(error)) journal.invalid(source, record.id, error.message);
+      else throw error;
+    });
+  const copyAll = async (ids: string[]) => {
+    const copies = await staging.load(ids, []);
+    const left = ids.filter((_, i) => !copies[i]);
+    if (left.length > 0) await Promise.all((await rewriter.read(left)).map(store));
+  };
+  const total = await countIds(source);
+  let done = 0;
+  for await (const ids of readAllIds(source)) {
+    await copyAll(ids);
+    journal.tell('copy', (done += ids.length), total);
+  }
+  if (!journal.clean) return;
+  // The old records are about to go, so the id index is not trusted to have listed them all.
+  done = 0;
+  for await (const { records, strays, mistyped } of takeCensus(
+    source,
+    source.schema.buckets ? 'bucket:' : 'id:',
+  )) {
+    if (strays.length + mistyped.length > 0) {
+      throw new SchemaError(
+        `A key among the records of ${source.schema.name} holds none of them, and a conversion would remove it; move or remove the key that check() names.`,
+      );
+    }
+    await copyAll(records);
+    journal.tell('verify', (done += records.length), total);
+  }
+  await Promise.all(staging.shards.map((shard) => shard.settle()));
+}
+
+/** Removes the old records and indexes. */
+export async function clear(context: Context, entry: Cataloged, journal: Journal): Promise<void> {
+  const source = workingLayout(context, entry, entry.schema);
+  const leasesEnd = setTimeout(entry.schema.storage === 'hash' ? EPOCH_LEASE_MS + 10 : 0);
+  await drain(source, dataLevels(source), unlink, (done) => journal.tell('clear', done));
+  await leasesEnd;
+}
+
+/** Gives the new keys their names. A key keeps its slot, and with RENAME its deadline. */
+export function install(context: Context, entry: Cataloged, journal: Journal): Promise<void> {
+  const staging = stagingLayout(context, entry);
+  const { shards } = workingLayout(context, entry, staging.schema);
+  const rename = ({ key, shard, rest }: EntityKey) => {
+    const args = [{ key: shards[shard.partition].keys.base + rest }];
+    return { name: 'RENAME', key, args, when: exists(key, 1) };
+  };
+  return drain(staging, dataLevels(staging), rename, (done) => journal.tell('install', done));
+}
+
+/** Removes a copy that was given up. */
+export function discard(context: Context, entry: Cataloged, journal: Journal): Promise<void> {
+  const staging = stagingLayout(context, entry);
+  return drain(staging, dataLevels(staging), unlink, (done) => journal.tell('discard', done));
+}

@@ -1,0 +1,117 @@
+/** Works out what stands between a stored schema and a class. */
+import { SchemaError } from '../errors';
+import { resolvePath } from '../schema/paths';
+import { definition, reconcile } from '../schema/reconcile';
+import type { EntitySchema, FieldSchema, IndexSchema } from '../schema/types';
+import type { CatalogEntry } from '../table/catalog';
+import { declaredFields, makeWay, undeclaredNames } from './fields';
+import type { MigrationStep, Transform } from './types';
+
+/** A rewrite of every record. */
+export interface Rewrite {
+  readonly target: EntitySchema;
+  /** The target's fields, each level followed by those that it drops. */
+  readonly fields: readonly FieldSchema[];
+  readonly transforms: readonly Transform[];
+  readonly version: number;
+  /** Whether stored data that the target has no place for may go. */
+  readonly drop: boolean;
+}
+
+export interface MigrationPlan {
+  readonly steps: MigrationStep[];
+  readonly rewrite?: Rewrite;
+  /** The indexes to remove, some of them only to build them anew. */
+  readonly drops: readonly string[];
+  /** The indexes as they should end up, each in the state that it has to start from. */
+  readonly indexes: readonly IndexSchema[];
+}
+
+const SETTINGS = ['storage', 'partitions', 'buckets', 'group'] as const;
+
+function planIndexes(stored: EntitySchema, declared: EntitySchema, drop: boolean) {
+  const wanted = declared.indexes.filter(({ state }) => state !== 'dropping');
+  const own = ({ name }: IndexSchema) => wanted.find((index) => index.name === name);
+  const stays = (index: IndexSchema) => {
+    const twin = own(index);
+    return index.state !== 'dropping' && (twin ? definition(twin) === definition(index) : !drop);
+  };
+  const kept = stored.indexes.filter(stays);
+  const added = wanted.filter(({ name }) => !kept.some((index) => index.name === name));
+  return {
+    drops: stored.indexes.filter((index) => !stays(index)).map(({ name }) => name),
+    spared: kept.filter((index) => !own(index)).map(({ name }) => name),
+    indexes: [...kept, ...added.map((index) => ({ ...index, state: 'building' as const }))],
+  };
+}
+
+function assertIndexable({ name, fields, indexes }: EntitySchema): void {
+  for (const index of indexes) {
+    const paths = index.fields.map((field) => resolvePath(fields, field, 'name'));
+    const scalar = paths.every((path) => path && !['json', 'object'].includes(path.type.kind));
+    if (scalar && paths.flatMap((path) => path!.arrays).reduce((sum, depth) => sum + depth) <= 1)
+      continue;
+    throw new SchemaError(
+      `The stored index ${index.name} of ${name} does not fit the new types of its fields; run store.migrate({ drop: true }) to remove it.`,
+    );
+  }
+}
+
+/** `allTransforms` are the entity's, in order. */
+export function planMigration(
+  { schema: stored, version = 0 }: CatalogEntry,
+  declared: EntitySchema,
+  allTransforms: readonly Transform[],
+  drop: boolean,
+): MigrationPlan {
+  const steps: MigrationStep[] = [];
+  const add = (
+    action: MigrationStep['action'],
+    subjects: readonly string[],
+    status: MigrationStep['status'] = 'planned',
+  ) =>
+    steps.push(...subjects.map((subject) => ({ entity: declared.name, action, subject, status })));
+
+  const { schema: merged, problems: unsafe } = reconcile(stored, { ...declared, indexes: [] });
+  const { drops, spared, indexes } = planIndexes(stored, declared, drop);
+  const transforms = allTransforms.filter((transform) => transform.version > version);
+  const undeclared = undeclaredNames(merged.fields);
+  const settings = SETTINGS.filter((setting) => stored[setting] !== declared[setting]);
+
+  add('convert', settings);
+  if (unsafe.length > settings.length) add('convert', ['fields']);
+  add(
+    'transform',
+    transforms.map((transform) => String(transform.version)),
+  );
+  add('drop-field', undeclared, drop ? 'planned' : 'kept');
+  add('drop-index', drops);
+  add('drop-index', spared, 'kept');
+  add(
+    'build-index',
+    indexes.filter(({ state }) => state === 'building').map(({ name }) => name),
+  );
+  if (unsafe.length === 0 && transforms.length === 0 && !(drop && undeclared.length > 0)) {
+    return { steps, drops, indexes };
+  }
+
+  const fields = makeWay(
+    merged.fields,
+    declared.storage === 'protobuf',
+    stored.storage === 'protobuf',
+  );
+  const target = {
+    ...merged,
+    fields: drop ? declaredFields(fields) : fields,
+    indexes: indexes.map((index) => ({ ...index, state: 'ready' as const })),
+  };
+  assertIndexable(target);
+  const rewrite = {
+    target,
+    fields,
+    transforms,
+    version: transforms.at(-1)?.version ?? version,
+    drop,
+  };
+  return { steps, rewrite, drops, indexes };
+}
