@@ -1,3 +1,5 @@
+export { OPERATION_CHANNEL, RETRY_CHANNEL } from './diagnostics/channels';
+export type { OperationMessage, RetryMessage } from './diagnostics/channels';
 export {
   ConflictError,
   ConnectionError,
@@ -14,6 +16,14 @@ export {
   UnknownOutcomeError,
   ValidationError,
 } from './errors';
+export type {
+  ChangeEvent,
+  ConsumeOptions,
+  EventFeed,
+  EventsOptions,
+  GroupEvent,
+} from './events/types';
+export { AfterHookError } from './hooks/after-hook-error';
 export { UNSET } from './mapping/patch';
 export type { Policy, PolicyOptions } from './policy';
 export type {
@@ -30,7 +40,12 @@ export type {
 export type { RedisClient, RedisTarget } from './redis/connect';
 export type { WriteOptions } from './repository/deadline';
 export { RecordRepository } from './repository/record-repository';
-export type { FindByIdOptions, LoadOptions } from './repository/record-repository';
+export type {
+  FindByIdOptions,
+  Including,
+  Loaded,
+  LoadOptions,
+} from './repository/record-repository';
 export { Repository, type BulkFilter } from './repository/repository';
 export {
   CreatedAt,
@@ -49,7 +64,27 @@ export type {
   PrimaryKeyOptions,
   TypeSpec,
 } from './schema/decorators';
-export type { Defaulted, Identifier, IdOf, InsertData, Patch } from './schema/markers';
+export {
+  AfterDelete,
+  AfterInsert,
+  AfterLoad,
+  AfterUpdate,
+  BeforeDelete,
+  BeforeInsert,
+  BeforeUpdate,
+} from './schema/hook-decorators';
+export type {
+  Defaulted,
+  Identifier,
+  IdOf,
+  InsertData,
+  Patch,
+  Related,
+  RelationKey,
+} from './schema/markers';
+export { ManyToOne, OneToMany } from './schema/relation-decorators';
+export type { DeleteRule, ManyToOneOptions, OneToManyOptions } from './schema/relation-decorators';
 export type { Class, Id } from './schema/types';
+export type { StandardSchema, Validator } from './schema/validator';
 export { Store, type StoreOptions } from './store/store';
 export type { Transaction } from './transaction/transaction';

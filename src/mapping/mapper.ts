@@ -28,6 +28,7 @@ export function createMapper<T>(
   );
   return {
     create: (data) => shape.pack(data),
+    createPartial: (data) => shape.pack(data, undefined, true),
     capture(object, base) {
       const row = shape.pack(object, base);
       for (const slot of fixed) {

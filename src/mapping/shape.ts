@@ -166,7 +166,7 @@ export class Shape {
   }
 
   /** The row of a new object; or, given the row that it was loaded from, of one as it stands. */
-  pack(data: unknown, base?: Row): Row {
+  pack(data: unknown, base?: Row, partial = false): Row {
     if (!isRecord(data)) return refuse(this.site, 'must be an object of its fields', data);
     const { slots } = this;
     const row: Row = this.empty.slice();
@@ -185,7 +185,7 @@ export class Shape {
       next = slot.position + 1;
       count++;
     }
-    if (count < slots.length) this.complete(row, data, base);
+    if (count < slots.length) this.complete(row, data, base, partial);
     return row;
   }
 
@@ -198,7 +198,7 @@ export class Shape {
   }
 
   /** Fills the unset fields of a row from accessors of `data` and from defaults, or refuses it. */
-  private complete(row: Row, data: Properties, base?: Row): void {
+  private complete(row: Row, data: Properties, base: Row | undefined, partial: boolean): void {
     let fresh: Properties | undefined;
     for (const slot of this.slots) {
       const { position, property, field } = slot;
@@ -212,7 +212,7 @@ export class Shape {
       if (slot.defaulted && this.takesDefault(field, data, base)) {
         if (this.target) fresh ??= new this.target() as Properties;
         row[position] = defaultOf(slot, fresh);
-      } else if (!field.optional) {
+      } else if (!field.optional && !partial) {
         refuse(slot.site, 'is required; give it a value, or declare it optional');
       }
     }

@@ -8,6 +8,8 @@ import type { Row } from '../codec/types';
 export interface Mapper<T> {
   /** The row for a new record: the class's defaults, then `data`. Undeclared fields fall back. */
   create(data: unknown): Row;
+  /** As `create`, but required top-level fields may be missing, for a hook to fill in. */
+  createPartial(data: unknown): Row;
   /** The row for `entity` as it stands, with no defaults. Undeclared fields come from `base`. */
   capture(entity: object, base: Row): Row;
   /** `row`, made by `create`, with the undeclared and unknown fields of `base` at every depth. */

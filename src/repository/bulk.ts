@@ -7,7 +7,7 @@ import type { Mutation } from '../write/mutation';
 import { asSeen } from './entities';
 import { perLayout } from './mutations';
 import type { Session } from './session';
-import { windowed } from './windowed';
+import { allOf } from './windowed';
 
 /** Refuses a filter that would let a bulk change reach every record. */
 export function assertNarrow(session: Session, filter: unknown): void {
@@ -25,7 +25,7 @@ export async function changeMatches(
   session: Session,
   filter: unknown,
   change: (layout: Layout) => (row: Row) => Row | null,
-  ttl?: number | null,
+  traits: Pick<Mutation, 'ttl' | 'removes' | 'source'>,
 ): Promise<number> {
   const { finder, table } = session;
   const parsed = perLayout(table.layout, (layout) => {
@@ -45,17 +45,20 @@ export async function changeMatches(
   const moved = new Set<string>();
   let count = 0;
   for await (const { layout, records } of finder.steps(filter, FILTER_OPTIONS)) {
-    const outcomes = await windowed(records, async (stored) => {
+    await allOf(records, async (stored) => {
       const id = String(stored!.row[layout.at.id]);
       if (moved.has(id)) return;
-      const written = await session.mutate(id, { decide, ttl, guess: asSeen(layout, stored!) });
+      const written = await session.mutate(id, {
+        ...traits,
+        decide,
+        guess: asSeen(layout, stored!),
+      });
       const { before, after } = written;
       if (before === after) return;
       count++;
       const shifted = after && filtered.some((at) => after.row[at] !== before!.row[at]);
       if (shifted && accepts(written.layout, after.row)) moved.add(id);
     });
-    for (const outcome of outcomes) if (outcome.status === 'rejected') throw outcome.reason;
   }
   return count;
 }

@@ -1,5 +1,4 @@
 /** The writes that can make a record. */
-import type { Row } from '../codec/types';
 import {
   ConnectionError,
   DuplicateKeyError,
@@ -13,11 +12,10 @@ import { matches } from '../query/filter';
 import { parseQuery } from '../query/parse';
 import { planLookup } from '../query/planner';
 import { backoff } from '../redis/backoff';
-import type { Layout } from '../table/layout';
 import type { Written } from '../write/mutation';
-import { toEntities, toEntity } from './entities';
-import { insertion, replacement } from './mutations';
+import { insertion, replacement, type NewRecord } from './mutations';
 import { originOf } from './origin';
+import { presentOne, presentWritten } from './present';
 import type { Session } from './session';
 import { windowed } from './windowed';
 
@@ -26,12 +24,29 @@ type Lifetime = number | null;
 /** How many generated ids an insert tries, when ids that were given by hand are in the way. */
 const ID_ATTEMPTS = 8;
 
-async function insertGenerated(session: Session, layout: Layout, row: Row, ttl: Lifetime) {
+/** Checks the data for a new record, and lets the hooks change it. */
+function prepare(
+  { table: { layout }, lifecycle }: Session,
+  data: unknown,
+): NewRecord | Promise<NewRecord> {
+  if (!lifecycle) return { layout, row: layout.mapper.create(data), source: undefined };
+  const from = (entity: unknown) => ({
+    layout,
+    row: layout.mapper.create(entity),
+    source: () => entity as object,
+  });
+  return lifecycle.hooks.BeforeInsert
+    ? lifecycle.beforeInsert(layout, data).then(from)
+    : from(data);
+}
+
+async function insertGenerated(session: Session, record: NewRecord, ttl: Lifetime) {
+  const { layout, row } = record;
   for (let attempt = 1; ; attempt++) {
     const id = await session.ids.next();
     row[layout.at.id] = layout.idValue(id);
     try {
-      return await session.mutate(id, insertion(layout, id, row, ttl));
+      return await session.mutate(id, insertion(record, id, ttl));
     } catch (error) {
       if (!(error instanceof DuplicateKeyError) || attempt === ID_ATTEMPTS) throw error;
       await session.ids.skipTaken();
@@ -39,20 +54,21 @@ async function insertGenerated(session: Session, layout: Layout, row: Row, ttl: 
   }
 }
 
-function insertRow(session: Session, layout: Layout, row: Row, ttl: Lifetime): Promise<Written> {
-  if (row[layout.at.id] === undefined) return insertGenerated(session, layout, row, ttl);
+function insertRecord(session: Session, record: NewRecord, ttl: Lifetime): Promise<Written> {
+  const { layout, row } = record;
+  if (row[layout.at.id] === undefined) return insertGenerated(session, record, ttl);
   const id = layout.idText(row[layout.at.id]);
-  return session.mutate(id, insertion(layout, id, row, ttl));
+  return session.mutate(id, insertion(record, id, ttl));
 }
 
 export function insert(session: Session, data: unknown, ttl: Lifetime): Promise<Written> {
-  const { layout } = session.table;
-  return insertRow(session, layout, layout.mapper.create(data), ttl);
+  const record = prepare(session, data);
+  if (record instanceof Promise) return record.then((one) => insertRecord(session, one, ttl));
+  return insertRecord(session, record, ttl);
 }
 
 export async function insertMany<T>(session: Session, rows: unknown, ttl: Lifetime): Promise<T[]> {
-  const { table } = session;
-  const entity = table.declared.name;
+  const entity = session.table.declared.name;
   if (!Array.isArray(rows)) {
     throw new ValidationError(`insertMany on ${entity} takes an array.`, { entity });
   }
@@ -61,8 +77,7 @@ export async function insertMany<T>(session: Session, rows: unknown, ttl: Lifeti
     // Without this, each window of rows would wait out the whole timeout.
     if (outage) throw outage;
     try {
-      const { layout, after } = await insert(session, data, ttl);
-      return toEntity<T>(table, layout, after!);
+      return presentWritten<T>(session, await insert(session, data, ttl));
     } catch (cause) {
       if (cause instanceof ConnectionError || cause instanceof UnknownOutcomeError) {
         const message = `This row of ${entity} was not sent, since Redis failed on an earlier one.`;
@@ -86,9 +101,11 @@ export function upsert(session: Session, data: unknown, ttl: Lifetime): Promise<
       { entity },
     );
   }
-  const row = layout.mapper.create(data);
-  if (row[layout.at.id] === undefined) return insertGenerated(session, layout, row, ttl);
-  return session.mutate(layout.idText(row[layout.at.id]), replacement(layout, row, ttl));
+  const partial = session.lifecycle?.edits ?? false;
+  const row = partial ? layout.mapper.createPartial(data) : layout.mapper.create(data);
+  if (row[layout.at.id] === undefined) return insert(session, data, ttl);
+  const record = { layout, row, source: session.lifecycle && (() => data as object) };
+  return session.mutate(layout.idText(row[layout.at.id]), replacement(record, partial, ttl));
 }
 
 /** Finds a record by a unique value, or inserts `data`, filled up with the filter's plain values. */
@@ -98,8 +115,7 @@ export async function findOrInsert<T>(
   data: unknown,
   ttl: Lifetime,
 ): Promise<{ entity: T; created: boolean }> {
-  const { table } = session;
-  const { layout } = table;
+  const { layout } = session.table;
   const columns = session.finder.columns(layout);
   const { entity } = columns;
   const { branches } = parseQuery(columns, query, ['where']);
@@ -113,16 +129,16 @@ export async function findOrInsert<T>(
     .filter(({ column }) => column.path.positions.length === 1 && !column.path.many)
     .map(({ column: { path }, spans }) => [path.property, fromValue(path.type, spans[0].value)]);
   for (let attempt = 1; ; attempt++) {
-    const [found] = toEntities<T>(table, await session.first(query));
+    const found = await presentOne<T>(session, await session.first(query));
     if (found) return { entity: found, created: false };
-    const row = layout.mapper.create(Object.fromEntries([...implied, ...given]));
-    if (!matches(columns, branches[0], row)) {
+    const record = await prepare(session, Object.fromEntries([...implied, ...given]));
+    if (!matches(columns, branches[0], record.row)) {
       const message = `The data for findOrInsert on ${entity} does not match its where; give both the same value.`;
       throw new ValidationError(message, { entity });
     }
     try {
-      const written = await insertRow(session, layout, row, ttl);
-      return { entity: toEntity<T>(table, written.layout, written.after!), created: true };
+      const written = await insertRecord(session, record, ttl);
+      return { entity: await presentWritten<T>(session, written), created: true };
     } catch (error) {
       // The winner of a race may have gone again, so a clash is believed only once it lasts.
       const clash = error instanceof DuplicateKeyError || error instanceof UniqueViolationError;

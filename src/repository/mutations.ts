@@ -7,6 +7,13 @@ import type { Decision, Mutation } from '../write/mutation';
 
 type Lifetime = number | null | undefined;
 
+/** A checked row for a new record, and the object that it was made from. */
+export interface NewRecord {
+  readonly layout: Layout;
+  readonly row: Row;
+  readonly source?: Mutation['source'];
+}
+
 /** Makes something from a layout now, so that bad input fails at once, and again for a newer one. */
 export function perLayout<V>(first: Layout, make: (layout: Layout) => V): (layout: Layout) => V {
   const made = make(first);
@@ -20,12 +27,17 @@ export function existing(layout: Layout, id: string, before: Stored | null): Row
 
 /** A new row under a later layout than the one that made it. */
 function carried(from: Layout, to: Layout, row: Row): Row {
-  return from === to ? row : to.mapper.create(from.mapper.hydrate(row));
+  return from === to ? row : to.mapper.createPartial(from.mapper.hydrate(row));
 }
 
-export function insertion(first: Layout, id: string, row: Row, ttl: Lifetime): Mutation {
+export function insertion(
+  { layout: first, row, source }: NewRecord,
+  id: string,
+  ttl: Lifetime,
+): Mutation {
   return {
     ttl,
+    source,
     guess: { layout: first, stored: null },
     decide(before, layout) {
       if (before) throw new DuplicateKeyError(layout.schema.name, layout.idValue(id));
@@ -34,9 +46,15 @@ export function insertion(first: Layout, id: string, row: Row, ttl: Lifetime): M
   };
 }
 
-export function replacement(first: Layout, row: Row, ttl: Lifetime): Mutation {
+export function replacement(
+  { layout: first, row, source }: NewRecord,
+  partial: boolean,
+  ttl: Lifetime,
+): Mutation {
   return {
     ttl,
+    source,
+    partial,
     decide(before, layout) {
       const fresh = carried(first, layout, row);
       return before ? layout.mapper.keepUndeclared(fresh, before.row) : fresh;
@@ -49,9 +67,11 @@ export function stepping(
   id: string,
   step: (layout: Layout) => (row: Row) => Row,
   ttl: Lifetime,
+  source?: Mutation['source'],
 ): Mutation {
   return {
     ttl,
+    source,
     combinable: ttl === undefined,
     decide: (before, layout) => step(layout)(existing(layout, id, before)),
   };
@@ -59,11 +79,13 @@ export function stepping(
 
 /** Lets a user's function change an instance. If it changes nothing, nothing is written. */
 export function editing(id: string, edit: (entity: never) => unknown, ttl: Lifetime): Mutation {
+  let latest: object | undefined;
   return {
     ttl,
+    source: () => latest,
     decide(before, layout) {
       const base = existing(layout, id, before);
-      const entity = layout.mapper.hydrate(base);
+      const entity = (latest = layout.mapper.hydrate(base));
       const finish = (result: unknown): Decision => {
         const row = layout.mapper.capture(entity, base);
         if (!sameRow(layout.schema.fields, base, row)) return row;
@@ -96,4 +118,4 @@ export function extending(ttl: number | null): Mutation {
   return { ttl, decide: (before) => before?.row };
 }
 
-export const DELETION: Mutation = { decide: () => null };
+export const DELETION: Mutation = { removes: true, decide: () => null };

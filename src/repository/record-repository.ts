@@ -1,15 +1,39 @@
 import { NotFoundError, ValidationError } from '../errors';
 import { checkOptions, parseSelect } from '../query/parse';
 import type { Filter, NumericPath, Query, Selected } from '../query/types';
-import type { DataKey, IdOf, InsertData, Patch, ValueAt } from '../schema/markers';
+import { splitInclude } from '../relations/include';
+import type {
+  DataKey,
+  IdOf,
+  Included,
+  InsertData,
+  Patch,
+  RelationKey,
+  ValueAt,
+} from '../schema/markers';
+import { resolvePath, valueAt } from '../schema/paths';
 import type { Written } from '../write/mutation';
 import { findOrInsert, insert, insertMany, upsert } from './creation';
 import { lifetimeOption, startingLifetime, toLifetime, type WriteOptions } from './deadline';
-import { toEntities, toEntity } from './entities';
 import { DELETION, editing, extending, perLayout, stepping } from './mutations';
+import { operate } from './operate';
 import { originOf } from './origin';
-import { absorb, inTurn, saveLoaded } from './save';
+import { present, presentOne, presentWritten } from './present';
+import { inTurn, saveLoaded, saveNew } from './save';
 import type { Session } from './session';
+
+/** The option of every find method that loads relations. */
+export interface Including<Key> {
+  /** The relations to fill in. They are read together for the whole result. */
+  include?: readonly Key[];
+}
+
+/** What a find method gives for a record, after `select` and `include`. */
+export type Loaded<T, Field extends keyof T = never, Key extends keyof T = never> = Included<
+  Selected<T, Field>,
+  T,
+  Key
+>;
 
 /** The options of `findByIds`. */
 export interface LoadOptions<T, Field extends DataKey<T> = never> {
@@ -25,6 +49,9 @@ export interface FindByIdOptions<T, Field extends DataKey<T> = never> extends Lo
   /** Sets the record's deadline to this many seconds from now. */
   touch?: number;
 }
+
+const LOAD_OPTIONS = ['select', 'include'];
+const FIND_BY_ID_OPTIONS = [...LOAD_OPTIONS, 'touch'];
 
 type Amount<T, P extends string> = NonNullable<ValueAt<T, P>> extends bigint ? bigint : number;
 
@@ -44,13 +71,15 @@ export class RecordRepository<T extends object> {
   /** Stores a new record. */
   insert(data: InsertData<T>, options?: WriteOptions): Promise<T> {
     const { session } = this;
-    return this.written(() => insert(session, data, startingLifetime(session.table, options)));
+    return this.written('insert', undefined, () =>
+      insert(session, data, startingLifetime(session.table, options)),
+    );
   }
 
   /** Stores new records, each atomically. If any fails, an `InsertManyError` has every outcome. */
   insertMany(rows: readonly InsertData<T>[], options?: WriteOptions): Promise<T[]> {
     const { session } = this;
-    return session.gate.run(() =>
+    return operate(this.session, 'insertMany', undefined, () =>
       insertMany(session, rows, startingLifetime(session.table, options)),
     );
   }
@@ -62,7 +91,7 @@ export class RecordRepository<T extends object> {
     options?: WriteOptions,
   ): Promise<{ entity: T; created: boolean }> {
     const { session } = this;
-    return session.gate.run(() =>
+    return operate(this.session, 'findOrInsert', undefined, () =>
       findOrInsert(session, query, data, startingLifetime(session.table, options)),
     );
   }
@@ -70,14 +99,16 @@ export class RecordRepository<T extends object> {
   /** Inserts a record, or replaces every declared field of the one with its id but `@CreatedAt`. */
   upsert(data: InsertData<T>, options?: WriteOptions): Promise<T> {
     const { session } = this;
-    return this.written(() => upsert(session, data, startingLifetime(session.table, options)));
+    return this.written('upsert', undefined, () =>
+      upsert(session, data, startingLifetime(session.table, options)),
+    );
   }
 
   /** Writes the changed fields of a loaded entity, or inserts a new instance. Returns that object. */
   save<E extends Partial<T>>(entity: E, options?: WriteOptions): Promise<E> {
     const { session } = this;
     const { table } = session;
-    return session.gate.run(async () => {
+    return operate(this.session, 'save', undefined, async () => {
       const target = table.model?.target;
       if (!(
         typeof entity === 'object' &&
@@ -93,9 +124,7 @@ export class RecordRepository<T extends object> {
       await inTurn(entity, async () => {
         const origin = originOf(entity);
         if (origin) return saveLoaded(session, entity, origin, lifetimeOption(table, options));
-        const written = await insert(session, entity, startingLifetime(table, options));
-        const { layout, after } = written;
-        absorb(session, entity, written, { layout, base: after!.row, select: undefined });
+        return saveNew(session, entity, startingLifetime(table, options));
       });
       return entity;
     });
@@ -108,13 +137,19 @@ export class RecordRepository<T extends object> {
     options?: WriteOptions,
   ): Promise<T> {
     const { session } = this;
-    return this.written(() => {
+    return this.written('update', id, () => {
       const { layout } = session.table;
       const text = layout.idText(id);
       const ttl = lifetimeOption(session.table, options);
-      if (typeof change === 'function') return session.mutate(text, editing(text, change, ttl));
+      const { lifecycle } = session;
+      if (typeof change === 'function') {
+        const edit = lifecycle?.hooks.AfterLoad
+          ? (entity: T) => lifecycle.afterLoad([entity]).then(() => change(entity))
+          : change;
+        return session.mutate(text, editing(text, edit, ttl));
+      }
       const patch = perLayout(layout, ({ mapper }) => mapper.patch(change));
-      return session.mutate(text, stepping(text, patch, ttl));
+      return session.mutate(text, stepping(text, patch, ttl, lifecycle && (() => change)));
     });
   }
 
@@ -126,7 +161,7 @@ export class RecordRepository<T extends object> {
     options?: WriteOptions,
   ): Promise<Amount<T, P>> {
     const { session } = this;
-    return session.gate.run(async () => {
+    return operate(this.session, 'increment', id, async () => {
       const { layout } = session.table;
       const text = layout.idText(id);
       let value: unknown;
@@ -138,100 +173,119 @@ export class RecordRepository<T extends object> {
           return result.row;
         };
       });
-      await session.mutate(text, stepping(text, step, lifetimeOption(session.table, options)));
+      const ttl = lifetimeOption(session.table, options);
+      const written = await session.mutate(text, stepping(text, step, ttl));
+      if (session.lifecycle?.edits) {
+        // A hook may have changed the sum.
+        value = valueAt(
+          written.after!.row,
+          resolvePath(written.layout.schema.fields, field, 'property')!,
+        );
+      }
       return value as Amount<T, P>;
     });
   }
 
   /** Removes a record, and says whether there was one. */
   delete(id: IdOf<T>): Promise<boolean> {
-    return this.wasThere(id, () => DELETION);
+    return this.wasThere('delete', id, () => DELETION);
   }
 
   /** The record with this id, or `null`. */
-  findById<Field extends DataKey<T> = never>(
+  findById<Field extends DataKey<T> = never, Key extends RelationKey<T> = never>(
     id: IdOf<T>,
-    options?: FindByIdOptions<T, Field>,
-  ): Promise<Selected<T, Field> | null> {
+    options?: FindByIdOptions<T, Field> & Including<Key>,
+  ): Promise<Loaded<T, Field, Key> | null> {
     const { session } = this;
     const { table } = session;
-    return session.gate.run(async () => {
+    return operate(this.session, 'findById', id, async () => {
       const text = table.layout.idText(id);
-      const select = this.selection(options, ['select', 'touch']);
+      const { rest, include } = splitInclude(session, options);
+      const select = this.selection(rest, FIND_BY_ID_OPTIONS);
       if (options?.touch === undefined) {
-        return toEntities<Selected<T, Field>>(table, await session.load([text], select))[0];
+        return presentOne<Loaded<T, Field, Key>>(
+          session,
+          await session.load([text], select),
+          include,
+        );
       }
-      const { layout, after } = await session.mutate(
-        text,
-        extending(toLifetime(table, options.touch ?? 0)),
+      const touch = extending(toLifetime(table, options.touch ?? 0));
+      const { layout, after } = await session.mutate(text, touch);
+      return presentOne<Loaded<T, Field, Key>>(
+        session,
+        { layout, records: [after], select },
+        include,
       );
-      return after && toEntity<Selected<T, Field>>(table, layout, after, select);
     });
   }
 
   /** As `findById`, but a missing record is a `NotFoundError`. */
-  async findByIdOrFail<Field extends DataKey<T> = never>(
+  async findByIdOrFail<Field extends DataKey<T> = never, Key extends RelationKey<T> = never>(
     id: IdOf<T>,
-    options?: FindByIdOptions<T, Field>,
-  ): Promise<Selected<T, Field>> {
+    options?: FindByIdOptions<T, Field> & Including<Key>,
+  ): Promise<Loaded<T, Field, Key>> {
     return (await this.findById(id, options)) ?? this.notFound(id);
   }
 
   /** One entity or `null` for each id, in order. */
-  findByIds<Field extends DataKey<T> = never>(
+  findByIds<Field extends DataKey<T> = never, Key extends RelationKey<T> = never>(
     ids: readonly IdOf<T>[],
-    options?: LoadOptions<T, Field>,
-  ): Promise<(Selected<T, Field> | null)[]> {
+    options?: LoadOptions<T, Field> & Including<Key>,
+  ): Promise<(Loaded<T, Field, Key> | null)[]> {
     const { session } = this;
     const { table } = session;
-    return session.gate.run(async () => {
+    return operate(this.session, 'findByIds', ids, async () => {
       const entity = table.declared.name;
       if (!Array.isArray(ids)) {
         throw new ValidationError(`findByIds on ${entity} takes an array.`, { entity });
       }
       const texts = Array.from(ids, (id) => table.layout.idText(id));
-      return toEntities(table, await session.load(texts, this.selection(options, ['select'])));
+      const { rest, include } = splitInclude(session, options);
+      const found = await session.load(texts, this.selection(rest, LOAD_OPTIONS));
+      return present<Loaded<T, Field, Key>>(session, found, include);
     });
   }
 
   /** The first match of a query, or `null`. A transaction takes only an id or a unique value. */
-  findOne<Field extends DataKey<T> = never>(
-    query: Query<T, Field>,
-  ): Promise<Selected<T, Field> | null> {
+  findOne<Field extends DataKey<T> = never, Key extends RelationKey<T> = never>(
+    query: Query<T, Field> & Including<Key>,
+  ): Promise<Loaded<T, Field, Key> | null> {
     const { session } = this;
-    return session.gate.run(
-      async () =>
-        toEntities<Selected<T, Field>>(session.table, await session.first(query))[0] ?? null,
-    );
+    return operate(this.session, 'findOne', undefined, async () => {
+      const { rest, include } = splitInclude(session, query);
+      return presentOne<Loaded<T, Field, Key>>(session, await session.first(rest), include);
+    });
   }
 
   /** As `findOne`, but no match is a `NotFoundError`. */
-  async findOneOrFail<Field extends DataKey<T> = never>(
-    query: Query<T, Field>,
-  ): Promise<Selected<T, Field>> {
+  async findOneOrFail<Field extends DataKey<T> = never, Key extends RelationKey<T> = never>(
+    query: Query<T, Field> & Including<Key>,
+  ): Promise<Loaded<T, Field, Key>> {
     return (await this.findOne(query)) ?? this.notFound(undefined);
   }
 
   /** Whether a record has this id. */
   async exists(id: IdOf<T>): Promise<boolean> {
-    return (await this.lifetimeOf(id)) !== undefined;
+    return (await this.lifetimeOf('exists', id)) !== undefined;
   }
 
   /** The seconds that a record has left, rounded up, or `null` if it has no deadline. */
   async ttl(id: IdOf<T>): Promise<number | null> {
-    const left = await this.lifetimeOf(id);
+    const left = await this.lifetimeOf('ttl', id);
     if (left === undefined) this.notFound(id);
     return left === null ? null : Math.ceil(left / 1000);
   }
 
   /** Sets a record's deadline, and says whether the record was there. */
   expire(id: IdOf<T>, seconds: number): Promise<boolean> {
-    return this.wasThere(id, () => extending(toLifetime(this.session.table, seconds ?? 0)));
+    return this.wasThere('expire', id, () =>
+      extending(toLifetime(this.session.table, seconds ?? 0)),
+    );
   }
 
   /** Removes a record's deadline, and says whether the record was there. */
   persist(id: IdOf<T>): Promise<boolean> {
-    return this.wasThere(id, () => extending(toLifetime(this.session.table, null)));
+    return this.wasThere('persist', id, () => extending(toLifetime(this.session.table, null)));
   }
 
   /** The record's Redis key; with `buckets`, that of its bucket. A client's `keyPrefix` is left out. */
@@ -241,21 +295,28 @@ export class RecordRepository<T extends object> {
     return layout.shardOf(text).keys.record(text).key;
   }
 
-  private written(write: () => Promise<Written>): Promise<T> {
-    const { gate, table } = this.session;
-    return gate.run(() => write().then(({ layout, after }) => toEntity<T>(table, layout, after!)));
+  private written(operation: string, id: unknown, write: () => Promise<Written>): Promise<T> {
+    return operate(this.session, operation, id, () =>
+      write().then((written) => presentWritten<T>(this.session, written)),
+    );
   }
 
-  private wasThere(id: unknown, mutation: () => typeof DELETION): Promise<boolean> {
+  private wasThere(
+    operation: string,
+    id: unknown,
+    mutation: () => typeof DELETION,
+  ): Promise<boolean> {
     const { session } = this;
-    return session.gate.run(() =>
+    return operate(this.session, operation, id, () =>
       session.mutate(session.table.layout.idText(id), mutation()).then(({ before }) => !!before),
     );
   }
 
-  private lifetimeOf(id: unknown): Promise<number | null | undefined> {
+  private lifetimeOf(operation: string, id: unknown): Promise<number | null | undefined> {
     const { session } = this;
-    return session.gate.run(() => session.lifetime(session.table.layout.idText(id)));
+    return operate(this.session, operation, id, () =>
+      session.lifetime(session.table.layout.idText(id)),
+    );
   }
 
   private selection(options: unknown, allowed: string[]): number[] | undefined {

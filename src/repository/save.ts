@@ -1,9 +1,12 @@
 import type { Row, Stored } from '../codec/types';
 import { ConflictError, ValidationError } from '../errors';
+import { AfterHookError } from '../hooks/after-hook-error';
+import { sameValue } from '../mapping/equality';
 import { merge, sameRow } from '../mapping/merge';
 import { fromValue } from '../mapping/values';
 import type { Layout } from '../table/layout';
 import type { Written } from '../write/mutation';
+import { insert } from './creation';
 import { asSeen } from './entities';
 import { existing } from './mutations';
 import { originOf, setOrigin, type Origin } from './origin';
@@ -21,22 +24,37 @@ export function inTurn<T>(entity: object, save: () => Promise<T>): Promise<T> {
   return done.finally(() => saving.get(entity) === done && saving.delete(entity));
 }
 
-/** Gives an entity what the mapper set in its write, and makes that write its origin. */
-export function absorb(
+/**
+ * Gives an entity what the mapper and the hooks set in its write, and makes that write its origin.
+ * `proposed` is the row before any hook saw it.
+ */
+function absorb(
   session: Session,
   entity: object,
   { layout, after }: Written,
   saved: Pick<Origin, 'layout' | 'base' | 'select'>,
+  proposed: Row | undefined,
 ): void {
   const previous = originOf(entity);
+  const { fields } = layout.schema;
+  const { row } = after!;
   const base: Row = Object.assign([], saved.base);
   const undo: [string, unknown][] = [];
-  for (const at of Object.values(layout.at)) {
-    if (at < 0 || (saved.select && !saved.select.includes(at))) continue;
-    const { property, type } = layout.schema.fields[at];
+  const take = (at: number, value: unknown) => {
+    if (saved.select && !saved.select.includes(at)) return;
+    const { property } = fields[at];
     undo.push([property, (entity as Fields)[property]]);
-    base[at] = after!.row[at];
-    (entity as Fields)[property] = fromValue(type, base[at]);
+    base[at] = row[at];
+    (entity as Fields)[property] = value;
+  };
+  for (const at of Object.values(layout.at))
+    if (at >= 0) take(at, fromValue(fields[at].type, row[at]));
+  if (proposed) {
+    const stored = layout.mapper.hydrate(row) as Fields;
+    fields.forEach(({ type, property, role, undeclared }, at) => {
+      if (role || undeclared || sameValue(type, proposed[at], row[at], false)) return;
+      take(at, stored[property]);
+    });
   }
   const seen = saved.layout === layout ? asSeen(layout, after!) : undefined;
   setOrigin(entity, { ...saved, table: session.table, base, seen });
@@ -46,16 +64,59 @@ export function absorb(
   });
 }
 
+/** The fields that an entity was loaded with, and those that it has been given since. */
+function heldFields(entity: object, { layout, select }: Origin): number[] {
+  return layout.schema.fields.flatMap(({ property, undeclared }, at) =>
+    select!.includes(at) || (!undeclared && (entity as Fields)[property] !== undefined) ? at : [],
+  );
+}
+
 /** The rows to compare for an entity that has only some fields: the rest are the record's own. */
-function complete(entity: object, { base, select }: Origin, layout: Layout, theirs: Row) {
+function complete(
+  entity: object,
+  origin: Origin,
+  held: readonly number[],
+  layout: Layout,
+  theirs: Row,
+) {
   const whole: Row = Object.assign([], theirs);
-  for (const at of select!) whole[at] = base[at];
+  for (const at of origin.select!) whole[at] = origin.base[at];
   const copy = layout.mapper.hydrate(whole) as Fields;
-  for (const at of select!) copy[layout.schema.fields[at].property] = undefined;
+  const { transient, fields } = origin.table.model ?? {};
+  // An undeclared property goes along, to be refused.
   for (const [property, value] of Object.entries(entity)) {
-    if (value !== undefined) copy[property] = value;
+    if (!transient?.has(property) && !fields?.has(property)) copy[property] = value;
+  }
+  for (const at of held) {
+    const { property } = layout.schema.fields[at];
+    copy[property] = (entity as Fields)[property];
   }
   return { base: whole, mine: layout.mapper.capture(copy, whole) };
+}
+
+/** Runs a write, and then `settle`, also if the write is stored and only its after-hook failed. */
+async function settling(
+  write: Promise<Written>,
+  settle: (written: Written) => void,
+): Promise<void> {
+  try {
+    settle(await write);
+  } catch (error) {
+    const written = error instanceof AfterHookError ? error.takeWritten() : undefined;
+    if (written) settle(written);
+    throw error;
+  }
+}
+
+/** Inserts a new instance, which from then on counts as loaded. */
+export function saveNew(session: Session, entity: object, ttl: number | null): Promise<void> {
+  const proposed = session.lifecycle?.edits
+    ? session.table.layout.mapper.createPartial(entity)
+    : undefined;
+  return settling(insert(session, entity, ttl), (written) => {
+    const { layout, after } = written;
+    absorb(session, entity, written, { layout, base: after!.row, select: undefined }, proposed);
+  });
 }
 
 function conflict(layout: Layout, id: string, field: string): ConflictError {
@@ -81,15 +142,16 @@ export async function saveLoaded(
     );
   }
   const id = String(origin.base[origin.layout.at.id]);
-  const { select } = origin;
+  const select = origin.select && heldFields(entity, origin);
   const captured = select
     ? undefined
     : { base: origin.base, mine: origin.layout.mapper.capture(entity, origin.base) };
   let saved = origin.base;
+  let proposed: Row | undefined;
   const decide = (before: Stored | null, layout: Layout) => {
     const theirs = existing(layout, id, before);
     const { fields } = layout.schema;
-    const { base, mine } = captured ?? complete(entity, origin, layout, theirs);
+    const { base, mine } = captured ?? complete(entity, origin, select!, layout, theirs);
     const { version } = layout.at;
     if (version >= 0 && (mine[version] ?? base[version]) !== theirs[version]) {
       throw conflict(layout, id, fields[version].property);
@@ -97,10 +159,13 @@ export async function saveLoaded(
     const merged = merge(fields, base, mine, theirs);
     if ('conflict' in merged) throw conflict(layout, id, merged.conflict);
     saved = mine;
+    if (session.lifecycle?.edits) proposed = merged.row;
     if (!sameRow(fields, merged.row, theirs)) return merged.row;
     return ttl === undefined ? undefined : theirs;
   };
-  const written = await session.mutate(id, { ttl, guess: origin.seen, decide });
-  const layout = select ? written.layout : origin.layout;
-  absorb(session, entity, written, { layout, base: saved, select });
+  const mutation = { ttl, guess: origin.seen, decide, source: () => entity };
+  await settling(session.mutate(id, mutation), (written) => {
+    const layout = select ? written.layout : origin.layout;
+    absorb(session, entity, written, { layout, base: saved, select }, proposed);
+  });
 }

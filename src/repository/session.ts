@@ -1,8 +1,11 @@
 import type { Stored } from '../codec/types';
+import type { Lifecycle } from '../hooks/lifecycle';
 import { Finder, type Found } from '../query/finder';
 import { NO_ARGS, ReadKind } from '../read/reader';
 import type { Gate } from '../redis/gate';
+import type { Relations } from '../relations/relations';
 import type { Table } from '../table/table';
+import { runTransaction } from '../transaction/transaction';
 import { IdGenerator } from '../write/id-generator';
 import type { Mutation, Written } from '../write/mutation';
 import { RecordWriter } from '../write/record-writer';
@@ -14,6 +17,14 @@ export interface Session {
   readonly gate: Gate;
   readonly ids: IdGenerator;
   readonly finder: Finder;
+  readonly lifecycle: Lifecycle | undefined;
+  readonly relations: Relations | undefined;
+  /** Whether diagnostics may show ids. */
+  readonly traceIds: boolean;
+  /** Whether writes wait for a commit. */
+  readonly holdsWrites: boolean;
+  /** How to reach another entity in the same way, given its direct session. */
+  peer(direct: Session): Session;
   /** One record or null for each id. */
   load(ids: readonly string[], select?: readonly number[]): Promise<Found>;
   /** The first match of a query, or no record. */
@@ -31,14 +42,30 @@ export class DirectSession implements Session {
   readonly ids: IdGenerator;
   readonly finder: Finder;
   readonly sweeper: Sweeper;
+  readonly holdsWrites = false;
+  relations: Relations | undefined;
   private readonly writer: RecordWriter;
 
-  constructor(readonly table: Table) {
+  constructor(
+    readonly table: Table,
+    readonly lifecycle: Lifecycle | undefined = undefined,
+    readonly traceIds = false,
+  ) {
     this.gate = table.context.gate;
     this.ids = new IdGenerator(table);
     this.sweeper = new Sweeper(table);
     this.finder = new Finder(table, this.sweeper);
     this.writer = new RecordWriter(table);
+  }
+
+  relate(relations: Relations | undefined): void {
+    this.relations = relations;
+    if (!relations?.toParents.length) return;
+    this.writer.guardSteps = (plan, id, steps) => relations.expectParents(plan, id, steps);
+  }
+
+  peer(direct: Session): Session {
+    return direct;
   }
 
   /** Opens the table, and takes up the sweeping of whatever expired while no process ran. */
@@ -74,12 +101,34 @@ export class DirectSession implements Session {
   }
 
   mutate(id: string, mutation: Mutation): Promise<Written> {
-    const pause = typeof mutation.ttl === 'number' ? this.sweeper.pace() : undefined;
-    if (pause) return pause.then(() => this.writer.mutate(id, mutation));
-    return this.writer.mutate(id, mutation);
+    return this.lifecycle || this.relations
+      ? this.mutateFully(id, mutation)
+      : this.write(id, mutation);
   }
 
   onAbort(): void {
     // Objects change only after their write has committed.
+  }
+
+  private async mutateFully(id: string, mutation: Mutation): Promise<Written> {
+    const { lifecycle, relations } = this;
+    if (mutation.removes && relations?.fromChildren.length) {
+      // A parent goes in one plan with its children.
+      return runTransaction(
+        this.table.context,
+        () => this,
+        (tx) => tx.join(this).mutate(id, mutation),
+      );
+    }
+    relations?.admit(mutation);
+    const written = await this.write(id, lifecycle?.screen(mutation) ?? mutation);
+    await lifecycle?.afterWrite(written);
+    return written;
+  }
+
+  private write(id: string, mutation: Mutation): Promise<Written> {
+    const pause = typeof mutation.ttl === 'number' ? this.sweeper.pace() : undefined;
+    if (pause) return pause.then(() => this.writer.mutate(id, mutation));
+    return this.writer.mutate(id, mutation);
   }
 }

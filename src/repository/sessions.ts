@@ -1,7 +1,10 @@
 import type { Context } from '../context';
-import { SchemaError } from '../errors';
+import { SchemaError, ValidationError } from '../errors';
+import { Lifecycle } from '../hooks/lifecycle';
+import { linkRelations } from '../relations/relations';
 import type { EntityModel } from '../schema/model';
 import type { Class } from '../schema/types';
+import { isValidator, VALIDATOR, type Validator } from '../schema/validator';
 import { Table } from '../table/table';
 import { DirectSession } from './session';
 
@@ -9,6 +12,10 @@ import { DirectSession } from './session';
 export interface EntitiesOptions {
   /** The classes marked `@Entity` that the store keeps. */
   entities?: readonly Class[];
+  /** Checks every entity before each write, as class-validator's `validate` does. */
+  validate?: Validator;
+  /** Shows ids in the messages of node:diagnostics_channel. */
+  traceIds?: boolean;
 }
 
 /** The entities of one store. */
@@ -20,7 +27,17 @@ export class Sessions {
     models: readonly EntityModel[],
     readonly options: EntitiesOptions,
   ) {
-    this.all = models.map((model) => new DirectSession(new Table(context, model.schema, model)));
+    const { validate, traceIds = false } = options;
+    if (validate !== undefined && !isValidator(validate)) {
+      throw new ValidationError(`validate must be ${VALIDATOR}.`);
+    }
+    if (typeof traceIds !== 'boolean') throw new ValidationError('traceIds must be true or false.');
+    this.all = models.map((model) => {
+      const table = new Table(context, model.schema, model);
+      return new DirectSession(table, Lifecycle.of(model, validate), traceIds);
+    });
+    const relations = linkRelations(this.all);
+    for (const session of this.all) session.relate(relations.get(session));
   }
 
   of(target: Class): DirectSession {

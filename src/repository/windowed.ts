@@ -21,3 +21,14 @@ export async function windowed<Item, Result>(
   await Promise.all(Array.from({ length: Math.min(items.length, WINDOW) }, work));
   return outcomes;
 }
+
+/** As `windowed`, but gives the results; or, once every task has ended, throws the first error. */
+export async function allOf<Item, Result>(
+  items: readonly Item[],
+  task: (item: Item) => Promise<Result>,
+): Promise<Result[]> {
+  return (await windowed(items, task)).map((outcome) => {
+    if (outcome.status === 'rejected') throw outcome.reason;
+    return outcome.value;
+  });
+}

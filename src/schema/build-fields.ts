@@ -1,4 +1,5 @@
 import { elementType } from '../codec/wire';
+import { isHook } from './build-hooks';
 import { readMembers, type Member } from './members';
 import type { ClassModel, FieldModel } from './model';
 import { isPropertyName, isStoredName } from './options';
@@ -163,6 +164,10 @@ export function buildClass(target: Class, site: Site): BuiltClass {
   const models = new Map<string, FieldModel>();
   const transient = new Set<string>();
 
+  const tied = allNotes(target).some(isHook) || [...members.values()].some((one) => one.relation);
+  if (tied && site.parents.length > 0 && !site.ignoreRoles) {
+    fault(site, 'is of a nested class, which can have no hook or relation; move it to the entity');
+  }
   for (const [property, member] of members) {
     if (member.transient) {
       transient.add(property);

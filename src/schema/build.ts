@@ -1,12 +1,15 @@
 /** The one validator: from what the decorators recorded to frozen, plain schemas. */
 import { SchemaError } from '../errors';
+import { MAX_ELEMENTS } from '../policy';
 import { buildClass, type BuiltClass, type Site } from './build-fields';
+import { buildHooks } from './build-hooks';
 import { buildIndexes } from './build-indexes';
+import { buildRelations, checkRelations } from './build-relations';
 import { Field, type EntityOptions, type FieldOptions } from './decorators';
 import { withFallbacks } from './fallbacks';
 import { deepFreeze } from './freeze';
 import type { EntityModel } from './model';
-import { ENTITY_RULES, isTagName, readOptions, RESERVED_LEVELS } from './options';
+import { ENTITY_RULES, EVENTS_RULES, isTagName, readOptions, RESERVED_LEVELS } from './options';
 import { nestedFields, withElement } from './paths';
 import { withProtoNumbers } from './proto-file';
 import { ownNotes } from './registry';
@@ -54,6 +57,13 @@ function readGenerate(name: string, built: BuiltClass, problems: string[]) {
   return generate;
 }
 
+function readEvents(name: string, { events }: EntityOptions, problems: string[]) {
+  if (events === undefined || events === false) return events;
+  const given = events === true ? {} : events;
+  const options = readOptions(given, EVENTS_RULES, `events on ${name}`, problems);
+  return { max: MAX_ELEMENTS, values: false, ...options };
+}
+
 function startAt(entity: string): Site {
   return { entity, parents: [], enclosing: [], indexes: [], broken: new Set(), problems: [] };
 }
@@ -81,6 +91,10 @@ function buildEntity(target: Class, problems: string[]): EntityModel | undefined
   const built = buildClass(target, site);
   const generate = readGenerate(name, built, problems);
   const fields = finishFields(site, built, options);
+  const indexes = buildIndexes(name, fields, site.indexes, problems);
+  const relations = buildRelations(name, built.members, fields, indexes, problems);
+  const hooks = buildHooks(target, name, problems);
+  const events = readEvents(name, options, problems);
   const {
     storage = 'hash',
     partitions = 1,
@@ -98,10 +112,12 @@ function buildEntity(target: Class, problems: string[]): EntityModel | undefined
     ...(buckets !== undefined && { buckets }),
     pages,
     ...(generate && { generate }),
+    ...(events !== undefined && { events }),
     fields,
-    indexes: buildIndexes(name, fields, site.indexes, problems),
+    indexes,
   };
-  return { ...built.model, schema: deepFreeze(schema) };
+  const validator = options.validate;
+  return { ...built.model, schema: deepFreeze(schema), hooks, relations, validator };
 }
 
 function checkNeighbours(models: readonly EntityModel[], problems: string[]): void {
@@ -132,6 +148,7 @@ export function buildEntities(classes: readonly Class[]): EntityModel[] {
     return [];
   });
   checkNeighbours(models, problems);
+  checkRelations(models, problems);
   if (problems.length > 0) throw new SchemaError([...new Set(problems)]);
   return models;
 }

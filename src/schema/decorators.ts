@@ -2,6 +2,7 @@
 import { recorder, type MemberDecorator, type TypeDecorator } from './registry';
 import { shareType } from './transformer';
 import type { Class } from './types';
+import type { Validator } from './validator';
 
 /** A field's type: a scalar, an enum object, `() => NestedClass`, or `[type]` for an array. */
 export type TypeSpec =
@@ -33,6 +34,13 @@ export interface EntityOptions {
   indexes?: 'fast' | 'compact';
   /** Takes the field numbers from this message of a `.proto` file. */
   proto?: { file: string; message: string };
+  /** Checks the whole entity before each write. */
+  validate?: Validator;
+  /**
+   * Appends an event to a stream with each write. A stream keeps `max` events, by default 5,000;
+   * with `values`, each holds its record.
+   */
+  events?: boolean | { max?: number; values?: boolean };
 }
 
 export interface FieldOptions {

@@ -4,6 +4,7 @@ import type { Id } from './types';
 
 declare const IDENTIFIER: unique symbol;
 declare const DEFAULTED: unique symbol;
+declare const RELATED: unique symbol;
 
 /** Marks the primary key, as in `id!: Identifier<number>`. */
 export type Identifier<T extends Id> = T & { readonly [IDENTIFIER]?: true };
@@ -11,18 +12,46 @@ export type Identifier<T extends Id> = T & { readonly [IDENTIFIER]?: true };
 /** Marks a field that `insert` may leave out: one with a default, or one that is generated. */
 export type Defaulted<T> = T extends null | undefined ? T : T & { readonly [DEFAULTED]?: true };
 
+/**
+ * Marks a relation, as in `author?: Related<User>`, so that no filter or patch can name it. It also
+ * keeps emitted metadata from naming a class before that class exists.
+ */
+export type Related<T> = T extends null | undefined ? T : T & { readonly [RELATED]?: true };
+
 type IsAny<V> = 0 extends 1 & V ? true : false;
 type Method = (...args: never[]) => unknown;
 type Scalar = string | number | bigint | boolean | Date | Uint8Array;
 
-/** The names of a class's properties, without its methods. */
+/** The names of a class's properties, without its methods and marked relations. */
 export type DataKey<T> = {
   [K in keyof T & string]: IsAny<T[K]> extends true
     ? K
     : NonNullable<T[K]> extends Method
       ? never
-      : K;
+      : typeof RELATED extends keyof NonNullable<T[K]>
+        ? never
+        : K;
 }[keyof T & string];
+
+/** The properties that hold objects or arrays of them, with no methods among those. */
+type ObjectKey<T> = {
+  [K in keyof T & string]: NonNullable<T[K]> extends Scalar | Method | readonly Scalar[]
+    ? never
+    : K;
+}[keyof T & string];
+
+type MarkedRelation<T> = Exclude<ObjectKey<T>, DataKey<T>>;
+
+/** What `include` takes: the marked relations; with none marked, any property that could be one. */
+export type RelationKey<T> = ([MarkedRelation<T>] extends [never]
+  ? ObjectKey<T>
+  : MarkedRelation<T>) &
+  keyof T;
+
+/** `Shown`, with these relations of `T` loaded. */
+export type Included<Shown, T, Key extends keyof T> = [Key] extends [never]
+  ? Shown
+  : Shown & Required<Pick<T, Key>>;
 
 type Marked<T, Marker> = {
   [K in DataKey<T>]: IsAny<T[K]> extends true

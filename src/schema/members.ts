@@ -8,6 +8,8 @@ export interface Member {
   readonly options: FieldOptions & PrimaryKeyOptions;
   readonly role?: FieldSchema['role'];
   readonly transient: boolean;
+  /** Set on a relation, which is transient too. */
+  readonly relation?: Note;
   readonly emitted: unknown;
   readonly indexes: readonly Note[];
 }
@@ -19,7 +21,11 @@ const DECLARING = new Map<string, { rules: Rules<object>; role?: FieldSchema['ro
   ['CreatedAt', { rules: KEPT_RULES, role: 'createdAt' }],
   ['UpdatedAt', { rules: KEPT_RULES, role: 'updatedAt' }],
   ['Transient', { rules: {} }],
+  ['ManyToOne', { rules: {} }],
+  ['OneToMany', { rules: {} }],
 ]);
+
+const isRelation = ({ decorator }: Note) => decorator === 'ManyToOne' || decorator === 'OneToMany';
 
 function readMember(
   notes: readonly Note[],
@@ -34,13 +40,14 @@ function readMember(
 
   const names = declaring.map((note) => note.decorator);
   const roles = names.flatMap((name) => DECLARING.get(name)?.role ?? []);
-  const transient = names.includes('Transient');
+  const relation = declaring.find(isRelation);
+  const transient = names.includes('Transient') || relation !== undefined;
   if (roles.length > 1 || new Set(names).size < names.length || (transient && notes.length > 1)) {
     const all = notes.map((note) => `@${note.decorator}`).join(' and ');
     problems.push(`${where} has ${all}, which do not go together; keep one.`);
   }
   const options = {};
-  for (const { decorator, args } of declaring) {
+  for (const { decorator, args } of declaring.filter((note) => !isRelation(note))) {
     const rules = DECLARING.get(decorator)?.rules ?? {};
     Object.assign(options, readOptions(args[0], rules, `@${decorator} on ${where}`, problems));
   }
@@ -48,6 +55,7 @@ function readMember(
     options,
     role: roles[0],
     transient,
+    relation,
     emitted: notes[0].emitted,
     indexes: transient ? [] : indexes,
   };

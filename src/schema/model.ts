@@ -1,4 +1,7 @@
+import type { HookKind } from './hook-decorators';
+import type { DeleteRule } from './relation-decorators';
 import type { Class, EntitySchema } from './types';
+import type { Validator } from './validator';
 
 /** What a class knows of a field and a stored schema cannot. */
 export interface FieldModel {
@@ -14,10 +17,27 @@ export interface ClassModel {
   readonly target: Class;
   /** By property. */
   readonly fields: ReadonlyMap<string, FieldModel>;
+  /** The properties that are not stored, relations among them. */
   readonly transient: ReadonlySet<string>;
+}
+
+/** The names of the methods of each hook that a class has, in the order in which they run. */
+export type Hooks = { readonly [Kind in HookKind]?: readonly (string | symbol)[] };
+
+export interface RelationModel {
+  readonly property: string;
+  /** Whether it is a `@OneToMany`. */
+  readonly many: boolean;
+  readonly target: Class;
+  /** The child's property that holds the parent's id. */
+  readonly by: string;
+  readonly onDelete: DeleteRule;
 }
 
 /** An entity's class, with the schema that it declares. */
 export interface EntityModel extends ClassModel {
   readonly schema: EntitySchema;
+  readonly hooks?: Hooks;
+  readonly relations?: readonly RelationModel[];
+  readonly validator?: Validator;
 }

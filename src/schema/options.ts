@@ -1,5 +1,9 @@
 /** The options of each decorator, and the names that fit the key layout. */
+import { MAX_ELEMENTS } from '../policy';
 import type { EntityOptions, FieldOptions, IndexOptions, PrimaryKeyOptions } from './decorators';
+import type { ManyToOneOptions } from './relation-decorators';
+import type { EventsSchema } from './types';
+import { isValidator, VALIDATOR } from './validator';
 
 type Rule = readonly [test: (value: unknown) => boolean, expected: string];
 export type Rules<Options> = { readonly [Name in keyof Options]-?: Rule };
@@ -38,6 +42,18 @@ export const ENTITY_RULES: Rules<EntityOptions> = {
     },
     '{ file, message }',
   ],
+  validate: [isValidator, VALIDATOR],
+  events: [
+    (value) => typeof value === 'boolean' || typeof value === 'object',
+    'true, false or { max, values }',
+  ],
+};
+
+export const EVENTS_RULES: Rules<EventsSchema> = { max: upTo(MAX_ELEMENTS), values: flag };
+export const ONE_TO_MANY_RULES: Rules<{ by: string }> = { by: text };
+export const MANY_TO_ONE_RULES: Rules<ManyToOneOptions> = {
+  by: text,
+  onDelete: oneOf('restrict', 'cascade', 'setNull', 'ignore'),
 };
 
 const STORED = { type: [() => true, 'a type'] as Rule, name: text, tag: upTo(2 ** 29 - 1) };

@@ -98,6 +98,13 @@ export function recorder(decorator: string, onClass?: OnClass): unknown {
       : (...applied: unknown[]) => record({ decorator, args }, applied, onClass);
 }
 
+/** As `recorder`, for a decorator that is always called, and whose first argument is a function. */
+export function calledRecorder(decorator: string): unknown {
+  return (...args: unknown[]) =>
+    (...applied: unknown[]) =>
+      record({ decorator, args }, applied);
+}
+
 function metadataOf(target: Class): object | undefined {
   return Object.getOwnPropertyDescriptor(target, METADATA)?.value as object | undefined;
 }

@@ -7,14 +7,7 @@ export type Id = string | number | bigint;
 export type Class<T = object> = new (...args: never[]) => T;
 
 export type ScalarKind =
-  | 'string'
-  | 'number'
-  | 'int'
-  | 'boolean'
-  | 'bigint'
-  | 'date'
-  | 'bytes'
-  | 'json';
+  'string' | 'number' | 'int' | 'boolean' | 'bigint' | 'date' | 'bytes' | 'json';
 
 export type FieldType =
   | { readonly kind: ScalarKind }
@@ -59,6 +52,13 @@ export interface IndexSchema {
   readonly state: 'ready' | 'building' | 'dropping';
 }
 
+export interface EventsSchema {
+  /** The most events that each partition's stream keeps. */
+  readonly max: number;
+  /** Whether an event holds its record. */
+  readonly values: boolean;
+}
+
 export interface EntitySchema {
   readonly name: string;
   readonly storage: 'hash' | 'protobuf';
@@ -69,6 +69,8 @@ export interface EntitySchema {
   readonly buckets?: number;
   readonly pages: 'fast' | 'compact';
   readonly generate?: 'uuid' | 'sequence';
+  /** `false` turns change events off; a class that says nothing follows the stored schema. */
+  readonly events?: EventsSchema | false;
   /** Exactly one has the role `id`; its kind is `string`, `int` or `bigint`. */
   readonly fields: readonly FieldSchema[];
   readonly indexes: readonly IndexSchema[];

@@ -1,18 +1,22 @@
 import { readCell } from '../commit/plan';
 import { ValidationError } from '../errors';
+import { appendEvents } from '../events/append';
+import type { Lifecycle } from '../hooks/lifecycle';
 import { matches } from '../query/filter';
 import type { Finder, Found } from '../query/finder';
 import { parseQuery } from '../query/parse';
 import { planLookup } from '../query/planner';
 import type { Gate } from '../redis/gate';
+import type { Relations } from '../relations/relations';
 import type { Session } from '../repository/session';
 import { Claim } from '../table/claim';
 import type { Layout } from '../table/layout';
-import { StaleSchema, throwStaleRecord } from '../table/stale';
+import { throwStaleRecord } from '../table/stale';
 import type { Table } from '../table/table';
 import type { IdGenerator } from '../write/id-generator';
 import { withKeptFields, type Mutation, type Written } from '../write/mutation';
-import type { Tracked, UnitOfWork } from './unit-of-work';
+import type { Tracked, TrackedRecords } from './tracked-records';
+import type { UnitOfWork } from './unit-of-work';
 
 /** One entity in one run of a transaction: reads are remembered, and writes are held back. */
 export class TransactionSession implements Session {
@@ -21,16 +25,25 @@ export class TransactionSession implements Session {
   readonly ids: IdGenerator;
   readonly finder: Finder;
   readonly layout: Layout;
-  private readonly reading = new Map<string, Promise<Tracked>>();
-  private readonly tracked: Tracked[] = [];
+  readonly lifecycle: Lifecycle | undefined;
+  readonly relations: Relations | undefined;
+  readonly traceIds: boolean;
+  readonly holdsWrites = true;
+  private readonly records: TrackedRecords;
 
   constructor(
     private readonly direct: Session,
     private readonly work: UnitOfWork,
   ) {
     ({ table: this.table, ids: this.ids, finder: this.finder } = direct);
+    ({ lifecycle: this.lifecycle, relations: this.relations, traceIds: this.traceIds } = direct);
     this.gate = work.gate;
-    this.layout = direct.table.layout;
+    this.records = work.recordsOf(direct.table);
+    this.layout = this.records.layout;
+  }
+
+  peer(direct: Session): Session {
+    return new TransactionSession(direct, this.work);
   }
 
   async load(ids: readonly string[], select?: readonly number[]): Promise<Found> {
@@ -65,8 +78,10 @@ export class TransactionSession implements Session {
     return (await this.direct.lifetime(id)) ?? null;
   }
 
-  async mutate(id: string, mutation: Mutation): Promise<Written> {
+  async mutate(id: string, given: Mutation): Promise<Written> {
     const { layout } = this;
+    this.relations?.admit(given);
+    const mutation = this.lifecycle?.screen(given) ?? given;
     const record = await this.read(id);
     for (;;) {
       const before = record.current;
@@ -76,7 +91,11 @@ export class TransactionSession implements Session {
       if (decision === undefined) return { layout, before, after: before };
       record.current = decision && { row: withKeptFields(layout, before, decision), stamp: '' };
       if (mutation.ttl !== undefined) record.ttl = mutation.ttl;
-      return { layout, before, after: record.current };
+      const written = { layout, before, after: record.current };
+      if (before?.row === written.after?.row) return written;
+      this.schedule(id, written);
+      if (this.relations) await this.work.rules.follow(this, id, !decision);
+      return written;
     }
   }
 
@@ -84,19 +103,28 @@ export class TransactionSession implements Session {
     this.work.onAbort(undo);
   }
 
+  /** Holds back a write's event for the commit, and its after-hooks until that has succeeded. */
+  private schedule(id: string, written: Written): void {
+    const { layout, lifecycle, work } = this;
+    if (layout.schema.events) {
+      const steps = [{ before: written.before?.row, after: written.after?.row }];
+      work.add({ announce: (plan) => appendEvents(plan, layout, id, steps) });
+    }
+    if (lifecycle) work.afterCommit(() => lifecycle.afterWrite(written));
+  }
+
   private read(id: string): Promise<Tracked> {
-    let record = this.reading.get(id);
+    let record = this.records.reading.get(id);
     if (record) return record;
     const { layout, work } = this;
     work.enter(layout.shardOf(id).slot, layout.schema.name);
     work.reserve();
-    record = this.fresh(layout.load([id])).then(([before]) => {
+    record = work.fresh(layout.load([id])).then(([before]) => {
       const tracked = { layout, id, before, current: before };
-      this.tracked.push(tracked);
-      work.track(tracked);
+      work.track(this.table, tracked);
       return tracked;
     });
-    this.reading.set(id, record);
+    this.records.reading.set(id, record);
     return record;
   }
 
@@ -105,9 +133,9 @@ export class TransactionSession implements Session {
     const { index, value, cell, shard } = claim;
     const holds = (stored: Tracked['current']) =>
       !!stored && index.claims(stored.row).includes(value);
-    const own = this.tracked.find((record) => holds(record.current));
+    const own = [...this.records.tracked.values()].find((record) => holds(record.current));
     if (own) return own;
-    const holder = await this.fresh(claim.read());
+    const holder = await this.work.fresh(claim.read());
     const owner = holder && (await this.read(holder.owner));
     // The guard on a record that held the value shows that no other has it.
     if (owner && holds(owner.before)) return holds(owner.current) ? owner : undefined;
@@ -117,15 +145,5 @@ export class TransactionSession implements Session {
       check: (plan) => plan.expect(test, throwStaleRecord).guards.push(shard.epochGuard),
     });
     return undefined;
-  }
-
-  /** A read that meets a newer schema makes the whole transaction run again, even if it is caught. */
-  private async fresh<T>(read: Promise<T>): Promise<T> {
-    try {
-      return await read;
-    } catch (error) {
-      if (error instanceof StaleSchema) this.work.outdated = true;
-      throw error;
-    }
   }
 }

@@ -1,23 +1,15 @@
-import type { Stored } from '../codec/types';
 import type { Plan } from '../commit/plan';
 import type { Context } from '../context';
+import { isTraced, reportRetry, trace } from '../diagnostics/channels';
 import { CrossSlotError, LimitError, ValidationError } from '../errors';
 import { Gate } from '../redis/gate';
-import type { Layout } from '../table/layout';
-import { StaleSchema } from '../table/stale';
+import { RuleKeeper } from '../relations/rule-keeper';
+import { StaleRecord, StaleSchema } from '../table/stale';
+import type { Table } from '../table/table';
 import { commitChanges } from '../write/commit-changes';
 import type { Draft } from '../write/draft';
 import type { Change } from '../write/plan-change';
-
-/** A record that a transaction has read, and what it has made of it. */
-export interface Tracked {
-  readonly layout: Layout;
-  readonly id: string;
-  readonly before: Stored | null;
-  current: Stored | null;
-  /** Milliseconds to live; null for no deadline; undefined to keep the deadline. */
-  ttl?: number | null;
-}
+import type { Tracked, TrackedRecords } from './tracked-records';
 
 /** Something else in a transaction than a record. */
 export interface Part {
@@ -25,6 +17,8 @@ export interface Part {
   check?(plan: Plan): void;
   /** The writes, with guards on whatever could make them fail. */
   write?(plan: Plan): void;
+  /** Appends events. They come last, so that a full Redis can still delete. */
+  announce?(plan: Plan): void;
 }
 
 /** All that one run of a transaction's function has read and written. */
@@ -35,6 +29,9 @@ export class UnitOfWork {
   /** Set when a read met a newer schema. */
   outdated = false;
   private readonly records: Tracked[] = [];
+  private readonly tables = new Map<Table, TrackedRecords>();
+  private readonly followUps: (() => Promise<void>)[] = [];
+  private keeper: RuleKeeper | undefined;
   private readonly parts: Part[] = [];
   private readonly undos: (() => void)[] = [];
   private reserved = 0;
@@ -59,8 +56,37 @@ export class UnitOfWork {
     if (++this.reserved > limit) throw overLimit(`${limit} records`, 'maxTransactionRecords');
   }
 
-  track(record: Tracked): void {
+  get rules(): RuleKeeper {
+    return (this.keeper ??= new RuleKeeper(this));
+  }
+
+  recordsOf(table: Table): TrackedRecords {
+    let records = this.tables.get(table);
+    if (!records) {
+      records = { layout: table.layout, reading: new Map(), tracked: new Map() };
+      this.tables.set(table, records);
+    }
+    return records;
+  }
+
+  track(table: Table, record: Tracked): void {
     this.records.push(record);
+    this.recordsOf(table).tracked.set(record.id, record);
+  }
+
+  /** A read that meets a newer schema makes the whole transaction run again, even if it is caught. */
+  async fresh<T>(read: Promise<T>): Promise<T> {
+    try {
+      return await read;
+    } catch (error) {
+      if (error instanceof StaleSchema) this.outdated = true;
+      throw error;
+    }
+  }
+
+  /** Registers what to run once the writes are stored. */
+  afterCommit(followUp: () => Promise<void>): void {
+    this.followUps.push(followUp);
   }
 
   add(part: Part): void {
@@ -77,13 +103,41 @@ export class UnitOfWork {
   }
 
   /** Commits every write, if every read still holds. */
-  commit(): Promise<void> {
-    return this.send(true);
+  async commit(): Promise<void> {
+    const store = () => this.watched(this.checkRules().then(() => this.send(true)));
+    await (isTraced() ? trace({ operation: 'commit' }, store) : store());
+    this.undos.length = 0;
+    const failures: unknown[] = [];
+    for (const followUp of this.followUps) await followUp().catch((error) => failures.push(error));
+    if (failures.length > 0) throw failures[0];
   }
 
   /** Only checks that every read still holds. */
   verify(): Promise<void> {
-    return this.send(false);
+    return this.watched(this.send(false));
+  }
+
+  private async checkRules(): Promise<void> {
+    try {
+      await this.keeper?.check();
+    } catch (error) {
+      await this.send(false); // a refusal counts only if the reads behind it hold
+      throw error;
+    }
+  }
+
+  /** Prepares for the next run, if this one turns out to be stale. */
+  private async watched(sending: Promise<void>): Promise<void> {
+    try {
+      await sending;
+    } catch (error) {
+      if (error instanceof StaleRecord) reportRetry('record');
+      if (error instanceof StaleSchema) {
+        reportRetry('schema');
+        for (const [table, { layout }] of this.tables) await table.refresh(layout);
+      }
+      throw error;
+    }
   }
 
   private async send(writing: boolean): Promise<void> {
@@ -100,6 +154,7 @@ export class UnitOfWork {
       if (writing) for (const part of this.parts) part.write?.(plan);
       // A full Redis can still check reads, and delete.
       plan.frees = plan.commands.length === 0 || (plan.frees && plan.commands.length === commands);
+      if (writing) for (const part of this.parts) part.announce?.(plan);
       const { maxTransactionIndexEntries: maxEntries, maxTransactionBytes } = context.policy;
       if (entries > maxEntries) {
         throw overLimit(`${maxEntries} index entries`, 'maxTransactionIndexEntries');

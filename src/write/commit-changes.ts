@@ -1,8 +1,9 @@
 import type { Stored } from '../codec/types';
 import { remedy } from '../commit/committer';
-import type { Outcome } from '../commit/plan';
+import type { Outcome, Plan } from '../commit/plan';
 import type { Context } from '../context';
 import { ConflictError, UnknownOutcomeError } from '../errors';
+import { appendEvents } from '../events/append';
 import { NO_ARGS, ReadKind } from '../read/reader';
 import { backoff } from '../redis/backoff';
 import type { Layout } from '../table/layout';
@@ -28,6 +29,8 @@ export interface Committed {
 
 /** How often a plan is made again at once, before there are pauses between. */
 const EAGER_ATTEMPTS = 3;
+
+const EXPIRY = [{ before: undefined, after: undefined }];
 
 /**
  * Commits changes in one atomic step. It deals with what is merely in the way (a moved page, a dead
@@ -92,7 +95,9 @@ export async function sweepRecord(layout: Layout, id: string): Promise<'alive' |
     ]);
     if (!text) return 'none';
     if (alive) return 'alive';
-    const change = { layout, id, before: null, after: null, note: parseNote(key, text as string) };
+    const note = parseNote(key, text as string);
+    const accompany = (plan: Plan) => appendEvents(plan, layout, id, EXPIRY);
+    const change = { layout, id, before: null, after: null, note, accompany };
     try {
       await commitChanges(layout.context, shard.slot, [change]);
       return 'swept';

@@ -20,6 +20,12 @@ export interface Mutation {
   readonly guess?: Seen;
   /** It is synchronous, has no `ttl` and keeps the record, so it may share a write with others. */
   readonly combinable?: boolean;
+  /** It deletes the record or leaves it, and never stores a row. */
+  readonly removes?: boolean;
+  /** Its row may lack required fields, until the before-hooks have run. */
+  readonly partial?: boolean;
+  /** The caller's object, whose transient properties hooks and validators may read. */
+  readonly source?: () => object | undefined;
 }
 
 /** What a mutation found and what it left. They are the same object if it wrote nothing. */

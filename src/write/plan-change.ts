@@ -24,6 +24,8 @@ export interface Change {
   readonly ttl?: number | null;
   /** What an expired record left behind, to be swept. `before` and `after` are then null. */
   readonly note?: Note;
+  /** Adds what goes with the change, such as its events, to each plan that is made of it. */
+  readonly accompany?: (plan: Plan) => void;
 }
 
 /** How far the deadline index is kept ahead of the true deadline, for the server's rounding. */
@@ -197,5 +199,7 @@ function tooManyEntries({ schema, context }: Layout, index: IndexCodec): LimitEr
 
 /** Adds one record's change to a draft, and gives the record as it will then be. */
 export function planChange(draft: Draft, change: Change): Stored | null {
-  return new ChangePlanner(draft, change).plan();
+  const stored = new ChangePlanner(draft, change).plan();
+  change.accompany?.(draft.plan);
+  return stored;
 }

@@ -1,5 +1,8 @@
-import type { Stored } from '../codec/types';
+import type { Row, Stored } from '../codec/types';
+import type { Plan } from '../commit/plan';
+import { reportRetry } from '../diagnostics/channels';
 import { ConflictError, ConnectionError, UnknownOutcomeError } from '../errors';
+import { appendEvents, type Step } from '../events/append';
 import { backoff } from '../redis/backoff';
 import type { Layout } from '../table/layout';
 import { StaleRecord, StaleSchema } from '../table/stale';
@@ -30,6 +33,9 @@ class NotCombinable extends Error {}
  */
 export class RecordWriter {
   private readonly lines = new Map<string, Job[]>();
+
+  /** Adds guards on other records to the plan for some steps. */
+  guardSteps: ((plan: Plan, id: string, steps: readonly Step[]) => void) | undefined;
 
   constructor(private readonly table: Table) {}
 
@@ -103,8 +109,12 @@ export class RecordWriter {
       }
       return current === before ? undefined : current?.row;
     };
+    const steps = () =>
+      outcomes.flatMap((one) =>
+        'error' in one ? [] : { before: one.before?.row, after: one.after?.row },
+      );
     try {
-      const { layout, after } = await this.perform(id, { decide }, seen, undefined);
+      const { layout, after } = await this.perform(id, { decide }, seen, undefined, steps);
       jobs.forEach((job, i) => {
         const outcome = outcomes[i];
         if ('error' in outcome) job.reject(outcome.error);
@@ -121,12 +131,13 @@ export class RecordWriter {
     }
   }
 
-  /** Without `endTurn`, the mutation stands for several and has set the kept fields itself. */
+  /** Without `endTurn`, the mutation stands for several `steps` and has set the kept fields itself. */
   private async perform(
     id: string,
     mutation: Mutation,
     guess: Seen | undefined,
     endTurn: ((seen: undefined) => void) | undefined,
+    steps?: () => Step[],
   ): Promise<Written> {
     const { table } = this;
     const { context } = table;
@@ -149,16 +160,34 @@ export class RecordWriter {
           return { layout, before, after: before };
         }
         const after = decision && endTurn ? withKeptFields(layout, before, decision) : decision;
-        const change = { layout, id, before, after, ttl: mutation.ttl };
+        const accompany = this.accompaniment(layout, id, before, after, steps);
+        const change = { layout, id, before, after, ttl: mutation.ttl, accompany };
         const { records } = await commitChanges(context, layout.shardOf(id).slot, [change]);
         return { layout, before, after: records[0] };
       } catch (error) {
         if (error instanceof StaleSchema) await table.refresh(layout);
         else if (!(error instanceof StaleRecord)) throw error;
         if (attempt > context.policy.maxAttempts - (guess ? 0 : 1)) throw contended(layout, id);
+        reportRetry(error instanceof StaleSchema ? 'schema' : 'record', layout.schema.name);
         if (attempt > 2) await backoff(attempt - 2);
       }
     }
+  }
+
+  /** The events and guards of a write, if its entity has any. */
+  private accompaniment(
+    layout: Layout,
+    id: string,
+    before: Stored | null,
+    after: Row | null,
+    combined: (() => Step[]) | undefined,
+  ) {
+    if ((!layout.schema.events && !this.guardSteps) || after === before?.row) return undefined;
+    const steps = combined?.() ?? [{ before: before?.row, after: after ?? undefined }];
+    return (plan: Plan) => {
+      this.guardSteps?.(plan, id, steps);
+      appendEvents(plan, layout, id, steps);
+    };
   }
 }
 

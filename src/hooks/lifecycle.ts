@@ -1,0 +1,115 @@
+import type { Row, Stored } from '../codec/types';
+import type { HookKind } from '../schema/hook-decorators';
+import type { EntityModel, Hooks } from '../schema/model';
+import type { Validator } from '../schema/validator';
+import type { Layout } from '../table/layout';
+import { withKeptFields, type Decision, type Mutation, type Written } from '../write/mutation';
+import { AfterHookError } from './after-hook-error';
+import { validate } from './validation';
+
+type Properties = Record<string | symbol, unknown>;
+
+/** An entity's hooks and validators. An entity with neither has no lifecycle. */
+export class Lifecycle {
+  readonly hooks: Hooks;
+  /** Whether a hook may change what is stored, and so fill in a required field. */
+  readonly edits: boolean;
+
+  private constructor(
+    private readonly model: EntityModel,
+    private readonly validators: readonly Validator[],
+  ) {
+    this.hooks = model.hooks ?? {};
+    this.edits = Boolean(this.hooks.BeforeInsert ?? this.hooks.BeforeUpdate);
+  }
+
+  static of(model: EntityModel, shared: Validator | undefined): Lifecycle | undefined {
+    const validators = [shared, model.validator].filter((one) => one !== undefined);
+    const unused = validators.length === 0 && Object.keys(model.hooks ?? {}).length === 0;
+    return unused ? undefined : new Lifecycle(model, validators);
+  }
+
+  /** The instance to insert for some data. Its hooks run this early so that they can set the id. */
+  async beforeInsert(layout: Layout, data: unknown): Promise<object> {
+    const entity = this.instance(layout, layout.mapper.createPartial(data), data as object);
+    await this.run('BeforeInsert', entity);
+    return entity;
+  }
+
+  /** A mutation that puts each of its decisions to the before-hooks and the validators. */
+  screen(mutation: Mutation): Mutation {
+    const { hooks } = this;
+    const { removes, partial } = mutation;
+    if (!(removes ? hooks.BeforeDelete : partial || hooks.BeforeUpdate || this.validators[0])) {
+      return mutation;
+    }
+    const decide = async (before: Stored | null, layout: Layout): Promise<Decision> => {
+      const decision = await mutation.decide(before, layout);
+      if (decision === undefined || decision === before?.row) return decision;
+      if (decision) return this.screenRow(mutation, layout, before, decision);
+      if (before) await this.run('BeforeDelete', layout.mapper.hydrate(before.row));
+      return null;
+    };
+    return { ...mutation, combinable: false, decide };
+  }
+
+  /** Runs the after-hooks of a write that has committed. */
+  async afterWrite(written: Written): Promise<void> {
+    const { layout, before, after } = written;
+    const kind = !before ? 'AfterInsert' : after ? 'AfterUpdate' : 'AfterDelete';
+    if (!this.hooks[kind] || before?.row === after?.row) return;
+    const { mapper } = layout;
+    const { row } = (after ?? before)!;
+    const args = before && after ? [mapper.hydrate(before.row)] : [];
+    try {
+      await this.run(kind, mapper.hydrate(row), ...args);
+    } catch (cause) {
+      throw new AfterHookError(written, kind, cause);
+    }
+  }
+
+  async afterLoad(entities: readonly (object | null)[]): Promise<void> {
+    await Promise.all(entities.flatMap((entity) => (entity ? this.run('AfterLoad', entity) : [])));
+  }
+
+  private async screenRow(mutation: Mutation, layout: Layout, before: Stored | null, decided: Row) {
+    const { mapper } = layout;
+    let row = withKeptFields(layout, before, decided);
+    const entity = this.instance(layout, row, mutation.source?.());
+    if (before ? this.hooks.BeforeUpdate : mutation.partial) {
+      if (before) await this.run('BeforeUpdate', entity, mapper.hydrate(before.row));
+      else await this.run('BeforeInsert', entity);
+      row = mapper.capture(entity, row);
+    }
+    if (mutation.partial) mapper.create(entity); // refuses it if a required field is still unset
+    const { schema, transient } = this.model;
+    for (const validator of this.validators) await validate(validator, schema, transient, entity);
+    return row;
+  }
+
+  /** An instance with a row's fields, and the transient properties of what the caller passed. */
+  private instance({ mapper }: Layout, row: Row, source: object | undefined): object {
+    const entity = mapper.hydrate(row) as Properties;
+    const { transient, fields } = this.model;
+    if (!source || transient.size === 0) return entity;
+    const held = Array.from(fields.keys(), (property) => [property, entity[property]] as const);
+    for (const property of transient) {
+      const value = (source as Properties)[property];
+      // `Reflect.set` passes over a getter that has no setter.
+      if (value !== undefined) Reflect.set(entity, property, value);
+    }
+    // A transient property may be where an accessor keeps a stored one.
+    for (const [property, value] of held) if (entity[property] !== value) entity[property] = value;
+    return entity;
+  }
+
+  private async run(kind: HookKind, entity: object, ...args: object[]): Promise<void> {
+    const methods = entity as Record<string | symbol, (...args: object[]) => unknown>;
+    try {
+      for (const name of this.hooks[kind] ?? []) await methods[name](...args);
+    } catch (error) {
+      if (error instanceof AfterHookError) error.takeWritten(); // it is of a write that the hook made
+      throw error;
+    }
+  }
+}

@@ -1,0 +1,117 @@
+import type { Stored } from '../codec/types';
+import { ConflictError, LimitError } from '../errors';
+import { copyRow } from '../mapping/undeclared';
+import type { Session } from '../repository/session';
+import { allOf } from '../repository/windowed';
+import { StaleRecord } from '../table/stale';
+import type { UnitOfWork } from '../transaction/unit-of-work';
+import type { Mutation } from '../write/mutation';
+import { takeCensus, type Census } from './census';
+import type { Reference } from './reference';
+
+/** What a rule makes of a record, if that is still a child of the deleted parent. */
+function release(reference: Reference, parentId: string): Mutation {
+  const removes = reference.rule === 'cascade';
+  const decide = (before: Stored | null) => {
+    if (!before || reference.parentOf(before.row) !== parentId) return undefined;
+    if (removes) return null;
+    const row = copyRow(before.row);
+    row[reference.at] = reference.field.nullable ? null : undefined;
+    return row;
+  };
+  return { removes, decide };
+}
+
+/**
+ * Keeps the rules of relations in one run of a transaction. Children follow a deleted parent at
+ * once, but only the final state is judged, so the order of the calls does not matter.
+ */
+export class RuleKeeper {
+  /** By the id of each parent that has been deleted. */
+  private readonly censuses = new Map<Reference, Map<string, Promise<Census>>>();
+  /** The references whose children have been written. */
+  private readonly written = new Set<Reference>();
+
+  constructor(private readonly work: UnitOfWork) {}
+
+  /** Takes note of a write. If it deleted the record, it applies the rules to its children. */
+  async follow(session: Session, id: string, deleted: boolean): Promise<void> {
+    const { toParents, fromChildren } = session.relations!;
+    for (const reference of toParents) this.written.add(reference);
+    if (!deleted) return;
+    await allOf(fromChildren, async (reference) => {
+      const { ids } = await this.census(reference, id);
+      if (reference.rule === 'restrict') return;
+      const { tracked } = this.work.recordsOf(reference.child.table);
+      const own = [...tracked.values()].filter(
+        (one) => reference.parentOf(one.current?.row) === id,
+      );
+      const all = [...new Set([...ids, ...own.map((one) => one.id)])];
+      if (all.length >= this.work.context.policy.maxTransactionRecords) throw tooMany(reference);
+      const [children, mutation] = [session.peer(reference.child), release(reference, id)];
+      await allOf(all, (child) => children.mutate(child, mutation));
+    });
+  }
+
+  /** Refuses a transaction that would leave an orphan, and guards it against others making one. */
+  async check(): Promise<void> {
+    for (const [reference, byParent] of this.censuses) {
+      const { tracked } = this.work.recordsOf(reference.child.table);
+      const needed = new Set(
+        [...tracked.values()].map((one) => reference.parentOf(one.current?.row)),
+      );
+      for (const [id, pending] of byParent) {
+        const census = await pending;
+        const revived = this.work.recordsOf(reference.parent.table).tracked.get(id)?.current;
+        if (revived && reference.rule === 'restrict') continue;
+        const children = census.ids.map((child) => tracked.get(child));
+        if (children.some((one) => one && reference.parentOf(one.before?.row) !== id)) {
+          throw new StaleRecord();
+        }
+        if (children.includes(undefined) || (!revived && needed.has(id)))
+          throw inUse(reference, id);
+        this.work.add({ check: (plan) => census.expect(plan) });
+      }
+    }
+    for (const reference of this.written) this.checkParents(reference);
+  }
+
+  private checkParents(reference: Reference): void {
+    const { work } = this;
+    const children = [...work.recordsOf(reference.child.table).tracked.values()];
+    const parents = work.recordsOf(reference.parent.table).tracked;
+    const ids = children.flatMap(
+      ({ before, current }) => reference.newParent(before?.row, current?.row) ?? [],
+    );
+    for (const id of new Set(ids)) {
+      const parent = parents.get(id);
+      if (!parent) work.add({ write: (plan) => reference.expectParent(plan, id) });
+      else if (!parent.current) throw reference.missingParent(id);
+    }
+  }
+
+  private census(reference: Reference, id: string): Promise<Census> {
+    const byParent = this.censuses.get(reference) ?? new Map<string, Promise<Census>>();
+    this.censuses.set(reference, byParent);
+    if (!byParent.has(id)) {
+      const { layout } = this.work.recordsOf(reference.child.table);
+      byParent.set(id, this.work.fresh(takeCensus(reference, layout, id)));
+    }
+    return byParent.get(id)!;
+  }
+}
+
+function inUse({ parent, label, field }: Reference, id: string): ConflictError {
+  const { layout } = parent.table;
+  const entity = layout.schema.name;
+  return new ConflictError(
+    `This record of ${entity} cannot be deleted while ${label} leads to it; delete those records first, or change their ${field.property}.`,
+    { entity, id: layout.idValue(id) },
+  );
+}
+
+function tooMany({ parent, child, label, field }: Reference): LimitError {
+  return new LimitError(
+    `Deleting this record of ${parent.table.declared.name} changes more records through ${label} than one transaction takes; first run deleteMany or updateMany on ${child.table.declared.name} by ${field.property}, or raise policy.maxTransactionRecords.`,
+  );
+}
