@@ -1,12 +1,110 @@
 import type { Context } from '../context';
+import type { TypeSpec } from '../schema/decorators';
+import { Cache, CACHE, type CacheOptions } from './cache';
+import type { MemberOptions, ValueOptions } from './core/options';
+import { Registry } from './core/registry';
+import type { ValueOf } from './core/values';
+import { Watcher } from './core/watcher';
+import { Counter, COUNTER, type CounterOptions } from './counter';
+import { Leaderboard, LEADERBOARD, type LeaderboardOptions } from './leaderboard';
+import { List, LIST, type ListOptions } from './list';
+import { Lock, LOCK, type LockOptions } from './lock';
+import { MAP, MapStructure } from './map';
+import { Queue, QUEUE, type QueueOptions } from './queue';
+import { Sequence, SEQUENCE, type SequenceOptions } from './sequence';
+import { SET, SetStructure } from './set';
+import { UNIQUE_COUNTER, UniqueCounter } from './unique-counter';
 
-/** The typed structures of a store. */
+/**
+ * The typed structures of a store. Each is named once, and its methods take an id first. The type
+ * of its values follows from the `type` option; for JSON, give it as the type argument.
+ */
 export class Structures {
   /** @internal */
   readonly context: Context;
+  private readonly registry: Registry;
+  private readonly watcher: Watcher;
 
   /** @internal */
   constructor(context: Context) {
     this.context = context;
+    this.registry = new Registry(context);
+    this.watcher = new Watcher(context);
+  }
+
+  /** A value for each id, with one loader for many callers. */
+  cache<T = unknown>(name: string, options?: CacheOptions<'json'>): Cache<T>;
+  cache<const Type extends TypeSpec>(
+    name: string,
+    options: CacheOptions<Type>,
+  ): Cache<ValueOf<Type>>;
+  cache(name: string, options?: CacheOptions): Cache<unknown> {
+    return this.registry.get(CACHE, name, options, (named) => new Cache(named));
+  }
+
+  /** A whole number for each id, with an optional window. */
+  counter(name: string, options?: CounterOptions): Counter {
+    return this.registry.get(COUNTER, name, options, (named) => new Counter(named));
+  }
+
+  /** Whole numbers that never repeat. */
+  sequence(name: string, options?: SequenceOptions): Sequence {
+    return this.registry.get(SEQUENCE, name, options, (named) => new Sequence(named));
+  }
+
+  /** A lock for each id, with a deadline and fencing numbers. */
+  lock(name: string, options?: LockOptions): Lock {
+    return this.registry.get(LOCK, name, options, (named) => new Lock(named));
+  }
+
+  /** Fields with values for each id, such as a cart. */
+  map<T = unknown>(name: string, options?: ValueOptions<'json'>): MapStructure<T>;
+  map<const Type extends TypeSpec>(
+    name: string,
+    options: ValueOptions<Type>,
+  ): MapStructure<ValueOf<Type>>;
+  map(name: string, options?: ValueOptions): MapStructure<unknown> {
+    return this.registry.get(MAP, name, options, (named) => new MapStructure(named));
+  }
+
+  /** Values for each id, newest first: a stack, or with a `cap` a feed. */
+  list<T = unknown>(name: string, options?: ListOptions<'json'>): List<T>;
+  list<const Type extends TypeSpec>(name: string, options: ListOptions<Type>): List<ValueOf<Type>>;
+  list(name: string, options?: ListOptions): List<unknown> {
+    return this.registry.get(LIST, name, options, (named) => new List(named));
+  }
+
+  /** Messages for each id, oldest first, which consumers take and acknowledge. */
+  queue<T = unknown>(name: string, options?: QueueOptions<'json'>): Queue<T>;
+  queue<const Type extends TypeSpec>(
+    name: string,
+    options: QueueOptions<Type>,
+  ): Queue<ValueOf<Type>>;
+  queue(name: string, options?: QueueOptions): Queue<unknown> {
+    return this.registry.get(QUEUE, name, options, (named) => new Queue(named, this.watcher));
+  }
+
+  /** Distinct members for each id, with intersection, difference and union. */
+  set<const Type extends TypeSpec = StringConstructor>(
+    name: string,
+    options?: MemberOptions<Type>,
+  ): SetStructure<ValueOf<Type>> {
+    return this.registry.get(SET, name, options, (named) => new SetStructure(named));
+  }
+
+  /** Members ranked by score for each id, by period if wanted. */
+  leaderboard<const Type extends TypeSpec = StringConstructor>(
+    name: string,
+    options?: LeaderboardOptions<Type>,
+  ): Leaderboard<ValueOf<Type>> {
+    return this.registry.get(LEADERBOARD, name, options, (named) => new Leaderboard(named));
+  }
+
+  /** An estimate of each id's distinct members. */
+  uniqueCounter<const Type extends TypeSpec = StringConstructor>(
+    name: string,
+    options?: MemberOptions<Type>,
+  ): UniqueCounter<ValueOf<Type>> {
+    return this.registry.get(UNIQUE_COUNTER, name, options, (named) => new UniqueCounter(named));
   }
 }

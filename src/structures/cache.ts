@@ -1,0 +1,191 @@
+import { NO_ARGS, ReadKind } from '../read/reader';
+import type { WriteOptions } from '../repository/deadline';
+import type { TypeSpec } from '../schema/decorators';
+import type { Id } from '../schema/types';
+import { isValue, LoadLease, setArguments } from './cache-load';
+import { toMilliseconds, type Definition, type Kind } from './core/definition';
+import { Keyed } from './core/keyed';
+import { keepAlive } from './core/lease';
+import {
+  checked,
+  checkedList,
+  FUNCTION,
+  SECONDS,
+  VALUE_RULES,
+  type ValueOptions,
+} from './core/options';
+import { PAGE } from './core/reads';
+import { Values, type Raw } from './core/values';
+import { storeClosing, Wait } from './core/wait';
+import type { Write } from './core/write';
+
+export interface CacheOptions<Type extends TypeSpec = TypeSpec> extends ValueOptions<Type> {
+  /** Seconds for which others wait for one loader before the next may start. The default is 60. */
+  loadTtl?: number;
+}
+
+export const CACHE: Kind<CacheOptions> = {
+  name: 'cache',
+  rules: { ...VALUE_RULES, loadTtl: SECONDS },
+  deadlines: ['ttl'],
+};
+
+/** What a load gave. It is not `current` if the value was set or deleted meanwhile. */
+interface Loaded {
+  readonly raw: Raw | null;
+  readonly current: boolean;
+}
+
+const OVERTAKEN: Loaded = { raw: null, current: false };
+
+/** A value for each id. */
+export class Cache<T> extends Keyed<CacheOptions> {
+  private readonly values: Values<T>;
+  /** The loads that this process's callers share, by key. */
+  private readonly loads = new Map<string, Promise<Loaded>>();
+
+  /** @internal */
+  constructor(definition: Definition<CacheOptions>) {
+    super(definition);
+    this.values = new Values(definition);
+  }
+
+  /** The value, or `null`. */
+  get(id: Id): Promise<T | null> {
+    return this.definition.run(async () => {
+      const key = this.keyOf(id);
+      return this.decode((await this.definition.reads.reader.strings([key]))[0], key);
+    });
+  }
+
+  /** One value or `null` for each id, in order. */
+  getMany(ids: readonly Id[]): Promise<(T | null)[]> {
+    const { label, reads } = this.definition;
+    return this.definition.run(async () => {
+      const keys = checkedList(label, 'ids', ids, Infinity).map((id) => this.keyOf(id));
+      const values: (T | null)[] = [];
+      while (values.length < keys.length) {
+        const page = await reads.reader.strings(keys.slice(values.length, values.length + PAGE));
+        for (const raw of page) values.push(this.decode(raw, keys[values.length]));
+      }
+      return values;
+    });
+  }
+
+  /** Stores a value, and starts its `ttl`. */
+  set(id: Id, value: T, options?: WriteOptions): Promise<void> {
+    return this.definition.run(async () => void (await this.setting(id, value, options).commit()));
+  }
+
+  /**
+   * The value. If there is none, one caller in all processes runs its loader and stores the result,
+   * and the others wait for it. A loader's `null` or `undefined` gives `null` and is not stored.
+   */
+  getOrLoad(id: Id, load: () => T | Promise<T>, options?: WriteOptions): Promise<T>;
+  getOrLoad(
+    id: Id,
+    load: () => T | null | undefined | Promise<T | null | undefined>,
+    options?: WriteOptions,
+  ): Promise<T | null>;
+  getOrLoad(id: Id, load: () => unknown, options?: WriteOptions): Promise<T | null> {
+    const { definition } = this;
+    return definition.run(async () => {
+      const key = this.keyOf(id);
+      const lifetime = definition.lifetimeOf(options);
+      checked(definition.label, 'loader', load, FUNCTION);
+      const wait = new Wait(definition, {}, Infinity);
+      try {
+        const [stored] = await definition.reads.reader.strings([key]);
+        if (stored) return this.decode(stored, key);
+        for (let shared; (shared = this.loads.get(key));) {
+          const { raw, current } = await shared;
+          if (current) return this.decode(raw, key);
+        }
+        return this.decode((await this.lead(id, key, wait, load, lifetime)).raw, key);
+      } finally {
+        wait.end();
+      }
+    });
+  }
+
+  /** @internal */
+  setting(id: Id, value: T, options?: WriteOptions): Write {
+    const lifetime = this.definition.lifetimeOf(options);
+    return this.write(id).run('SET', setArguments(this.values.encode(value), lifetime));
+  }
+
+  /** @internal */
+  override deletion(id: Id): Write {
+    const write = this.write(id);
+    return write.ask('EXISTS', undefined, isValue(write.key)).run('UNLINK').freeing();
+  }
+
+  /** @internal */
+  protected override async remaining(id: Id): Promise<number> {
+    const keys = [this.keyOf(id)];
+    const [type, left] = await this.definition.reads.reader.text(
+      ['TYPE', 'PTTL'].map((name) => ({ name, keys, args: NO_ARGS, kind: ReadKind.plain })),
+    );
+    return (type as { ok: string }).ok === 'string' ? Number(left) : -2;
+  }
+
+  /** @internal */
+  protected override async relive(id: Id, lifetime: number | null): Promise<boolean> {
+    const write = this.write(id);
+    const when = isValue(write.key);
+    return (await write.ask('EXISTS', undefined, when).live(lifetime, when).count()) > 0;
+  }
+
+  /** Gets a missing value on behalf of this process's callers. */
+  private lead(
+    id: Id,
+    key: string,
+    wait: Wait,
+    load: () => unknown,
+    lifetime: number | null | undefined,
+  ): Promise<Loaded> {
+    const { definition } = this;
+    const limit = toMilliseconds(definition.options.loadTtl ?? 60);
+    const lease = new LoadLease(definition, id, key, limit);
+    let overtake: () => void;
+    const overtaken = new Promise<Loaded>((resolve) => (overtake = () => resolve(OVERTAKEN)));
+    const own = this.waitTurn(lease, wait).then(async (stored) => {
+      if (stored) return { raw: stored, current: true };
+      const stop = keepAlive(lease, overtake);
+      return this.fill(lease, load, lifetime).finally(stop);
+    });
+    const shared = Promise.race([own, overtaken]).finally(() => this.loads.delete(key));
+    shared.catch(() => undefined); // its leader gets the error from `own`
+    this.loads.set(key, shared);
+    return own;
+  }
+
+  /** Waits until the lease is granted, or until another loader has stored the value. */
+  private async waitTurn(lease: LoadLease, wait: Wait): Promise<Buffer | undefined> {
+    for (let attempt = 1; ; attempt++) {
+      const found = await lease.claim();
+      if (found !== 'taken') return found === 'granted' ? undefined : found;
+      if (wait.over() || !(await wait.poll(attempt))) throw storeClosing(this.definition);
+    }
+  }
+
+  private async fill(
+    lease: LoadLease,
+    load: () => unknown,
+    lifetime: number | null | undefined,
+  ): Promise<Loaded> {
+    let raw: Raw | null;
+    try {
+      const value = (await load()) ?? null;
+      raw = value === null ? null : this.values.encode(value as T);
+    } catch (error) {
+      await lease.settle(null).catch(() => undefined); // it runs out by itself
+      throw error;
+    }
+    return { raw, current: await lease.settle(raw, lifetime) };
+  }
+
+  private decode(raw: Raw | null, key: string): T | null {
+    return raw === null ? null : this.values.decode(raw, key);
+  }
+}

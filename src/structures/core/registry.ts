@@ -1,0 +1,36 @@
+import type { Context } from '../../context';
+import { isRecord } from '../../mapping/site';
+import { isThunk } from '../../schema/type-option';
+import { Definition, type Kind } from './definition';
+import type { StructureOptions } from './options';
+
+/** Whether two options mean the same, though `[String]` or `() => User` is new at each call. */
+function same(a: unknown, b: unknown): boolean {
+  if (a === b) return true;
+  if (isThunk(a) && isThunk(b)) return same(a(), b());
+  if (Array.isArray(a) && Array.isArray(b)) return same({ ...a }, { ...b });
+  if (!isRecord(a) || !isRecord(b)) return false;
+  return Object.keys({ ...a, ...b }).every((name) => same(a[name], b[name]));
+}
+
+/** The structures of one store, so that naming one again gives the same object. */
+export class Registry {
+  private readonly named = new Map<string, { options: object; structure: unknown }>();
+
+  constructor(private readonly context: Context) {}
+
+  get<Options extends StructureOptions, Structure>(
+    kind: Kind<Options>,
+    name: string,
+    options: Options | undefined,
+    create: (definition: Definition<Options>) => Structure,
+  ): Structure {
+    const label = typeof name === 'string' ? `${kind.name} ${name}` : '';
+    const known = this.named.get(label);
+    if (known && same(known.options, options ?? {})) return known.structure as Structure;
+    const definition = new Definition(this.context, kind, name, options);
+    const structure = create(definition);
+    this.named.set(label, { options: definition.options, structure });
+    return structure;
+  }
+}

@@ -1,0 +1,116 @@
+import { remedy } from '../../commit/committer';
+import { MAX_ARGUMENTS, Plan, type Command, type Test } from '../../commit/plan';
+import { ConflictError, LimitError } from '../../errors';
+import type { Id } from '../../schema/types';
+import type { Definition } from './definition';
+import { Room, type Growth, type Holder } from './room';
+
+/** One atomic change to a structure. It commits by itself, or as part of a transaction's plan. */
+export class Write {
+  private readonly commands: Command[] = [];
+  private readonly rooms: Room[] = [];
+  private bytes = 0;
+  private effort = 0;
+  private frees = false;
+
+  constructor(
+    readonly definition: Definition,
+    private readonly id: Id | undefined,
+    /** The key of its commands, unless they name another. */
+    readonly key: string,
+  ) {}
+
+  /** Guards on a key's type, and on room for what is added. */
+  on(holder: Holder, growth: Growth = 0, key = this.key): this {
+    this.rooms.push(new Room(this.definition, key, holder, growth));
+    return this;
+  }
+
+  add(command: Command): this {
+    this.commands.push(command);
+    for (const arg of command.args ?? []) {
+      this.bytes += typeof arg === 'string' || Buffer.isBuffer(arg) ? arg.length : arg.key.length;
+    }
+    return this;
+  }
+
+  /** Runs a command whose reply is not needed. */
+  run(name: string, args?: Command['args'], when?: Test): this {
+    return this.add({ name, key: this.key, args, when });
+  }
+
+  /** Runs a command for its reply. */
+  ask(name: string, args?: Command['args'], when?: Test): this {
+    return this.add({ name, key: this.key, args, when, reply: true });
+  }
+
+  /** Runs a command with any number of arguments, in as many calls as it takes, for their replies. */
+  askEach(name: string, args: readonly (string | Buffer)[]): this {
+    for (let start = 0; start < args.length; start += MAX_ARGUMENTS) {
+      this.ask(name, args.slice(start, start + MAX_ARGUMENTS));
+    }
+    const limit = this.definition.context.policy.maxTransactionBytes;
+    if (this.bytes > limit) {
+      throw new LimitError(
+        `A write to ${this.definition.label} has over ${limit} bytes; split it, or raise policy.maxTransactionBytes.`,
+      );
+    }
+    return this.costing(args.length);
+  }
+
+  /** Counts work, in elements, against the size of its batch. */
+  costing(effort: number): this {
+    this.effort += effort;
+    return this;
+  }
+
+  /** Starts a lifetime, in milliseconds. Null removes the deadline, and undefined keeps it. */
+  live(lifetime: number | null | undefined, when?: Test): this {
+    if (lifetime === undefined) return this;
+    if (lifetime === null) return this.run('PERSIST', undefined, when);
+    return this.run('PEXPIRE', [String(lifetime)], when);
+  }
+
+  /** Starts a lifetime only if the key has no deadline. */
+  liveIfEndless(lifetime: number | undefined): this {
+    return this.live(lifetime, { read: { name: 'PTTL', key: this.key }, min: -1, max: -1 });
+  }
+
+  /** Marks a write that starts with a removal and gives memory back, so a full Redis runs it. */
+  freeing(): this {
+    this.frees = true;
+    return this;
+  }
+
+  draft(plan: Plan): void {
+    for (const room of this.rooms) room.guard(plan);
+    for (const command of this.commands) plan.commands.push(command);
+    if (this.id !== undefined) plan.ids.push(this.id);
+    plan.bytes += this.bytes;
+    plan.effort += this.effort;
+  }
+
+  /** Applies it once, after this store's earlier writes to the hashtag, and gives the replies. */
+  async commit(): Promise<readonly unknown[]> {
+    const { context, slot, label } = this.definition;
+    for (let attempt = 0; attempt <= context.policy.maxAttempts; attempt++) {
+      const plan = new Plan(slot, 'ordered');
+      plan.frees = this.frees;
+      this.draft(plan);
+      const { refusals, replies } = await context.committer.commit(plan);
+      if (refusals.length === 0) return replies;
+      await remedy(refusals);
+    }
+    throw new ConflictError(`Other writers kept changing a full ${label}; try again.`, {
+      entity: label,
+      id: this.id,
+    });
+  }
+
+  /** Commits, and adds up the replies. */
+  async count(): Promise<number> {
+    let sum = 0;
+    for (const reply of await this.commit()) sum += Number(reply);
+    return sum;
+  }
+}

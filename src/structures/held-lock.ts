@@ -1,0 +1,90 @@
+import type { Test } from '../commit/plan';
+import { ConflictError } from '../errors';
+import type { Id } from '../schema/types';
+import type { Definition } from './core/definition';
+import { Write } from './core/write';
+
+/** What Redis granted. */
+interface Grant {
+  readonly id: Id;
+  readonly key: string;
+  readonly token: string;
+  readonly fence: number;
+  readonly lifetime: number;
+  /** The reading of `performance.now()` before it was asked for. */
+  readonly asked: number;
+  /** Called after a release. */
+  freed(): void;
+}
+
+/** A lock as its owner holds it. */
+export class HeldLock {
+  readonly id: Id;
+  /** The random text that marks this owner in Redis. */
+  readonly token: string;
+  /** Higher than that of every earlier owner. Give it to whatever the lock protects. */
+  readonly fence: number;
+  /** @internal */
+  readonly definition: Definition;
+  /** @internal Passes while this owner holds the lock. */
+  readonly owned: Test;
+  /** @internal */
+  lifetime: number;
+  /** @internal */
+  until: number;
+  /** @internal Its owner has let it go. */
+  released = false;
+  private readonly grant: Grant;
+
+  /** @internal */
+  constructor(definition: Definition, grant: Grant) {
+    ({ id: this.id, token: this.token, fence: this.fence, lifetime: this.lifetime } = grant);
+    this.definition = definition;
+    this.grant = grant;
+    this.until = grant.asked + grant.lifetime;
+    this.owned = { read: { name: 'GET', key: grant.key }, equals: grant.token };
+  }
+
+  /** Holds it for its `ttl` again, or for this many seconds. False if it has been lost. */
+  renew(seconds?: number): Promise<boolean> {
+    const { definition } = this;
+    return definition.run(() =>
+      this.extend(seconds === undefined ? this.lifetime : definition.duration('ttl', seconds)),
+    );
+  }
+
+  /** Frees it. False if it had been lost, in which case another owner's hold is left alone. */
+  release(): Promise<boolean> {
+    return this.definition.run(() => this.free());
+  }
+
+  /** @internal */
+  async extend(lifetime = this.lifetime): Promise<boolean> {
+    const asked = performance.now();
+    const held =
+      (await this.write()
+        .ask('PEXPIRE', [String(lifetime)], this.owned)
+        .count()) > 0;
+    if (held) [this.lifetime, this.until] = [lifetime, asked + lifetime];
+    return held;
+  }
+
+  /** @internal */
+  async free(): Promise<boolean> {
+    const held = (await this.write().ask('UNLINK', undefined, this.owned).freeing().count()) > 0;
+    this.released ||= held;
+    if (held) this.grant.freed();
+    return held;
+  }
+
+  /** @internal */
+  loss(): ConflictError {
+    const entity = this.definition.label;
+    const message = `The ${entity} was lost, so another owner may have run meanwhile; raise its ttl, or check the fencing number.`;
+    return new ConflictError(message, { entity, id: this.id });
+  }
+
+  private write(): Write {
+    return new Write(this.definition, this.id, this.grant.key);
+  }
+}

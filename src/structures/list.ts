@@ -1,0 +1,143 @@
+import { MAX_ELEMENTS } from '../policy';
+import { checkOptions } from '../query/parse';
+import type { WriteOptions } from '../repository/deadline';
+import type { TypeSpec } from '../schema/decorators';
+import type { Id } from '../schema/types';
+import { Collection, LINKED_LIST } from './core/collection';
+import type { Definition, Kind } from './core/definition';
+import {
+  checked,
+  checkedList,
+  COUNT,
+  VALUE_RULES,
+  wholeRule,
+  type ValueOptions,
+} from './core/options';
+import { itemsOf } from './core/pages';
+import { isNil, listOf, PAGE } from './core/reads';
+import { Values, type Raw } from './core/values';
+import type { Write } from './core/write';
+
+export interface ListOptions<Type extends TypeSpec = TypeSpec> extends ValueOptions<Type> {
+  /** Keeps only this many of the newest values, up to 5,000. */
+  cap?: number;
+}
+
+/** A part of a list, counted from its newest value. */
+export interface RangeOptions {
+  offset?: number;
+  limit?: number;
+}
+
+export const LIST: Kind<ListOptions> = {
+  name: 'list',
+  rules: { ...VALUE_RULES, cap: wholeRule(1, MAX_ELEMENTS) },
+  deadlines: ['ttl'],
+};
+
+const RANGE_OPTIONS = ['offset', 'limit'];
+
+/** Values for each id, newest first: a stack, or with a `cap` a feed. */
+export class List<T> extends Collection<ListOptions> {
+  /** @internal */
+  protected readonly holder = LINKED_LIST;
+  private readonly values: Values<T>;
+
+  /** @internal */
+  constructor(definition: Definition<ListOptions>) {
+    super(definition);
+    this.values = new Values(definition);
+  }
+
+  /** Adds a value as the newest, and gives the new size. */
+  push(id: Id, value: T, options?: WriteOptions): Promise<number> {
+    return this.pushMany(id, [value], options);
+  }
+
+  /** Adds values in one step, the last as the newest, and gives the new size. */
+  pushMany(id: Id, values: readonly T[], options?: WriteOptions): Promise<number> {
+    const { cap = Infinity } = this.definition.options;
+    return this.definition.run(async () => {
+      const sizes = await this.pushing(id, values, options).commit();
+      return Math.min(Number(sizes.at(-1)), cap);
+    });
+  }
+
+  /** Removes and gives the newest value, or `null`. */
+  pop(id: Id): Promise<T | null> {
+    return this.definition.run(async () => {
+      const write = this.write(id).on(LINKED_LIST).ask('LPOP').freeing();
+      const [raw] = await write.commit();
+      if (isNil(raw)) return null;
+      try {
+        return this.values.decode(raw as Raw, write.key);
+      } catch (error) {
+        // A value that this class cannot read may be one that a newer class can.
+        const back = this.write(id)
+          .on(LINKED_LIST)
+          .run('LPUSH', [raw as Raw]);
+        await back.liveIfEndless(this.definition.lifetime).commit();
+        throw error;
+      }
+    });
+  }
+
+  /** Values from the newest on: all of them, unless `limit` is given. */
+  range(id: Id, options: RangeOptions = {}): Promise<T[]> {
+    const { label } = this.definition;
+    return this.definition.run(async () => {
+      const { offset = 0, limit } = checkOptions(label, options, RANGE_OPTIONS) as RangeOptions;
+      checked(label, 'offset', offset, COUNT);
+      const count = limit === undefined ? Infinity : checked(label, 'limit', limit, COUNT);
+      const key = this.keyOf(id);
+      if (count === 0) return [];
+      if (count <= PAGE) return this.decode(await this.read(key, offset, offset + count - 1), key);
+      const values: T[] = [];
+      for await (const page of this.pages(key, offset, count)) {
+        values.push(...this.decode(page, key));
+      }
+      return values;
+    });
+  }
+
+  /** Every value from the newest on, in bounded memory. Pushes meanwhile do not disturb it. */
+  async *iterate(id: Id): AsyncGenerator<T, void> {
+    const key = this.keyOf(id);
+    yield* itemsOf(this.definition, this.pages(key, 0, Infinity), (page) => this.decode(page, key));
+  }
+
+  /** @internal */
+  pushing(id: Id, values: readonly T[], options?: WriteOptions): Write {
+    const { definition } = this;
+    const { cap } = definition.options;
+    const raws = checkedList(definition.label, 'values', values).map((v) => this.values.encode(v));
+    const lifetime = definition.lifetimeOf(options);
+    const write = this.write(id).on(LINKED_LIST, cap ? 0 : raws.length);
+    if (raws.length === 0) return write.ask('LLEN');
+    write.askEach('LPUSH', raws).live(lifetime);
+    return cap ? write.run('LTRIM', ['0', String(cap - 1)]) : write;
+  }
+
+  private async *pages(key: string, offset: number, count: number): AsyncGenerator<Raw[]> {
+    const { options, reads } = this.definition;
+    if (options.cap) {
+      // A push moves both ends of a capped list, so it is read in one step.
+      yield await this.read(key, offset, offset + Math.min(count, options.cap) - 1);
+      return;
+    }
+    // Places counted from the oldest value stay the same while others push and pop.
+    let left = Number(await reads.call('llen', key)) - offset;
+    for (const end = Math.max(left - count, 0); left > end; left -= PAGE) {
+      yield await this.read(key, -left, -Math.max(left - PAGE, end) - 1);
+    }
+  }
+
+  private async read(key: string, first: number, last: number): Promise<Raw[]> {
+    const args = [String(first), String(last)];
+    return listOf(await this.definition.reads.call('lrange', key, args, this.values.binary));
+  }
+
+  private decode(page: Raw[], key: string): T[] {
+    return page.map((raw) => this.values.decode(raw, key));
+  }
+}

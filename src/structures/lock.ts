@@ -1,0 +1,146 @@
+import { randomUUID } from 'node:crypto';
+import { ConflictError, CorruptRecordError } from '../errors';
+import { checkOptions } from '../query/parse';
+import type { Id } from '../schema/types';
+import type { Definition, Kind } from './core/definition';
+import { IN_STRING, safeAddition } from './core/increment';
+import { keepAlive } from './core/lease';
+import { checked, FUNCTION, STRUCTURE_RULES, type GroupOptions } from './core/options';
+import { isNil } from './core/reads';
+import { storeClosing, Wait, WAIT_OPTIONS, Waiters, type WaitOptions } from './core/wait';
+import { Write } from './core/write';
+import { HeldLock } from './held-lock';
+
+export interface LockOptions extends GroupOptions {
+  /** Seconds for which a lock is held unless it is renewed. The default is 30. */
+  ttl?: number;
+}
+
+export interface AcquireOptions extends WaitOptions {
+  /** Seconds for which this hold lasts, in place of the lock's `ttl`. */
+  ttl?: number;
+}
+
+export const LOCK: Kind<LockOptions> = { name: 'lock', rules: STRUCTURE_RULES, deadlines: [] };
+
+const DEFAULT_LIFETIME = 30_000;
+const DEFAULT_TIMEOUT = 10_000;
+const ACQUIRE_OPTIONS = [...WAIT_OPTIONS, 'ttl'];
+
+/** A lock with a deadline for each id. */
+export class Lock {
+  private readonly definition: Definition<LockOptions>;
+  private readonly waiters = new Waiters();
+
+  /** @internal */
+  constructor(definition: Definition<LockOptions>) {
+    this.definition = definition;
+  }
+
+  /** The id's Redis key. */
+  keyOf(id: Id): string {
+    return this.definition.keyOf(id);
+  }
+
+  /** Waits for the lock, by default for 10 seconds. If it stays taken, a `ConflictError`. */
+  acquire(id: Id, options: AcquireOptions = {}): Promise<HeldLock> {
+    return this.definition.run(() => this.obtain(id, options));
+  }
+
+  /** The lock if it is free now, or else `null`. */
+  tryAcquire(id: Id, options: Pick<AcquireOptions, 'ttl'> = {}): Promise<HeldLock | null> {
+    const { definition } = this;
+    return definition.run(() => this.attempt(id, checkOptions(definition.label, options, ['ttl'])));
+  }
+
+  /**
+   * Runs a function under the lock, renews the lock meanwhile and releases it afterwards. The
+   * signal fires when the lock is lost, and the call is then a `ConflictError`. It also fires
+   * when the store begins to close.
+   */
+  using<R>(
+    id: Id,
+    task: (signal: AbortSignal, lock: HeldLock) => R | Promise<R>,
+    options: AcquireOptions = {},
+  ): Promise<R> {
+    const { context, label } = this.definition;
+    return this.definition.run(async () => {
+      checked(label, 'task', task, FUNCTION);
+      const controller = new AbortController();
+      const interrupt = () => controller.abort(storeClosing(this.definition));
+      context.interrupters.add(interrupt);
+      try {
+        return await this.hold(await this.obtain(id, options), controller, task);
+      } finally {
+        context.interrupters.delete(interrupt);
+      }
+    });
+  }
+
+  private async hold<R>(
+    lock: HeldLock,
+    controller: AbortController,
+    task: (signal: AbortSignal, lock: HeldLock) => R | Promise<R>,
+  ): Promise<R> {
+    let loss: ConflictError | undefined;
+    const lose = () => controller.abort((loss ??= lock.loss()));
+    const stop = keepAlive(lock, () => lock.released || lose());
+    let result: R;
+    try {
+      result = await task(controller.signal, lock);
+    } finally {
+      stop();
+      const inTime = performance.now() < lock.until;
+      // A lock that Redis could not be told to free runs out by itself.
+      if (!lock.released && !(await lock.free().catch(() => inTime))) lose();
+    }
+    if (loss) throw loss;
+    return result;
+  }
+
+  private async obtain(id: Id, options: AcquireOptions): Promise<HeldLock> {
+    const { definition, waiters } = this;
+    const wait = new Wait(definition, options, DEFAULT_TIMEOUT, ACQUIRE_OPTIONS);
+    try {
+      for (let attempt = 1; ; attempt++) {
+        const lock = await this.attempt(id, options);
+        if (lock) return lock;
+        if (wait.over()) break;
+        if (!(await waiters.during(this.keyOf(id), wait, () => wait.poll(attempt)))) break;
+      }
+    } finally {
+      wait.end();
+    }
+    if (wait.closing) throw storeClosing(this.definition);
+    throw new ConflictError(
+      `Another owner held ${definition.label} until the timeout; try again, or raise the timeout.`,
+      { entity: definition.label, id },
+    );
+  }
+
+  private async attempt(id: Id, { ttl }: { ttl?: unknown }): Promise<HeldLock | null> {
+    const { definition } = this;
+    const key = this.keyOf(id);
+    const lifetime =
+      ttl === undefined
+        ? (definition.lifetime ?? DEFAULT_LIFETIME)
+        : definition.duration('ttl', ttl);
+    const token = randomUUID();
+    const asked = performance.now();
+    // All ids share one counter with no deadline: it is never evicted, and no id leaves a key.
+    const fences = definition.meta('fence');
+    const counts = safeAddition(IN_STRING, fences, '', 1);
+    const [granted, fence] = await new Write(definition, id, key)
+      .ask('SET', [token, 'NX', 'PX', String(lifetime)], counts)
+      .add({ name: 'INCR', key: fences, when: counts, reply: true })
+      .commit();
+    if (isNil(fence)) {
+      const message = `The fencing counter of ${definition.label} is not a safe integer (see \`key\`); set it above every number that was given.`;
+      throw new CorruptRecordError(message, { key: fences });
+    }
+    if (isNil(granted)) return null;
+    const freed = () => this.waiters.wakeFirst(key);
+    const grant = { id, key, token, fence: Number(fence), lifetime, asked, freed };
+    return new HeldLock(definition, grant);
+  }
+}

@@ -1,0 +1,126 @@
+import { ValidationError } from '../errors';
+import type { WriteOptions } from '../repository/deadline';
+import type { Id } from '../schema/types';
+import { Collection, HASH } from './core/collection';
+import type { Definition, Kind } from './core/definition';
+import { IN_HASH, Increment } from './core/increment';
+import { checked, STEP, VALUE_RULES, type ValueOptions } from './core/options';
+import { itemsOf } from './core/pages';
+import { isNil } from './core/reads';
+import { Values, type Raw } from './core/values';
+import type { Write } from './core/write';
+
+export const MAP: Kind<ValueOptions> = { name: 'map', rules: VALUE_RULES, deadlines: ['ttl'] };
+
+/** Fields with values for each id, such as a cart's products and quantities. */
+export class MapStructure<T> extends Collection<ValueOptions> {
+  /** @internal */
+  readonly values: Values<T>;
+  /** @internal */
+  protected readonly holder = HASH;
+
+  /** @internal */
+  constructor(definition: Definition<ValueOptions>) {
+    super(definition);
+    this.values = new Values(definition);
+  }
+
+  /** A field's value, or `null`. A number and its digits are the same field. */
+  get(id: Id, field: Id): Promise<T | null> {
+    const { definition, values } = this;
+    return definition.run(async () => {
+      const key = this.keyOf(id);
+      const raw = await definition.reads.call('hget', key, [this.nameOf(field)], values.binary);
+      return isNil(raw) ? null : values.decode(raw as Raw, key);
+    });
+  }
+
+  has(id: Id, field: Id): Promise<boolean> {
+    const { definition } = this;
+    return definition.run(async () => {
+      const args = [this.nameOf(field)];
+      return Number(await definition.reads.call('hexists', this.keyOf(id), args)) > 0;
+    });
+  }
+
+  /** Stores a field's value, and says whether the field is new. */
+  set(id: Id, field: Id, value: T, options?: WriteOptions): Promise<boolean> {
+    return this.definition.run(
+      async () => (await this.setting(id, field, value, options).count()) > 0,
+    );
+  }
+
+  /** Adds to a field's whole number, which starts at 0, and gives the new one. */
+  increment(id: Id, field: Id, by = 1, options?: WriteOptions): Promise<number> {
+    return this.definition.run(() => this.incrementing(id, field, by, options).commit());
+  }
+
+  /** Removes a field, and says whether it was there. */
+  remove(id: Id, field: Id): Promise<boolean> {
+    return this.definition.run(async () => (await this.removal(id, field).count()) > 0);
+  }
+
+  /** Every field and its value. */
+  entries(id: Id): Promise<Map<string, T>> {
+    return this.definition.run(async () => {
+      const key = this.keyOf(id);
+      const entries = new Map<string, T>();
+      for await (const page of this.pages(key)) {
+        for (const [field, value] of this.decode(page, key)) entries.set(field, value);
+      }
+      return entries;
+    });
+  }
+
+  /** Every field and its value, in bounded memory. */
+  async *iterate(id: Id): AsyncGenerator<[field: string, value: T], void> {
+    const key = this.keyOf(id);
+    yield* itemsOf(this.definition, this.pages(key), (page) => this.decode(page, key));
+  }
+
+  /** @internal */
+  nameOf(field: Id): string {
+    return this.definition.textOf('field', field);
+  }
+
+  /** @internal */
+  setting(id: Id, field: Id, value: T, options?: WriteOptions): Write {
+    const name = this.nameOf(field);
+    const write = this.write(id)
+      .on(HASH, [name])
+      .ask('HSET', [name, this.values.encode(value)]);
+    return write.live(this.definition.lifetimeOf(options));
+  }
+
+  /** @internal */
+  incrementing(id: Id, field: Id, by: number, options?: WriteOptions): Increment {
+    const { definition, values } = this;
+    const entity = definition.label;
+    if (values.binary || !['int', 'number', 'json'].includes(values.type.kind)) {
+      const message = `${entity} cannot be incremented; give it type: 'int' and no protobuf storage.`;
+      throw new ValidationError(message, { entity });
+    }
+    const name = this.nameOf(field);
+    const write = this.write(id).on(HASH, [name]);
+    const step = checked(entity, 'step', by, STEP);
+    return new Increment(write, IN_HASH, step, name, definition.lifetimeOf(options));
+  }
+
+  /** @internal */
+  removal(id: Id, field: Id): Write {
+    return this.write(id)
+      .on(HASH)
+      .ask('HDEL', [this.nameOf(field)])
+      .freeing();
+  }
+
+  private pages(key: string): AsyncGenerator<Raw[]> {
+    return this.definition.reads.scan<Raw>('hscan', key, this.values.binary);
+  }
+
+  private *decode(page: Raw[], key: string): Generator<[string, T]> {
+    for (let at = 0; at < page.length; at += 2) {
+      yield [page[at].toString(), this.values.decode(page[at + 1], key)];
+    }
+  }
+}

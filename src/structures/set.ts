@@ -1,0 +1,134 @@
+import type { WriteOptions } from '../repository/deadline';
+import type { Id } from '../schema/types';
+import { Collection, PLAIN_SET } from './core/collection';
+import type { Definition, Kind } from './core/definition';
+import { checkedList, MEMBER_RULES, type MemberOptions } from './core/options';
+import { itemsOf } from './core/pages';
+import type { Reads } from './core/reads';
+import { Members } from './core/values';
+import type { Write } from './core/write';
+import { chain, intersect, subtract, unite } from './set-algebra';
+
+export const SET: Kind<MemberOptions> = { name: 'set', rules: MEMBER_RULES, deadlines: ['ttl'] };
+
+type Operation = (reads: Reads, keys: readonly string[]) => AsyncGenerator<string[]>;
+
+/** The most sets in one operation. */
+const MAX_SETS = 100;
+
+/** Distinct members for each id, in no order. */
+export class SetStructure<T> extends Collection<MemberOptions> {
+  /** @internal */
+  readonly values: Members<T>;
+  /** @internal */
+  protected readonly holder = PLAIN_SET;
+
+  /** @internal */
+  constructor(definition: Definition<MemberOptions>) {
+    super(definition);
+    this.values = new Members(definition);
+  }
+
+  /** Adds a member, and says whether it is new. */
+  async add(id: Id, member: T, options?: WriteOptions): Promise<boolean> {
+    return (await this.addMany(id, [member], options)) > 0;
+  }
+
+  /** Adds members in one step, and gives the number of new ones. */
+  addMany(id: Id, members: readonly T[], options?: WriteOptions): Promise<number> {
+    return this.definition.run(() => this.adding(id, members, options).count());
+  }
+
+  /** Removes a member, and says whether it was there. */
+  remove(id: Id, member: T): Promise<boolean> {
+    return this.definition.run(async () => (await this.removal(id, member).count()) > 0);
+  }
+
+  has(id: Id, member: T): Promise<boolean> {
+    const { definition } = this;
+    return definition.run(async () => {
+      const args = [this.values.encode(member)];
+      return Number(await definition.reads.call('sismember', this.keyOf(id), args)) > 0;
+    });
+  }
+
+  /** Every member. */
+  members(id: Id): Promise<T[]> {
+    return this.collect(chain, [id]);
+  }
+
+  /** The members that are in every one of the sets. */
+  intersection(id: Id, ...others: Id[]): Promise<T[]> {
+    return this.collect(intersect, [id, ...others]);
+  }
+
+  /** The members of the first set that are in none of the others. */
+  difference(id: Id, ...others: Id[]): Promise<T[]> {
+    return this.collect(subtract, [id, ...others]);
+  }
+
+  /** The members that are in any of the sets. */
+  union(id: Id, ...others: Id[]): Promise<T[]> {
+    return this.collect(chain, [id, ...others]);
+  }
+
+  /** `members`, in bounded memory. */
+  iterate(id: Id): AsyncGenerator<T, void> {
+    return this.stream(chain, [id]);
+  }
+
+  /** `intersection`, in bounded memory. */
+  iterateIntersection(id: Id, ...others: Id[]): AsyncGenerator<T, void> {
+    return this.stream(intersect, [id, ...others]);
+  }
+
+  /** `difference`, in bounded memory. */
+  iterateDifference(id: Id, ...others: Id[]): AsyncGenerator<T, void> {
+    return this.stream(subtract, [id, ...others]);
+  }
+
+  /** `union`, in bounded memory. */
+  iterateUnion(id: Id, ...others: Id[]): AsyncGenerator<T, void> {
+    return this.stream(unite, [id, ...others]);
+  }
+
+  /** @internal */
+  adding(id: Id, members: readonly T[], options?: WriteOptions): Write {
+    const { definition } = this;
+    const texts = this.values.distinct(members);
+    const lifetime = definition.lifetimeOf(options);
+    const write = this.write(id).on(PLAIN_SET, texts);
+    return texts.length > 0 ? write.askEach('SADD', texts).live(lifetime) : write;
+  }
+
+  /** @internal */
+  removal(id: Id, member: T): Write {
+    return this.write(id)
+      .on(PLAIN_SET)
+      .ask('SREM', [this.values.encode(member)])
+      .freeing();
+  }
+
+  private keysOf(ids: Id[]): string[] {
+    return checkedList(this.definition.label, 'ids', ids, MAX_SETS).map((id) => this.keyOf(id));
+  }
+
+  private collect(operation: Operation, ids: Id[]): Promise<T[]> {
+    return this.definition.run(async () => {
+      const keys = this.keysOf(ids);
+      const texts = new Set<string>();
+      for await (const page of operation(this.definition.reads, keys)) {
+        for (const text of page) texts.add(text);
+      }
+      return Array.from(texts, (text) => this.values.decode(text, keys[0]));
+    });
+  }
+
+  private async *stream(operation: Operation, ids: Id[]): AsyncGenerator<T, void> {
+    const { definition, values } = this;
+    const keys = this.keysOf(ids);
+    yield* itemsOf(definition, operation(definition.reads, keys), (page) =>
+      page.map((text) => values.decode(text, keys[0])),
+    );
+  }
+}

@@ -1,0 +1,83 @@
+import type { WriteOptions } from '../repository/deadline';
+import type { Id } from '../schema/types';
+import type { Definition, Kind } from './core/definition';
+import { Keyed } from './core/keyed';
+import { checkedList, MEMBER_RULES, type MemberOptions } from './core/options';
+import type { Holder } from './core/room';
+import { Members } from './core/values';
+import type { Write } from './core/write';
+
+export const UNIQUE_COUNTER: Kind<MemberOptions> = {
+  name: 'uniqueCounter',
+  rules: MEMBER_RULES,
+  deadlines: ['ttl'],
+};
+
+const SKETCH: Holder = { sizer: 'pfcount' };
+/** The most ids in one count or merge: over a year of days. */
+const MAX_SKETCHES = 400;
+/** Reading one sketch costs about as much as writing this many elements. */
+const SKETCH_EFFORT = 50;
+
+/** An estimate of how many distinct members each id has seen, in at most 12 KB (HyperLogLog). */
+export class UniqueCounter<T> extends Keyed<MemberOptions> {
+  private readonly values: Members<T>;
+
+  /** @internal */
+  constructor(definition: Definition<MemberOptions>) {
+    super(definition);
+    this.values = new Members(definition);
+  }
+
+  /** Counts a member. */
+  add(id: Id, member: T, options?: WriteOptions): Promise<void> {
+    return this.addMany(id, [member], options);
+  }
+
+  /** Counts members in one step. */
+  addMany(id: Id, members: readonly T[], options?: WriteOptions): Promise<void> {
+    return this.definition.run(async () => void (await this.adding(id, members, options).commit()));
+  }
+
+  /** The distinct members of one id, or of several together. The standard error is 0.81%. */
+  count(id: Id, ...others: Id[]): Promise<number> {
+    const { reads, context } = this.definition;
+    return this.definition.run(async () => {
+      const keys = this.keysOf([id, ...others]);
+      // Only a command of its own names further keys as keys.
+      return Number(
+        await (keys.length > 1
+          ? context.link.call('pfcount', keys)
+          : reads.call('pfcount', keys[0])),
+      );
+    });
+  }
+
+  /** Adds all that the `sources` have seen to an id, and gives its new count. */
+  merge(id: Id, sources: readonly Id[], options?: WriteOptions): Promise<number> {
+    return this.definition.run(() => {
+      const keys = this.keysOf(sources);
+      const write = this.write(id)
+        .on(SKETCH)
+        .costing(keys.length * SKETCH_EFFORT);
+      for (const key of keys) write.on(SKETCH, 0, key);
+      write.run(
+        'PFMERGE',
+        keys.map((key) => ({ key })),
+      );
+      return write.live(this.definition.lifetimeOf(options)).ask('PFCOUNT').count();
+    });
+  }
+
+  /** @internal */
+  adding(id: Id, members: readonly T[], options?: WriteOptions): Write {
+    const texts = this.values.distinct(members);
+    const lifetime = this.definition.lifetimeOf(options);
+    const write = this.write(id).on(SKETCH);
+    return texts.length > 0 ? write.askEach('PFADD', texts).live(lifetime) : write;
+  }
+
+  private keysOf(ids: readonly Id[]): string[] {
+    return checkedList(this.definition.label, 'ids', ids, MAX_SKETCHES).map((id) => this.keyOf(id));
+  }
+}
