@@ -13,7 +13,7 @@ const HOOKS = ['Insert', 'Update', 'Delete'].flatMap((write) => [
 /** Every hook, each of which does nothing. */
 function addHooks(User) {
   for (const name of [...HOOKS, 'AfterLoad']) {
-    User.prototype[name] = () => undefined;
+    Object.defineProperty(User.prototype, name, { value: () => undefined });
     keywright[name](User.prototype, name);
   }
 }

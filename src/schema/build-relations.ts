@@ -18,7 +18,7 @@ function readRelation(
   const options: Partial<ManyToOneOptions> = many
     ? readOptions(given, ONE_TO_MANY_RULES, where, problems)
     : readOptions(given, MANY_TO_ONE_RULES, where, problems);
-  const target: unknown = isThunk(thunk) ? (thunk as () => unknown)() : undefined;
+  const target: unknown = isThunk(thunk) ? thunk() : undefined;
   const { by, onDelete = 'restrict' } = options;
   if (typeof target === 'function' && by !== undefined) {
     return { property, many, target: target as Class, by, onDelete };
