@@ -2,24 +2,44 @@
 import { unescapeLevel } from '../keys/escape';
 import { Claim } from '../table/claim';
 import type { Layout } from '../table/layout';
+import type { Shard } from '../table/shard';
 import { STEP } from './members';
 import { scanEntity, type EntityKey } from './entity-scan';
 import { DAMAGED, orDamaged, plainRead } from './probe';
 
 /** What one step found. */
-export class Census {
-  readonly records: string[] = [];
-  readonly notes: string[] = [];
-  readonly claims: Claim[] = [];
-  /** Keys or fields that have the form of the entity's, in a place where it would never look. */
-  readonly strays: string[] = [];
-  /** Buckets of another type: of claims if `claim` is set, else of records. */
-  readonly mistyped: { key: string; claim?: Claim }[] = [];
+export interface Census {
+  readonly records: string[];
+  readonly notes: string[];
+  readonly claims: Claim[];
+  /** Keys that have the form of the entity's, or hold such a field, where it would never look. */
+  readonly strays: string[];
+  /** Buckets of another type: of claims if `index` is set, else of records. */
+  readonly mistyped: { key: string; shard: Shard; index?: string }[];
+}
+
+class CensusTaker implements Census {
+  readonly records: Census['records'] = [];
+  readonly notes: Census['notes'] = [];
+  readonly claims: Census['claims'] = [];
+  readonly strays: Census['strays'] = [];
+  readonly mistyped: Census['mistyped'] = [];
 
   constructor(private readonly layout: Layout) {}
 
-  get size(): number {
-    return this.records.length + this.notes.length + this.claims.length;
+  get longest(): number {
+    const { records, notes, claims, strays, mistyped } = this;
+    return Math.max(records.length, notes.length, claims.length, strays.length, mistyped.length);
+  }
+
+  take(): Census {
+    return {
+      records: this.records.splice(0, STEP),
+      notes: this.notes.splice(0, STEP),
+      claims: this.claims.splice(0, STEP),
+      strays: this.strays.splice(0, STEP),
+      mistyped: this.mistyped.splice(0, STEP),
+    };
   }
 
   /** It gives a promise if it has to read the key. */
@@ -42,11 +62,8 @@ export class Census {
     const index = this.unique(name);
     if (level === 'claims' && !index) return;
     const replies = await orDamaged(shard.reader.binary([plainRead({ name: 'HKEYS', key })]));
-    if (replies === DAMAGED) {
-      const claim =
-        level === 'claims' ? ({ shard, index, cell: { key, field: '' } } as Claim) : undefined;
-      return void this.mistyped.push({ key, claim });
-    }
+    if (replies === DAMAGED)
+      return void this.mistyped.push({ key, shard, ...(level === 'claims' && { index: name }) });
     for (const field of (replies[0] as Buffer[]).map(String)) {
       if (level === 'bucket') this.addRecord(key, field);
       else this.addClaim(key, name, field);
@@ -92,15 +109,12 @@ function unescaped(level: string): string | undefined {
 export async function* takeCensus(layout: Layout, start = ''): AsyncGenerator<Census> {
   // A bucket holds up to 5,000 entries, so only a few are read at once.
   const width = layout.schema.buckets ? 8 : Infinity;
-  let census = new Census(layout);
+  const taker = new CensusTaker(layout);
   for await (const keys of scanEntity(layout, start)) {
     while (keys.length > 0) {
-      const some = census;
-      await Promise.all(keys.splice(0, width).flatMap((key) => some.add(key) ?? []));
-      if (census.size + census.strays.length < STEP) continue;
-      yield census;
-      census = new Census(layout);
+      await Promise.all(keys.splice(0, width).flatMap((key) => taker.add(key) ?? []));
+      while (taker.longest >= STEP) yield taker.take();
     }
   }
-  yield census;
+  if (taker.longest > 0) yield taker.take();
 }

@@ -65,7 +65,7 @@ class TableCheck {
     for (const tree of inspection.allTrees.filter(({ broken }) => !broken)) {
       for await (const members of readMembers(inspection.layout, tree.shard, tree.name)) {
         const live = await checkMembers(inspection, tree, members);
-        if (tree.name === ID_INDEX) listed += live;
+        if (tree.name === ID_INDEX && inspection.isComparable(tree)) listed += live;
         this.tell('indexes', (done += members.length));
       }
     }

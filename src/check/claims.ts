@@ -3,28 +3,36 @@ import type { Stored } from '../codec/types';
 import { clearCell, readCell, type Test } from '../commit/plan';
 import { UniqueViolationError } from '../errors';
 import { backoff } from '../redis/backoff';
-import { Claim, holderOf, type Holder } from '../table/claim';
+import { Claim, type Holder } from '../table/claim';
 import type { Layout } from '../table/layout';
-import { readCells } from '../table/record-format';
+import type { Shard } from '../table/shard';
 import { resolveClaim } from '../write/claims';
 import { backfill, commitIf } from './backfill';
 import type { Inspection, Suspicion } from './inspection';
-import type { Loaded } from './members';
-import { DAMAGED, holds, loadEach, noted, orDamaged, readNote, typeOf, unchanged } from './probe';
+import { STEP, type Loaded } from './members';
+import {
+  DAMAGED,
+  holds,
+  loadEach,
+  noted,
+  orDamaged,
+  readNote,
+  typeOf,
+  unchanged,
+  type Damaged,
+} from './probe';
 
 /** How often a claim must be seen without its record, when the two cannot be read together. */
 const SIGHTINGS = 12;
 
-async function readHolders(claims: readonly Claim[]) {
-  const first = claims[0];
-  if (first?.layout.shards.length !== 1 || first.cell.field !== undefined) {
-    return Promise.all(claims.map((claim) => orDamaged(claim.read())));
+/** Who holds each claim. A key of another type reads as no holder. */
+async function readHolders(claims: readonly Claim[]): Promise<(Holder | undefined)[]> {
+  const holders: (Holder | undefined | Damaged)[] = [];
+  for (let start = 0; start < claims.length; start += STEP) {
+    const some = claims.slice(start, start + STEP);
+    holders.push(...(await Promise.all(some.map((claim) => orDamaged(claim.read())))));
   }
-  const texts = await readCells(
-    first.shard.reader,
-    claims.map(({ cell }) => cell),
-  );
-  return texts.map((text) => (text ? holderOf(text.toString()) : undefined));
+  return holders.map((holder) => (holder === DAMAGED ? undefined : holder));
 }
 
 function stillIs(layout: Layout, id: string, stored: Stored | null): Promise<boolean> {
@@ -32,14 +40,22 @@ function stillIs(layout: Layout, id: string, stored: Stored | null): Promise<boo
 }
 
 /** The suspicion that a key which should hold claims has another type. */
-export async function suspectClaimType<T>(claim: Claim, item: T): Promise<Suspicion<T>[]> {
-  const { shard, cell, index } = claim;
-  const { key } = cell;
+export async function suspectClaimKey<T>(
+  { schema }: Layout,
+  shard: Shard,
+  index: string,
+  key: string,
+  item: T,
+): Promise<Suspicion<T>[]> {
   const type = await typeOf(shard, key);
-  if (type === 'none' || type === (cell.field === undefined ? 'string' : 'hash')) return [];
+  if (type === 'none' || type === (schema.buckets ? 'hash' : 'string')) return [];
   const same = { read: { name: 'TYPE', key }, equals: type };
   const mend = () => commitIf(shard, [same], ({ plan }) => plan.run(clearCell({ key })));
-  return [{ item, sighting: { kind: 'wrong-type', index: index.name, key }, mend }];
+  return [{ item, sighting: { kind: 'wrong-type', index, key }, mend }];
+}
+
+function suspectClaimType<T>({ layout, shard, index, cell }: Claim, item: T) {
+  return suspectClaimKey(layout, shard, index.name, cell.key, item);
 }
 
 async function suspectUnclaimed(
@@ -83,7 +99,7 @@ export async function suspectMissingClaims(
   );
   const holders = await readHolders(wanted.map(({ claim }) => claim));
   const suspects = wanted.flatMap(({ record, claim }, i) => {
-    const holder = holders[i] === DAMAGED ? undefined : holders[i];
+    const holder = holders[i];
     return holder?.owner === record.id ? [] : suspectUnclaimed(record, claim, holder);
   });
   return (await Promise.all(suspects)).flat();
@@ -127,7 +143,7 @@ export function checkClaims(inspection: Inspection, all: Claim[]): Promise<void>
   const { layout, repair } = inspection;
   const fields = new Set(all.flatMap(({ index }) => index.paths.map((path) => path.positions[0])));
   return inspection.examine(all, async (claims) => {
-    const holders = (await readHolders(claims)).map((one) => (one === DAMAGED ? undefined : one));
+    const holders = await readHolders(claims);
     const owners = [...new Set(holders.flatMap((holder) => holder?.owner ?? []))];
     const loaded = await loadEach(layout, owners, [...fields]);
     const records = new Map(owners.map((owner, i) => [owner, loaded[i]]));

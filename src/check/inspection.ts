@@ -70,13 +70,18 @@ export class Inspection {
   }
 
   /** Whether an index is meant to hold every record by now. */
-  isBuilt(name: string): boolean {
+  private isBuilt(name: string): boolean {
     return this.layout.indexes.find((index) => index.name === name)?.schema.state !== 'building';
   }
 
   /** Whether a repair is filling an index again, so that gaps in it are no news. */
   isRebuilding(name: string | undefined): boolean {
     return this.layout.rebuilding.includes(name!);
+  }
+
+  /** Whether an index can be expected to hold every record, if need be by mending it. */
+  isComparable({ name, broken }: Tree): boolean {
+    return !broken && this.isBuilt(name) && (this.repair || !this.isRebuilding(name));
   }
 
   /** Reports damage to an index's pages. */

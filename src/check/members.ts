@@ -74,7 +74,7 @@ export async function suspectMissingMembers(
   const { layout } = inspection;
   const { name: index, shard } = tree;
   const rebuilding = inspection.isRebuilding(index);
-  if (tree.broken || !inspection.isBuilt(index) || (rebuilding && !inspection.repair)) return [];
+  if (!inspection.isComparable(tree)) return [];
   const wanted = records.map(({ id, stored }) =>
     membersIn(layout, index, layout.idPart(id), stored),
   );

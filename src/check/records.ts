@@ -2,7 +2,7 @@
 import { ID_INDEX } from '../indexes/index-codec';
 import type { Shard } from '../table/shard';
 import type { Census } from './census';
-import { checkClaims, suspectClaimType, suspectMissingClaims } from './claims';
+import { checkClaims, suspectClaimKey, suspectMissingClaims } from './claims';
 import { checkNotes, suspectDeadlines } from './deadlines';
 import type { Inspection, Sighting, Suspicion } from './inspection';
 import { suspectMissingMembers, type Loaded } from './members';
@@ -46,9 +46,11 @@ export async function checkCensus(inspection: Inspection, census: Census): Promi
   await inspection.examine(census.strays, (keys) =>
     Promise.resolve(keys.flatMap((key) => certain({ kind: 'stray-key', key }))),
   );
-  for (const { key, claim } of census.mistyped) {
+  for (const { key, shard, index } of census.mistyped) {
     await inspection.examine([key], async () =>
-      claim ? suspectClaimType(claim, key) : certain({ kind: 'wrong-type', key }),
+      index
+        ? suspectClaimKey(inspection.layout, shard, index, key, key)
+        : certain({ kind: 'wrong-type', key }),
     );
   }
   await Promise.all([
@@ -57,6 +59,7 @@ export async function checkCensus(inspection: Inspection, census: Census): Promi
     checkNotes(inspection, census.notes),
   ]);
   for (const id of census.records) {
-    if (inspection.tree(layout.shardOf(id), ID_INDEX).broken) inspection.unlisted++;
+    if (!inspection.isComparable(inspection.tree(layout.shardOf(id), ID_INDEX)))
+      inspection.unlisted++;
   }
 }

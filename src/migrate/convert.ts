@@ -107,7 +107,13 @@ export async function copy(entry: Cataloged, rewriter: Rewriter, journal: Journa
 export async function clear(context: Context, entry: Cataloged, journal: Journal): Promise<void> {
   const source = workingLayout(context, entry, entry.schema);
   const leasesEnd = setTimeout(entry.schema.storage === 'hash' ? EPOCH_LEASE_MS + 10 : 0);
-  await drain(source, dataLevels(source), unlink, (done) => journal.tell('clear', done));
+  // In a group with the entity's own name, the copy lies where a unique index of that name has claims.
+  const { target } = entry.conversion!;
+  const spared =
+    target.group === target.name
+      ? [`${context.keyspace.slot(target.name)}${target.name}:meta:`]
+      : [];
+  await drain(source, dataLevels(source), unlink, (done) => journal.tell('clear', done), spared);
   await leasesEnd;
 }
 

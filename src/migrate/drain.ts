@@ -31,13 +31,20 @@ export function unlink({ key }: EntityKey): Command {
   return { name: 'UNLINK', key };
 }
 
-/** Runs a command that takes a key away on each key under some levels, until a scan finds none. */
+/**
+ * Runs a command that takes a key away on each key under some levels, until a scan finds none.
+ * It leaves the keys that start with one of `spared`.
+ */
 export async function drain(
   layout: Layout,
   levels: readonly string[],
   command: (found: EntityKey) => Command,
   tell: (done: number) => void,
+  spared: readonly string[] = [],
 ): Promise<void> {
+  const isWanted = ({ key, rest }: EntityKey) =>
+    levels.some((level) => `${rest}:`.startsWith(level)) &&
+    !spared.some((start) => key.startsWith(start));
   const commit = (shard: Shard, keys: EntityKey[]) =>
     commitDraft(shard, ({ plan }) => {
       plan.effort = keys.length;
@@ -48,9 +55,7 @@ export async function drain(
   for (let done = 0, before = -1; done > before;) {
     before = done;
     for await (const keys of scanEntity(layout)) {
-      const wanted = keys.filter(({ rest }) =>
-        levels.some((level) => `${rest}:`.startsWith(level)),
-      );
+      const wanted = keys.filter(isWanted);
       const commits: Promise<void>[] = [];
       for (const shard of new Set(wanted.map((found) => found.shard))) {
         const own = wanted.filter((found) => found.shard === shard);

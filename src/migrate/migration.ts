@@ -27,6 +27,8 @@ export class Migration {
   private givenUp = false;
   /** It has been through every record for the indexes that are being built. */
   private built = false;
+  /** It has made its copy. A running class may store a dropped field again, which calls for no other. */
+  private copied = false;
 
   constructor(
     private readonly table: Table,
@@ -71,7 +73,10 @@ export class Migration {
     const base = closed
       ? { ...entry, schema: conversion!.target, version: conversion!.version }
       : entry;
-    const plan = planMigration(base, table.declared, this.transforms, options.drop === true);
+    const plan = planMigration(base, table.declared, this.transforms, {
+      indexes: options.drop === true,
+      fields: options.drop === true && !this.copied,
+    });
     this.steps ??= closed ? [this.step('convert', 'unfinished')] : plan.steps;
     if (options.dryRun) {
       if (!closed) await rehearse(table.context, entry, plan, journal);
@@ -121,8 +126,11 @@ export class Migration {
       if (!(error instanceof StaleSchema)) await this.rollBack(entry, given).catch(() => undefined);
       throw error;
     }
-    if (journal.clean)
-      return this.advance(entry, { conversion: { ...conversion, phase: 'clear' } });
+    if (journal.clean) {
+      await this.advance(entry, { conversion: { ...conversion, phase: 'clear' } });
+      this.copied = true;
+      return false;
+    }
     await this.advance(entry, given);
     this.givenUp = true;
     return false;

@@ -62,8 +62,9 @@ export function planMigration(
   { schema: stored, version = 0 }: CatalogEntry,
   declared: EntitySchema,
   allTransforms: readonly Transform[],
-  drop: boolean,
+  dropping: { readonly indexes: boolean; readonly fields: boolean },
 ): MigrationPlan {
+  const drop = dropping.fields;
   const steps: MigrationStep[] = [];
   const add = (
     action: MigrationStep['action'],
@@ -73,7 +74,7 @@ export function planMigration(
     steps.push(...subjects.map((subject) => ({ entity: declared.name, action, subject, status })));
 
   const { schema: merged, problems: unsafe } = reconcile(stored, { ...declared, indexes: [] });
-  const { drops, spared, indexes } = planIndexes(stored, declared, drop);
+  const { drops, spared, indexes } = planIndexes(stored, declared, dropping.indexes);
   const transforms = allTransforms.filter((transform) => transform.version > version);
   const undeclared = undeclaredNames(merged.fields);
   const settings = SETTINGS.filter((setting) => stored[setting] !== declared[setting]);

@@ -103,7 +103,9 @@ export class Rewriter {
       ]);
       deadlines.forEach((deadline, i) => {
         const held = names[i];
-        const foreign = Array.isArray(held) && held.some((name: string) => !known!.has(name));
+        const foreign =
+          Array.isArray(held) &&
+          held.some((name: string) => !known!.has(name) && !name.startsWith('_'));
         if (deadline !== undefined) facts.set(own[i], { deadline, foreign });
       });
     });

@@ -262,3 +262,27 @@ test('tables with no class show every field, and finish what is stored', async (
     { entity: 'user', action: 'build-index', subject: 'country', status: 'done' },
   ]);
 });
+
+test('a field that a running class stores again is dropped once', async () => {
+  const { box, old } = await filled();
+  const { store } = await opened(box, user({}, { contact: null }));
+  let running = true;
+  const reading = (async () => {
+    while (running) await old.users.count().catch(() => undefined);
+  })();
+  const steps: string[] = [];
+  await store.migrate({ drop: true, onProgress: ({ step }) => steps.push(step) });
+  running = false;
+  await reading;
+  expect(steps.filter((step) => step === 'copy')).toHaveLength(1);
+  expect((await old.users.findById(2)).contact).toBeUndefined();
+});
+
+test('an entity can join a group that has its own name, and that of its index', async () => {
+  const fields = { email: [text(2), Index('user', { unique: true })] };
+  const { box, before } = await filled({}, fields);
+  const { store, users } = await opened(box, user({ group: 'user' }, fields));
+  await store.migrate();
+  expect(await everything(users)).toEqual(before);
+  expect(await store.check()).toEqual({ records: 20, problems: [] });
+});
