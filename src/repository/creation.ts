@@ -3,6 +3,7 @@ import {
   ConnectionError,
   DuplicateKeyError,
   InsertManyError,
+  LimitError,
   UniqueViolationError,
   UnknownOutcomeError,
   ValidationError,
@@ -12,6 +13,7 @@ import { matches } from '../query/filter';
 import { parseQuery } from '../query/parse';
 import { planLookup } from '../query/planner';
 import { backoff } from '../redis/backoff';
+import type { Id } from '../schema/types';
 import type { Written } from '../write/mutation';
 import { insertion, replacement, type NewRecord } from './mutations';
 import { originOf } from './origin';
@@ -67,17 +69,43 @@ export function insert(session: Session, data: unknown, ttl: Lifetime): Promise<
   return insertRecord(session, record, ttl);
 }
 
+/** Inserts a row once those in flight that share its id or a unique value have ended. */
+async function insertInOrder(
+  session: Session,
+  record: NewRecord,
+  ttl: Lifetime,
+  inFlight: Map<string, Promise<unknown>>,
+): Promise<Written> {
+  const { layout, row } = record;
+  const id = row[layout.at.id] as Id | undefined;
+  const names = id === undefined ? [] : [`:${id}`];
+  for (const index of layout.indexes) {
+    for (const value of index.claims(row)) names.push(`${index.name}:${value}`);
+  }
+  const earlier = names.flatMap((name) => inFlight.get(name) ?? []);
+  const write = () => insertRecord(session, record, ttl);
+  const written = earlier.length > 0 ? Promise.allSettled(earlier).then(write) : write();
+  for (const name of names) inFlight.set(name, written);
+  try {
+    return await written;
+  } finally {
+    for (const name of names) if (inFlight.get(name) === written) inFlight.delete(name);
+  }
+}
+
 export async function insertMany<T>(session: Session, rows: unknown, ttl: Lifetime): Promise<T[]> {
   const entity = session.table.declared.name;
   if (!Array.isArray(rows)) {
     throw new ValidationError(`insertMany on ${entity} takes an array.`, { entity });
   }
   let outage: Error | undefined;
+  const inFlight = new Map<string, Promise<unknown>>();
   const outcomes = await windowed(rows, async (data) => {
     // Without this, each window of rows would wait out the whole timeout.
     if (outage) throw outage;
     try {
-      return presentWritten<T>(session, await insert(session, data, ttl));
+      const record = await prepare(session, data);
+      return presentWritten<T>(session, await insertInOrder(session, record, ttl, inFlight));
     } catch (cause) {
       if (cause instanceof ConnectionError || cause instanceof UnknownOutcomeError) {
         const message = `This row of ${entity} was not sent, since Redis failed on an earlier one.`;
@@ -86,9 +114,12 @@ export async function insertMany<T>(session: Session, rows: unknown, ttl: Lifeti
       throw cause;
     }
   });
-  if (outcomes.some(({ status }) => status === 'rejected')) {
-    throw new InsertManyError(entity, outcomes);
-  }
+  const reasons = outcomes.flatMap((one): unknown =>
+    one.status === 'rejected' ? [one.reason] : [],
+  );
+  // A limit that is met in a transaction is the transaction's, whichever row meets it.
+  const limit = session.holdsWrites && reasons.find((reason) => reason instanceof LimitError);
+  if (reasons.length > 0) throw limit || new InsertManyError(entity, outcomes);
   return outcomes.map((outcome) => (outcome as PromiseFulfilledResult<T>).value);
 }
 
