@@ -3,6 +3,7 @@ import { Catch, Logger, type ArgumentsHost } from '@nestjs/common';
 import { BaseExceptionFilter } from '@nestjs/core';
 import { throwError, type Observable } from 'rxjs';
 import { InsertManyError, KeywrightError, LimitError } from '../errors';
+import { AfterHookError } from '../hooks/after-hook-error';
 import { toHttpException } from './http-exception';
 
 /** What the responses of Express and Fastify have in common. */
@@ -24,6 +25,7 @@ function log(error: unknown): void {
     logger.warn(String(error));
   } else if (toHttpException(error).getStatus() >= 500) {
     logger.error(String(error), (error as Error | undefined)?.stack);
+    if (error instanceof AfterHookError) log(error.cause);
   }
 }
 

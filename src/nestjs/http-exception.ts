@@ -11,6 +11,7 @@ import {
   UnknownOutcomeError,
   ValidationError,
 } from '../errors';
+import { AfterHookError } from '../hooks/after-hook-error';
 
 /** What a client is told. It holds no field's value, no id and no Redis key. */
 export interface ErrorBody {
@@ -18,7 +19,7 @@ export interface ErrorBody {
   /** The status in words, as in Nest's own errors. */
   error?: string;
   message: string;
-  /** The error's class name. A 500 has none. */
+  /** The error's class name. A fault of the program has none. */
   code?: string;
   /** The field that was refused, or that someone else changed. */
   field?: string;
@@ -57,13 +58,16 @@ function describe(error: unknown): ErrorBody {
   if (error instanceof UniqueViolationError)
     return body(409, error.message, { index: error.index });
   if (error instanceof ConflictError) {
-    return body(409, 'Another request got in the way; load the data and try again.', {
+    return body(409, 'The request conflicts with the data as it is now.', {
       field: error.field,
     });
   }
   if (error instanceof ConnectionError) return body(503, 'The database is unavailable.');
   if (error instanceof UnknownOutcomeError) {
     return body(503, 'The change may have been applied; check before you send it again.');
+  }
+  if (error instanceof AfterHookError) {
+    return body(500, 'The change is stored, but a step after it failed.');
   }
   if (error instanceof InsertManyError) return describeRows(error);
   // A hook may have refused one row of an insertMany in Nest's own way.
