@@ -1,0 +1,25 @@
+import { ClassSerializerInterceptor, Module, ValidationPipe } from '@nestjs/common';
+import { APP_FILTER, APP_INTERCEPTOR, APP_PIPE } from '@nestjs/core';
+import { TerminusModule } from '@nestjs/terminus';
+import { KeywrightExceptionFilter, KeywrightModule } from 'keywright/nestjs';
+import { HealthController } from './health.controller';
+import { OrdersModule } from './orders/orders.module';
+import { ProductsModule } from './products/products.module';
+import { UsersModule } from './users/users.module';
+
+@Module({
+  imports: [
+    KeywrightModule.forRoot({ redis: process.env.REDIS_URL!, prefix: 'nest-shop' }),
+    TerminusModule,
+    UsersModule,
+    ProductsModule,
+    OrdersModule,
+  ],
+  controllers: [HealthController],
+  providers: [
+    { provide: APP_PIPE, useValue: new ValidationPipe({ transform: true, whitelist: true }) },
+    { provide: APP_INTERCEPTOR, useClass: ClassSerializerInterceptor },
+    { provide: APP_FILTER, useClass: KeywrightExceptionFilter },
+  ],
+})
+export class AppModule {}
