@@ -1,3 +1,4 @@
+import type { EventEmitter } from 'node:events';
 import type { ServerResponse } from 'node:http';
 import { Catch, Logger, type ArgumentsHost } from '@nestjs/common';
 import { BaseExceptionFilter } from '@nestjs/core';
@@ -36,6 +37,10 @@ export class KeywrightExceptionFilter extends BaseExceptionFilter<KeywrightError
     log(error);
     const exception = toHttpException(error);
     if (host.getType() === 'rpc') return throwError(() => exception.getResponse());
+    if (host.getType() === 'ws') {
+      host.switchToWs().getClient<EventEmitter>().emit('exception', exception.getResponse());
+      return;
+    }
     if (host.getType() !== 'http') throw exception;
     if (this.applicationRef ?? this.httpAdapterHost) return void super.catch(exception, host);
 

@@ -187,13 +187,16 @@ describe.each(Object.entries(registrations))('registered by %s', (_name, registr
 
 test('outside HTTP the caller gets the same body', async () => {
   const error = new NotFoundError('user', 9);
+  const socket = { emit: jest.fn() };
   const handle = (type) => {
-    const host = new ExecutionContextHost([]);
+    const host = new ExecutionContextHost([socket]);
     host.setType(type);
     return new KeywrightExceptionFilter().catch(error, host);
   };
   const exception = toHttpException(error);
   expect(exception.cause).toBe(error);
   await expect(lastValueFrom(handle('rpc'))).rejects.toEqual(exception.getResponse());
+  handle('ws');
+  expect(socket.emit).toHaveBeenCalledWith('exception', exception.getResponse());
   expect(() => handle('graphql')).toThrow(exception);
 });
