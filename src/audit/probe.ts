@@ -1,0 +1,91 @@
+/** Asks one server about its keys, with plain read commands, and does without those it is denied. */
+import { ConnectionError } from '../errors';
+import { STRICT_VALUE_BYTES } from '../policy';
+import { replyCode, type Argument } from '../redis/driver';
+import { failureReason, type Link } from '../redis/link';
+
+/** What is known of a key. A fact is undefined if its command was denied. */
+export interface KeyFacts {
+  /** Its bytes, one character each. */
+  readonly name: string;
+  readonly type: string | undefined;
+  readonly expires: boolean | undefined;
+  readonly bytes: number | undefined;
+  /** A string's bytes or a collection's elements. It is measured only if it could break a rule. */
+  length?: number;
+}
+
+const LENGTH_COMMANDS = new Map([
+  ['string', 'strlen'],
+  ['hash', 'hlen'],
+  ['list', 'llen'],
+  ['set', 'scard'],
+  ['zset', 'zcard'],
+  ['stream', 'xlen'],
+]);
+
+/** Even as two-byte integers, too many elements take more memory than this. */
+const SMALL_BYTES = STRICT_VALUE_BYTES / 2;
+
+export class Probe {
+  constructor(
+    private readonly link: Link,
+    /** Gathers the commands that were refused, for some keys or for all. */
+    private readonly denied: Set<string>,
+  ) {}
+
+  /** The names that match a pattern, a step at a time. */
+  async *scan(match: string, count: number): AsyncGenerator<Buffer[]> {
+    let cursor = '0';
+    do {
+      const reply = await this.link.call(
+        'scan',
+        [cursor, 'MATCH', match, 'COUNT', `${count}`],
+        true,
+      );
+      const [next, keys] = reply as [Buffer, Buffer[]];
+      cursor = next.toString();
+      if (keys.length > 0) yield keys;
+    } while (cursor !== '0');
+  }
+
+  /** The facts of those keys that are still there. */
+  async inspect(keys: readonly Buffer[]): Promise<KeyFacts[]> {
+    const [types, lifetimes, sizes] = await Promise.all([
+      this.ask<string>(keys.map((key) => ['type', key])),
+      this.ask<number>(keys.map((key) => ['pttl', key])),
+      this.ask<number | null>(keys.map((key) => ['memory', 'USAGE', key])),
+    ]);
+    const facts: KeyFacts[] = [];
+    const large: [KeyFacts, [string, Buffer]][] = [];
+    keys.forEach((key, at) => {
+      const [type, lifetime, bytes] = [types[at], lifetimes[at], sizes[at]];
+      if (type === 'none' || lifetime === -2 || bytes === null) return;
+      const expires = lifetime === undefined ? undefined : lifetime >= 0;
+      const fact = { name: key.toString('latin1'), type, expires, bytes, length: undefined };
+      facts.push(fact);
+      const command = LENGTH_COMMANDS.get(type ?? '');
+      if (command && (bytes ?? Infinity) > SMALL_BYTES) large.push([fact, [command, key]]);
+    });
+    const lengths = await this.ask<number>(large.map(([, call]) => call));
+    large.forEach(([fact], at) => (fact.length = lengths[at]));
+    return facts;
+  }
+
+  /** One reply for each call; undefined if it is denied, or its key has changed or moved. */
+  async ask<Reply>(calls: readonly [string, ...Argument[]][]): Promise<(Reply | undefined)[]> {
+    const { link } = this;
+    const send = ([command, ...args]: [string, ...Argument[]]) =>
+      link.driver.call(command, args, false).catch((error: unknown) => {
+        const code = replyCode(error);
+        if (code === 'NOPERM' || code === 'ERR') this.denied.add(command.toUpperCase());
+        else if (code !== 'MOVED' && code !== 'ASK' && code !== 'WRONGTYPE') throw error;
+      });
+    try {
+      const deadline = performance.now() + link.timeout;
+      return (await link.watch(Promise.all(calls.map(send)), deadline)) as Reply[];
+    } catch (cause) {
+      throw new ConnectionError(`Redis did not answer the audit: ${failureReason(cause)}.`);
+    }
+  }
+}

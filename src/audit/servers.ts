@@ -1,0 +1,94 @@
+/** The rules that concern whole servers. */
+import { hashtagOf, nameText } from './key-name';
+import type { KeyFacts } from './probe';
+import type { Findings } from './rules';
+
+/** One primary's part of the keys. */
+export interface ServerSummary {
+  /** `host:port` on a Cluster. */
+  readonly name: string;
+  keys: number;
+  bytes: number;
+  /** The memory cap in bytes, 0 for none. This and the policy are unset if INFO is denied. */
+  readonly maxMemory?: number;
+  readonly evictionPolicy?: string;
+}
+
+/** A primary is skewed if it holds this many times the mean, and enough for that to matter. */
+const SKEW = 1.5;
+const LEAST = { keys: 1000, bytes: 1024 * 1024 };
+const BLOCKING = ['keys', 'flushall', 'flushdb'];
+
+/** Finds the hashtag of most of a server's keys, if there is one, by a running majority vote. */
+export class HashtagVote {
+  private leader: string | undefined;
+  private lead = 0;
+
+  add({ name }: KeyFacts): void {
+    const hashtag = hashtagOf(name);
+    if (this.lead === 0) this.leader = hashtag;
+    this.lead += hashtag === this.leader ? 1 : -1;
+  }
+
+  /** Only a lead that chance cannot give names a winner. */
+  winner(keys: number): string | undefined {
+    return this.lead > keys / 10 && this.leader ? nameText(this.leader) : undefined;
+  }
+}
+
+export function judgeSkew(servers: ServerSummary[], votes: HashtagVote[], findings: Findings) {
+  servers.forEach((server, at) => {
+    for (const measure of ['bytes', 'keys'] as const) {
+      const share = server[measure] / servers.reduce((sum, one) => sum + one[measure], 0);
+      if (server[measure] < LEAST[measure] || share * servers.length <= SKEW) continue;
+      const hashtag = votes[at].winner(server.keys);
+      const what = `${Math.round(share * 100)}% of the ${measure === 'bytes' ? 'memory' : 'keys'}`;
+      const detail = hashtag ? `${what}; many of its keys have the hashtag ${hashtag}` : what;
+      return findings.add({ rule: 'shard-skew', subject: server.name, detail }, share);
+    }
+  });
+}
+
+/** Whether a server makes room by removing keys, as a cache does. */
+export function evicts({ maxMemory, evictionPolicy }: ServerSummary): boolean {
+  return Boolean(maxMemory) && evictionPolicy !== 'noeviction';
+}
+
+/** What the keys of an audit are. */
+export interface Usage {
+  /** The user says that Redis is a cache. */
+  readonly cache: boolean;
+  readonly mapped: boolean;
+  /** How many keys have no deadline, Keywright's bookkeeping apart. */
+  readonly lasting: number;
+}
+
+function evictionRisk(server: ServerSummary, usage: Usage): string | undefined {
+  const { maxMemory, evictionPolicy: policy } = server;
+  if (policy === undefined) return undefined;
+  if (!evicts(server)) {
+    if (!usage.cache) return undefined;
+    return maxMemory
+      ? 'noeviction makes a full cache refuse writes; use a volatile policy'
+      : 'a cache with no maxmemory grows until the host runs out; set one';
+  }
+  if (!policy.startsWith('allkeys')) return undefined;
+  if (usage.mapped) return `${policy} would lose records and index entries; use a volatile policy`;
+  if (usage.cache || usage.lasting === 0) return undefined;
+  return `${policy} also evicts the keys that have no deadline; use a volatile policy`;
+}
+
+export function judgeEviction(server: ServerSummary, usage: Usage, findings: Findings): void {
+  const detail = evictionRisk(server, usage);
+  if (detail) findings.add({ rule: 'eviction-policy', subject: server.name, detail });
+}
+
+/** `stats` is the commandstats section of INFO. */
+export function judgeCommands(server: string, stats: Map<string, string>, findings: Findings) {
+  for (const command of BLOCKING) {
+    const calls = Number(/^calls=(\d+)/.exec(stats.get(`cmdstat_${command}`) ?? '')?.[1]);
+    if (!calls) continue;
+    const detail = `calls of ${command.toUpperCase()} since its statistics were reset: ${calls}`;
+    findings.add({ rule: 'blocking-command', subject: server, detail }, calls);
+  }
+}

@@ -1,0 +1,25 @@
+import { Exit, type ExitCode } from '../exit';
+import type { Invocation } from '../invocation';
+import { RecordView } from '../records';
+import { storedTables } from '../tables';
+import { Columns } from '../text';
+
+export async function run({ args: [entity, ...ids], output, connect }: Invocation) {
+  const [table] = await storedTables(await connect(), [entity]);
+  const { layout, records } = await table.attempt(async (layout) => ({
+    layout,
+    records: await layout.load(ids.map((id) => layout.idText(id))),
+  }));
+  const view = new RecordView(layout.schema.fields);
+  let code: ExitCode = Exit.ok;
+  for (const [at, stored] of records.entries()) {
+    if (!stored) code = Exit.found;
+    if (!stored && !output.json) output.note(`No record of ${entity} has the id ${ids[at]}.`);
+    await output.show(stored && view.json(stored.row), () => {
+      if (!stored) return [];
+      const rows = view.cells(stored.row).map((cell, field) => [view.names[field], cell]);
+      return [...(at > 0 ? [''] : []), ...new Columns().lines(rows)];
+    });
+  }
+  return code;
+}

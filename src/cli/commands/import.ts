@@ -1,0 +1,50 @@
+import { ValidationError } from '../../errors';
+import { importInto, type ImportOptions, type Rejection } from '../../import/import';
+import { Exit } from '../exit';
+import { inFlags } from '../flag-names';
+import type { Invocation } from '../invocation';
+import { storedTables } from '../tables';
+import { counted, whole } from '../text';
+import { loadModule, tablesOf } from '../user-module';
+
+type Flags = Omit<ImportOptions, 'rename' | 'pattern'> & { rename?: string[]; module?: string };
+
+function renames(pairs: readonly string[]): Record<string, string> {
+  const entries = pairs.map((pair): [string, string] => {
+    const at = pair.lastIndexOf('=');
+    if (at < 0) throw new ValidationError('--rename takes source=field, such as username=name.');
+    return [pair.slice(0, at), pair.slice(at + 1)];
+  });
+  if (new Map(entries).size < entries.length) {
+    throw new ValidationError('--rename names one source field twice; keep one.');
+  }
+  return Object.fromEntries(entries);
+}
+
+export async function run({ args: [entity, pattern], flags, output, connect }: Invocation<Flags>) {
+  const { module: file, rename = [], ...options } = flags;
+  const classes = file === undefined ? undefined : await loadModule(file);
+  const context = await connect();
+  const [table] = classes
+    ? tablesOf(context, classes, [entity])
+    : await storedTables(context, [entity]);
+  if (classes) await (flags.dryRun ? table.follow() : table.open());
+  const onRejected = ({ key, id, reason: given }: Rejection) => {
+    const reason = inFlags(given);
+    const place = id === undefined || key.includes(id) ? key : `${key}, id ${id}`;
+    return output.show({ key, id, reason }, () => [`${place}: ${reason}`]);
+  };
+  const { imported, skipped, rejected } = await importInto(table, {
+    ...options,
+    pattern,
+    rename: renames(rename),
+    onRejected,
+    onProgress: (records) => output.progress('import', records),
+  });
+  await output.show({ imported, skipped, rejected }, () => [
+    imported + skipped + rejected === 0
+      ? `No key matches ${pattern}; keywright audit shows the patterns that there are.`
+      : `${flags.dryRun ? 'Would import' : 'Imported'} ${counted(imported, 'record')}; ${whole(skipped)} skipped, ${whole(rejected)} rejected.`,
+  ]);
+  return rejected > 0 || imported + skipped === 0 ? Exit.found : Exit.ok;
+}

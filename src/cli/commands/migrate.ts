@@ -1,0 +1,68 @@
+import type { Context } from '../../context';
+import { migrateTables, type MigrationReport } from '../../migrate/migrate';
+import type { Transform } from '../../migrate/types';
+import { Catalog } from '../../table/catalog';
+import { Exit } from '../exit';
+import type { Invocation } from '../invocation';
+import { storedTables } from '../tables';
+import { Columns, whole } from '../text';
+import { loadModule, tablesOf, type UserModule } from '../user-module';
+
+interface Flags {
+  module?: string;
+  drop?: boolean;
+  dryRun?: boolean;
+  abort?: boolean;
+}
+
+function describe({ steps, problems, omitted }: MigrationReport): string[] {
+  if (steps.length === 0) return ['Nothing to migrate.'];
+  const rows = steps.map(({ entity, action, subject, status }) => [
+    entity,
+    action,
+    subject,
+    status,
+  ]);
+  return [
+    ...new Columns().lines([['entity', 'step', 'of', 'status'], ...rows]),
+    ...(problems.length > 0 ? [''] : []),
+    ...problems.map(({ entity, id, ownerId, message }) => {
+      return `${entity} ${id}${ownerId === undefined ? '' : ` and ${ownerId}`}: ${message}`;
+    }),
+    ...(omitted ? [`and ${whole(omitted)} more`] : []),
+    ...(steps.some(({ status }) => status === 'kept') ? ['', '--drop removes what is kept.'] : []),
+  ];
+}
+
+async function fromClasses(
+  context: Context,
+  classes: UserModule,
+  names: string[],
+  dryRun?: boolean,
+) {
+  const all = tablesOf(context, classes, names);
+  // An entity that is not stored yet has nothing to migrate, and opening it would store it.
+  const stored = dryRun && (await new Catalog(context).names());
+  const tables = all.filter(({ declared }) => !stored || stored.includes(declared.name));
+  const others = classes.models.filter((model) => !tables.some((table) => table.model === model));
+  const isForOther = (transform: Transform | undefined) =>
+    others.some(({ schema, target }) => [schema.name, target].includes(transform?.entity ?? ''));
+  return { tables, transforms: classes.transforms.filter((one) => !isForOther(one)) };
+}
+
+export async function run({ args, flags, output, connect }: Invocation<Flags>) {
+  const { module: file, ...options } = flags;
+  const classes = file === undefined ? undefined : await loadModule(file);
+  const context = await connect();
+  const { tables, transforms } = classes
+    ? await fromClasses(context, classes, args, flags.dryRun)
+    : { tables: await storedTables(context, args), transforms: [] };
+  const report = await migrateTables(tables, {
+    ...options,
+    transforms,
+    onProgress: ({ entity, step, done, total }) =>
+      output.progress(`${entity}: ${step}`, done, total),
+  });
+  await output.show(report, () => describe(report));
+  return report.steps.some(({ status }) => status === 'blocked') ? Exit.found : Exit.ok;
+}

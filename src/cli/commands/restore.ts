@@ -1,0 +1,50 @@
+import { open } from 'node:fs/promises';
+import { restore, type RestoreReport } from '../../dump/restore';
+import { ValidationError } from '../../errors';
+import { Exit } from '../exit';
+import type { Invocation } from '../invocation';
+import { counted, whole } from '../text';
+
+const CHUNK_BYTES = 256 * 1024;
+
+async function source(file: string): Promise<{ chunks: AsyncIterable<Buffer>; size?: number }> {
+  if (file === '-') return { chunks: process.stdin };
+  const handle = await open(file);
+  const stats = await handle.stat();
+  if (stats.isDirectory()) throw new ValidationError(`${file} is a folder; give the dump's file.`);
+  return { chunks: handle.createReadStream({ highWaterMark: CHUNK_BYTES }), size: stats.size };
+}
+
+function describe(report: RestoreReport, dryRun: boolean | undefined): string[] {
+  const { restored, unchanged, expired, rejected, incomplete } = report;
+  return [
+    `${dryRun ? 'Would restore' : 'Restored'} ${counted(restored, 'record')}; ${whole(unchanged)} unchanged, ${whole(expired)} expired, ${whole(rejected)} rejected.`,
+    ...(incomplete ? [incomplete] : []),
+  ];
+}
+
+export async function run({
+  args: [file],
+  flags,
+  output,
+  connect,
+}: Invocation<{ overwrite?: boolean; dryRun?: boolean }>) {
+  const { overwrite, dryRun } = flags;
+  const { chunks, size } = await source(file);
+  async function* watched() {
+    let bytes = 0;
+    for await (const chunk of chunks) {
+      yield chunk;
+      bytes += chunk.length;
+      output.progress('restore, KiB', Math.ceil(bytes / 1024), size ? size / 1024 : undefined);
+    }
+  }
+  const report = await restore(await connect(), watched(), {
+    overwrite,
+    dryRun,
+    onRejected: (rejected) =>
+      output.show(rejected, () => [`Line ${rejected.line}: ${rejected.reason}`]),
+  });
+  await output.show(report, () => describe(report, dryRun));
+  return report.rejected > 0 || report.incomplete ? Exit.found : Exit.ok;
+}

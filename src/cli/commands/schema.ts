@@ -1,0 +1,76 @@
+import { elementType } from '../../codec/wire';
+import { arrayDepth, nestedFields } from '../../schema/paths';
+import type { EntitySchema, FieldSchema, IndexSchema } from '../../schema/types';
+import { Exit } from '../exit';
+import type { Invocation } from '../invocation';
+import { storedTables } from '../tables';
+import { Columns, counted } from '../text';
+
+const present = (notes: unknown[]) => notes.filter(Boolean).join(', ');
+
+function fieldRows(fields: readonly FieldSchema[], above: string, numbered: boolean): string[][] {
+  return fields.flatMap((field) => {
+    const { property, name, type, role, min, max, fallback } = field;
+    const element = elementType(type);
+    const bound = (text: string) =>
+      element.kind === 'date' ? new Date(+text).toISOString() : text;
+    const notes = present([
+      role === 'id' ? 'primary key' : role,
+      element.kind === 'enum' && element.values.map((value) => JSON.stringify(value)).join(' | '),
+      field.optional && 'optional',
+      field.nullable && 'nullable',
+      !role && fallback !== undefined && `default ${JSON.stringify(fallback)}`,
+      min !== undefined && `min ${bound(min)}`,
+      max !== undefined && `max ${bound(max)}`,
+      name !== property && `stored as ${name}`,
+      numbered && `number ${field.tag}`,
+    ]);
+    const row = [`    ${above}${property}`, element.kind + '[]'.repeat(arrayDepth(type)), notes];
+    return [row, ...fieldRows(nestedFields(type), `${above}${property}.`, numbered)];
+  });
+}
+
+function indexRow({
+  name,
+  fields,
+  unique,
+  caseInsensitive,
+  ordered,
+  state,
+}: IndexSchema): string[] {
+  const notes = present([
+    unique && 'unique',
+    caseInsensitive && 'case-insensitive',
+    !ordered && 'unordered',
+    state !== 'ready' && `${state}: run keywright migrate`,
+  ]);
+  return [`    ${name}`, fields.join(', '), notes];
+}
+
+function describe(schema: EntitySchema): string[] {
+  const { name, storage, partitions, buckets, group, ttl, generate, fields, indexes } = schema;
+  const settings = present([
+    storage,
+    partitions > 1 && counted(partitions, 'partition'),
+    buckets && counted(buckets, 'bucket'),
+    group && `group ${group}`,
+    ttl && `ttl ${ttl} s`,
+    generate && `${generate} ids`,
+    schema.pages === 'compact' && 'compact indexes',
+  ]);
+  return [
+    `${name} (${settings})`,
+    ...new Columns().lines([
+      ['  fields'],
+      ...fieldRows(fields, '', storage === 'protobuf'),
+      ...(indexes.length > 0 ? [['  indexes'], ...indexes.map(indexRow)] : []),
+    ]),
+  ];
+}
+
+export async function run({ args, output, connect }: Invocation) {
+  for (const [at, { layout }] of (await storedTables(await connect(), args)).entries()) {
+    await output.show(layout.schema, () => [...(at > 0 ? [''] : []), ...describe(layout.schema)]);
+  }
+  return Exit.ok;
+}

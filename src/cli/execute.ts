@@ -1,0 +1,56 @@
+import { Context } from '../context';
+import { KeywrightError, ValidationError } from '../errors';
+import { Exit, exitCodeOf, type ExitCode } from './exit';
+import { inFlags } from './flag-names';
+import type { CommandModule, Invocation } from './invocation';
+import { Output, ReaderGone } from './output';
+import { withoutLogins } from './text';
+
+/** The options that every command takes. */
+export interface CommonFlags {
+  url?: string;
+  prefix?: string;
+  json?: boolean;
+  timeout?: number;
+  acceptEviction?: boolean;
+}
+
+async function open({ url, prefix, timeout }: CommonFlags): Promise<Context> {
+  if (!url) throw new ValidationError('Give the address of Redis with --url or REDIS_URL.');
+  const patience = timeout && timeout * 1000;
+  return Context.open({
+    redis: url,
+    prefix,
+    policy: { timeout: patience, connectTimeout: patience },
+  });
+}
+
+/** Runs a command, reports its failure if it has one, and gives its exit code. */
+export async function execute(
+  command: CommandModule,
+  { args, flags }: Pick<Invocation, 'args' | 'flags'>,
+  common: CommonFlags & { writes: boolean },
+): Promise<ExitCode> {
+  const { json = false, writes, acceptEviction } = common;
+  const output = new Output(json, writes);
+  let context: Context | undefined;
+  const connect = async () => {
+    context = await open(common);
+    if (writes && !acceptEviction) await context.eviction.assertSafe();
+    return context;
+  };
+  try {
+    return await command.run({ args, flags: flags as never, output, connect });
+  } catch (error) {
+    if (error instanceof ReaderGone) return Exit.ok;
+    const { name = 'Error', message = String(error), stack } = Object(error) as Partial<Error>;
+    const code = exitCodeOf(error);
+    const foreseen = error instanceof KeywrightError || 'syscall' in Object(error);
+    const text = withoutLogins(inFlags(foreseen ? message : (stack ?? message)));
+    output.note(output.json ? JSON.stringify({ error: name, message: text }) : `error: ${text}`);
+    return code;
+  } finally {
+    output.endProgress();
+    await context?.close();
+  }
+}

@@ -1,0 +1,25 @@
+import { createWriteStream, existsSync, statSync } from 'node:fs';
+import { rename, rm } from 'node:fs/promises';
+import { pipeline } from 'node:stream/promises';
+import { ValidationError } from '../errors';
+
+/** Refuses to replace a file unless the user asked, and anything that is not a plain file. */
+export function assertWritable(file: string, overwrite: boolean | undefined): void {
+  if (!existsSync(file)) return;
+  if (!statSync(file).isFile()) throw new ValidationError(`${file} is not a plain file.`);
+  if (!overwrite) throw new ValidationError(`${file} is there already; --overwrite replaces it.`);
+}
+
+/** Writes a file that only its owner may read, and that appears only when it is whole. */
+export async function writeWhole(file: string, texts: AsyncIterable<string>): Promise<void> {
+  const partial = `${file}.${process.pid}.partial`;
+  try {
+    await pipeline(
+      texts,
+      createWriteStream(partial, { mode: 0o600, flush: true, highWaterMark: 1 << 18 }),
+    );
+    await rename(partial, file);
+  } finally {
+    await rm(partial, { force: true });
+  }
+}

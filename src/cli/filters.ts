@@ -1,0 +1,103 @@
+/** Turns the words of `find` into a query. A value is only ever a value of its field's type. */
+import { ValidationError } from '../errors';
+import { scalarOf } from '../import/scalar-input';
+import { refuse } from '../mapping/site';
+import type { Columns } from '../query/columns';
+
+export interface FindFlags {
+  null?: string[];
+  notNull?: string[];
+  order?: string[];
+  select?: string[];
+  limit?: number;
+  offset?: number;
+  count?: boolean;
+  scan?: boolean;
+}
+
+const FILTER = /^(.+?)(!=|>=|<=|\^=|=|>|<)(.*)$/s;
+const OPERATORS: Record<string, string> = {
+  '=': 'in',
+  '!=': 'not',
+  '>': 'gt',
+  '>=': 'gte',
+  '<': 'lt',
+  '<=': 'lte',
+  '^=': 'startsWith',
+};
+
+type Operators = Record<string, unknown> & { in?: unknown[]; not?: unknown[] };
+
+function valueOf(columns: Columns, property: string, operator: string, text: string): unknown {
+  const { type } = columns.get(property).path;
+  const site = { entity: columns.entity, path: property, policy: columns.layout.context.policy };
+  if (type.kind === 'object' || type.kind === 'array' || type.kind === 'json') {
+    return refuse(site, 'takes only --null and --not-null; name a field inside it');
+  }
+  if (operator === 'startsWith') return text;
+  if (type.kind === 'date' && !/^[+-]?\d+-/.test(text)) {
+    refuse(site, 'needs a date such as 2024-02-01T09:30:00Z');
+  }
+  const zoneless = type.kind === 'date' && !/[T ].*[Z+-]/.test(text);
+  if (zoneless) refuse(site, 'needs a time and a zone, such as 2024-02-01T00:00Z');
+  return scalarOf(site, type, text, { bytes: 'base64' });
+}
+
+/** The filter for one field. */
+function filterOf(columns: Columns, property: string, { not, ...rest }: Operators): unknown {
+  if (!columns.get(property).path.many) return not ? { ...rest, not: { in: not } } : rest;
+  const wantsNull = rest.in?.includes(null);
+  if (wantsNull || not?.includes(null)) {
+    if (
+      Object.values({ not, ...rest })
+        .flat()
+        .filter((one) => one !== undefined).length > 1
+    ) {
+      throw new ValidationError(
+        `${property} is an array; --null and --not-null take no other filter on it.`,
+      );
+    }
+    return wantsNull ? null : { not: null };
+  }
+  return {
+    ...(Object.keys(rest).length > 0 && { has: rest }),
+    ...(not && { not: { has: { in: not } } }),
+  };
+}
+
+export function whereOf(columns: Columns, words: readonly string[], flags: FindFlags): object {
+  const fields = new Map<string, Operators>();
+  const add = (property: string, operator: string, value: unknown) => {
+    const operators = fields.get(property) ?? {};
+    fields.set(property, operators);
+    if (operator === 'in' || operator === 'not') (operators[operator] ??= []).push(value);
+    else if (!(operator in operators)) operators[operator] = value;
+    else throw new ValidationError(`${property} has the same operator in two filters; keep one.`);
+  };
+  words.forEach((word, at) => {
+    const [, property, sign, text] = FILTER.exec(word) ?? [];
+    if (!sign) {
+      throw new ValidationError(
+        `Filter ${at + 1} has no operator; write it like country=CN, and put quotes round one with > or <.`,
+      );
+    }
+    add(property, OPERATORS[sign], valueOf(columns, property, OPERATORS[sign], text));
+  });
+  for (const property of flags.null ?? []) add(property, 'in', null);
+  for (const property of flags.notNull ?? []) add(property, 'not', null);
+  return Object.fromEntries(
+    Array.from(fields, ([property, operators]) => [
+      property,
+      filterOf(columns, property, operators),
+    ]),
+  );
+}
+
+export function orderOf(terms: readonly string[]): object {
+  return Object.fromEntries(
+    terms.map((term) => {
+      const [, property, direction = 'asc'] = /^(.*?)(?::(asc|desc))?$/s.exec(term)!;
+      return [property, direction];
+    }),
+  );
+}

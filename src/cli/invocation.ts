@@ -1,0 +1,16 @@
+import type { Context } from '../context';
+import type { ExitCode } from './exit';
+import type { Output } from './output';
+
+/** What a command is given. `Flags` are its own options. */
+export interface Invocation<Flags = object> {
+  readonly args: string[];
+  readonly flags: Flags;
+  readonly output: Output;
+  /** Connects. The connection is closed when the command ends. */
+  readonly connect: () => Promise<Context>;
+}
+
+export interface CommandModule {
+  run(invocation: Invocation<never>): Promise<ExitCode>;
+}

@@ -1,0 +1,84 @@
+import { once } from 'node:events';
+import type { SingleBar } from 'cli-progress';
+import { printable, whole } from './text';
+
+/** Thrown to end a command whose only job is to print, once nobody reads its output. */
+export class ReaderGone extends Error {}
+
+/** Everything that a command prints. No stored text reaches the terminal as an escape. */
+export class Output {
+  private bar: { title: string; view: SingleBar } | undefined;
+  private gone = false;
+
+  constructor(
+    readonly json: boolean,
+    /** The command changes data, so it goes on to its end even if its output is closed. */
+    private readonly writes: boolean,
+  ) {
+    for (const stream of [process.stdout, process.stderr]) {
+      stream.on('error', (error: NodeJS.ErrnoException) => {
+        if (error.code !== 'EPIPE') throw error;
+        this.gone ||= stream === process.stdout;
+      });
+    }
+  }
+
+  /** Prints lines, and waits until standard output has room for more. */
+  async lines(lines: readonly string[]): Promise<void> {
+    if (lines.length > 0 && !this.gone) {
+      if (process.stdout.isTTY) this.endProgress();
+      if (!process.stdout.write(asText(lines))) await once(process.stdout, 'drain').catch(() => {});
+    }
+    if (this.gone && !this.writes) throw new ReaderGone();
+  }
+
+  /** Prints a value as one line of JSON, or else as text. */
+  show(value: unknown, text: () => readonly string[]): Promise<void> {
+    return this.lines(this.json ? [JSON.stringify(value)] : text());
+  }
+
+  /** Prints to standard error. */
+  note(text: string): void {
+    this.endProgress();
+    process.stderr.write(asText(text.split('\n')));
+  }
+
+  /** Shows how far a step is, on a terminal only. */
+  progress(title: string, done: number, total?: number): void {
+    if (!process.stderr.isTTY) return;
+    if (this.bar?.title !== title) this.startBar(title);
+    const { view } = this.bar!;
+    view.setTotal(Math.max(total ?? 0, done));
+    view.update(done, { known: total !== undefined });
+  }
+
+  endProgress(): void {
+    this.bar?.view.stop();
+    this.bar = undefined;
+  }
+
+  private startBar(title: string): void {
+    this.endProgress();
+    // eslint-disable-next-line @typescript-eslint/no-require-imports -- only a terminal needs it
+    const { SingleBar, Format, Presets } = require('cli-progress') as typeof import('cli-progress');
+    const view = new SingleBar(
+      {
+        clearOnComplete: true,
+        barsize: 30,
+        linewrap: true,
+        format(options, { progress, value }, { known }: { known?: boolean }) {
+          const bar = `${Format.BarFormat(progress, options)} ${Math.floor(progress * 100)}%  `;
+          return `${printable(title)}  ${known ? bar : ''}${whole(value)}`;
+        },
+      },
+      Presets.shades_classic,
+    );
+    view.start(1, 0);
+    this.bar = { title, view };
+  }
+}
+
+/** Lines as they are written to a terminal, a pipe or a file. */
+export function asText(lines: readonly string[]): string {
+  return lines.map((line) => `${printable(line)}\n`).join('');
+}

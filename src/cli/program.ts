@@ -1,0 +1,141 @@
+/** The commands and their options. A command's code is loaded only when it runs. */
+import { Command, InvalidArgumentError, Option } from 'commander';
+import { CHOICES } from '../import/choices';
+import { EXIT_HELP, Exit } from './exit';
+import type { CommandModule } from './invocation';
+import { printable, withoutLogins } from './text';
+
+/* eslint-disable @typescript-eslint/no-require-imports -- loading on demand keeps start-up quick */
+
+type Flags = Record<string, unknown>;
+
+function count(text: string): number {
+  if (!/^\d{1,15}$/.test(text)) throw new InvalidArgumentError('Give a whole number.');
+  return Number(text);
+}
+
+const repeated = (text: string, earlier: string[] = []) => [...earlier, text];
+const listed = (text: string, earlier: string[] = []) => [...earlier, ...text.split(',')];
+const choice = (flags: string, description: string, choices: readonly string[]) =>
+  new Option(flags, description).choices(choices);
+
+const MODULE = ['--module <file>', 'a compiled module that exports the entity classes'] as const;
+const DRY_RUN = ['--dry-run', 'report what would happen, and write nothing'] as const;
+const unlessDry = (flags: Flags) => !flags.dryRun;
+
+/** Adds the command that commands/<name> runs. `writes` says whether it will change data. */
+function add(program: Command, usage: string, summary: string, writes?: (flags: Flags) => boolean) {
+  const command = program.command(usage).description(summary);
+  return command.action(async () => {
+    const { execute } = require('./execute') as typeof import('./execute');
+    const flags = command.opts();
+    const code = require(`./commands/${command.name()}`) as CommandModule;
+    process.exitCode = await execute(
+      code,
+      { args: command.args, flags },
+      { ...program.opts(), writes: writes?.(flags) ?? false },
+    );
+  });
+}
+
+function addLooking(program: Command): void {
+  add(program, 'schema [entities...]', 'show the stored schemas');
+  add(program, 'get <entity> <ids...>', 'show records by id');
+  add(program, 'find <entity> [filters...]', 'show the records that match every filter')
+    .option('--null <field>', 'the field is null or unset', repeated)
+    .option('--not-null <field>', 'the field has a value', repeated)
+    .option('--order <fields>', 'such as score:desc', listed)
+    .option('--select <fields>', 'only these fields, and the id', listed)
+    .option('--limit <count>', 'at most this many', count)
+    .option('--offset <count>', 'skip this many', count)
+    .addOption(
+      new Option('--count', 'print only how many match').conflicts([
+        'order',
+        'select',
+        'limit',
+        'offset',
+      ]),
+    )
+    .option('--scan', 'allow a filter or order that no index serves')
+    .addHelpText(
+      'after',
+      `
+A filter is a field, an operator (= != > >= < <= or ^= for "starts with") and a
+value, which is read by the field's type. Repeat = to allow several values. On
+an array, = asks for an element.
+
+  keywright find user country=CN 'score>=10' --order score:desc --limit 20`,
+    );
+  add(program, 'proto [entities...]', 'write .proto files for the entities stored as protobuf')
+    .option('-o, --output <folder>', 'write <entity>.proto files here, in place of printing one')
+    .option('--overwrite', 'replace files that are there');
+  add(program, 'audit', 'show the key patterns of any Redis, and the rules that its keys break')
+    .option('--match <pattern>', 'only keys that match this SCAN pattern')
+    .option('--cache', 'Redis is a cache: every key needs a deadline')
+    .option('--all', 'list every breach, not a few of each rule')
+    .option('--depth <levels>', 'show the tree only this deep', count);
+}
+
+function addUpkeep(program: Command): void {
+  add(program, 'check [entities...]', 'compare every record with every index', (flags) =>
+    Boolean(flags.repair),
+  ).option('--repair', 'mend what can be mended; no record is deleted');
+  add(program, 'migrate [entities...]', 'build indexes and convert records', unlessDry)
+    .option(MODULE[0], `${MODULE[1]}, and any \`transforms\``)
+    .option('--drop', 'remove the indexes and fields that the classes lack')
+    .option('--abort', 'give up a conversion that was stopped while it copied')
+    .option(...DRY_RUN);
+}
+
+function addMoving(program: Command): void {
+  add(program, 'import <entity> <pattern>', 'copy records in from an older layout', unlessDry)
+    .addOption(choice('--layout <layout>', 'how the source holds a record', CHOICES.layout))
+    .option('--field-pattern <pattern>', 'the fields of a shared hash (default: {id}:{field})')
+    .option('--rename <source=field>', 'put a source field in a field of another name', repeated)
+    .option('--ignore <field>', 'leave a source field behind; * matches any text', repeated)
+    .option('--exclude <key>', 'source keys that are no records; * matches any text', repeated)
+    .addOption(choice('--dates <unit>', 'the unit of dates stored as numbers', CHOICES.dates))
+    .option('--utc-offset <offset>', 'the zone of dates that name none, such as Z or +08:00')
+    .option('--separator <text>', 'what joins the elements of arrays that are not JSON')
+    .addOption(choice('--bytes <encoding>', 'how bytes are stored', CHOICES.bytes))
+    .option('--absent <text>', 'a text that stands for no value', repeated)
+    .addOption(choice('--deadline <rule>', "when a record's keys disagree", CHOICES.deadline))
+    .option('--forget', 'import again the records that were deleted since an earlier run')
+    .option(...MODULE)
+    .option(...DRY_RUN)
+    .addHelpText(
+      'after',
+      `
+  keywright import user 'user:userid:{id}:{field}' --rename username=name
+  keywright import user 'user:{id}' --layout hash --dates seconds`,
+    );
+  add(program, 'dump [entities...]', 'write schemas and records as JSON Lines')
+    .option('-o, --output <file>', 'in place of standard output')
+    .option('--overwrite', 'replace the file if it is there');
+  add(program, 'restore <file>', 'store the records of a dump; - reads standard input', unlessDry)
+    .option('--overwrite', 'replace stored records that have the same id')
+    .option(...DRY_RUN);
+}
+
+export function createProgram(): Command {
+  const { version } = require('../../package.json') as { version: string };
+  const program = new Command('keywright')
+    .description("Looks at, checks and moves Keywright's entities, and audits any Redis.")
+    .version(version)
+    .addOption(new Option('-u, --url <url>', 'a redis:// or rediss:// URL').env('REDIS_URL'))
+    .addOption(new Option('-p, --prefix <prefix>', "the store's prefix").env('KEYWRIGHT_PREFIX'))
+    .option('--json', 'print JSON, one value a line')
+    .option('--timeout <seconds>', 'how long to wait for each answer from Redis', count)
+    .option('--accept-eviction', 'write even to a server that evicts any key')
+    .configureHelp({ showGlobalOptions: true, subcommandTerm: (command) => command.name() })
+    .configureOutput({
+      outputError: (text, write) =>
+        write(withoutLogins(text).split('\n').map(printable).join('\n')),
+    })
+    .exitOverride(({ exitCode }) => process.exit(exitCode === 0 ? Exit.ok : Exit.usage))
+    .addHelpText('after', EXIT_HELP);
+  addLooking(program);
+  addUpkeep(program);
+  addMoving(program);
+  return program;
+}

@@ -1,0 +1,46 @@
+/** Records as `get` and `find` print them. */
+import { toJson } from '../codec/json';
+import type { Row } from '../codec/types';
+import { elementType } from '../codec/wire';
+import { withElement } from '../schema/paths';
+import type { FieldSchema } from '../schema/types';
+
+/** Fields that go by their properties, as filters name them. */
+function byProperty(fields: readonly FieldSchema[]): FieldSchema[] {
+  return fields.map((field) => {
+    const element = elementType(field.type);
+    const inner = element.kind === 'object' && { ...element, fields: byProperty(element.fields) };
+    return { ...field, name: field.property, type: withElement(field.type, inner || element) };
+  });
+}
+
+/** Text that could be taken for another value, or that a column would blur, is quoted. */
+const NEEDS_QUOTES = /^(?:null|-)?$|^[\s"]|\s$|\s\s|[\p{Cc}\\]/u;
+
+export class RecordView {
+  /** The properties that it shows. */
+  readonly names: string[];
+  private readonly fields: FieldSchema[];
+
+  constructor(
+    fields: readonly FieldSchema[],
+    private readonly positions: readonly number[] = [...fields.keys()],
+  ) {
+    this.fields = byProperty(positions.map((at) => fields[at]));
+    this.names = this.fields.map(({ name }) => name);
+  }
+
+  json(row: Row): Record<string, unknown> {
+    const shown = this.positions.map((at) => row[at]);
+    return toJson({ kind: 'object', fields: this.fields }, shown) as Record<string, unknown>;
+  }
+
+  /** One text for each of `names`. An unset field is `-`. */
+  cells(row: Row): string[] {
+    return this.fields.map(({ type }, at) => {
+      const json = toJson(type, row[this.positions[at]]);
+      if (json === undefined) return '-';
+      return typeof json === 'string' && !NEEDS_QUOTES.test(json) ? json : JSON.stringify(json);
+    });
+  }
+}

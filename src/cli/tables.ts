@@ -1,0 +1,18 @@
+import type { Context } from '../context';
+import { SchemaError } from '../errors';
+import { openStoredTables } from '../store/stored-tables';
+import type { Table } from '../table/table';
+
+/** The tables of the named entities, or of all. Finding none is an error, never a clean result. */
+export async function storedTables(context: Context, names: readonly string[]): Promise<Table[]> {
+  const tables = await openStoredTables(
+    context,
+    names.length > 0 ? [...new Set(names)] : undefined,
+  );
+  if (tables.length > 0) return tables;
+  const { root } = context.keyspace;
+  const where = root ? `under the prefix ${root.slice(0, -1)}` : 'without a prefix';
+  throw new SchemaError(
+    `No entity is stored ${where}; check --prefix, or look with keywright audit.`,
+  );
+}

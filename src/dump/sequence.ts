@@ -1,0 +1,21 @@
+import { remedy } from '../commit/committer';
+import { Plan, readCell } from '../commit/plan';
+import type { Table } from '../table/table';
+
+function sequenceOf({ context, declared }: Table) {
+  const slot = context.keyspace.slot(declared.name);
+  return { slot, key: `${slot}meta:sequence` };
+}
+
+/** The last id that an entity's sequence gave, if it has given any. */
+export async function readSequence(table: Table): Promise<number | undefined> {
+  return Number(await table.context.link.call('get', [sequenceOf(table).key])) || undefined;
+}
+
+/** Keeps a sequence from giving `last`, or any id below it, again. */
+export async function raiseSequence(table: Table, last: number): Promise<void> {
+  const { slot, key } = sequenceOf(table);
+  const when = { read: readCell({ key }), min: 0, max: last };
+  const plan = new Plan(slot).run({ name: 'SET', key, args: [String(last)], when });
+  await remedy((await table.context.committer.commit(plan)).refusals);
+}
