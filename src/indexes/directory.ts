@@ -25,6 +25,8 @@ export function membersOf(reply: unknown): string[] | undefined {
 
 /** A client's copy of an index's directories: a hint, which a missing page refreshes. */
 export class Directory {
+  /** Whether the index had no pages when its root was last read. */
+  empty = false;
   private generation: unknown;
 
   constructor(
@@ -81,6 +83,7 @@ export class Directory {
       { name: 'ZRANGE', keys: [key], args: EVERYTHING, kind: ReadKind.page },
     ]);
     const entries = membersOf(reply);
+    if (directory === this.root) this.empty = !entries;
     if (entries) directory.list(entries);
     else await this.missed(directory);
     return entries;

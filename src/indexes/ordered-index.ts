@@ -2,6 +2,7 @@ import type { Finding, Guard, Plan, Test } from '../commit/plan';
 import { NO_ARGS, ReadKind, type Read } from '../read/reader';
 import type { Driver } from '../redis/driver';
 import { Directory, membersOf, type Piece, type Range } from './directory';
+import { FirstPage } from './first-page';
 import { TOP } from './member';
 import { Page } from './page';
 import { PageKeeper, type IndexHome } from './page-keeper';
@@ -40,6 +41,7 @@ function isInner(pieces: readonly Piece[], i: number): boolean {
 export class OrderedIndex {
   private readonly directory: Directory;
   private readonly keeper: PageKeeper;
+  private first: FirstPage | undefined;
 
   constructor(
     readonly key: string,
@@ -57,7 +59,12 @@ export class OrderedIndex {
    */
   change(plan: Plan, member: string, growth: 1 | -1): boolean {
     const { page } = this.directory.find(member);
-    if (page.level !== 0) return false;
+    if (page.level !== 0) {
+      if (!this.directory.empty) return false;
+      (this.first ??= new FirstPage(this.directory, this.keeper)).change(plan, member, growth);
+      return true;
+    }
+    this.first = undefined;
     page.sight(member);
     const guard: Guard = {
       kind: 'room',
@@ -70,9 +77,9 @@ export class OrderedIndex {
     return true;
   }
 
-  /** Finds or makes the page for a member. */
+  /** Finds the page for a member, or that there are none. */
   async prepare(member: string): Promise<void> {
-    while (!(await this.directory.locate(member))) await this.keeper.create();
+    await this.directory.locate(member);
   }
 
   /**

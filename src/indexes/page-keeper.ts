@@ -50,7 +50,6 @@ export class PageKeeper {
   private readonly splitting = new Map<Page, Promise<void>>();
   private timer: NodeJS.Timeout | undefined;
   private running: Promise<void> | undefined;
-  private creating: Promise<unknown> | undefined;
 
   constructor(
     private readonly home: IndexHome,
@@ -76,9 +75,7 @@ export class PageKeeper {
 
   /** Gives an index that has no pages its first. */
   async create(): Promise<void> {
-    await (this.creating ??= this.commit(planCreation(this.home, this.directory.root)).finally(
-      () => (this.creating = undefined),
-    ));
+    await this.commit(planCreation(this.home, this.directory.root));
   }
 
   /** Splits a leaf of about `size` members, so that `incoming` members fit too. */

@@ -1,5 +1,5 @@
 /** The plans that change an index's pages. Each is one atomic step, so a crash leaves no half. */
-import { Plan, type Guard } from '../commit/plan';
+import { Plan, type Command, type Guard } from '../commit/plan';
 import { SENTINEL, type Page } from './page';
 
 /** Where an index's plans go, and the guard that each starts with. */
@@ -55,13 +55,19 @@ function replace(plan: Plan, page: Page, bounds: string[]): Page[] {
   return pages;
 }
 
+/** The commands that make `leaf` the first page of an index. Running them twice does no harm. */
+export function creation(leaf: Page): Command[] {
+  return [
+    { name: 'ZADD', key: leaf.key, args: ['0', SENTINEL] },
+    { name: 'ZADD', key: leaf.parent!.key, args: ['0', leaf.entry] },
+  ];
+}
+
 /** Makes the first leaf of an index that has none. */
 export function planCreation(home: PageHome, root: Page): Plan {
-  const leaf = root.newChild('', 0);
-  return begin(home)
-    .expectAbsent(root.key)
-    .run({ name: 'ZADD', key: leaf.key, args: ['0', SENTINEL] })
-    .run({ name: 'ZADD', key: root.key, args: ['0', leaf.entry] });
+  const plan = begin(home).expectAbsent(root.key);
+  plan.commands.push(...creation(root.newChild('', 0)));
+  return plan;
 }
 
 /**

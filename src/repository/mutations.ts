@@ -118,4 +118,4 @@ export function extending(ttl: number | null): Mutation {
   return { ttl, decide: (before) => before?.row };
 }
 
-export const DELETION: Mutation = { removes: true, decide: () => null };
+export const DELETION: Mutation = { removes: true, blind: true, decide: () => null };

@@ -55,7 +55,7 @@ export class DirectSession implements Session {
     this.ids = new IdGenerator(table);
     this.sweeper = new Sweeper(table);
     this.finder = new Finder(table, this.sweeper);
-    this.writer = new RecordWriter(table);
+    this.writer = new RecordWriter(table, lifecycle !== undefined);
   }
 
   relate(relations: Relations | undefined): void {

@@ -16,6 +16,8 @@ export interface Mutation {
   decide(before: Stored | null, layout: Layout): Decision | Promise<Decision>;
   /** Milliseconds to live; null for no deadline; undefined to keep the deadline. */
   readonly ttl?: number | null;
+  /** It deletes without looking, so only the indexed fields need to be read. */
+  readonly blind?: boolean;
   /** What the record probably is, which saves reading it. */
   readonly guess?: Seen;
   /** It is synchronous, has no `ttl` and keeps the record, so it may share a write with others. */

@@ -1,21 +1,24 @@
 import type { Row, Stored } from '../codec/types';
 import type { Plan } from '../commit/plan';
 import { reportRetry } from '../diagnostics/channels';
-import { ConflictError, ConnectionError, UnknownOutcomeError } from '../errors';
+import {
+  ConflictError,
+  ConnectionError,
+  UniqueViolationError,
+  UnknownOutcomeError,
+} from '../errors';
 import { appendEvents, type Step } from '../events/append';
 import { backoff } from '../redis/backoff';
+import { Pending } from '../redis/pending';
 import type { Layout } from '../table/layout';
 import { StaleRecord, StaleSchema } from '../table/stale';
 import type { Table } from '../table/table';
 import { commitChanges } from './commit-changes';
 import { withKeptFields, type Decision, type Mutation, type Seen, type Written } from './mutation';
 
-interface Job {
-  readonly mutation: Mutation;
-  readonly resolve: (written: Written) => void;
-  readonly reject: (error: unknown) => void;
+class Job extends Pending<Mutation, Written> {
   /** It failed in company, so it gets a write of its own. */
-  alone?: boolean;
+  alone = false;
 }
 
 /** How long a user's function keeps its record's turn. It may be waiting for a write behind it. */
@@ -37,11 +40,15 @@ export class RecordWriter {
   /** Adds guards on other records to the plan for some steps. */
   guardSteps: ((plan: Plan, id: string, steps: readonly Step[]) => void) | undefined;
 
-  constructor(private readonly table: Table) {}
+  constructor(
+    private readonly table: Table,
+    /** Whether hooks look at the records that are deleted. */
+    private readonly hooked: boolean,
+  ) {}
 
   mutate(id: string, mutation: Mutation): Promise<Written> {
     return new Promise((resolve, reject) => {
-      const job = { mutation, resolve, reject };
+      const job = new Job(mutation, resolve, reject);
       const line = this.lines.get(id);
       if (line) line.push(job);
       else void this.serve(id, job);
@@ -72,7 +79,7 @@ export class RecordWriter {
   /** Runs one job. It resolves when the next may start, with the record if that is known. */
   private turn(id: string, job: Job, seen: Seen | undefined): Promise<Seen | undefined> {
     return new Promise((endTurn) => {
-      this.perform(id, job.mutation, seen ?? job.mutation.guess, endTurn).then(
+      this.perform(id, job.item, seen ?? job.item.guess, endTurn).then(
         (written) => {
           endTurn({ layout: written.layout, stored: written.after });
           job.resolve(written);
@@ -90,7 +97,7 @@ export class RecordWriter {
     let outcomes: (Written | { error: unknown })[] = [];
     const decide = (before: Stored | null, layout: Layout): Decision => {
       let current = before;
-      outcomes = jobs.map(({ mutation }) => {
+      outcomes = jobs.map(({ item: mutation }) => {
         try {
           const from = current;
           const row = mutation.decide(from, layout) as Decision;
@@ -145,25 +152,29 @@ export class RecordWriter {
       const { layout } = table;
       try {
         const guessed = known?.layout === layout;
-        const before = guessed ? known!.stored : (await layout.load([id]))[0];
+        const before = guessed
+          ? known!.stored
+          : (await layout.load([id], this.fieldsFor(mutation, layout)))[0];
         known = undefined;
         let decision: Decision;
         try {
           const decided = mutation.decide(before, layout);
           decision = decided instanceof Promise ? await withinTurn(decided, endTurn) : decided;
+          if (decision || (decision === null && before)) {
+            const after = decision && endTurn ? withKeptFields(layout, before, decision) : decision;
+            const accompany = this.accompaniment(layout, id, before, after, steps);
+            const change = { layout, id, before, after, ttl: mutation.ttl, accompany };
+            const { records } = await commitChanges(context, layout.shardOf(id).slot, [change]);
+            return { layout, before, after: records[0] };
+          }
         } catch (error) {
-          if (guessed) await confirm(layout, id, before);
+          // A claim in another partition is met before the guard on the record is.
+          const early = layout.shards.length > 1 && error instanceof UniqueViolationError;
+          if (guessed && (decision === undefined || early)) await confirm(layout, id, before);
           throw error;
         }
-        if (decision === undefined || (decision === null && !before)) {
-          if (guessed) await confirm(layout, id, before);
-          return { layout, before, after: before };
-        }
-        const after = decision && endTurn ? withKeptFields(layout, before, decision) : decision;
-        const accompany = this.accompaniment(layout, id, before, after, steps);
-        const change = { layout, id, before, after, ttl: mutation.ttl, accompany };
-        const { records } = await commitChanges(context, layout.shardOf(id).slot, [change]);
-        return { layout, before, after: records[0] };
+        if (guessed) await confirm(layout, id, before);
+        return { layout, before, after: before };
       } catch (error) {
         if (error instanceof StaleSchema) await table.refresh(layout);
         else if (!(error instanceof StaleRecord)) throw error;
@@ -172,6 +183,14 @@ export class RecordWriter {
         if (attempt > 2) await backoff(attempt - 2);
       }
     }
+  }
+
+  /** The top-level fields that a mutation needs; undefined for all. */
+  private fieldsFor(mutation: Mutation, { schema, indexes }: Layout): number[] | undefined {
+    if (!mutation.blind || this.hooked || this.guardSteps || schema.events) return undefined;
+    const positions = new Set<number>();
+    for (const { paths } of indexes) for (const path of paths) positions.add(path.positions[0]);
+    return [...positions];
   }
 
   /** The events and guards of a write, if its entity has any. */
@@ -195,7 +214,7 @@ export class RecordWriter {
 function combinableRun(jobs: readonly Job[], start: number): number {
   const end = Math.min(jobs.length, start + MAX_COMBINED);
   let next = start;
-  while (next < end && jobs[next].mutation.combinable && !jobs[next].alone) next++;
+  while (next < end && jobs[next].item.combinable && !jobs[next].alone) next++;
   return Math.max(next - start, 1);
 }
 
