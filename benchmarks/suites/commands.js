@@ -1,9 +1,9 @@
 // Whether import, dump, restore and audit keep their rate and memory when the data grows tenfold.
 import { spawnSync } from 'node:child_process';
-import { copyFileSync, mkdtempSync, rmSync, writeFileSync } from 'node:fs';
+import { mkdtempSync, rmSync, writeFileSync } from 'node:fs';
 import os from 'node:os';
 import path from 'node:path';
-import { buildFolder, projectRoot, requireBuilt } from '../harness/project.js';
+import { buildFolder, requireBuilt } from '../harness/project.js';
 import { HOST, withServer } from '../harness/server.js';
 import { median } from '../harness/statistics.js';
 import { figure, whole } from '../report/tables.js';
@@ -101,8 +101,6 @@ export async function run({ size }) {
   const records = size(20_000, 2000);
   const folder = mkdtempSync(path.join(os.tmpdir(), 'keywright-commands-'));
   writeFileSync(path.join(folder, 'peak.cjs'), PEAK);
-  // The command reads its version from the package around it.
-  copyFileSync(path.join(projectRoot, 'package.json'), path.join(buildFolder, '../package.json'));
   const at = (count) => withServer({}, (server) => measure(folder, count, server));
   try {
     return report(records, await at(records), await at(records * 10));

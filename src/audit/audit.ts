@@ -30,6 +30,7 @@ export interface AuditReport {
 }
 
 const STEP = 250;
+const PAGE = /:idx:[^:]+:[^:]+$/;
 
 async function summarize(link: Link, probe: Probe, cluster: boolean): Promise<ServerSummary> {
   const [memory] = await readInfo(link, 'memory');
@@ -50,7 +51,8 @@ function judgePatterns(patterns: readonly Pattern[], above: string, findings: Fi
     const ownExpiring = children.reduce((rest, child) => rest - child.expiring, expiring);
     const ownLasting = children.reduce((rest, child) => rest - child.lasting, lasting);
     if (ownLasting === 0 || ownLasting > ownExpiring) continue;
-    const detail = `${ownLasting} of ${ownLasting + ownExpiring} keys have no deadline`;
+    const [some, all] = [ownLasting, ownLasting + ownExpiring].map((n) => n.toLocaleString('en'));
+    const detail = `${some} of ${all} keys have no deadline`;
     findings.add({ rule: 'partial-deadlines', subject: above + level, detail }, ownLasting);
   }
 }
@@ -84,7 +86,8 @@ export async function audit(link: Link, options: AuditOptions = {}): Promise<Aud
       for (const key of await probe.inspect(names)) {
         const role = key.expires === false ? mapped.roleOf(key.name) : undefined;
         const lasting = role !== undefined && role !== 'bookkeeping';
-        tree.add(key, lasting);
+        const isPage = role === 'bookkeeping' && PAGE.test(key.name);
+        tree.add(isPage ? { ...key, name: key.name.replace(/[^:]+$/, '<page>') } : key, lasting);
         judgeKey(key, lasting && (isCache || role === 'expiring record'), findings);
         votes[at].add(key);
         server.bytes += key.bytes ?? 0;

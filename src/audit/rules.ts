@@ -10,7 +10,7 @@ const RULES = {
   'large-string': `Strings over ${STRICT_VALUE_BYTES / 1024} KB; split or compress them.`,
   'large-collection': `Collections of over ${MAX_ELEMENTS.toLocaleString('en')} elements; split them.`,
   'long-name': `Names over ${MAX_NAME_BYTES} bytes; shorten them.`,
-  'unsafe-name': 'Names with spaces, line breaks, quotes or bytes that are not text; escape them.',
+  'unsafe-name': 'Names with spaces, line breaks, quotes or binary; escape them.',
   'no-prefix': "Names that no service name leads; start them with one and a ':'.",
   'empty-level': "Names with an empty level; join levels with one ':'.",
   'no-deadline': 'Keys with no deadline, in a cache or an entity with a ttl; give them one.',

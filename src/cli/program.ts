@@ -117,11 +117,16 @@ function addMoving(program: Command): void {
     .option(...DRY_RUN);
 }
 
+function printVersion(): never {
+  console.log((require('../../package.json') as { version: string }).version);
+  process.exit(Exit.ok);
+}
+
 export function createProgram(): Command {
-  const { version } = require('../../package.json') as { version: string };
   const program = new Command('keywright')
     .description("Looks at, checks and moves Keywright's entities, and audits any Redis.")
-    .version(version)
+    .option('-V, --version', 'print the version')
+    .on('option:version', printVersion)
     .addOption(new Option('-u, --url <url>', 'a redis:// or rediss:// URL').env('REDIS_URL'))
     .addOption(new Option('-p, --prefix <prefix>', "the store's prefix").env('KEYWRIGHT_PREFIX'))
     .option('--json', 'print JSON, one value a line')

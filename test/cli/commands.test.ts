@@ -133,6 +133,17 @@ test('terminal escapes print as text', async () => {
   expect((await cli('get', 'user', '3', '--json')).values()[0].name).toBe(ESCAPES);
 });
 
+test('audit draws the keys under the prefix as a tree', async () => {
+  const { cli, client, prefix } = await shop();
+  await client.set(`${prefix}:page:home`, 'x'.repeat(20_000));
+  const { code, stdout } = await cli('audit');
+  expect(stdout).toMatch(/[├└] id:<int> +hash +3 +none +\d+ B +[█-▏]/);
+  expect(stdout).toMatch(/large-string: 1\n.*\n.*:page:home {2}\(20,000 bytes\)/);
+  expect(code).toBe(1);
+  const listed = (await cli('audit', '--all', '--json')).values();
+  expect(listed[0]).toMatchObject({ rule: 'large-string', subject: `${prefix}:page:home` });
+});
+
 test('protoc decodes a record with the file that proto writes', async () => {
   const { cli, client, prefix } = await shop();
   expect((await cli('proto', '-o', 'protos')).code).toBe(0);
