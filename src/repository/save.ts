@@ -25,7 +25,7 @@ export function inTurn<T>(entity: object, save: () => Promise<T>): Promise<T> {
 }
 
 /**
- * Gives an entity what the mapper and the hooks set in its write, and makes that write its origin.
+ * Gives an entity what the mapper, its defaults and the hooks set in its write, and makes that write its origin.
  * `proposed` is the row before any hook saw it.
  */
 function absorb(
@@ -49,13 +49,14 @@ function absorb(
   };
   for (const at of Object.values(layout.at))
     if (at >= 0) take(at, fromValue(fields[at].type, row[at]));
-  if (proposed) {
-    const stored = layout.mapper.hydrate(row) as Fields;
-    fields.forEach(({ type, property, role, undeclared }, at) => {
-      if (role || undeclared || sameValue(type, proposed[at], row[at], false)) return;
-      take(at, stored[property]);
-    });
-  }
+  let stored: Fields | undefined;
+  fields.forEach(({ type, property, role, undeclared }, at) => {
+    if (role || undeclared) return;
+    const defaulted =
+      !previous && (entity as Fields)[property] === undefined && row[at] !== undefined;
+    if (!defaulted && (!proposed || sameValue(type, proposed[at], row[at], false))) return;
+    take(at, (stored ??= layout.mapper.hydrate(row) as Fields)[property]);
+  });
   const seen = saved.layout === layout ? asSeen(layout, after!) : undefined;
   setOrigin(entity, { ...saved, table: session.table, base, seen });
   session.onAbort(() => {
