@@ -5,12 +5,14 @@ import { StaleSchema } from '../table/stale';
 import type { Table } from '../table/table';
 import { commitDraft } from './backfill';
 import { takeCensus } from './census';
+import { checkClaims } from './claims';
 import { Inspection } from './inspection';
 import { checkMembers, readMembers } from './members';
 import { checkOptionKinds } from './options';
 import { checkPages } from './pages';
 import { checkCensus } from './records';
 import { Findings, type CheckReport, type Problem, type Progress } from './report';
+import { Tally } from './tally';
 
 export interface CheckOptions {
   /** Mends what can be mended. It never deletes a record. */
@@ -43,13 +45,14 @@ class TableCheck {
     }
     await checkPages(inspection);
     await this.rebuildIfNeeded(inspection);
-    const listed = await this.checkIndexes(inspection);
     let done = 0;
     for await (const census of takeCensus(layout)) {
       await checkCensus(inspection, census);
       await this.rebuildIfNeeded(inspection);
-      this.tell('records', (done += census.records.length), Math.max(listed, done));
+      this.tell('records', (done += census.records.length));
     }
+    await this.checkClaims(inspection);
+    const listed = await this.checkIndexes(inspection);
     if (inspection.repair && layout.rebuilding.length > 0) {
       await Promise.all(layout.shards.map((shard) => shard.settle()));
       await this.table.amend(layout, { rebuilding: undefined });
@@ -58,16 +61,37 @@ class TableCheck {
     return listed + inspection.unlisted;
   }
 
+  private async checkClaims(inspection: Inspection): Promise<void> {
+    const { wanted, found } = inspection.claims;
+    // Only reading the claims shows the reservations, which a repair settles.
+    if (found.count === 0 || (wanted.equals(found) && !inspection.repair)) return;
+    let done = 0;
+    for await (const { claims } of takeCensus(inspection.layout)) {
+      await checkClaims(inspection, claims);
+      this.tell('claims', (done += claims.length));
+    }
+  }
+
   /** Gives the number of records that the id index lists. */
   private async checkIndexes(inspection: Inspection): Promise<number> {
     let listed = 0;
     let done = 0;
     for (const tree of inspection.allTrees.filter(({ broken }) => !broken)) {
-      for await (const members of readMembers(inspection.layout, tree.shard, tree.name)) {
-        const live = await checkMembers(inspection, tree, members);
-        if (tree.name === ID_INDEX && inspection.isComparable(tree)) listed += live;
+      const steps = () => readMembers(inspection.layout, tree.shard, tree.name);
+      const found = new Tally();
+      for await (const members of steps()) {
+        for (const member of members) found.add(member);
         this.tell('indexes', (done += members.length));
       }
+      let live = found.count;
+      if (!found.equals(tree.wanted)) {
+        live = 0;
+        for await (const members of steps()) {
+          live += await checkMembers(inspection, tree, members);
+          this.tell('indexes', (done += members.length));
+        }
+      }
+      if (tree.name === ID_INDEX && inspection.isComparable(tree)) listed += live;
     }
     return listed;
   }
@@ -90,9 +114,8 @@ class TableCheck {
     throw new StaleSchema();
   }
 
-  private tell(step: string, done: number, total?: number): void {
-    const entity = this.table.declared.name;
-    this.options.onProgress?.({ entity, step, done, ...(total !== undefined && { total }) });
+  private tell(step: string, done: number): void {
+    this.options.onProgress?.({ entity: this.table.declared.name, step, done });
   }
 }
 

@@ -1,6 +1,6 @@
 /** Compares records with the claims on their unique values, in both directions. */
 import type { Stored } from '../codec/types';
-import { clearCell, readCell, type Test } from '../commit/plan';
+import { cellName, clearCell, readCell, type Test } from '../commit/plan';
 import { UniqueViolationError } from '../errors';
 import { backoff } from '../redis/backoff';
 import { Claim, type Holder } from '../table/claim';
@@ -97,6 +97,7 @@ export async function suspectMissingClaims(
         .map((value) => ({ record, claim: new Claim(layout, index, value) })),
     ),
   );
+  for (const { claim } of wanted) inspection.claims.wanted.add(cellName(claim.cell));
   const holders = await readHolders(wanted.map(({ claim }) => claim));
   const suspects = wanted.flatMap(({ record, claim }, i) => {
     const holder = holders[i];

@@ -4,6 +4,7 @@ import { Page } from '../indexes/page';
 import type { Layout } from '../table/layout';
 import { DEADLINE_INDEX, type Shard } from '../table/shard';
 import { nameOf, reportedId, type Findings, type Problem } from './report';
+import { Tally } from './tally';
 
 /** A problem as an examiner states it: with no entity, and with ids as text. */
 export type Sighting = Omit<Problem, 'entity' | 'id' | 'ownerId'> & {
@@ -32,6 +33,8 @@ export interface Tree {
   readonly directory: Directory;
   /** Its pages are damaged, so its members cannot be compared. */
   broken: boolean;
+  /** The members that the records call for. */
+  readonly wanted: Tally;
 }
 
 /** One pass over one entity, under one version of its schema. */
@@ -42,6 +45,8 @@ export class Inspection {
   readonly structural: Problem[] = [];
   /** Records that the id index does not account for. */
   unlisted = 0;
+  /** The claims that the records call for, and those that there are. */
+  readonly claims = { wanted: new Tally(), found: new Tally() };
   private readonly trees: Map<string, Tree>[];
 
   constructor(
@@ -55,7 +60,7 @@ export class Inspection {
       const plant = (name: string): [string, Tree] => {
         const root = new Page(shard.keys.index(name), () => undefined);
         const directory = new Directory(root, shard.reader, layout.context.link.driver);
-        return [name, { name, shard, directory, broken: false }];
+        return [name, { name, shard, directory, broken: false, wanted: new Tally() }];
       };
       return new Map(this.ordered.map(plant));
     });
@@ -118,7 +123,7 @@ export class Inspection {
       if (this.repair) problem.mended = gone.has(name);
       const expected = gap && problem.mended && this.isRebuilding(problem.index);
       const fresh = expected || this.findings.add(problem);
-      if (gap && fresh && problem.index === ID_INDEX) this.unlisted++;
+      if (gap && fresh && !problem.mended && problem.index === ID_INDEX) this.unlisted++;
     }
   }
 

@@ -78,7 +78,9 @@ export async function suspectMissingMembers(
   const wanted = records.map(({ id, stored }) =>
     membersIn(layout, index, layout.idPart(id), stored),
   );
-  const absent = await findAbsent(tree, wanted.flat());
+  const all = wanted.flat();
+  for (const member of all) tree.wanted.add(member);
+  const absent = await findAbsent(tree, all);
   if (absent.size === 0) return [];
   const { key } = tree.directory.root;
   return records.flatMap(({ id, stored }, i): Suspicion<string>[] => {

@@ -1,8 +1,9 @@
 /** Checks everything of an entity that its keys lead to. */
+import { cellName } from '../commit/plan';
 import { ID_INDEX } from '../indexes/index-codec';
 import type { Shard } from '../table/shard';
 import type { Census } from './census';
-import { checkClaims, suspectClaimKey, suspectMissingClaims } from './claims';
+import { suspectClaimKey, suspectMissingClaims } from './claims';
 import { checkNotes, suspectDeadlines } from './deadlines';
 import type { Inspection, Sighting, Suspicion } from './inspection';
 import { suspectMissingMembers, type Loaded } from './members';
@@ -55,9 +56,9 @@ export async function checkCensus(inspection: Inspection, census: Census): Promi
   }
   await Promise.all([
     inspection.examine(census.records, (ids) => suspectRecords(inspection, ids)),
-    checkClaims(inspection, census.claims),
     checkNotes(inspection, census.notes),
   ]);
+  for (const { cell } of census.claims) inspection.claims.found.add(cellName(cell));
   for (const id of census.records) {
     if (!inspection.isComparable(inspection.tree(layout.shardOf(id), ID_INDEX)))
       inspection.unlisted++;

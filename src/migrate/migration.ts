@@ -167,7 +167,8 @@ export class Migration {
     const layout = workingLayout(table.context, entry, entry.schema);
     const store = (next: readonly IndexSchema[]) => {
       const { schema } = reconcile(entry.schema, { ...table.declared, indexes: [] });
-      const rebuilding = entry.rebuilding?.filter((name) => !drops.includes(name));
+      const left = entry.rebuilding?.filter((name) => !drops.includes(name));
+      const rebuilding = left?.length ? left : undefined;
       return this.advance(entry, { schema: { ...schema, indexes: next }, rebuilding });
     };
     const inState = (state: IndexSchema['state'], which: (index: IndexSchema) => boolean) =>
@@ -190,7 +191,7 @@ export class Migration {
       if (this.steps!.some(({ action }) => action === 'build-index')) await clearBookmarks(layout);
       return true;
     }
-    if (entry.rebuilding?.length) {
+    if (entry.rebuilding) {
       throw new SchemaError(
         `Indexes of ${entry.schema.name} are being repaired; migrate when check({ repair: true }) has finished.`,
       );

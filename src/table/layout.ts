@@ -130,8 +130,10 @@ export class Layout {
     try {
       return await read;
     } finally {
-      if (this.leaseEnded) await this.renewal;
-      if (this.leaseEnded) await this.renewLease(shard);
+      if (this.leaseEnded) {
+        await this.renewal;
+        if (this.leaseEnded) await this.renewLease(shard);
+      }
     }
   }
 

@@ -61,6 +61,8 @@ test('a conversion that was killed while it copied can be given up, and no other
   const { box, old, Old, before } = await filled('standalone');
   await kill('standalone', box, 'convert', 'copy');
   const store = await box.open([Old]);
+  const inTransaction = store.transaction((tx) => tx.repository(Old).delete(1 as never));
+  await expect(inTransaction).rejects.toThrow('user is paused');
   await expect(store.migrate({ transforms: [addOne] })).rejects.toThrow('abort: true');
   expect((await store.migrate({ abort: true })).steps).toMatchObject([
     { action: 'abort', status: 'done' },
