@@ -34,7 +34,7 @@ const PAGE = /:idx:[^:]+:[^:]+$/;
 
 async function summarize(link: Link, probe: Probe, cluster: boolean): Promise<ServerSummary> {
   const [memory] = await readInfo(link, 'memory');
-  const [nodes] = cluster ? await probe.ask<string>([['cluster', 'NODES']]) : [];
+  const [nodes] = cluster ? await probe.ask<string>('cluster', [['NODES']]) : [];
   return {
     name: /^\S+ ([^@ ]+)\S* myself/m.exec(nodes ?? '')?.[1] ?? 'the server',
     keys: 0,
@@ -66,7 +66,7 @@ export async function audit(link: Link, options: AuditOptions = {}): Promise<Aud
   const mapped = new MappedKeys();
   const [servers, sizes] = await Promise.all([
     Promise.all(primaries.map((one, at) => summarize(one, probes[at], link.driver.cluster))),
-    Promise.all(primaries.map((one) => new Probe(one, new Set()).ask<number>([['dbsize']]))),
+    Promise.all(primaries.map((one) => new Probe(one, new Set()).ask<number>('dbsize', [[]]))),
     Promise.all(probes.map((probe) => mapped.discover(probe))),
   ]);
   const total = (match === '*' && sizes.reduce((sum, [size = 0]) => sum + size, 0)) || undefined;

@@ -8,7 +8,8 @@ import type { Probe } from './probe';
 export type Role = 'bookkeeping' | 'expiring record' | 'data';
 
 const SCHEMA_KEY = /^(?:(.+):)?\{[^{}]+\}:meta:schema$/s;
-const SHARED_BOOKKEEPING = /\{_\}:meta:|\}:meta:(?:receipts:|schema$|sequence$)/;
+const SHARED_BOOKKEEPING =
+  /\{_\}:meta:|\}:meta:(?:receipts:|imported:|(?:schema|sequence|fence|last)$)/;
 const MAX_BASES = 100_000;
 
 const asBytes = (text: string) => Buffer.from(text).toString('latin1');
@@ -24,7 +25,10 @@ export class MappedKeys {
 
   async discover(probe: Probe): Promise<void> {
     for await (const keys of probe.scan('*}:meta:schema', 1000)) {
-      const texts = await probe.ask<string | null>(keys.map((key) => ['get', key]));
+      const texts = await probe.ask<string | null>(
+        'get',
+        keys.map((key) => [key]),
+      );
       keys.forEach((key, at) => this.learn(key.toString(), parseJson(texts[at] ?? '')));
     }
   }

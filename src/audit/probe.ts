@@ -51,39 +51,52 @@ export class Probe {
 
   /** The facts of those keys that are still there. */
   async inspect(keys: readonly Buffer[]): Promise<KeyFacts[]> {
+    const alone = keys.map((key) => [key]);
     const [types, lifetimes, sizes] = await Promise.all([
-      this.ask<string>(keys.map((key) => ['type', key])),
-      this.ask<number>(keys.map((key) => ['pttl', key])),
-      this.ask<number | null>(keys.map((key) => ['memory', 'USAGE', key])),
+      this.ask<string>('type', alone),
+      this.ask<number>('pttl', alone),
+      this.ask<number | null>(
+        'memory',
+        keys.map((key) => ['USAGE', key]),
+      ),
     ]);
     const facts: KeyFacts[] = [];
-    const large: [KeyFacts, [string, Buffer]][] = [];
+    const large: [KeyFacts, Buffer][] = [];
     keys.forEach((key, at) => {
       const [type, lifetime, bytes] = [types[at], lifetimes[at], sizes[at]];
       if (type === 'none' || lifetime === -2 || bytes === null) return;
       const expires = lifetime === undefined ? undefined : lifetime >= 0;
       const fact = { name: key.toString('latin1'), type, expires, bytes, length: undefined };
       facts.push(fact);
-      const command = LENGTH_COMMANDS.get(type ?? '');
-      if (command && (bytes ?? Infinity) > SMALL_BYTES) large.push([fact, [command, key]]);
+      if ((bytes ?? Infinity) > SMALL_BYTES) large.push([fact, key]);
     });
-    const lengths = await this.ask<number>(large.map(([, call]) => call));
-    large.forEach(([fact], at) => (fact.length = lengths[at]));
+    for (const [type, command] of LENGTH_COMMANDS) {
+      const some = large.filter(([fact]) => fact.type === type);
+      const lengths = await this.ask<number>(
+        command,
+        some.map(([, key]) => [key]),
+      );
+      some.forEach(([fact], at) => (fact.length = lengths[at]));
+    }
     return facts;
   }
 
-  /** One reply for each call; undefined if it is denied, or its key has changed or moved. */
-  async ask<Reply>(calls: readonly [string, ...Argument[]][]): Promise<(Reply | undefined)[]> {
-    const { link } = this;
-    const send = ([command, ...args]: [string, ...Argument[]]) =>
-      link.driver.call(command, args, false).catch((error: unknown) => {
-        const code = replyCode(error);
-        if (code === 'NOPERM' || code === 'ERR') this.denied.add(command.toUpperCase());
-        else if (code !== 'MOVED' && code !== 'ASK' && code !== 'WRONGTYPE') throw error;
-      });
+  /** One reply for each list of arguments; undefined if it is denied, or its key changed or moved. */
+  async ask<Reply>(command: string, argLists: Argument[][]): Promise<(Reply | undefined)[]> {
+    if (argLists.length === 0) return [];
+    const { link, denied } = this;
+    const excuse = (error: unknown) => {
+      const code = replyCode(error);
+      if (code === 'NOPERM' || code === 'ERR') denied.add(command.toUpperCase());
+      else if (code !== 'MOVED' && code !== 'ASK' && code !== 'WRONGTYPE') throw error;
+    };
+    const singly = () =>
+      Promise.all(argLists.map((args) => link.driver.call(command, args, false).catch(excuse)));
+    const replies = denied.has(command.toUpperCase())
+      ? singly()
+      : link.driver.callEach(command, argLists).catch(singly);
     try {
-      const deadline = performance.now() + link.timeout;
-      return (await link.watch(Promise.all(calls.map(send)), deadline)) as Reply[];
+      return (await link.watch(replies, performance.now() + link.timeout)) as Reply[];
     } catch (cause) {
       throw new ConnectionError(`Redis did not answer the audit: ${failureReason(cause)}.`);
     }

@@ -3,6 +3,12 @@ import { rename, rm } from 'node:fs/promises';
 import { pipeline } from 'node:stream/promises';
 import { ValidationError } from '../errors';
 
+/** The options of a command that writes files. */
+export interface FileFlags {
+  output?: string;
+  overwrite?: boolean;
+}
+
 /** Refuses to replace a file unless the user asked, and anything that is not a plain file. */
 export function assertWritable(file: string, overwrite: boolean | undefined): void {
   if (!existsSync(file)) return;

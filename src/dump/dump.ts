@@ -32,7 +32,9 @@ export interface Unreadable {
 
 type Entry = RecordLine | Unreadable | undefined;
 
-const STEP = 250;
+/** A step reads at most this many records, and fewer where they would pass this much text. */
+const STEP_RECORDS = 250;
+const STEP_BYTES = 4 * 1024 * 1024;
 
 const rawToJson = (raw: Raw): RawJson =>
   typeof raw === 'string' ? raw : { base64: raw.toString('base64') };
@@ -116,6 +118,7 @@ async function* entriesOf(table: Table, first: Layout): AsyncGenerator<Entry[]> 
   const { schema, idType, shards } = first;
   const raw = await RawReader.open(table.context.link, shards[0].keys.epoch);
   const read = schema.storage === 'hash' && !schema.buckets ? readHashes : readBlobs;
+  let step = 16;
   for (const { partition } of shards) {
     for (let min: string | undefined = WHOLE.min; min !== undefined;) {
       yield await table.attempt(async (layout) => {
@@ -123,10 +126,12 @@ async function* entriesOf(table: Table, first: Layout): AsyncGenerator<Entry[]> 
         const shard = layout.shards[partition];
         const members = await shard
           .index(ID_INDEX)
-          .read([{ min: min!, max: WHOLE.max }], false, STEP);
+          .read([{ min: min!, max: WHOLE.max }], false, step);
         const ids = members.map((member) => idOfMember(idType, member));
         const entries = ids.length > 0 ? await read(raw, layout, shard, ids) : [];
-        min = members.length < STEP ? undefined : members[STEP - 1] + NULL_PART;
+        min = members.length < step ? undefined : members[step - 1] + NULL_PART;
+        const bytes = JSON.stringify(entries.slice(-2)).length / 2;
+        step = Math.min(Math.ceil(STEP_BYTES / bytes), STEP_RECORDS);
         return entries;
       });
     }

@@ -34,9 +34,13 @@ export function parseExactJson(text: string): unknown {
     token[0] !== '"' && losesDigits(token) ? `"${MARK}${token}"` : token,
   );
   if (marked.length === body.length) return json;
-  return JSON.parse(marked, (_, value: unknown) =>
-    typeof value === 'string' && value.startsWith(MARK)
-      ? new Digits(value.slice(MARK.length))
-      : value,
-  );
+  try {
+    return JSON.parse(marked, (_, value: unknown) =>
+      typeof value === 'string' && value.startsWith(MARK)
+        ? new Digits(value.slice(MARK.length))
+        : value,
+    );
+  } catch {
+    return undefined; // it nests too deeply to be revived
+  }
 }

@@ -37,7 +37,7 @@ export class RawReader {
 
   private constructor(
     private readonly link: Link,
-    /** Whether the server has PEXPIRETIME. Redis 6.2 has not, which costs up to a millisecond. */
+    /** Whether the server has PEXPIRETIME. Redis 6.2 has not, which costs a few milliseconds. */
     private readonly absolute: boolean,
   ) {
     this.shared = new Reader(link);

@@ -107,11 +107,12 @@ describe.each(topologies)('on %s', (topology) => {
       const all = { orderBy: { code: 'asc' } };
       expect(await copies.find(all)).toStrictEqual(await things.find(all));
       if (!options.buckets) {
-        const left = await Promise.all([
-          from.client.pttl(things.keyOf(2)),
-          from.client.pttl(copies.keyOf(2)),
-        ]);
-        expect(Math.abs(left[0] - left[1])).toBeLessThan(1000);
+        const [before, after] = [file, await dump(copy)].map((one) =>
+          Date.parse(/"expires":"(.*?)"/.exec(one)![1]),
+        );
+        // Redis 6.2 gives a deadline only as the time left.
+        const exact = !(await from.client.info('server')).includes('redis_version:6');
+        expect(Math.abs(before - after)).toBeLessThanOrEqual(exact ? 0 : 500);
       }
       expect((await copy.check()).problems).toEqual([]);
       expect((await copies.insert({ code: -1 })).id).toBe(601);

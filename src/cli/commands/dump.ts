@@ -1,17 +1,12 @@
 import { dumpLines, type Unreadable } from '../../dump/dump';
 import { Exit } from '../exit';
-import { assertWritable, writeWhole } from '../files';
+import { assertWritable, writeWhole, type FileFlags } from '../files';
 import type { Invocation } from '../invocation';
 import { asText } from '../output';
 import { storedTables } from '../tables';
 import { counted } from '../text';
 
-export async function run({
-  args,
-  flags,
-  output,
-  connect,
-}: Invocation<{ output?: string; overwrite?: boolean }>) {
+export async function run({ args, flags, output, connect }: Invocation<FileFlags>) {
   const { output: file } = flags;
   if (file !== undefined) assertWritable(file, flags.overwrite);
   const tables = await storedTables(await connect(), args);

@@ -3,16 +3,11 @@ import path from 'node:path';
 import { SchemaError, ValidationError } from '../../errors';
 import { protoText } from '../../schema/proto-text';
 import { Exit } from '../exit';
-import { assertWritable } from '../files';
+import { assertWritable, type FileFlags } from '../files';
 import type { Invocation } from '../invocation';
 import { storedTables } from '../tables';
 
-export async function run({
-  args,
-  flags,
-  output,
-  connect,
-}: Invocation<{ output?: string; overwrite?: boolean }>) {
+export async function run({ args, flags, output, connect }: Invocation<FileFlags>) {
   const schemas = (await storedTables(await connect(), args)).map(({ layout }) => layout.schema);
   const protos = schemas
     .filter(({ storage }) => args.length > 0 || storage === 'protobuf')
