@@ -46,7 +46,7 @@ export class MapStructure<T> extends Collection<ValueOptions> {
   /** Stores a field's value, and says whether the field is new. */
   set(id: Id, field: Id, value: T, options?: WriteOptions): Promise<boolean> {
     return this.definition.run(
-      async () => (await this.setting(id, field, value, options).count()) > 0,
+      async () => (await this.setting(id, field, this.values.encode(value), options).count()) > 0,
     );
   }
 
@@ -84,11 +84,9 @@ export class MapStructure<T> extends Collection<ValueOptions> {
   }
 
   /** @internal */
-  setting(id: Id, field: Id, value: T, options?: WriteOptions): Write {
+  setting(id: Id, field: Id, raw: Raw, options?: WriteOptions): Write {
     const name = this.nameOf(field);
-    const write = this.write(id)
-      .on(HASH, [name])
-      .ask('HSET', [name, this.values.encode(value)]);
+    const write = this.write(id).on(HASH, [name]).ask('HSET', [name, raw]);
     return write.live(this.definition.lifetimeOf(options));
   }
 

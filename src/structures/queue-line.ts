@@ -1,4 +1,5 @@
 import type { Test } from '../commit/plan';
+import { LimitError } from '../errors';
 import type { Id } from '../schema/types';
 import { LINKED_LIST, SORTED_SET } from './core/collection';
 import type { Definition } from './core/definition';
@@ -45,7 +46,6 @@ export class Line {
   async take(token: string, hold: number): Promise<{ raw: Raw | null; due: string[] }> {
     const { key, taken } = this;
     const own = this.keyOf(token);
-    const now = String(this.now());
     const write = this.evenIfFull(this.write(key))
       .on(LINKED_LIST)
       .on(SORTED_SET, 1, taken)
@@ -53,10 +53,18 @@ export class Line {
       .add({
         name: 'ZRANGEBYSCORE',
         key: taken,
-        args: ['-inf', now, 'LIMIT', '0', STEP],
+        args: this.overdue(),
         reply: true,
       });
-    const [raw, due] = await this.holding(write, token, hold).commit();
+    const [raw, due] = await this.holding(write, token, hold)
+      .commit()
+      .catch(async (error: unknown) => {
+        if (!(error instanceof LimitError)) throw error;
+        // Too many are taken for the strict policy, but some of them may be overdue.
+        const tokens = await this.definition.reads.call('zrangebyscore', taken, this.overdue());
+        if (listOf(tokens).length === 0) throw error;
+        return [null, tokens];
+      });
     return { raw: isNil(raw) ? null : (raw as Raw), due: listOf<Buffer>(due).map(String) };
   }
 
@@ -120,6 +128,11 @@ export class Line {
     return write
       .add({ name: 'PEXPIRE', key: this.keyOf(token), args })
       .add({ name: 'PEXPIRE', key: taken, args, when: sooner });
+  }
+
+  /** The arguments of ZRANGEBYSCORE for the tokens that are overdue. */
+  private overdue(): string[] {
+    return ['-inf', String(this.now()), 'LIMIT', '0', STEP];
   }
 
   private now(): number {

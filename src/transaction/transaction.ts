@@ -4,6 +4,8 @@ import { backoff } from '../redis/backoff';
 import { RecordRepository } from '../repository/record-repository';
 import type { Session } from '../repository/session';
 import type { Class } from '../schema/types';
+import { joinStructure, type Joined } from '../structures/joined/join';
+import { Ledger } from '../structures/joined/ledger';
 import { StaleRecord, StaleSchema } from '../table/stale';
 import { TransactionSession } from './transaction-session';
 import { UnitOfWork } from './unit-of-work';
@@ -14,6 +16,7 @@ export class Transaction {
   readonly work: UnitOfWork;
   private readonly sessionOf: (target: Class) => Session;
   private readonly sessions = new Map<Session, TransactionSession>();
+  private ledger: Ledger | undefined;
 
   /** @internal */
   constructor(context: Context, sessionOf: (target: Class) => Session) {
@@ -24,6 +27,11 @@ export class Transaction {
   /** An entity's records in this transaction. It sees its own writes. */
   repository<T extends object>(target: Class<T>): RecordRepository<T> {
     return new RecordRepository<T>(this.join(this.sessionOf(target)));
+  }
+
+  /** A structure, or a held lock, in this transaction. It sees its own writes. */
+  structure<Structure extends object>(structure: Structure): Joined<Structure> {
+    return joinStructure(structure, (this.ledger ??= new Ledger(this.work))) as Joined<Structure>;
   }
 
   /** @internal */

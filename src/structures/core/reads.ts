@@ -1,15 +1,21 @@
 import { CorruptRecordError } from '../../errors';
-import { NO_ARGS, Reader, ReadKind } from '../../read/reader';
+import { NO_ARGS, Reader, ReadKind, type Read } from '../../read/reader';
 import { wrongType, type Link } from '../../redis/link';
+import { Pending } from '../../redis/pending';
 
-interface Request {
-  readonly name: string;
-  readonly key: string;
-  readonly args: readonly string[];
-  readonly binary: boolean;
-  readonly resolve: (reply: unknown) => void;
-  readonly reject: (error: unknown) => void;
+/** One command on one key. */
+class Call implements Read {
+  readonly kind = ReadKind.record;
+
+  constructor(
+    readonly name: string,
+    readonly keys: readonly [string],
+    readonly args: readonly string[],
+    readonly binary: boolean,
+  ) {}
 }
+
+type Request = Pending<Call, unknown>;
 
 /** Elements that one command reads from a collection. */
 export const PAGE = 500;
@@ -38,7 +44,9 @@ export class Reads {
   /** Runs a command, named in lower case, on a key. Strings are Buffers if `binary` is set. */
   call(name: string, key: string, args = NO_ARGS, binary = false): Promise<unknown> {
     return new Promise((resolve, reject) => {
-      if (this.waiting.push({ name, key, args, binary, resolve, reject }) === 1) {
+      if (
+        this.waiting.push(new Pending(new Call(name, [key], args, binary), resolve, reject)) === 1
+      ) {
         process.nextTick(this.flush);
       }
     });
@@ -58,16 +66,15 @@ export class Reads {
     const requests = this.waiting;
     this.waiting = [];
     if (requests.length === 1) return this.sendAlone(requests[0]);
-    for (const { name, key, args, binary, resolve, reject } of requests) {
-      const reads = [{ name, keys: [key], args, kind: ReadKind.record }];
-      const replies = binary ? this.reader.binary(reads) : this.reader.text(reads);
+    for (const { item, resolve, reject } of requests) {
+      const replies = item.binary ? this.reader.binary([item]) : this.reader.text([item]);
       replies.then(([reply]) => resolve(reply), reject);
     }
   };
 
-  private sendAlone({ name, key, args, binary, resolve, reject }: Request): void {
-    this.link.call(name, [key, ...args], binary).then(resolve, (error: Error) => {
-      reject(error instanceof CorruptRecordError ? wrongType(key, error.cause) : error);
+  private sendAlone({ item: { name, keys, args, binary }, resolve, reject }: Request): void {
+    this.link.call(name, keys.concat(args), binary).then(resolve, (error: Error) => {
+      reject(error instanceof CorruptRecordError ? wrongType(keys[0], error.cause) : error);
     });
   }
 }

@@ -10,7 +10,8 @@ export class Write {
   private readonly commands: Command[] = [];
   private readonly rooms: Room[] = [];
   private bytes = 0;
-  private effort = 0;
+  /** Its work, in elements. */
+  effort = 0;
   private frees = false;
 
   constructor(
