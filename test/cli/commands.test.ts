@@ -219,6 +219,25 @@ test('migrate works from the stored schema, or from classes and transforms', asy
   expect((await cli('migrate', '--module', 'absent.js')).code).toBe(2);
 });
 
+test('import takes a new entity and its defaults from an ES module', async () => {
+  const { cli, client, prefix } = await shop();
+  fs.writeFileSync(
+    scratch('notes.mjs'),
+    `import keywright from './dist/index.js';
+    class Note { text = 'blank'; }
+    keywright.PrimaryKey({ type: String })(Note.prototype, 'id');
+    keywright.Field({ type: String })(Note.prototype, 'text');
+    keywright.Entity('note')(Note);
+    export const entities = [Note];`,
+  );
+  await client.set(`${prefix}:note:eu:7`, '{}');
+  const args = ['import', 'note', '--layout', 'json', '--module', 'notes.mjs'];
+  expect((await cli(...args, `${prefix}:note:{id}`)).stdout).toMatch('write {id...}');
+  expect((await cli(...args, `${prefix}:note:{id...}`)).code).toBe(0);
+  expect((await cli('find', 'note', '--json')).values()).toEqual([{ id: 'eu:7', text: 'blank' }]);
+  expect((await cli(...args, `${prefix}:none:{id}`)).code).toBe(1);
+});
+
 test('a closed pipe ends a command quietly', async () => {
   const { users, env } = await shop();
   await users.insertMany(

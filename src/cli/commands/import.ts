@@ -31,7 +31,7 @@ export async function run({ args: [entity, pattern], flags, output, connect }: I
   if (classes) await (flags.dryRun ? table.follow() : table.open());
   const onRejected = ({ key, id, reason: given }: Rejection) => {
     const reason = inFlags(given);
-    const place = id === undefined || key.includes(id) ? key : `${key}, id ${id}`;
+    const place = id !== undefined && flags.layout === 'shared-hash' ? `${key}, id ${id}` : key;
     return output.show({ key, id, reason }, () => [`${place}: ${reason}`]);
   };
   const { imported, skipped, rejected } = await importInto(table, {
