@@ -85,6 +85,6 @@ export class HeldLock {
   }
 
   private write(): Write {
-    return new Write(this.definition, this.id, this.grant.key);
+    return new Write(this.definition, this.id, this.grant.key, 'records');
   }
 }

@@ -178,7 +178,7 @@ export class Leaderboard<T> extends Collection<LeaderboardOptions> {
   incrementing(id: Id, member: T, by: number, options?: WriteOptions): Increment {
     const { definition } = this;
     const text = this.values.encode(member);
-    const write = this.write(id).on(SORTED_SET, [text]);
+    const write = this.write(id).within(SORTED_SET, [text]);
     const step = checked(definition.label, 'step', by, SCORE);
     return new Increment(write, IN_SORTED_SET, step, text, definition.lifetimeOf(options));
   }

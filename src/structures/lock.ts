@@ -130,7 +130,7 @@ export class Lock {
     // All ids share one counter with no deadline: it is never evicted, and no id leaves a key.
     const fences = definition.meta('fence');
     const counts = safeAddition(IN_STRING, fences, '', 1);
-    const [granted, fence] = await new Write(definition, id, key)
+    const [granted, fence] = await new Write(definition, id, key, 'records')
       .ask('SET', [token, 'NX', 'PX', String(lifetime)], counts)
       .add({ name: 'INCR', key: fences, when: counts, reply: true })
       .commit();

@@ -99,7 +99,7 @@ export class MapStructure<T> extends Collection<ValueOptions> {
       throw new ValidationError(message, { entity });
     }
     const name = this.nameOf(field);
-    const write = this.write(id).on(HASH, [name]);
+    const write = this.write(id).within(HASH, [name]);
     const step = checked(entity, 'step', by, STEP);
     return new Increment(write, IN_HASH, step, name, definition.lifetimeOf(options));
   }

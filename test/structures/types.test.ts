@@ -21,7 +21,8 @@ is<Map<string, number>>()(await store.map('m', { type: 'int' }).entries(1));
 is<bigint[][]>()(await store.list('l', { type: [BigInt] }).range(1));
 is<Buffer>()((await store.queue('q', { type: Buffer }).take(1))!.value);
 is<string[]>()(await store.set('s').members(1));
-is<Size[]>()(await store.set('s', { type: Size }).members(1));
+export const sizes: Size[] = await store.set('s', { type: Size }).members(1);
+await store.set('s', { type: Size }).add(1, Size.Large);
 is<number>()((await store.leaderboard('b', { type: Number }).top(1))[0].member);
 
 // @ts-expect-error a wrong value

@@ -1,5 +1,5 @@
 import { remedy } from '../../commit/committer';
-import { MAX_ARGUMENTS, Plan, type Command, type Test } from '../../commit/plan';
+import { MAX_ARGUMENTS, Plan, type Command, type Queue, type Test } from '../../commit/plan';
 import { ConflictError, LimitError } from '../../errors';
 import type { Id } from '../../schema/types';
 import type { Definition } from './definition';
@@ -19,12 +19,19 @@ export class Write {
     private readonly id: Id | undefined,
     /** The key of its commands, unless they name another. */
     readonly key: string,
+    /** Writes that need no order can have several batches in flight. */
+    private readonly queue: Queue = 'ordered',
   ) {}
 
   /** Guards on a key's type, and on room for what is added. */
   on(holder: Holder, growth: Growth = 0, key = this.key): this {
     this.rooms.push(new Room(this.definition, key, holder, growth));
     return this;
+  }
+
+  /** As `on`, for commands whose own condition fails on a key of another type. */
+  within(holder: Holder, growth: Growth): this {
+    return this.definition.context.policy.strict ? this.on(holder, growth) : this;
   }
 
   add(command: Command): this {
@@ -91,11 +98,11 @@ export class Write {
     plan.effort += this.effort;
   }
 
-  /** Applies it once, after this store's earlier writes to the hashtag, and gives the replies. */
+  /** Applies it once, and gives the replies. */
   async commit(): Promise<readonly unknown[]> {
     const { context, slot, label } = this.definition;
     for (let attempt = 0; attempt <= context.policy.maxAttempts; attempt++) {
-      const plan = new Plan(slot, 'ordered');
+      const plan = new Plan(slot, this.queue);
       plan.frees = this.frees;
       this.draft(plan);
       const { refusals, replies } = await context.committer.commit(plan);

@@ -146,12 +146,13 @@ export class JoinedQueue<T> extends View<Queue<T>> {
   }
 
   /** Acknowledges with the commit, which is a `ConflictError` if the message has returned. */
-  ack({ line, token }: Message<T>): Promise<void> {
+  ack(message: Message<T>): Promise<void> {
+    const { line, token } = message;
     const entity = line.definition.label;
     return this.ledger.run(line.definition, () => {
       this.ledger.require(line.held(token), () => {
-        const message = `A message of ${entity} is no longer this consumer's; raise ackWithin, or renew it in time.`;
-        throw new ConflictError(message, { entity, id: line.id });
+        const text = `A message of ${entity} is no longer this consumer's; raise ackWithin, or renew it in time.`;
+        throw new ConflictError(text, { entity, id: line.id });
       });
       this.ledger.write(line.removal([token]));
     });
