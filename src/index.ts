@@ -86,5 +86,16 @@ export { ManyToOne, OneToMany } from './schema/relation-decorators';
 export type { DeleteRule, ManyToOneOptions, OneToManyOptions } from './schema/relation-decorators';
 export type { Class, Id } from './schema/types';
 export type { StandardSchema, Validator } from './schema/validator';
+export type { CheckOptions } from './check/check';
+export type { CheckReport, Problem, ProblemKind, Progress } from './check/report';
+export { importRecords } from './import/import';
+export type { ImportOptions, ImportReport, Rejection } from './import/import';
+export type {
+  MigrateOptions,
+  MigrationProblem,
+  MigrationReport,
+  MigrationStep,
+  Transform,
+} from './migrate/types';
 export { Store, type StoreOptions } from './store/store';
 export type { Transaction } from './transaction/transaction';

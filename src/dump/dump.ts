@@ -21,7 +21,7 @@ import {
   type RecordLine,
   type SectionLine,
 } from './format';
-import { readSequence } from './sequence';
+import { readSequence } from '../write/id-sequence';
 
 /** A record that could not be read, and so is not in the dump. */
 export interface Unreadable {

@@ -7,7 +7,7 @@ import { IdGenerator } from '../write/id-generator';
 import { DUMP_FORMAT, type SectionLine } from './format';
 import { readLines, type Line } from './lines';
 import { placementOf } from './record-line';
-import { raiseSequence } from './sequence';
+import { raiseSequence } from '../write/id-sequence';
 import { openTarget, type Target } from './target';
 
 /** A line that was not restored. */

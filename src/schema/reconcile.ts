@@ -185,7 +185,9 @@ export function reconcile(
     problems,
   });
   const indexes = reconcileIndexes(stored, declared, problems);
-  return { schema: deepFreeze(structuredClone({ ...declared, fields, indexes })), problems };
+  const events = declared.events ?? stored.events;
+  const schema = { ...declared, fields, indexes, ...(events !== undefined && { events }) };
+  return { schema: deepFreeze(structuredClone(schema)), problems };
 }
 
 /** What must be stored of a schema, in an order of its own. */
@@ -218,6 +220,7 @@ function essence(schema: EntitySchema): string {
     group,
     ofFields(schema.fields),
     indexes,
+    schema.events,
   ]);
 }
 

@@ -10,19 +10,14 @@ import { toId } from '../mapping/values';
 import type { EntityModel } from '../schema/build';
 import type { EntitySchema, FieldSchema, FieldType, Id } from '../schema/types';
 import type { Cataloged } from './catalog';
+import { EpochLease } from './epoch-lease';
 import { recordFormat, type RecordFormat } from './record-format';
-import { RestrictedShard, confirmEpoch } from './restricted-shard';
+import { RestrictedShard } from './restricted-shard';
 import { Shard } from './shard';
 
 /** The most records in one request, and the most that one call has in flight. */
 const LOAD_CHUNK = 128;
 const LOAD_WINDOW = 1024;
-
-/**
- * A read of hashes may not look at the epoch, so a layout trusts such reads only for this long
- * after it last saw its own. A conversion waits as long before it shows its new records.
- */
-export const EPOCH_LEASE_MS = 200;
 
 /**
  * Everything that follows from one version of an entity's schema. A change of the stored schema
@@ -39,10 +34,7 @@ export class Layout {
   readonly idType: FieldType;
   readonly epoch: number;
   readonly rebuilding: readonly string[];
-  private readonly readsHashes: boolean;
-  /** When the last read that saw this epoch was sent. */
-  private leasedAt = -Infinity;
-  private renewal: Promise<unknown> | undefined;
+  private readonly lease: EpochLease | undefined;
 
   constructor(
     readonly context: Context,
@@ -54,7 +46,7 @@ export class Layout {
   ) {
     const { policy } = context;
     this.epoch = entry.epoch;
-    this.readsHashes = schema.storage === 'hash' && !schema.buckets;
+    this.lease = schema.storage === 'hash' && !schema.buckets ? new EpochLease() : undefined;
     this.rebuilding = entry.rebuilding ?? [];
     const at = (role: FieldSchema['role']) => schema.fields.findIndex((f) => f.role === role);
     this.at = {
@@ -116,35 +108,7 @@ export class Layout {
   private loadFrom(shard: Shard, ids: readonly string[], positions?: readonly number[]) {
     const cells = ids.map((id) => shard.keys.record(id));
     const records = this.records.load(shard.reader, cells, positions);
-    return this.readsHashes ? this.leased(shard, records) : records;
-  }
-
-  /** Holds back the outcome of a read until the epoch is known to have been this one. */
-  private async leased<T>(shard: Shard, read: Promise<T>): Promise<T> {
-    // A renewal goes out beside the read, so that it costs no round trip.
-    if (performance.now() - this.leasedAt > EPOCH_LEASE_MS / 2) {
-      this.renewal ??= this.renewLease(shard)
-        .catch(() => undefined)
-        .finally(() => (this.renewal = undefined));
-    }
-    try {
-      return await read;
-    } finally {
-      if (this.leaseEnded) {
-        await this.renewal;
-        if (this.leaseEnded) await this.renewLease(shard);
-      }
-    }
-  }
-
-  private get leaseEnded(): boolean {
-    return performance.now() - this.leasedAt >= EPOCH_LEASE_MS;
-  }
-
-  private async renewLease(shard: Shard): Promise<void> {
-    const sent = performance.now();
-    await confirmEpoch(shard);
-    this.leasedAt = Math.max(this.leasedAt, sent);
+    return this.lease?.cover(shard, records) ?? records;
   }
 
   private async loadMany(ids: readonly string[], positions?: readonly number[]) {

@@ -111,9 +111,11 @@ export class Table {
     const { name } = this.declared;
     for (;;) {
       const entry = await catalog.current(name);
-      // Once it is open, indexes are as stored: one that was dropped or redefined stays so.
-      const declared =
-        entry && this.stores !== 'all' ? { ...this.declared, indexes: [] } : this.declared;
+      // Once it is open, indexes and events are as stored: what was dropped or redefined stays so.
+      const following = entry && this.stores !== 'all';
+      const declared = following
+        ? { ...this.declared, indexes: [], events: undefined }
+        : this.declared;
       const { schema, problems } = reconcile(entry?.schema ?? declared, declared);
       const paused = isPaused(entry?.conversion);
       if (problems.length > 0) this.refuse(paused ? pausedError(name) : new SchemaError(problems));

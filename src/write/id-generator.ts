@@ -1,11 +1,9 @@
 import { randomUUID } from 'node:crypto';
-import { remedy } from '../commit/committer';
-import { Plan, readCell } from '../commit/plan';
-import { LimitError } from '../errors';
 import { ID_INDEX } from '../indexes/index-codec';
 import { idOfMember } from '../indexes/member';
 import { WHOLE } from '../indexes/ordered-index';
 import type { Table } from '../table/table';
+import { advanceSequence, raiseSequence } from './id-sequence';
 
 /** A version 7 UUID: a random one, led by the time. */
 function uuid7(): string {
@@ -15,15 +13,10 @@ function uuid7(): string {
 
 /** Makes the ids of an entity with `generate`. */
 export class IdGenerator {
-  private readonly slot: string;
-  private readonly key: string;
   /** The callers of this tick, who share one INCRBY. */
   private block: { size: number; last: Promise<number> } | undefined;
 
-  constructor(private readonly table: Table) {
-    this.slot = table.context.keyspace.slot(table.declared.name);
-    this.key = `${this.slot}meta:sequence`;
-  }
+  constructor(private readonly table: Table) {}
 
   async next(): Promise<string> {
     if (this.table.declared.generate === 'uuid') return uuid7();
@@ -40,26 +33,13 @@ export class IdGenerator {
       const ids = (await Promise.all(lasts)).flat().map((last) => idOfMember(idType, last));
       return Math.min(Math.max(0, ...ids.map(Number)), Number.MAX_SAFE_INTEGER);
     });
-    const { key } = this;
-    const when = { read: readCell({ key }), min: 0, max: highest };
-    const plan = new Plan(this.slot).run({ name: 'SET', key, args: [String(highest)], when });
-    await this.table.context.committer.commit(plan);
+    await raiseSequence(this.table, highest);
   }
 
   private async takeBlock(): Promise<number> {
     await new Promise((resolve) => process.nextTick(resolve));
     const { size } = this.block!;
     this.block = undefined;
-    const { key, table } = this;
-    const exhausted = () => {
-      throw new LimitError(`The sequence of ${table.declared.name} has run out of safe integers.`);
-    };
-    const plan = new Plan(this.slot)
-      .expect({ read: readCell({ key }), min: 0, max: Number.MAX_SAFE_INTEGER - size }, exhausted)
-      .run({ name: 'INCRBY', key, args: [String(size)], reply: true });
-    plan.locks.push(key);
-    const { refusals, replies } = await table.context.committer.commit(plan);
-    await remedy(refusals);
-    return Number(replies[0]);
+    return advanceSequence(this.table, size);
   }
 }

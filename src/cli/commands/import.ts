@@ -1,4 +1,5 @@
-import { ValidationError } from '../../errors';
+import { SchemaError, ValidationError } from '../../errors';
+import { Catalog } from '../../table/catalog';
 import { importInto, type ImportOptions, type Rejection } from '../../import/import';
 import { Exit } from '../exit';
 import { inFlags } from '../flag-names';
@@ -28,6 +29,11 @@ export async function run({ args: [entity, pattern], flags, output, connect }: I
   const [table] = classes
     ? tablesOf(context, classes, [entity])
     : await storedTables(context, [entity]);
+  if (classes && flags.dryRun && !(await new Catalog(context).read(entity))) {
+    throw new SchemaError(
+      `${entity} is not stored yet, and a dry run writes nothing; run keywright migrate with this --module first.`,
+    );
+  }
   if (classes) await (flags.dryRun ? table.follow() : table.open());
   const onRejected = ({ key, id, reason: given }: Rejection) => {
     const reason = inFlags(given);

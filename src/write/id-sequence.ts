@@ -1,5 +1,6 @@
 import { remedy } from '../commit/committer';
 import { Plan, readCell } from '../commit/plan';
+import { LimitError } from '../errors';
 import type { Table } from '../table/table';
 
 function sequenceOf({ context, declared }: Table) {
@@ -18,4 +19,19 @@ export async function raiseSequence(table: Table, last: number): Promise<void> {
   const when = { read: readCell({ key }), min: 0, max: last };
   const plan = new Plan(slot).run({ name: 'SET', key, args: [String(last)], when });
   await remedy((await table.context.committer.commit(plan)).refusals);
+}
+
+/** Takes the next `count` ids, and gives the last of them. */
+export async function advanceSequence(table: Table, count: number): Promise<number> {
+  const { slot, key } = sequenceOf(table);
+  const exhausted = () => {
+    throw new LimitError(`The sequence of ${table.declared.name} has run out of safe integers.`);
+  };
+  const plan = new Plan(slot)
+    .expect({ read: readCell({ key }), min: 0, max: Number.MAX_SAFE_INTEGER - count }, exhausted)
+    .run({ name: 'INCRBY', key, args: [String(count)], reply: true });
+  plan.locks.push(key);
+  const { refusals, replies } = await table.context.committer.commit(plan);
+  await remedy(refusals);
+  return Number(replies[0]);
 }
