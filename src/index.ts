@@ -98,4 +98,26 @@ export type {
   Transform,
 } from './migrate/types';
 export { Store, type StoreOptions } from './store/store';
+export type { Cache, CacheOptions } from './structures/cache';
+export type { MemberOptions, StructureOptions, ValueOptions } from './structures/core/options';
+export type { ValueOf } from './structures/core/values';
+export type { WaitOptions } from './structures/core/wait';
+export type { Counter, CounterOptions } from './structures/counter';
+export type { HeldLock } from './structures/held-lock';
+export type { Joined } from './structures/joined/join';
+export type {
+  Leaderboard,
+  LeaderboardOptions,
+  PeriodsOptions,
+  Standing,
+} from './structures/leaderboard';
+export type { List, ListOptions, RangeOptions } from './structures/list';
+export type { AcquireOptions, Lock, LockOptions } from './structures/lock';
+export type { MapStructure } from './structures/map';
+export type { Message } from './structures/message';
+export type { Period } from './structures/period';
+export type { Queue, QueueOptions } from './structures/queue';
+export type { Sequence, SequenceOptions } from './structures/sequence';
+export type { SetStructure } from './structures/set';
+export type { UniqueCounter } from './structures/unique-counter';
 export type { Transaction } from './transaction/transaction';
