@@ -30,10 +30,17 @@ function readRange(piece: Piece, reverse: boolean, limit: number): Read {
   };
 }
 
+/** The size of a whole page includes its empty member. */
+function countPiece(piece: Piece, whole: boolean): Read {
+  const [name, args] = whole ? ['ZCARD', NO_ARGS] : ['ZLEXCOUNT', lexBounds(piece)];
+  return { name, keys: [piece.page.key], args, kind: ReadKind.page };
+}
+
 /** Whether a piece has a neighbour on each side, and so covers all of its page. */
 function isInner(pieces: readonly Piece[], i: number): boolean {
+  if (i === 0 || i === pieces.length - 1) return false;
   const [before, piece, after] = [pieces[i - 1], pieces[i], pieces[i + 1]];
-  if (before?.max !== piece.min || after?.min !== piece.max) return false;
+  if (before.max !== piece.min || after.min !== piece.max) return false;
   return before.page !== piece.page && after.page !== piece.page;
 }
 
@@ -147,14 +154,10 @@ export class OrderedIndex {
     let total = 0;
     for (let remaining = ranges; remaining.length > 0 && total <= enough;) {
       const { pieces, rest } = await this.directory.cut(remaining, false, STEP_PAGES);
-      const found = await this.fetch(pieces, (piece, i) => ({
-        name: isInner(pieces, i) ? 'ZCARD' : 'ZLEXCOUNT',
-        keys: [piece.page.key],
-        args: isInner(pieces, i) ? NO_ARGS : lexBounds(piece),
-        kind: ReadKind.page,
-      }));
+      const found = await this.fetch(pieces, (piece, i) => countPiece(piece, isInner(pieces, i)));
       if (!found) continue;
-      found.forEach((size, i) => (total += (size as number) - (isInner(pieces, i) ? 1 : 0)));
+      for (let i = 0; i < found.length; i++)
+        total += (found[i] as number) - (isInner(pieces, i) ? 1 : 0);
       remaining = rest;
     }
     return total;

@@ -27,7 +27,10 @@ const NULL_SPANS = [point(NULL_PART)];
 
 /** Whether a value is an object literal, or what JSON or a query string parser makes. */
 export function isRecord(value: unknown): value is Record<string, unknown> {
-  return Object.prototype.toString.call(value) === '[object Object]';
+  if (typeof value !== 'object' || value === null) return false;
+  return (
+    value.constructor === Object || Object.prototype.toString.call(value) === '[object Object]'
+  );
 }
 
 /** Reads the filter on one field. */

@@ -1,8 +1,8 @@
 /** Pure: the ways in which indexes can answer a branch, and give an order. */
 import { UnindexedQueryError } from '../errors';
 import { claimLevel, type IndexCodec } from '../indexes/index-codec';
-import { END, TOP, partOf } from '../indexes/member';
-import type { Range } from '../indexes/ordered-index';
+import { END, partOf } from '../indexes/member';
+import { WHOLE, type Range } from '../indexes/ordered-index';
 import type { Column, Columns, QueryIndex } from './columns';
 import type { Branch, Condition } from './filter';
 import { isUniform, type Order } from './order';
@@ -43,6 +43,8 @@ export interface Guide {
 
 /** A compound index stops narrowing at the column that would take it past this many ranges. */
 const MAX_RANGES = 5000;
+
+const ANYTHING: Spans = [WHOLE];
 
 const isPoint = (span: Spans[number]) => span.point === true;
 
@@ -97,7 +99,7 @@ function lookup(index: QueryIndex, used: Condition[], values: string[]): Lookup 
 export function planScan(index: QueryIndex, branch: Branch): Scan {
   const used: Condition[] = [];
   let prefixes: string[][] = [[]];
-  let tail: Spans = [{ min: '', max: TOP }];
+  let tail: Spans = ANYTHING;
   let pinned = 0;
   let exact = true;
   for (const column of index.columns) {
@@ -112,15 +114,18 @@ export function planScan(index: QueryIndex, branch: Branch): Scan {
       tail = spans.map(({ min, max }) => ({ min: open(min), max: open(max) }));
     } else if (spans.every(isPoint)) {
       if (spans.length === 1 && pinned === prefixes[0].length) pinned++;
-      prefixes = prefixes.flatMap((points) => spans.map((span) => [...points, span.min]));
+      const longer: string[][] = [];
+      for (const points of prefixes) for (const { min } of spans) longer.push([...points, min]);
+      prefixes = longer;
       continue;
     } else tail = spans;
     break;
   }
-  const ranges = prefixes.flatMap((points) => {
-    const prefix = points.join('');
-    return tail.map(({ min, max }) => ({ min: prefix + min, max: prefix + max, points }));
-  });
+  const ranges: Scan['ranges'][number][] = [];
+  for (const points of prefixes) {
+    const prefix = points.length === 1 ? points[0] : points.join('');
+    for (const { min, max } of tail) ranges.push({ min: prefix + min, max: prefix + max, points });
+  }
   return { kind: 'scan', index, used, ranges, listed: prefixes[0].length, pinned, exact };
 }
 
@@ -204,7 +209,13 @@ export function isServed(
   indexes: readonly QueryIndex[],
 ): boolean {
   if (branch.length === 0) return !order || !!planGuide(columns, branch, order, indexes);
-  return !!planLookup(columns, branch, indexes) || planScans(columns, branch, indexes).length > 0;
+  const narrows = ({ ordered, columns: [first] }: QueryIndex) => {
+    const condition = ordered ? conditionOn(branch, first) : undefined;
+    return condition !== undefined && spansIn(first, condition) !== undefined;
+  };
+  return (
+    indexes.some(narrows) || narrows(columns.idIndex) || !!planLookup(columns, branch, indexes)
+  );
 }
 
 /** The error for a branch that no index serves, with the decorator that would. */

@@ -1,7 +1,7 @@
 import type { Row, Stored } from '../codec/types';
 import { ValidationError } from '../errors';
 import { idOfMember } from '../indexes/member';
-import { NO_ARGS, ReadKind } from '../read/reader';
+import { confirmEpoch } from '../table/restricted-shard';
 import { MAX_SNAPSHOT, idsOf, narrowest, snapshotOf } from './access';
 import type { Columns } from './columns';
 import { matches, type Branch } from './filter';
@@ -45,10 +45,9 @@ export class Search {
       ? undefined
       : branches.find((b) => !isServed(columns, b, order, columns.ready));
     if (!open) return undefined;
-    // Any read shows whether the schema has changed, as it does when the index has been built.
-    const [{ reader, keys }] = columns.layout.shards;
-    const read = { name: 'EXISTS', keys: [keys.epoch], args: NO_ARGS, kind: ReadKind.plain };
-    return reader.text([read]).then(() => Promise.reject(unindexed(columns, open, order)));
+    // The schema may have changed, as it does when the index has been built.
+    const refusal = unindexed(columns, open, order);
+    return confirmEpoch(columns.layout.shards[0]).then(() => Promise.reject(refusal));
   }
 
   /** The first `wanted` records, for a caller who will not go on from there. */

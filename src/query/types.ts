@@ -1,5 +1,5 @@
 /** The queries that users write. */
-import type { DataKey, Path, ValueAt } from '../schema/markers';
+import type { DataKey, Identifier, Path, ValueAt } from '../schema/markers';
 
 type Ordered = string | number | bigint | Date | Uint8Array;
 type Scalar = Ordered | boolean;
@@ -45,9 +45,20 @@ type ElementPaths<V> = V extends readonly unknown[]
     : Path<Element<V>> & string
   : never;
 
+type ElementPath<T> = {
+  [P in Path<T> & string]: `${P}.${ElementPaths<At<T, P>>}`;
+}[Path<T> & string];
+
+/** The type at a path that passes through arrays. */
+type ElementAt<T, P extends string> = P extends keyof T
+  ? NonNullable<T[P]>
+  : P extends `${infer Head extends keyof T & string}.${infer Rest}`
+    ? ElementAt<Element<NonNullable<T[Head]>>, Rest>
+    : never;
+
 /** Filters on the fields of an array's objects, such as `'lines.sku': { has: 'a' }`. */
 type ElementFilters<T> = {
-  [P in Path<T> & string as `${P}.${ElementPaths<At<T, P>>}`]?: ArrayFilter<Scalar>;
+  [P in ElementPath<T> & string]?: FieldFilter<ElementAt<T, P>[]>;
 };
 
 /** A filter. All its fields must match, and one of the filters in `OR`. */
@@ -93,8 +104,18 @@ export interface Page<T> {
   cursor: string | null;
 }
 
-/** `T`, or with `select` only those fields. */
-export type Selected<T, Field extends keyof T> = [Field] extends [never] ? T : Pick<T, Field>;
+type IdMarker = Exclude<keyof Identifier<string>, keyof string>;
+type MarkedId<T> = {
+  [K in DataKey<T>]: unknown extends T[K] ? never : IdMarker extends keyof T[K] ? K : never;
+}[DataKey<T>];
+
+/** The primary key: the field that is marked as such, or else the one named `id`. */
+type IdKey<T> = keyof T & ([MarkedId<T>] extends [never] ? 'id' : MarkedId<T>);
+
+/** `T`, or with `select` only those fields and the id. */
+export type Selected<T, Field extends keyof T> = [Field] extends [never]
+  ? T
+  : Pick<T, Field | IdKey<T>>;
 
 /** How a query would run. */
 export interface Explanation {
