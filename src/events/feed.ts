@@ -52,7 +52,7 @@ async function* follow<T>(
 /** Fixes a feed's starting point. Each loop over the feed goes on from where the last one ended. */
 export async function openFeed<T>(table: Table, options: unknown): Promise<EventFeed<T>> {
   const { from = 'now', signal } = checkOptions(table.declared.name, options, ['from', 'signal']);
-  const first = new Subscription(table, signal);
+  const first = await Subscription.open(table, signal);
   const seen =
     from === 'now' || from === 'start' ? await first.starts(from) : parsePosition(first, from);
   return {

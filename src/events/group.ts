@@ -2,20 +2,10 @@
 import { ValidationError } from '../errors';
 import { checkOptions } from '../query/parse';
 import type { Table } from '../table/table';
-import { seedId } from './append';
-import { ORIGIN, gapBetween, toEvent, type Entry } from './entries';
-import { groupScript } from './group-script';
+import { ORIGIN, gapBetween, toEvent } from './entries';
+import { deliver, makeGroup, type Membership } from './group-script';
 import { BLOCK_MS, Subscription } from './subscription';
 import type { GroupEvent } from './types';
-
-interface Membership {
-  readonly group: string;
-  readonly consumer: string;
-  /** Milliseconds. */
-  readonly claimAfter: number;
-}
-
-type Delivery = [last: string, lost: number, entry?: Entry, isNew?: number];
 
 const OPTIONS = ['group', 'consumer', 'from', 'claimAfter', 'signal'];
 /** How many events one partition gives before the next has its turn. */
@@ -38,23 +28,19 @@ function readOptions(entity: string, options: unknown) {
   return { group, consumer, from, claimAfter: Math.ceil(claimAfter * 1000), signal } as const;
 }
 
-function runScript({ context }: Subscription, key: string, args: string[]) {
-  return context.link.evaluate(groupScript, ['', '1', key, ...args], false) as Promise<Delivery>;
-}
-
 /** One event at a time, so that none grows overdue while it waits behind another. */
 async function* consume<T>(
   subscription: Subscription,
-  { group, consumer, claimAfter }: Membership,
+  membership: Membership,
 ): AsyncGenerator<GroupEvent<T>> {
   const { table, keys, context } = subscription;
+  const { group, claimAfter } = membership;
   const seen = keys.map(() => ORIGIN);
   while (!subscription.ended) {
     let drained = true;
     for (const [at, key] of keys.entries()) {
       for (let count = 1; count <= TURN; count++) {
-        const args = [group, ORIGIN, seedId(), consumer, String(claimAfter)];
-        const delivery = await subscription.read(() => runScript(subscription, key, args));
+        const delivery = await subscription.read(() => deliver(context.link, key, membership));
         if (!delivery) return;
         const [last, lost, entry, isNew] = delivery;
         seen[at] = entry && isNew ? entry[0] : last;
@@ -80,10 +66,10 @@ export async function joinGroup<T>(
   options: unknown,
 ): Promise<AsyncIterable<GroupEvent<T>>> {
   const { from, signal, ...membership } = readOptions(table.declared.name, options);
-  const first = new Subscription(table, signal);
+  const first = await Subscription.open(table, signal);
   const starts = await first.starts(from);
   await Promise.all(
-    first.keys.map((key, at) => runScript(first, key, [membership.group, starts[at], seedId()])),
+    first.keys.map((key, at) => makeGroup(table.context.link, key, membership.group, starts[at])),
   );
   return {
     [Symbol.asyncIterator]() {

@@ -2,6 +2,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import type { Context } from '../context';
 import { SchemaError, ValidationError } from '../errors';
 import type { Argument, Driver } from '../redis/driver';
+import { confirmEpoch } from '../table/restricted-shard';
 import type { Table } from '../table/table';
 import { streamKey } from './append';
 import { ORIGIN, idBefore, type Entry } from './entries';
@@ -11,6 +12,14 @@ export const BLOCK_MS = 1000;
 /** The pause between reads where none can block. */
 const POLL_MS = 100;
 
+/** Takes up the stored schema, and says so if the entity has no events under it. */
+async function lacksEvents(table: Table): Promise<SchemaError | undefined> {
+  await table.attempt(({ shards }) => confirmEpoch(shards[0]));
+  const { name, events } = table.layout.schema;
+  if (events) return undefined;
+  return new SchemaError(`${name} has no events; add events: true to its @Entity.`);
+}
+
 /** One reader's hold on an entity's streams: where they start, how to wait, and when to stop. */
 export class Subscription {
   /** One for each partition. */
@@ -19,13 +28,23 @@ export class Subscription {
   private readonly stopper = new AbortController();
   private readonly stop = () => this.close();
   private blocking: Driver | undefined;
+  /** When it last compared its class with the stored schema. */
+  private comparedAt = -Infinity;
+  /** Why its streams will get no more events. It is thrown once they have been read to the end. */
+  private ending: SchemaError | undefined;
+
+  /** The first of a reader's subscriptions, which shows that there are events to read. */
+  static async open(table: Table, signal: unknown): Promise<Subscription> {
+    const refusal = await lacksEvents(table);
+    if (refusal) throw refusal;
+    return new Subscription(table, signal);
+  }
 
   constructor(
     readonly table: Table,
     private readonly signal: unknown,
   ) {
-    const { name: entity, events } = table.layout.schema;
-    if (!events) throw new SchemaError(`${entity} has no events; add events: true to its @Entity.`);
+    const entity = table.declared.name;
     if (signal !== undefined && !(signal instanceof AbortSignal)) {
       const message = `signal for the events of ${entity} must be an AbortSignal.`;
       throw new ValidationError(message, { entity });
@@ -84,8 +103,26 @@ export class Subscription {
 
   /** Returns when a stream may have an entry after its id, and in any case before long. */
   async wait(ids: readonly string[], most = BLOCK_MS): Promise<void> {
-    const { driver } = this.context.link;
     if (this.ended) return;
+    if (this.ending) throw this.ending;
+    if (performance.now() - this.comparedAt < BLOCK_MS) return this.block(ids, most);
+    this.ending = await this.read(() => this.compare());
+    this.comparedAt = performance.now();
+  }
+
+  private async compare(): Promise<SchemaError | undefined> {
+    try {
+      return await lacksEvents(this.table);
+    } catch (error) {
+      if (!(error instanceof SchemaError)) throw error;
+      // A conversion is waited out, if the class fits what it leaves.
+      const problems = await this.table.problems();
+      return problems.length > 0 ? new SchemaError(problems) : undefined;
+    }
+  }
+
+  private async block(ids: readonly string[], most: number): Promise<void> {
+    const { driver } = this.context.link;
     // A Cluster would need a connection for each partition.
     if (driver.cluster && this.keys.length > 1) return this.pause(POLL_MS);
     const args: Argument[] = ['COUNT', '1', 'BLOCK', String(most), 'STREAMS', ...this.keys, ...ids];

@@ -13,11 +13,13 @@ import { stagingOf } from '../table/conversion';
 import { EPOCH_LEASE_MS } from '../table/epoch-lease';
 import { Layout } from '../table/layout';
 import { StaleRecord } from '../table/stale';
+import { sweepRecord } from '../write/commit-changes';
 import { planChange } from '../write/plan-change';
 import { dataLevels, drain, unlink } from './drain';
 import { countIds, readAllIds } from './ids';
 import type { Journal } from './journal';
 import type { Rewriter, Rewritten } from './rewriter';
+import { awaitGroups, replaceStreams } from './streams';
 
 /** A layout that may write, whatever an entry has paused. `place` says where its keys are. */
 export function workingLayout(
@@ -36,7 +38,13 @@ export function workingLayout(
 
 function stagingLayout(context: Context, entry: Cataloged): Layout {
   const { target } = entry.conversion!;
-  return workingLayout(context, entry, target, stagingOf(target));
+  return workingLayout(context, entry, { ...target, events: false }, stagingOf(target));
+}
+
+/** The entity as it lies before a conversion, and after it. */
+function bothLayouts(context: Context, entry: Cataloged): [source: Layout, target: Layout] {
+  const of = (schema: EntitySchema) => workingLayout(context, entry, schema);
+  return [of(entry.schema), of(entry.conversion!.target)];
 }
 
 /** Stores a copy unless there is one. That guard is what applies a transform once to each record. */
@@ -68,6 +76,7 @@ export function isRefusal(error: unknown): error is Error {
 export async function copy(entry: Cataloged, rewriter: Rewriter, journal: Journal): Promise<void> {
   const { source } = rewriter;
   const staging = stagingLayout(source.context, entry);
+  const [unpaused, target] = bothLayouts(source.context, entry);
   const store = (record: Rewritten) =>
     stage(staging, record).catch((error: unknown) => {
       if (error instanceof UniqueViolationError) {
@@ -78,7 +87,15 @@ export async function copy(entry: Cataloged, rewriter: Rewriter, journal: Journa
   const copyAll = async (ids: string[]) => {
     const copies = await staging.load(ids, []);
     const left = ids.filter((_, i) => !copies[i]);
-    if (left.length > 0) await Promise.all((await rewriter.read(left)).map(store));
+    if (left.length === 0) return;
+    const records = await rewriter.read(left);
+    await Promise.all(records.map(store));
+    if (!source.schema.events || source.schema.buckets || records.length === left.length) return;
+    // What expired before it was copied gets its event now, as its note will go with the old keys.
+    const copied = new Set(records.map(({ id }) => id));
+    const sweep = (id: string) =>
+      Promise.all([sweepRecord(staging, id), sweepRecord(unpaused, id)]);
+    await Promise.all(left.filter((id) => !copied.has(id)).map(sweep));
   };
   const total = await countIds(source);
   let done = 0;
@@ -101,20 +118,22 @@ export async function copy(entry: Cataloged, rewriter: Rewriter, journal: Journa
     await copyAll(records);
     journal.tell('verify', (done += records.length), total);
   }
-  await Promise.all(staging.shards.map((shard) => shard.settle()));
+  await Promise.all([...staging.shards, ...unpaused.shards].map((shard) => shard.settle()));
+  if (!rewriter.rewrite.drop) await awaitGroups(unpaused, target);
 }
 
-/** Removes the old records and indexes. */
+/** Removes the old records and indexes, and the streams that lie on no hashtag of the new. */
 export async function clear(context: Context, entry: Cataloged, journal: Journal): Promise<void> {
-  const source = workingLayout(context, entry, entry.schema);
+  const [source, next] = bothLayouts(context, entry);
   const leasesEnd = setTimeout(entry.schema.storage === 'hash' ? EPOCH_LEASE_MS + 10 : 0);
   // In a group with the entity's own name, the copy lies where a unique index of that name has claims.
-  const { target } = entry.conversion!;
+  const target = next.schema;
   const spared =
     target.group === target.name
       ? [`${context.keyspace.slot(target.name)}${target.name}:meta:`]
       : [];
   await drain(source, dataLevels(source), unlink, (done) => journal.tell('clear', done), spared);
+  await replaceStreams(source, next);
   await leasesEnd;
 }
 

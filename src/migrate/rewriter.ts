@@ -43,7 +43,7 @@ export class Rewriter {
   constructor(
     context: Context,
     entry: Cataloged,
-    private readonly rewrite: Rewrite,
+    readonly rewrite: Rewrite,
     private readonly journal: Journal,
   ) {
     const { schema } = entry;

@@ -2,6 +2,7 @@ import { define } from '../schema/define';
 import { startProxy } from '../support/proxy';
 import { standaloneUrl, topologies } from '../support/servers';
 import { afterTest, sandbox } from '../support/store';
+import { ack, brief, take } from './reading';
 
 const thing = (options) =>
   define(
@@ -21,19 +22,9 @@ async function setUp(
   return { box, store, Thing, key, things: store.repository(Thing) as any };
 }
 
-async function take(events, count, each?) {
-  const taken: any[] = [];
-  for await (const event of events) {
-    await each?.(event);
-    if (taken.push(event) === count) break;
-  }
-  return taken;
-}
-const brief = (events) => events.map(({ kind, id, missed }) => `${kind} ${id ?? missed}`);
 const insertAll = async (things, ...ids) => {
   for (const id of ids) await things.insert({ id });
 };
-const ack = (event) => event.ack();
 
 describe.each(topologies)('on %s', (topology) => {
   test('each call gives one event, in order, and a refused or empty one gives none', async () => {
