@@ -19,13 +19,13 @@ export async function takeCensus(
   layout: Layout,
   parentId: string,
 ): Promise<Census> {
+  const index = await reference.indexIn(layout);
   const range = reference.range(parentId);
   const limit = layout.context.policy.maxTransactionRecords + 1;
   for (let attempt = 1; ; attempt++) {
     const surveys = await Promise.all(
-      layout.shards.map((shard) => shard.index(reference.index).survey(range, limit)),
+      layout.shards.map((shard) => shard.index(index).survey(range, limit)),
     );
-    reference.assertIndexed(layout);
     const members = surveys.flatMap((survey) => survey.members).slice(0, limit);
     const ids = members.map((member) => idOfMember(layout.idType, member));
     const records = ids.length > 0 ? await layout.load(ids, []) : [];

@@ -42,14 +42,15 @@ export function splitInclude(session: Session, options: unknown): Split {
 /** The children of some parents. Those of one parent are in the order of their ids. */
 export function loadChildren(reference: Reference, parentIds: readonly string[]): Promise<Found> {
   return reference.child.table.attempt(async (layout) => {
+    if (parentIds.length === 0) return { layout, records: [], select: undefined };
+    const index = await reference.indexIn(layout);
     const lists = await allOf(parentIds, async (id) => {
       const ranges = [reference.range(id)];
       const parts = await Promise.all(
-        layout.shards.map((shard) => shard.index(reference.index).read(ranges, false, NO_LIMIT)),
+        layout.shards.map((shard) => shard.index(index).read(ranges, false, NO_LIMIT)),
       );
       return parts.length === 1 ? parts[0] : parts.flat().sort();
     });
-    if (parentIds.length > 0) reference.assertIndexed(layout);
     const ids = lists.flat().map((member) => idOfMember(layout.idType, member));
     const owners = lists.flatMap((members, at) => members.map(() => parentIds[at]));
     const chunks = Array.from({ length: Math.ceil(ids.length / CHUNK) }, (_, at) =>

@@ -9,6 +9,7 @@ import type { RelationModel } from '../schema/model';
 import type { DeleteRule } from '../schema/relation-decorators';
 import type { FieldSchema } from '../schema/types';
 import type { Layout } from '../table/layout';
+import { confirmEpoch } from '../table/restricted-shard';
 
 /** A field of a child entity that holds the id of a parent. */
 export class Reference {
@@ -18,19 +19,17 @@ export class Reference {
   readonly at: number;
   /** The relation's name in messages. */
   readonly label: string;
-  readonly index: string;
 
   constructor(
     readonly child: Session,
     readonly parent: Session,
     { property, by, onDelete }: RelationModel,
   ) {
-    const { name, fields, indexes } = child.table.declared;
+    const { name, fields } = child.table.declared;
     this.rule = onDelete;
     this.at = fields.findIndex((field) => field.property === by);
     this.field = fields[this.at];
     this.label = `${name}.${property}`;
-    this.index = indexOn(indexes, this.field)!.name;
   }
 
   /** The id of a row's parent, as text. */
@@ -51,11 +50,16 @@ export class Reference {
     return { min: part + END, max: part + PAST_END };
   }
 
-  /** Call it after reading the index, which shows that the child's layout is the current one. */
-  assertIndexed({ schema }: Layout): void {
-    if (schema.indexes.some(({ name, state }) => name === this.index && state === 'ready')) return;
+  /** The name of a complete index on the field. Another process may have changed the class's own. */
+  async indexIn({ schema, rebuilding, shards }: Layout): Promise<string> {
+    const ready = schema.indexes.filter(({ state }) => state === 'ready');
+    const index = indexOn(ready, this.field);
+    if (index && !rebuilding.includes(index.name)) return index.name;
+    await confirmEpoch(shards[0]);
     throw new UnindexedQueryError(
-      `${this.label} needs the index ${this.index}, which is not built yet; run store.migrate().`,
+      index
+        ? `${this.label} needs the index ${index.name}, which is being rebuilt; try again when check({ repair: true }) has finished, or run it again if it was stopped.`
+        : `${this.label} needs an index on ${this.field.property}, which is not built yet; run store.migrate().`,
     );
   }
 
