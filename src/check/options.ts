@@ -4,7 +4,7 @@ import { ValidationError } from '../errors';
 export function checkOptionKinds(
   call: string,
   options: unknown,
-  kinds: Readonly<Record<string, 'boolean' | 'function' | 'array'>>,
+  kinds: Readonly<Record<string, 'boolean' | 'function' | 'array' | 'any'>>,
 ): void {
   const known = Object.keys(kinds).join(', ');
   if (typeof options !== 'object' || options === null || Array.isArray(options)) {
@@ -14,7 +14,8 @@ export function checkOptionKinds(
     if (!Object.hasOwn(kinds, name)) {
       throw new ValidationError(`${call} has no option ${name}; use one of ${known}.`);
     }
-    if (value !== undefined && (Array.isArray(value) ? 'array' : typeof value) !== kinds[name]) {
+    if (value === undefined || kinds[name] === 'any') continue;
+    if ((Array.isArray(value) ? 'array' : typeof value) !== kinds[name]) {
       throw new ValidationError(
         `The option ${name} of ${call} must be of the type ${kinds[name]}.`,
       );

@@ -1,3 +1,4 @@
+import { isDeepStrictEqual } from 'node:util';
 import { ConflictError, SchemaError } from '../errors';
 import { reconcile, sameStored } from '../schema/reconcile';
 import type { IndexSchema } from '../schema/types';
@@ -29,6 +30,8 @@ export class Migration {
   private built = false;
   /** It has made its copy. A running class may store a dropped field again, which calls for no other. */
   private copied = false;
+  /** It has stored what opening a store does not: `ttl`, bounds, names of properties and the like. */
+  private described = false;
 
   constructor(
     private readonly table: Table,
@@ -165,8 +168,8 @@ export class Migration {
     const { table, journal } = this;
     const stored = entry.schema.indexes;
     const layout = workingLayout(table.context, entry, entry.schema);
+    const { schema } = reconcile(entry.schema, { ...table.declared, indexes: [] });
     const store = (next: readonly IndexSchema[]) => {
-      const { schema } = reconcile(entry.schema, { ...table.declared, indexes: [] });
       const left = entry.rebuilding?.filter((name) => !drops.includes(name));
       const rebuilding = left?.length ? left : undefined;
       return this.advance(entry, { schema: { ...schema, indexes: next }, rebuilding });
@@ -189,7 +192,11 @@ export class Migration {
       state === 'building' && !journal.blocked.has(name);
     if (!stored.some(isComplete)) {
       if (this.steps!.some(({ action }) => action === 'build-index')) await clearBookmarks(layout);
-      return true;
+      const same = isDeepStrictEqual(JSON.parse(JSON.stringify(schema)), entry.schema);
+      if (same || this.described || !table.model) return true;
+      await store(stored);
+      this.described = true;
+      return false;
     }
     if (entry.rebuilding) {
       throw new SchemaError(

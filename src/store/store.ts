@@ -1,7 +1,8 @@
 import { checkTables, type CheckOptions } from '../check/check';
+import { checkOptionKinds } from '../check/options';
 import type { CheckReport } from '../check/report';
 import { Context, type ConnectionOptions } from '../context';
-import { SchemaError, ValidationError } from '../errors';
+import { SchemaError } from '../errors';
 import { migrateTables } from '../migrate/migrate';
 import type { MigrateOptions, MigrationReport } from '../migrate/types';
 import { Repository } from '../repository/repository';
@@ -19,6 +20,17 @@ export interface StoreOptions extends ConnectionOptions, EntitiesOptions {
   migrating?: boolean;
 }
 
+/** Those of the kind `'any'` are checked where they are used. */
+const OPTIONS = {
+  redis: 'any',
+  prefix: 'any',
+  entities: 'any',
+  policy: 'any',
+  validate: 'any',
+  traceIds: 'any',
+  migrating: 'boolean',
+} as const satisfies Record<keyof StoreOptions, string>;
+
 /** Entities and structures under one prefix, on one connection. */
 export class Store extends Structures {
   /** @internal */
@@ -32,9 +44,7 @@ export class Store extends Structures {
 
   /** Checks the classes, connects, and compares the classes with what is stored. */
   static async open(options: StoreOptions): Promise<Store> {
-    if (typeof options !== 'object' || options === null) {
-      throw new ValidationError('Store.open takes { redis, prefix, entities, policy }.');
-    }
+    checkOptionKinds('Store.open', options, OPTIONS);
     const models = buildEntities(options.entities ?? []);
     const context = await Context.open(options);
     try {
@@ -74,8 +84,17 @@ export class Store extends Structures {
 
   /** Builds indexes and converts records until what is stored matches the classes. */
   migrate(options?: MigrateOptions): Promise<MigrationReport> {
-    const tables = this.sessions.all.map(({ table }) => table);
-    return this.context.gate.run(() => migrateTables(tables, options));
+    const sessions = this.sessions.all;
+    return this.context.gate.run(async () => {
+      const tables = sessions.map(({ table }) => table);
+      const report = await migrateTables(tables, options);
+      // An entity that waited for the migration has not yet looked for records that expire.
+      const wakes = (options?.dryRun ? [] : sessions).map(({ table, sweeper }) =>
+        table.attempt((layout) => sweeper.anyExpiring(layout)),
+      );
+      await Promise.allSettled(wakes);
+      return report;
+    });
   }
 
   /** Finishes the operations in progress, then closes the connections that the store made. */
