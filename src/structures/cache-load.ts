@@ -28,9 +28,10 @@ export class LoadLease implements Lease {
   /** How long the others wait for a loader that has died. */
   readonly lifetime: number;
   until = 0;
+  /** The reading of `performance.now()` after which it is no longer renewed. */
+  expires = 0;
   private readonly token = randomUUID();
   private readonly owned: Test;
-  private expires = 0;
 
   constructor(
     private readonly definition: Definition,

@@ -1,3 +1,4 @@
+import { setTimeout as sleep } from 'node:timers/promises';
 import { NO_ARGS, ReadKind } from '../read/reader';
 import type { WriteOptions } from '../repository/deadline';
 import type { TypeSpec } from '../schema/decorators';
@@ -16,7 +17,7 @@ import {
 } from './core/options';
 import { PAGE } from './core/reads';
 import { Values, type Raw } from './core/values';
-import { storeClosing, Wait } from './core/wait';
+import { MAX_DELAY, storeClosing, Wait } from './core/wait';
 import type { Write } from './core/write';
 
 export interface CacheOptions<Type extends TypeSpec = TypeSpec> extends ValueOptions<Type> {
@@ -30,13 +31,14 @@ export const CACHE: Kind<CacheOptions> = {
   deadlines: ['ttl'],
 };
 
-/** What a load gave. It is not `current` if the value was set or deleted meanwhile. */
+/** What a load gave. */
 interface Loaded {
   readonly raw: Raw | null;
-  readonly current: boolean;
+  /** A reading of `performance.now()` up to which no `set` or `delete` had overtaken it. */
+  readonly asOf: number;
 }
 
-const OVERTAKEN: Loaded = { raw: null, current: false };
+const OVERTAKEN: Loaded = { raw: null, asOf: -Infinity };
 
 /** A value for each id. */
 export class Cache<T> extends Keyed<CacheOptions> {
@@ -94,12 +96,13 @@ export class Cache<T> extends Keyed<CacheOptions> {
       const lifetime = definition.lifetimeOf(options);
       checked(definition.label, 'loader', load, FUNCTION);
       const wait = new Wait(definition, {}, Infinity);
+      const began = performance.now();
       try {
         const [stored] = await definition.reads.reader.strings([key]);
         if (stored) return this.decode(stored, key);
         for (let shared; (shared = this.loads.get(key));) {
-          const { raw, current } = await shared;
-          if (current) return this.decode(raw, key);
+          const { raw, asOf } = await shared;
+          if (asOf >= began) return this.decode(raw, key);
         }
         return this.decode((await this.lead(id, key, wait, load, lifetime)).raw, key);
       } finally {
@@ -150,9 +153,11 @@ export class Cache<T> extends Keyed<CacheOptions> {
     let overtake: () => void;
     const overtaken = new Promise<Loaded>((resolve) => (overtake = () => resolve(OVERTAKEN)));
     const own = this.waitTurn(lease, wait).then(async (stored) => {
-      if (stored) return { raw: stored, current: true };
+      if (stored) return stored;
       const stop = keepAlive(lease, overtake);
-      return this.fill(lease, load, lifetime).finally(stop);
+      return Promise.race([this.fill(lease, load, lifetime), this.abandon(lease, wait)]).finally(
+        stop,
+      );
     });
     const shared = Promise.race([own, overtaken]).finally(() => this.loads.delete(key));
     shared.catch(() => undefined); // its leader gets the error from `own`
@@ -161,10 +166,11 @@ export class Cache<T> extends Keyed<CacheOptions> {
   }
 
   /** Waits until the lease is granted, or until another loader has stored the value. */
-  private async waitTurn(lease: LoadLease, wait: Wait): Promise<Buffer | undefined> {
+  private async waitTurn(lease: LoadLease, wait: Wait): Promise<Loaded | undefined> {
     for (let attempt = 1; ; attempt++) {
+      const asOf = performance.now();
       const found = await lease.claim();
-      if (found !== 'taken') return found === 'granted' ? undefined : found;
+      if (found !== 'taken') return found === 'granted' ? undefined : { raw: found, asOf };
       if (wait.over() || !(await wait.poll(attempt))) throw storeClosing(this.definition);
     }
   }
@@ -182,7 +188,16 @@ export class Cache<T> extends Keyed<CacheOptions> {
       await lease.settle(null).catch(() => undefined); // it runs out by itself
       throw error;
     }
-    return { raw, current: await lease.settle(raw, lifetime) };
+    const asOf = performance.now();
+    return { raw, asOf: (await lease.settle(raw, lifetime)) ? asOf : OVERTAKEN.asOf };
+  }
+
+  /** Rejects once the store is closing and the loader has had its time, so that close can end. */
+  private async abandon(lease: LoadLease, wait: Wait): Promise<never> {
+    await wait.closed();
+    const left = Math.min(Math.max(lease.expires - performance.now(), 0), MAX_DELAY);
+    await sleep(left, undefined, { ref: false });
+    throw storeClosing(this.definition);
   }
 
   private decode(raw: Raw | null, key: string): T | null {

@@ -34,6 +34,8 @@ export class HeldLock {
   until: number;
   /** @internal Its owner has let it go. */
   released = false;
+  /** @internal Told when its owner changes its lifetime, or finds that it is no longer held. */
+  changed: ((held: boolean) => void) | undefined;
   private readonly grant: Grant;
 
   /** @internal */
@@ -45,12 +47,20 @@ export class HeldLock {
     this.owned = { read: { name: 'GET', key: grant.key }, equals: grant.token };
   }
 
-  /** Holds it for its `ttl` again, or for this many seconds. False if it has been lost. */
+  /** Holds it for this many seconds from now; by default, as many as last time. False if it is lost. */
   renew(seconds?: number): Promise<boolean> {
     const { definition } = this;
-    return definition.run(() =>
-      this.extend(seconds === undefined ? this.lifetime : definition.duration('ttl', seconds)),
-    );
+    return definition.run(async () => {
+      if (seconds !== undefined) {
+        this.lifetime = definition.duration('ttl', seconds);
+        // A shorter hold may apply even if Redis does not confirm it.
+        this.until = Math.min(this.until, performance.now() + this.lifetime);
+        this.changed?.(true);
+      }
+      const held = await this.extend();
+      if (!held) this.changed?.(false);
+      return held;
+    });
   }
 
   /** Frees it. False if it had been lost, in which case another owner's hold is left alone. */
@@ -59,13 +69,14 @@ export class HeldLock {
   }
 
   /** @internal */
-  async extend(lifetime = this.lifetime): Promise<boolean> {
+  async extend(): Promise<boolean> {
+    const { lifetime } = this;
     const asked = performance.now();
     const held =
       (await this.write()
         .ask('PEXPIRE', [String(lifetime)], this.owned)
         .count()) > 0;
-    if (held) [this.lifetime, this.until] = [lifetime, asked + lifetime];
+    if (held) this.until = asked + Math.min(lifetime, this.lifetime);
     return held;
   }
 

@@ -76,7 +76,8 @@ export class List<T> extends Collection<ListOptions> {
         const back = this.write(id)
           .on(LINKED_LIST)
           .run('LPUSH', [raw as Raw]);
-        await back.liveIfEndless(this.definition.lifetime).commit();
+        const wasEmptied = { read: { name: 'LLEN', key: write.key }, min: 1, max: 1 };
+        await back.live(this.definition.lifetime, wasEmptied).commit();
         throw error;
       }
     });

@@ -4,12 +4,12 @@ import { checkOptions } from '../query/parse';
 import type { Id } from '../schema/types';
 import type { Definition, Kind } from './core/definition';
 import { IN_STRING, safeAddition } from './core/increment';
-import { keepAlive } from './core/lease';
 import { checked, FUNCTION, STRUCTURE_RULES, type GroupOptions } from './core/options';
 import { isNil } from './core/reads';
 import { storeClosing, Wait, WAIT_OPTIONS, Waiters, type WaitOptions } from './core/wait';
 import { Write } from './core/write';
 import { HeldLock } from './held-lock';
+import { runLocked } from './locked-task';
 
 export interface LockOptions extends GroupOptions {
   /** Seconds for which a lock is held unless it is renewed. The default is 30. */
@@ -44,13 +44,16 @@ export class Lock {
 
   /** Waits for the lock, by default for 10 seconds. If it stays taken, a `ConflictError`. */
   acquire(id: Id, options: AcquireOptions = {}): Promise<HeldLock> {
-    return this.definition.run(() => this.obtain(id, options));
+    return this.definition.run(() => this.obtainOrFail(id, options));
   }
 
   /** The lock if it is free now, or else `null`. */
   tryAcquire(id: Id, options: Pick<AcquireOptions, 'ttl'> = {}): Promise<HeldLock | null> {
     const { definition } = this;
-    return definition.run(() => this.attempt(id, checkOptions(definition.label, options, ['ttl'])));
+    return definition.run(() => {
+      checkOptions(definition.label, options, ['ttl']);
+      return this.obtain(id, { ttl: options.ttl, timeout: 0 });
+    });
   }
 
   /**
@@ -70,52 +73,37 @@ export class Lock {
       const interrupt = () => controller.abort(storeClosing(this.definition));
       context.interrupters.add(interrupt);
       try {
-        return await this.hold(await this.obtain(id, options), controller, task);
+        return await runLocked(await this.obtainOrFail(id, options), controller, task);
       } finally {
         context.interrupters.delete(interrupt);
       }
     });
   }
 
-  private async hold<R>(
-    lock: HeldLock,
-    controller: AbortController,
-    task: (signal: AbortSignal, lock: HeldLock) => R | Promise<R>,
-  ): Promise<R> {
-    let loss: ConflictError | undefined;
-    const lose = () => controller.abort((loss ??= lock.loss()));
-    const stop = keepAlive(lock, () => lock.released || lose());
-    let result: R;
-    try {
-      result = await task(controller.signal, lock);
-    } finally {
-      stop();
-      const inTime = performance.now() < lock.until;
-      // A lock that Redis could not be told to free runs out by itself.
-      if (!lock.released && !(await lock.free().catch(() => inTime))) lose();
-    }
-    if (loss) throw loss;
-    return result;
+  private async obtainOrFail(id: Id, options: AcquireOptions): Promise<HeldLock> {
+    const lock = await this.obtain(id, options);
+    if (lock) return lock;
+    const entity = this.definition.label;
+    const message = `Another owner held ${entity} until the timeout; try again, or raise the timeout.`;
+    throw new ConflictError(message, { entity, id });
   }
 
-  private async obtain(id: Id, options: AcquireOptions): Promise<HeldLock> {
+  private async obtain(id: Id, options: AcquireOptions): Promise<HeldLock | null> {
     const { definition, waiters } = this;
     const wait = new Wait(definition, options, DEFAULT_TIMEOUT, ACQUIRE_OPTIONS);
     try {
       for (let attempt = 1; ; attempt++) {
         const lock = await this.attempt(id, options);
-        if (lock) return lock;
+        if (lock && !wait.cancelled) return lock;
+        if (lock) await lock.free().catch(() => undefined); // it runs out by itself
         if (wait.over()) break;
         if (!(await waiters.during(this.keyOf(id), wait, () => wait.poll(attempt)))) break;
       }
     } finally {
       wait.end();
     }
-    if (wait.closing) throw storeClosing(this.definition);
-    throw new ConflictError(
-      `Another owner held ${definition.label} until the timeout; try again, or raise the timeout.`,
-      { entity: definition.label, id },
-    );
+    if (wait.closing) throw storeClosing(definition);
+    return null;
   }
 
   private async attempt(id: Id, { ttl }: { ttl?: unknown }): Promise<HeldLock | null> {

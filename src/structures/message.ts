@@ -25,7 +25,7 @@ export class Message<T> {
 
   /** Puts it back at the front of its queue now. False if it is no longer this consumer's. */
   release(): Promise<boolean> {
-    return this.line.definition.run(() => this.line.giveBack([this.token], false));
+    return this.line.definition.run(() => this.line.giveBack([this.token]));
   }
 
   /** Keeps it for the queue's `ackWithin` again, or for this many seconds. False if it is too late. */

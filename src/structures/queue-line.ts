@@ -1,5 +1,6 @@
-import type { Test } from '../commit/plan';
-import { LimitError } from '../errors';
+import type { Guard, Test } from '../commit/plan';
+import { ConnectionError } from '../errors';
+import { replyCode } from '../redis/driver';
 import type { Id } from '../schema/types';
 import { LINKED_LIST, SORTED_SET } from './core/collection';
 import type { Definition } from './core/definition';
@@ -10,6 +11,13 @@ import { Write } from './core/write';
 /** How many taken messages one plan returns or removes. */
 const STEP = '100';
 
+/** A take met messages that must return first. It is caught here, so one serves for all. */
+const OVERDUE = new Error('overdue');
+
+function throwOverdue(): never {
+  throw OVERDUE;
+}
+
 /**
  * One id of a queue. Waiting messages are a list. A taken one is a list of its own, named by a
  * token, and a sorted set holds each token with the server time at which it is due to return.
@@ -17,6 +25,9 @@ const STEP = '100';
 export class Line {
   readonly key: string;
   readonly taken: string;
+  /** The guard that the takes of one millisecond share. */
+  private latest: { readonly now: number; readonly guard: Guard } | undefined;
+  private returning: Promise<void> | undefined;
 
   constructor(
     readonly definition: Definition,
@@ -42,30 +53,25 @@ export class Line {
     return write.askEach('RPUSH', raws).live(this.definition.lifetime);
   }
 
-  /** Takes the oldest message for `hold` milliseconds. It also finds tokens that are overdue. */
-  async take(token: string, hold: number): Promise<{ raw: Raw | null; due: string[] }> {
-    const { key, taken } = this;
-    const own = this.keyOf(token);
-    const write = this.evenIfFull(this.write(key))
-      .on(LINKED_LIST)
-      .on(SORTED_SET, 1, taken)
-      .ask('LMOVE', [{ key: own }, 'LEFT', 'LEFT'])
-      .add({
-        name: 'ZRANGEBYSCORE',
-        key: taken,
-        args: this.overdue(),
-        reply: true,
-      });
-    const [raw, due] = await this.holding(write, token, hold)
-      .commit()
-      .catch(async (error: unknown) => {
-        if (!(error instanceof LimitError)) throw error;
-        // Too many are taken for the strict policy, but some of them may be overdue.
-        const tokens = await this.definition.reads.call('zrangebyscore', taken, this.overdue());
-        if (listOf(tokens).length === 0) throw error;
-        return [null, tokens];
-      });
-    return { raw: isNil(raw) ? null : (raw as Raw), due: listOf<Buffer>(due).map(String) };
+  /** Takes the oldest message for `hold` milliseconds, once the overdue ones have returned. */
+  async take(token: string, hold: number): Promise<Raw | null> {
+    for (let full = false; ;) {
+      const write = this.write(this.key).provided(this.noneOverdue());
+      if (full) this.evenIfFull(write);
+      write
+        .on(LINKED_LIST)
+        .within(SORTED_SET, 1, this.taken)
+        .ask('LMOVE', [{ key: this.keyOf(token) }, 'LEFT', 'LEFT']);
+      try {
+        const [raw] = await this.holding(write, token, hold).commit();
+        return isNil(raw) ? null : (raw as Raw);
+      } catch (error) {
+        if (error === OVERDUE) await (this.returning ??= this.returnOverdue());
+        else if (!full && error instanceof ConnectionError && replyCode(error.cause) === 'OOM')
+          full = true;
+        else throw error;
+      }
+    }
   }
 
   /** Keeps a taken message for `hold` milliseconds more. It replies 1 if it was still taken. */
@@ -81,13 +87,12 @@ export class Line {
     return write.run('ZREM', tokens);
   }
 
-  /** Puts taken messages back at the front, the first of them first. Says whether any went back. */
-  async giveBack(tokens: readonly string[], onlyIfDue: boolean): Promise<boolean> {
+  /** Moves each message to the front in turn, if it is due by `max`. Says whether any went back. */
+  async giveBack(tokens: readonly string[], max = Number.MAX_SAFE_INTEGER): Promise<boolean> {
     const { key, taken } = this;
-    const max = onlyIfDue ? this.now() : Number.MAX_SAFE_INTEGER;
     const write = this.write(key).on(LINKED_LIST).on(SORTED_SET, 0, taken).costing(tokens.length);
     this.evenIfFull(write);
-    for (const token of tokens.toReversed()) {
+    for (const token of tokens) {
       const own = this.keyOf(token);
       const when = { read: { name: 'ZSCORE', key: taken, args: [token] }, min: 0, max };
       write
@@ -130,9 +135,30 @@ export class Line {
       .add({ name: 'PEXPIRE', key: taken, args, when: sooner });
   }
 
-  /** The arguments of ZRANGEBYSCORE for the tokens that are overdue. */
-  private overdue(): string[] {
-    return ['-inf', String(this.now()), 'LIMIT', '0', STEP];
+  private noneOverdue(): Guard {
+    const now = this.now();
+    if (this.latest?.now !== now) {
+      const read = { name: 'ZCOUNT', key: this.taken, args: ['0', String(now)] };
+      const test = { read, min: 0, max: 0 };
+      this.latest = { now, guard: { kind: 'test', test, remedy: throwOverdue } };
+    }
+    return this.latest.guard;
+  }
+
+  /** Returns the latest first, so that the earliest ends at the front. */
+  private async returnOverdue(): Promise<void> {
+    try {
+      for (const now = this.now(); ;) {
+        const args = [String(now), '0', 'LIMIT', '0', STEP];
+        const tokens = listOf<string>(
+          await this.definition.reads.call('zrevrangebyscore', this.taken, args),
+        );
+        if (tokens.length > 0) await this.giveBack(tokens, now);
+        if (tokens.length < Number(STEP)) return;
+      }
+    } finally {
+      this.returning = undefined;
+    }
   }
 
   private now(): number {

@@ -22,6 +22,13 @@ export const QUEUE: Kind<QueueOptions> = {
   deadlines: ['ttl'],
 };
 
+let takes = 0;
+
+/** Messages that are due in the same millisecond return in the order of their tokens. */
+function risingToken(): string {
+  return `${1e6 + (takes++ % 1e6)}${nextToken()}`;
+}
+
 /** Messages for each id, oldest first. Each is delivered until a consumer acknowledges it. */
 export class Queue<T> {
   /** @internal */
@@ -30,6 +37,8 @@ export class Queue<T> {
   private readonly values: Values<T>;
   /** Whether the hashtag's clock has been set by the server's. */
   private timed = false;
+  /** The line that was used last, which the next call most likely wants too. */
+  private line: Line | undefined;
 
   /** @internal */
   constructor(definition: Definition<QueueOptions>, watcher: Watcher) {
@@ -62,13 +71,20 @@ export class Queue<T> {
   take(id: Id, options: WaitOptions = {}): Promise<Message<T> | null> {
     const { definition, watcher } = this;
     return definition.run(async () => {
-      const line = new Line(definition, id);
+      const line = this.lineOf(id);
+      const hold = toMilliseconds(definition.options.ackWithin ?? 30);
       const wait = new Wait(definition, options, Infinity);
       try {
         if (!this.timed) await this.setClock();
         for (;;) {
-          const message = await this.attempt(line);
-          if (message) return message;
+          const token = risingToken();
+          const raw = await line.take(token, hold);
+          if (raw !== null) {
+            if (!wait.cancelled) {
+              return new Message(this.values.decode(raw, line.keyOf(token)), line, token, hold);
+            }
+            await line.giveBack([token]).catch(() => undefined); // it returns by itself when due
+          }
           if (wait.over() || !(await watcher.pause(line.key, wait))) return null;
         }
       } finally {
@@ -87,35 +103,25 @@ export class Queue<T> {
   pending(id: Id): Promise<number> {
     const { definition } = this;
     return definition.run(async () =>
-      Number(await definition.reads.call('zcard', new Line(definition, id).taken)),
+      Number(await definition.reads.call('zcard', this.lineOf(id).taken)),
     );
   }
 
   /** Removes the id's messages, taken ones too, and says whether there were any. */
   delete(id: Id): Promise<boolean> {
-    return this.definition.run(() => new Line(this.definition, id).delete());
+    return this.definition.run(() => this.lineOf(id).delete());
   }
 
   /** @internal */
   pushing(id: Id, values: readonly T[]): Write {
     const { definition } = this;
     const raws = checkedList(definition.label, 'values', values).map((v) => this.values.encode(v));
-    return new Line(definition, id).pushing(raws);
+    return this.lineOf(id).pushing(raws);
   }
 
-  private async attempt(line: Line): Promise<Message<T> | null> {
-    const hold = toMilliseconds(this.definition.options.ackWithin ?? 30);
-    for (;;) {
-      const token = nextToken();
-      const { raw, due } = await line.take(token, hold);
-      if (raw !== null) {
-        // The message in hand matters more; the next take meets the overdue ones again.
-        if (due.length > 0) await line.giveBack(due, true).catch(() => undefined);
-        return new Message(this.values.decode(raw, line.keyOf(token)), line, token, hold);
-      }
-      if (due.length === 0) return null;
-      await line.giveBack(due, true);
-    }
+  private lineOf(id: Id): Line {
+    if (!this.line || this.line.id !== id) this.line = new Line(this.definition, id);
+    return this.line;
   }
 
   /** Deadlines are in the server's time, which an empty plan brings. */

@@ -151,3 +151,30 @@ test('a stored value of another type is a CorruptRecordError with its key', asyn
   await client.sadd(cache.keyOf(2), 'x');
   await expect(cache.getOrLoad(2, () => 1)).rejects.toMatchObject(named('CorruptRecordError'));
 });
+
+test('close waits for a loader that hangs only for loadTtl', async () => {
+  const { store } = await openStore();
+  const [started, loading] = [latch(), latch()];
+  const hung = store
+    .cache('c', { loadTtl: 0.2 })
+    .getOrLoad(1, () => (started.open(), loading))
+    .catch((error) => error);
+  await started;
+  let closed = false;
+  void store.close().then(() => (closed = true));
+  await until('the store has closed', () => closed).finally(() => loading.open('late'));
+  expect(await hung).toMatchObject(named('ConnectionError'));
+});
+
+test('close lets a loader finish, and stores its value', async () => {
+  const { store, client } = await openStore();
+  const cache = store.cache('c', { type: String });
+  const [started, loading] = [latch(), latch()];
+  const slow = cache.getOrLoad(1, () => (started.open(), loading));
+  await started;
+  const closing = store.close();
+  await client.ping();
+  loading.open('late');
+  await closing;
+  expect([await slow, await client.get(cache.keyOf(1))]).toEqual(['late', 'late']);
+});

@@ -1,4 +1,5 @@
 import { once } from 'node:events';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { Redis } from 'ioredis';
 import { Redis as Redis5 } from 'ioredis5';
 import { Store } from 'keywright';
@@ -167,4 +168,32 @@ describe('on a server of its own', () => {
     await Promise.all(takes);
     await until('the idle one is closed', async () => (await info('connected_clients')) === 2);
   });
+});
+
+test('a call made after a delete does not share a load that was stored before it', async () => {
+  const { store, proxy, open } = await openThroughProxy();
+  const [cache, other] = [store, await open([])].map((one) => one.cache('c'));
+  await cache.set(2, 'loads the script');
+  const { held, release } = proxy.hold('reply', 'stale');
+  const first = cache.getOrLoad(1, () => 'stale');
+  await held;
+  expect(await other.delete(1)).toBe(true);
+  const second = cache.getOrLoad(1, () => 'fresh');
+  await sleep(50); // both replies then come together
+  release();
+  expect([await first, await second]).toEqual(['stale', 'fresh']);
+});
+
+test('using does not start its task under a lock that ran out before the grant came', async () => {
+  const { store, proxy, open } = await openThroughProxy();
+  const other = (await open([])).lock('l');
+  await other.acquire(2);
+  const { held, release } = proxy.hold('reply', 'INCR');
+  const task = jest.fn();
+  const late = store.lock('l', { ttl: 0.05 }).using(1, task);
+  await held;
+  await other.acquire(1);
+  release();
+  await expect(late).rejects.toThrow('was lost');
+  expect(task).not.toHaveBeenCalled();
 });

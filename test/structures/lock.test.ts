@@ -1,4 +1,5 @@
 import { once } from 'node:events';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { topologies, until } from '../support/servers';
 import { ascending, latch, named, openStore, range } from './setup';
 
@@ -84,4 +85,58 @@ test('a signal ends the wait, and close ends waits and signals tasks', async () 
   await store.close();
   expect(await waiting).toMatchObject(named('ConnectionError'));
   expect([await held, await client.exists(locks.keyOf(1))]).toEqual(['done', 0]);
+});
+
+test('a task that the signal makes throw is a ConflictError, with its error as the cause', async () => {
+  const { store, client } = await openStore();
+  const locks = store.lock('l', { ttl: 0.6 });
+  const task = (signal) =>
+    Promise.all([sleep(60_000, null, { signal }), client.set(locks.keyOf(1), 'other')]);
+  await expect(locks.using(1, task)).rejects.toMatchObject({
+    name: 'ConflictError',
+    cause: named('AbortError'),
+  });
+});
+
+test("a task's own renewal that finds the lock lost fires the signal", async () => {
+  const { store, client } = await openStore();
+  const locks = store.lock('l', { ttl: 600 });
+  let seen;
+  const task = async (signal, lock) => {
+    await client.del(locks.keyOf(1));
+    seen = [await lock.renew(), signal.aborted];
+  };
+  await expect(locks.using(1, task)).rejects.toThrow('was lost');
+  expect(seen).toEqual([false, true]);
+});
+
+test('a task that shortens its hold is watched at the new pace', async () => {
+  const { store, client } = await openStore();
+  const locks = store.lock('l', { ttl: 600 });
+  const task = async (signal, lock) => {
+    await lock.renew(0.3);
+    await client.del(locks.keyOf(1));
+    await until('the signal', () => signal.aborted);
+  };
+  await expect(locks.using(1, task)).rejects.toThrow('was lost');
+});
+
+test('a release that the task does not await is no loss', async () => {
+  const { store } = await openStore();
+  expect(await store.lock('l').using(1, (_, lock) => (void lock.release(), 'done'))).toBe('done');
+});
+
+test('a lock that is granted after an abort or during close is given back', async () => {
+  const { store, client } = await openStore();
+  const locks = store.lock('l');
+  const controller = new AbortController();
+  const task = jest.fn();
+  const aborted = locks.using(1, task, { signal: controller.signal });
+  controller.abort(new Error('enough'));
+  await expect(aborted).rejects.toThrow('enough');
+  const late = Promise.allSettled([locks.acquire(2), locks.tryAcquire(3), locks.using(4, task)]);
+  await store.close();
+  expect(await late).toMatchObject(range(3).map(() => ({ reason: named('ConnectionError') })));
+  expect(await client.exists([1, 2, 3, 4].map((id) => locks.keyOf(id)))).toBe(0);
+  expect(task).not.toHaveBeenCalled();
 });

@@ -1,3 +1,4 @@
+import { setTimeout as sleep } from 'node:timers/promises';
 import { topologies, until } from '../support/servers';
 import { ascending, openStore, range } from './setup';
 
@@ -105,4 +106,29 @@ test('under the strict policy, overdue messages make room for takes', async () =
   await expect(jobs.take(1)).rejects.toThrow('5000 elements');
   await client.zadd(taken, 1, 0);
   expect((await until('a message', () => jobs.take(1))).value).toBe('a');
+});
+
+test('overdue messages come again in their order, before any newer one', async () => {
+  const { store, open } = await openStore();
+  const dying = store.queue('jobs', { type: 'int' });
+  await dying.pushMany(1, range(260));
+  const takeAll = (queue, count) => Promise.all(range(count).map(() => queue.take(1)));
+  const held = await takeAll(dying, 250);
+  await Promise.all(held.map((message) => message.renew(0.001)));
+  await sleep(20);
+  const again = await takeAll((await open([])).queue('jobs', { type: 'int' }), 260);
+  expect(again.map(({ value }) => value)).toEqual(range(260));
+});
+
+test('a message that is taken after an abort or during close goes back', async () => {
+  const { store, client } = await openStore();
+  const jobs = store.queue('jobs', { type: String });
+  await jobs.pushMany(1, ['a', 'b']);
+  const controller = new AbortController();
+  const aborted = jobs.take(1, { signal: controller.signal });
+  controller.abort(new Error('enough'));
+  await expect(aborted).rejects.toThrow('enough');
+  const late = jobs.take(1);
+  await store.close();
+  expect([await late, await client.lrange(jobs.keyOf(1), 0, -1)]).toEqual([null, ['a', 'b']]);
 });

@@ -146,3 +146,11 @@ describe('the strict policy', () => {
     expect(await structure.size(1)).toBe(5000);
   });
 });
+
+test('a pop that fails gives the list no deadline', async () => {
+  const { store, client } = await openStore();
+  const list = store.list('s', { type: 'int', ttl: 9 });
+  await client.lpush(list.keyOf(1), '1', 'x');
+  await expect(list.pop(1)).rejects.toMatchObject(named('CorruptRecordError'));
+  expect([await list.size(1), await list.ttl(1)]).toEqual([2, null]);
+});

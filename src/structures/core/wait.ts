@@ -51,6 +51,16 @@ export class Wait {
     context.interrupters.add(this.interrupt);
   }
 
+  /** Its caller no longer wants, or can no longer use, what it waited for. */
+  get cancelled(): boolean {
+    return this.closing || this.signal?.aborted === true;
+  }
+
+  /** Resolves when the store begins to close. It takes the place of a pause. */
+  closed(): Promise<void> {
+    return new Promise((resolve) => (this.closing ? resolve() : (this.resume = resolve)));
+  }
+
   /** Whether there is no more waiting to do. It throws the reason of an aborted signal. */
   over(): boolean {
     this.signal?.throwIfAborted();

@@ -1,5 +1,12 @@
 import { remedy } from '../../commit/committer';
-import { MAX_ARGUMENTS, Plan, type Command, type Queue, type Test } from '../../commit/plan';
+import {
+  MAX_ARGUMENTS,
+  Plan,
+  type Command,
+  type Guard,
+  type Queue,
+  type Test,
+} from '../../commit/plan';
 import { ConflictError, LimitError } from '../../errors';
 import type { Id } from '../../schema/types';
 import type { Definition } from './definition';
@@ -9,6 +16,7 @@ import { Room, type Growth, type Holder } from './room';
 export class Write {
   private readonly commands: Command[] = [];
   private readonly rooms: Room[] = [];
+  private guard: Guard | undefined;
   private bytes = 0;
   /** Its work, in elements. */
   effort = 0;
@@ -29,9 +37,15 @@ export class Write {
     return this;
   }
 
-  /** As `on`, for commands whose own condition fails on a key of another type. */
-  within(holder: Holder, growth: Growth): this {
-    return this.definition.context.policy.strict ? this.on(holder, growth) : this;
+  /** As `on`, for a write whose own condition or guard fails on a key of another type. */
+  within(holder: Holder, growth: Growth, key = this.key): this {
+    return this.definition.context.policy.strict ? this.on(holder, growth, key) : this;
+  }
+
+  /** Gives it a guard that comes before its others. Writes in a batch that share one send it once. */
+  provided(guard: Guard): this {
+    this.guard = guard;
+    return this;
   }
 
   add(command: Command): this {
@@ -91,6 +105,7 @@ export class Write {
   }
 
   draft(plan: Plan): void {
+    if (this.guard) plan.guards.push(this.guard);
     for (const room of this.rooms) room.guard(plan);
     for (const command of this.commands) plan.commands.push(command);
     if (this.id !== undefined) plan.ids.push(this.id);
