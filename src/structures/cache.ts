@@ -22,7 +22,7 @@ import type { Write } from './core/write';
 
 export interface CacheOptions<Type extends TypeSpec = TypeSpec> extends ValueOptions<Type> {
   /** Seconds for which others wait for one loader before the next may start. The default is 60. */
-  loadTtl?: number;
+  loadTtl?: number | undefined;
 }
 
 export const CACHE: Kind<CacheOptions> = {
@@ -54,7 +54,7 @@ export class Cache<T> extends Keyed<CacheOptions> {
 
   /** The value, or `null`. */
   get(id: Id): Promise<T | null> {
-    return this.definition.run(async () => {
+    return this.definition.run('get', id, async () => {
       const key = this.keyOf(id);
       return this.decode((await this.definition.reads.reader.strings([key]))[0], key);
     });
@@ -63,7 +63,7 @@ export class Cache<T> extends Keyed<CacheOptions> {
   /** One value or `null` for each id, in order. */
   getMany(ids: readonly Id[]): Promise<(T | null)[]> {
     const { label, reads } = this.definition;
-    return this.definition.run(async () => {
+    return this.definition.run('getMany', ids, async () => {
       const keys = checkedList(label, 'ids', ids, Infinity).map((id) => this.keyOf(id));
       const values: (T | null)[] = [];
       while (values.length < keys.length) {
@@ -76,7 +76,11 @@ export class Cache<T> extends Keyed<CacheOptions> {
 
   /** Stores a value, and starts its `ttl`. */
   set(id: Id, value: T, options?: WriteOptions): Promise<void> {
-    return this.definition.run(async () => void (await this.setting(id, value, options).commit()));
+    return this.definition.run(
+      'set',
+      id,
+      async () => void (await this.setting(id, value, options).commit()),
+    );
   }
 
   /**
@@ -91,7 +95,7 @@ export class Cache<T> extends Keyed<CacheOptions> {
   ): Promise<T | null>;
   getOrLoad(id: Id, load: () => unknown, options?: WriteOptions): Promise<T | null> {
     const { definition } = this;
-    return definition.run(async () => {
+    return definition.run('getOrLoad', id, async () => {
       const key = this.keyOf(id);
       const lifetime = definition.lifetimeOf(options);
       checked(definition.label, 'loader', load, FUNCTION);

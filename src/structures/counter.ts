@@ -7,7 +7,7 @@ import { checked, SECONDS, STEP, STRUCTURE_RULES, type StructureOptions } from '
 
 export interface CounterOptions extends StructureOptions {
   /** Seconds from an id's first increment until it starts again at 0. In place of `ttl`. */
-  window?: number;
+  window?: number | undefined;
 }
 
 export const COUNTER: Kind<CounterOptions> = {
@@ -20,13 +20,13 @@ export const COUNTER: Kind<CounterOptions> = {
 export class Counter extends Keyed<CounterOptions> {
   /** Adds a whole number, which may be negative, and gives the new count. */
   increment(id: Id, by = 1, options?: WriteOptions): Promise<number> {
-    return this.definition.run(() => this.incrementing(id, by, options).commit());
+    return this.definition.run('increment', id, () => this.incrementing(id, by, options).commit());
   }
 
   /** The count, which is 0 for an unknown id. */
   get(id: Id): Promise<number> {
     const { definition } = this;
-    return definition.run(async () => {
+    return definition.run('get', id, async () => {
       const key = this.keyOf(id);
       return wholeOf(definition.label, key, await definition.reads.call('get', key));
     });

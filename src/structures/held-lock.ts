@@ -50,7 +50,7 @@ export class HeldLock {
   /** Holds it for this many seconds from now; by default, as many as last time. False if it is lost. */
   renew(seconds?: number): Promise<boolean> {
     const { definition } = this;
-    return definition.run(async () => {
+    return definition.run('renew', this.id, async () => {
       if (seconds !== undefined) {
         this.lifetime = definition.duration('ttl', seconds);
         // A shorter hold may apply even if Redis does not confirm it.
@@ -65,7 +65,7 @@ export class HeldLock {
 
   /** Frees it. False if it had been lost, in which case another owner's hold is left alone. */
   release(): Promise<boolean> {
-    return this.definition.run(() => this.free());
+    return this.definition.run('release', this.id, () => this.free());
   }
 
   /** @internal */

@@ -31,7 +31,7 @@ export interface LeaderboardOptions<Type extends TypeSpec = TypeSpec> extends Me
 /** Which boards a read sums. */
 export interface PeriodsOptions {
   /** This period and those before it, this many in all. The default is 1. */
-  periods?: number;
+  periods?: number | undefined;
 }
 
 /** A member's place on a board. The first has the rank 1. */
@@ -99,25 +99,33 @@ export class Leaderboard<T> extends Collection<LeaderboardOptions> {
 
   /** Adds to a member's score, which starts at 0, and gives the new one. */
   increment(id: Id, member: T, by = 1, options?: WriteOptions): Promise<number> {
-    return this.definition.run(() => this.incrementing(id, member, by, options).commit());
+    return this.definition.run('increment', id, () =>
+      this.incrementing(id, member, by, options).commit(),
+    );
   }
 
   /** Replaces a member's score, and says whether the member is new. */
   set(id: Id, member: T, score: number, options?: WriteOptions): Promise<boolean> {
     return this.definition.run(
+      'set',
+      id,
       async () => (await this.setting(id, member, score, options).count()) > 0,
     );
   }
 
   /** Removes a member, and says whether it was there. */
   remove(id: Id, member: T): Promise<boolean> {
-    return this.definition.run(async () => (await this.removal(id, member).count()) > 0);
+    return this.definition.run(
+      'remove',
+      id,
+      async () => (await this.removal(id, member).count()) > 0,
+    );
   }
 
   /** A member's score, or `null`. Over several ids or periods it is the sum. */
   score(id: Id | readonly Id[], member: T, options?: PeriodsOptions): Promise<number | null> {
     const { definition } = this;
-    return definition.run(async () => {
+    return definition.run('score', id, async () => {
       const texts = [this.values.encode(member)];
       return (await readSums(definition.reads, this.keysOf(id, options), texts))[0];
     });
@@ -126,7 +134,7 @@ export class Leaderboard<T> extends Collection<LeaderboardOptions> {
   /** The best members. Over several ids or periods their scores are summed. */
   top(id: Id | readonly Id[], count = 10, options?: PeriodsOptions): Promise<Standing<T>[]> {
     const { label, reads } = this.definition;
-    return this.definition.run(async () => {
+    return this.definition.run('top', id, async () => {
       const keys = this.keysOf(id, options);
       checked(label, 'count', count, TOP_COUNT);
       const best = await (keys.length === 1
@@ -138,7 +146,7 @@ export class Leaderboard<T> extends Collection<LeaderboardOptions> {
 
   /** A member's rank, from 1, or `null`. */
   rank(id: Id, member: T): Promise<number | null> {
-    return this.definition.run(async () => {
+    return this.definition.run('rank', id, async () => {
       const place = await this.placeOf(this.keyOf(id), this.values.encode(member));
       return place === null ? null : place + 1;
     });
@@ -147,7 +155,7 @@ export class Leaderboard<T> extends Collection<LeaderboardOptions> {
   /** A member with up to `reach` neighbours on each side. Empty if it is not on the board. */
   around(id: Id, member: T, reach = 2): Promise<Standing<T>[]> {
     const { label, reads, context } = this.definition;
-    return this.definition.run(async () => {
+    return this.definition.run('around', id, async () => {
       const [key, text] = [this.keyOf(id), this.values.encode(member)];
       checked(label, 'reach', reach, REACH);
       // The member may move between the two reads, so each new try reads further around it.
@@ -171,7 +179,7 @@ export class Leaderboard<T> extends Collection<LeaderboardOptions> {
 
   /** Every member from the best down, in bounded memory. */
   async *iterate(id: Id): AsyncGenerator<Standing<T>, void> {
-    yield* itemsOf(this.definition, this.pages(this.keyOf(id)), (page) => page);
+    yield* itemsOf(this.definition, 'iterate', id, this.pages(this.keyOf(id)), (page) => page);
   }
 
   /** @internal */

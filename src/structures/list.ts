@@ -20,13 +20,13 @@ import type { Write } from './core/write';
 
 export interface ListOptions<Type extends TypeSpec = TypeSpec> extends ValueOptions<Type> {
   /** Keeps only this many of the newest values, up to 5,000. */
-  cap?: number;
+  cap?: number | undefined;
 }
 
 /** A part of a list, counted from its newest value. */
 export interface RangeOptions {
-  offset?: number;
-  limit?: number;
+  offset?: number | undefined;
+  limit?: number | undefined;
 }
 
 export const LIST: Kind<ListOptions> = {
@@ -51,21 +51,17 @@ export class List<T> extends Collection<ListOptions> {
 
   /** Adds a value as the newest, and gives the new size. */
   push(id: Id, value: T, options?: WriteOptions): Promise<number> {
-    return this.pushMany(id, [value], options);
+    return this.definition.run('push', id, () => this.prepend(id, [value], options));
   }
 
   /** Adds values in one step, the last as the newest, and gives the new size. */
   pushMany(id: Id, values: readonly T[], options?: WriteOptions): Promise<number> {
-    const { cap = Infinity } = this.definition.options;
-    return this.definition.run(async () => {
-      const sizes = await this.pushing(id, values, options).commit();
-      return Math.min(Number(sizes.at(-1)), cap);
-    });
+    return this.definition.run('pushMany', id, () => this.prepend(id, values, options));
   }
 
   /** Removes and gives the newest value, or `null`. */
   pop(id: Id): Promise<T | null> {
-    return this.definition.run(async () => {
+    return this.definition.run('pop', id, async () => {
       const write = this.write(id).on(LINKED_LIST).ask('LPOP').freeing();
       const [raw] = await write.commit();
       if (isNil(raw)) return null;
@@ -86,7 +82,7 @@ export class List<T> extends Collection<ListOptions> {
   /** Values from the newest on: all of them, unless `limit` is given. */
   range(id: Id, options: RangeOptions = {}): Promise<T[]> {
     const { label } = this.definition;
-    return this.definition.run(async () => {
+    return this.definition.run('range', id, async () => {
       const { offset = 0, limit } = checkOptions(label, options, RANGE_OPTIONS) as RangeOptions;
       checked(label, 'offset', offset, COUNT);
       const count = limit === undefined ? Infinity : checked(label, 'limit', limit, COUNT);
@@ -104,7 +100,9 @@ export class List<T> extends Collection<ListOptions> {
   /** Every value from the newest on, in bounded memory. Pushes meanwhile do not disturb it. */
   async *iterate(id: Id): AsyncGenerator<T, void> {
     const key = this.keyOf(id);
-    yield* itemsOf(this.definition, this.pages(key, 0, Infinity), (page) => this.decode(page, key));
+    yield* itemsOf(this.definition, 'iterate', id, this.pages(key, 0, Infinity), (page) =>
+      this.decode(page, key),
+    );
   }
 
   /** @internal */
@@ -117,6 +115,11 @@ export class List<T> extends Collection<ListOptions> {
     if (raws.length === 0) return write.ask('LLEN');
     write.askEach('LPUSH', raws).live(lifetime);
     return cap ? write.run('LTRIM', ['0', String(cap - 1)]) : write;
+  }
+
+  private async prepend(id: Id, values: readonly T[], options?: WriteOptions): Promise<number> {
+    const sizes = await this.pushing(id, values, options).commit();
+    return Math.min(Number(sizes.at(-1)), this.definition.options.cap ?? Infinity);
   }
 
   private async *pages(key: string, offset: number, count: number): AsyncGenerator<Raw[]> {

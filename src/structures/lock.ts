@@ -13,12 +13,12 @@ import { runLocked } from './locked-task';
 
 export interface LockOptions extends GroupOptions {
   /** Seconds for which a lock is held unless it is renewed. The default is 30. */
-  ttl?: number;
+  ttl?: number | undefined;
 }
 
 export interface AcquireOptions extends WaitOptions {
   /** Seconds for which this hold lasts, in place of the lock's `ttl`. */
-  ttl?: number;
+  ttl?: number | undefined;
 }
 
 export const LOCK: Kind<LockOptions> = { name: 'lock', rules: STRUCTURE_RULES, deadlines: [] };
@@ -44,13 +44,13 @@ export class Lock {
 
   /** Waits for the lock, by default for 10 seconds. If it stays taken, a `ConflictError`. */
   acquire(id: Id, options: AcquireOptions = {}): Promise<HeldLock> {
-    return this.definition.run(() => this.obtainOrFail(id, options));
+    return this.definition.run('acquire', id, () => this.obtainOrFail(id, options));
   }
 
   /** The lock if it is free now, or else `null`. */
   tryAcquire(id: Id, options: Pick<AcquireOptions, 'ttl'> = {}): Promise<HeldLock | null> {
     const { definition } = this;
-    return definition.run(() => {
+    return definition.run('tryAcquire', id, () => {
       checkOptions(definition.label, options, ['ttl']);
       return this.obtain(id, { ttl: options.ttl, timeout: 0 });
     });
@@ -67,7 +67,7 @@ export class Lock {
     options: AcquireOptions = {},
   ): Promise<R> {
     const { context, label } = this.definition;
-    return this.definition.run(async () => {
+    return this.definition.run('using', id, async () => {
       checked(label, 'task', task, FUNCTION);
       const controller = new AbortController();
       const interrupt = () => controller.abort(storeClosing(this.definition));

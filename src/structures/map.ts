@@ -28,7 +28,7 @@ export class MapStructure<T> extends Collection<ValueOptions> {
   /** A field's value, or `null`. A number and its digits are the same field. */
   get(id: Id, field: Id): Promise<T | null> {
     const { definition, values } = this;
-    return definition.run(async () => {
+    return definition.run('get', id, async () => {
       const key = this.keyOf(id);
       const raw = await definition.reads.call('hget', key, [this.nameOf(field)], values.binary);
       return isNil(raw) ? null : values.decode(raw as Raw, key);
@@ -37,7 +37,7 @@ export class MapStructure<T> extends Collection<ValueOptions> {
 
   has(id: Id, field: Id): Promise<boolean> {
     const { definition } = this;
-    return definition.run(async () => {
+    return definition.run('has', id, async () => {
       const args = [this.nameOf(field)];
       return Number(await definition.reads.call('hexists', this.keyOf(id), args)) > 0;
     });
@@ -46,23 +46,31 @@ export class MapStructure<T> extends Collection<ValueOptions> {
   /** Stores a field's value, and says whether the field is new. */
   set(id: Id, field: Id, value: T, options?: WriteOptions): Promise<boolean> {
     return this.definition.run(
+      'set',
+      id,
       async () => (await this.setting(id, field, this.values.encode(value), options).count()) > 0,
     );
   }
 
   /** Adds to a field's whole number, which starts at 0, and gives the new one. */
   increment(id: Id, field: Id, by = 1, options?: WriteOptions): Promise<number> {
-    return this.definition.run(() => this.incrementing(id, field, by, options).commit());
+    return this.definition.run('increment', id, () =>
+      this.incrementing(id, field, by, options).commit(),
+    );
   }
 
   /** Removes a field, and says whether it was there. */
   remove(id: Id, field: Id): Promise<boolean> {
-    return this.definition.run(async () => (await this.removal(id, field).count()) > 0);
+    return this.definition.run(
+      'remove',
+      id,
+      async () => (await this.removal(id, field).count()) > 0,
+    );
   }
 
   /** Every field and its value. */
   entries(id: Id): Promise<Map<string, T>> {
-    return this.definition.run(async () => {
+    return this.definition.run('entries', id, async () => {
       const key = this.keyOf(id);
       const entries = new Map<string, T>();
       for await (const page of this.pages(key)) {
@@ -75,7 +83,9 @@ export class MapStructure<T> extends Collection<ValueOptions> {
   /** Every field and its value, in bounded memory. */
   async *iterate(id: Id): AsyncGenerator<[field: string, value: T], void> {
     const key = this.keyOf(id);
-    yield* itemsOf(this.definition, this.pages(key), (page) => this.decode(page, key));
+    yield* itemsOf(this.definition, 'iterate', id, this.pages(key), (page) =>
+      this.decode(page, key),
+    );
   }
 
   /** @internal */

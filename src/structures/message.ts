@@ -20,18 +20,24 @@ export class Message<T> {
   /** Removes it for good. False if it is no longer this consumer's, so another may get it. */
   ack(): Promise<boolean> {
     const { line, token } = this;
-    return line.definition.run(async () => (await line.removal([token]).count()) > 0);
+    return line.definition.run(
+      'ack',
+      this.line.id,
+      async () => (await line.removal([token]).count()) > 0,
+    );
   }
 
   /** Puts it back at the front of its queue now. False if it is no longer this consumer's. */
   release(): Promise<boolean> {
-    return this.line.definition.run(() => this.line.giveBack([this.token]));
+    return this.line.definition.run('release', this.line.id, () =>
+      this.line.giveBack([this.token]),
+    );
   }
 
   /** Keeps it for the queue's `ackWithin` again, or for this many seconds. False if it is too late. */
   renew(seconds?: number): Promise<boolean> {
     const { line, token } = this;
-    return line.definition.run(async () => {
+    return line.definition.run('renew', this.line.id, async () => {
       const hold = seconds === undefined ? this.hold : line.definition.duration('time', seconds);
       return (await line.renewal(token, hold).count()) > 0;
     });

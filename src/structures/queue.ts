@@ -13,7 +13,7 @@ import { Line } from './queue-line';
 
 export interface QueueOptions<Type extends TypeSpec = TypeSpec> extends ValueOptions<Type> {
   /** Seconds in which a taken message must be acknowledged, or it returns. The default is 30. */
-  ackWithin?: number;
+  ackWithin?: number | undefined;
 }
 
 export const QUEUE: Kind<QueueOptions> = {
@@ -54,14 +54,12 @@ export class Queue<T> {
 
   /** Adds a message, and gives the number that wait. */
   push(id: Id, value: T): Promise<number> {
-    return this.pushMany(id, [value]);
+    return this.definition.run('push', id, () => this.append(id, [value]));
   }
 
   /** Adds messages in one step, and gives the number that wait. */
   pushMany(id: Id, values: readonly T[]): Promise<number> {
-    return this.definition.run(async () =>
-      Number((await this.pushing(id, values).commit()).at(-1)),
-    );
+    return this.definition.run('pushMany', id, () => this.append(id, values));
   }
 
   /**
@@ -70,7 +68,7 @@ export class Queue<T> {
    */
   take(id: Id, options: WaitOptions = {}): Promise<Message<T> | null> {
     const { definition, watcher } = this;
-    return definition.run(async () => {
+    return definition.run('take', id, async () => {
       const line = this.lineOf(id);
       const hold = toMilliseconds(definition.options.ackWithin ?? 30);
       const wait = new Wait(definition, options, Infinity);
@@ -96,20 +94,22 @@ export class Queue<T> {
   /** How many messages wait. */
   size(id: Id): Promise<number> {
     const { definition } = this;
-    return definition.run(async () => Number(await definition.reads.call('llen', this.keyOf(id))));
+    return definition.run('size', id, async () =>
+      Number(await definition.reads.call('llen', this.keyOf(id))),
+    );
   }
 
   /** How many messages have been taken, and neither acknowledged nor returned. */
   pending(id: Id): Promise<number> {
     const { definition } = this;
-    return definition.run(async () =>
+    return definition.run('pending', id, async () =>
       Number(await definition.reads.call('zcard', this.lineOf(id).taken)),
     );
   }
 
   /** Removes the id's messages, taken ones too, and says whether there were any. */
   delete(id: Id): Promise<boolean> {
-    return this.definition.run(() => this.lineOf(id).delete());
+    return this.definition.run('delete', id, () => this.lineOf(id).delete());
   }
 
   /** @internal */
@@ -117,6 +117,10 @@ export class Queue<T> {
     const { definition } = this;
     const raws = checkedList(definition.label, 'values', values).map((v) => this.values.encode(v));
     return this.lineOf(id).pushing(raws);
+  }
+
+  private async append(id: Id, values: readonly T[]): Promise<number> {
+    return Number((await this.pushing(id, values).commit()).at(-1));
   }
 
   private lineOf(id: Id): Line {

@@ -5,9 +5,9 @@ import { Write } from './core/write';
 
 export interface SequenceOptions extends GroupOptions {
   /** How many numbers a process takes from Redis at once. The default is 100. */
-  block?: number;
+  block?: number | undefined;
   /** The first number of a new sequence. The default is 1. */
-  start?: number;
+  start?: number | undefined;
 }
 
 export const SEQUENCE: Kind<SequenceOptions> = {
@@ -40,7 +40,7 @@ export class Sequence {
 
   /** A number that no other call gets. The numbers of one process rise. */
   next(): Promise<number> {
-    return this.definition.run(() => {
+    return this.definition.run('next', undefined, () => {
       if (this.given < this.last) return Promise.resolve(++this.given);
       return new Promise((resolve, reject) => {
         if (this.waiting.push({ resolve, reject }) === 1) process.nextTick(() => void this.serve());

@@ -30,23 +30,31 @@ export class SetStructure<T> extends Collection<MemberOptions> {
   }
 
   /** Adds a member, and says whether it is new. */
-  async add(id: Id, member: T, options?: WriteOptions): Promise<boolean> {
-    return (await this.addMany(id, [member], options)) > 0;
+  add(id: Id, member: T, options?: WriteOptions): Promise<boolean> {
+    return this.definition.run(
+      'add',
+      id,
+      async () => (await this.adding(id, [member], options).count()) > 0,
+    );
   }
 
   /** Adds members in one step, and gives the number of new ones. */
   addMany(id: Id, members: readonly T[], options?: WriteOptions): Promise<number> {
-    return this.definition.run(() => this.adding(id, members, options).count());
+    return this.definition.run('addMany', id, () => this.adding(id, members, options).count());
   }
 
   /** Removes a member, and says whether it was there. */
   remove(id: Id, member: T): Promise<boolean> {
-    return this.definition.run(async () => (await this.removal(id, member).count()) > 0);
+    return this.definition.run(
+      'remove',
+      id,
+      async () => (await this.removal(id, member).count()) > 0,
+    );
   }
 
   has(id: Id, member: T): Promise<boolean> {
     const { definition } = this;
-    return definition.run(async () => {
+    return definition.run('has', id, async () => {
       const args = [this.values.encode(member)];
       return Number(await definition.reads.call('sismember', this.keyOf(id), args)) > 0;
     });
@@ -54,42 +62,42 @@ export class SetStructure<T> extends Collection<MemberOptions> {
 
   /** Every member. */
   members(id: Id): Promise<T[]> {
-    return this.collect(chain, [id]);
+    return this.collect('members', chain, [id]);
   }
 
   /** The members that are in every one of the sets. */
   intersection(id: Id, ...others: Id[]): Promise<T[]> {
-    return this.collect(intersect, [id, ...others]);
+    return this.collect('intersection', intersect, [id, ...others]);
   }
 
   /** The members of the first set that are in none of the others. */
   difference(id: Id, ...others: Id[]): Promise<T[]> {
-    return this.collect(subtract, [id, ...others]);
+    return this.collect('difference', subtract, [id, ...others]);
   }
 
   /** The members that are in any of the sets. */
   union(id: Id, ...others: Id[]): Promise<T[]> {
-    return this.collect(chain, [id, ...others]);
+    return this.collect('union', chain, [id, ...others]);
   }
 
   /** `members`, in bounded memory. */
   iterate(id: Id): AsyncGenerator<T, void> {
-    return this.stream(chain, [id]);
+    return this.stream('iterate', chain, [id]);
   }
 
   /** `intersection`, in bounded memory. */
   iterateIntersection(id: Id, ...others: Id[]): AsyncGenerator<T, void> {
-    return this.stream(intersect, [id, ...others]);
+    return this.stream('iterateIntersection', intersect, [id, ...others]);
   }
 
   /** `difference`, in bounded memory. */
   iterateDifference(id: Id, ...others: Id[]): AsyncGenerator<T, void> {
-    return this.stream(subtract, [id, ...others]);
+    return this.stream('iterateDifference', subtract, [id, ...others]);
   }
 
   /** `union`, in bounded memory. */
   iterateUnion(id: Id, ...others: Id[]): AsyncGenerator<T, void> {
-    return this.stream(unite, [id, ...others]);
+    return this.stream('iterateUnion', unite, [id, ...others]);
   }
 
   /** @internal */
@@ -113,8 +121,8 @@ export class SetStructure<T> extends Collection<MemberOptions> {
     return checkedList(this.definition.label, 'ids', ids, MAX_SETS).map((id) => this.keyOf(id));
   }
 
-  private collect(operation: Operation, ids: Id[]): Promise<T[]> {
-    return this.definition.run(async () => {
+  private collect(name: string, operation: Operation, ids: Id[]): Promise<T[]> {
+    return this.definition.run(name, ids[0], async () => {
       const keys = this.keysOf(ids);
       const texts = new Set<string>();
       for await (const page of operation(this.definition.reads, keys)) {
@@ -124,10 +132,10 @@ export class SetStructure<T> extends Collection<MemberOptions> {
     });
   }
 
-  private async *stream(operation: Operation, ids: Id[]): AsyncGenerator<T, void> {
+  private async *stream(name: string, operation: Operation, ids: Id[]): AsyncGenerator<T, void> {
     const { definition, values } = this;
     const keys = this.keysOf(ids);
-    yield* itemsOf(definition, operation(definition.reads, keys), (page) =>
+    yield* itemsOf(definition, name, ids[0], operation(definition.reads, keys), (page) =>
       page.map((text) => values.decode(text, keys[0])),
     );
   }

@@ -26,9 +26,9 @@ export class Structures {
   private readonly watcher: Watcher;
 
   /** @internal */
-  constructor(context: Context) {
+  constructor(context: Context, traceIds = false) {
     this.context = context;
-    this.registry = new Registry(context);
+    this.registry = new Registry(context, traceIds);
     this.watcher = new Watcher(context);
   }
 

@@ -1,8 +1,11 @@
+import type { Test } from '../commit/plan';
+import { wrongType } from '../redis/link';
 import type { WriteOptions } from '../repository/deadline';
 import type { Id } from '../schema/types';
 import type { Definition, Kind } from './core/definition';
 import { Keyed } from './core/keyed';
 import { checkedList, MEMBER_RULES, type MemberOptions } from './core/options';
+import { isNil } from './core/reads';
 import type { Holder } from './core/room';
 import { Members } from './core/values';
 import type { Write } from './core/write';
@@ -31,18 +34,18 @@ export class UniqueCounter<T> extends Keyed<MemberOptions> {
 
   /** Counts a member. */
   add(id: Id, member: T, options?: WriteOptions): Promise<void> {
-    return this.addMany(id, [member], options);
+    return this.definition.run('add', id, () => this.observe(id, [member], options));
   }
 
   /** Counts members in one step. */
   addMany(id: Id, members: readonly T[], options?: WriteOptions): Promise<void> {
-    return this.definition.run(async () => void (await this.adding(id, members, options).commit()));
+    return this.definition.run('addMany', id, () => this.observe(id, members, options));
   }
 
   /** The distinct members of one id, or of several together. The standard error is 0.81%. */
   count(id: Id, ...others: Id[]): Promise<number> {
     const { reads, context } = this.definition;
-    return this.definition.run(async () => {
+    return this.definition.run('count', id, async () => {
       const keys = this.keysOf([id, ...others]);
       // Only a command of its own names further keys as keys.
       return Number(
@@ -55,7 +58,7 @@ export class UniqueCounter<T> extends Keyed<MemberOptions> {
 
   /** Adds all that the `sources` have seen to an id, and gives its new count. */
   merge(id: Id, sources: readonly Id[], options?: WriteOptions): Promise<number> {
-    return this.definition.run(() => {
+    return this.definition.run('merge', id, () => {
       const keys = this.keysOf(sources);
       const write = this.write(id)
         .on(SKETCH)
@@ -69,12 +72,23 @@ export class UniqueCounter<T> extends Keyed<MemberOptions> {
     });
   }
 
-  /** @internal */
+  /** @internal Guarded, so that a transaction fails as a whole on a key of another type. */
   adding(id: Id, members: readonly T[], options?: WriteOptions): Write {
+    return this.addTo(this.write(id).on(SKETCH), members, options);
+  }
+
+  private async observe(id: Id, members: readonly T[], options?: WriteOptions): Promise<void> {
+    const write = this.write(id);
+    // PFADD of nothing checks the type, where a guard's PFCOUNT would read every register.
+    const isSketch = { read: { name: 'PFADD', key: write.key }, min: 0, max: 1 };
+    const replies = await this.addTo(write, members, options, isSketch).commit();
+    if (replies.some(isNil)) throw wrongType(write.key);
+  }
+
+  private addTo(write: Write, members: readonly T[], options?: WriteOptions, when?: Test): Write {
     const texts = this.values.distinct(members);
     const lifetime = this.definition.lifetimeOf(options);
-    const write = this.write(id).on(SKETCH);
-    return texts.length > 0 ? write.askEach('PFADD', texts).live(lifetime) : write;
+    return texts.length > 0 ? write.askEach('PFADD', texts, when).live(lifetime, when) : write;
   }
 
   private keysOf(ids: readonly Id[]): string[] {

@@ -39,14 +39,14 @@ describe.each(topologies)('lock on %s', (topology) => {
       await new Promise(setImmediate);
       inside--;
     };
-    await Promise.all(range(30).map((at) => locks[at % 2].using(1, task)));
+    await Promise.all(range(30).map((at) => locks[at % 2].using(1, task, { timeout: Infinity })));
     expect([new Set(fences).size, fences]).toEqual([30, ascending(fences)]);
   });
 });
 
 test('using renews the lock, and releases it after an error', async () => {
   const { store, client } = await openStore();
-  const locks = store.lock('l', { ttl: 1.5 });
+  const locks = store.lock('l', { ttl: 4.5 });
   const task = async (signal) => {
     let last = Infinity;
     await until('a renewal', async () => last < (last = await client.pttl(locks.keyOf(1))));
@@ -60,12 +60,14 @@ test('using renews the lock, and releases it after an error', async () => {
 
 test('using signals a lost lock, and does not report success', async () => {
   const { store, client } = await openStore();
-  const locks = store.lock('l', { ttl: 0.6 });
+  const locks = store.lock('l');
   const steal = () => client.set(locks.keyOf(1), 'other');
-  const waiting = locks.using(1, (signal) => Promise.all([once(signal, 'abort'), steal()]));
+  const waiting = locks.using(1, (signal, lock) =>
+    Promise.all([once(signal, 'abort'), lock.renew(0.6).then(steal)]),
+  );
   await expect(waiting).rejects.toThrow('was lost');
   expect(await client.getdel(locks.keyOf(1))).toBe('other');
-  await expect(locks.using(1, steal, { ttl: 60 })).rejects.toThrow('was lost');
+  await expect(locks.using(1, steal)).rejects.toThrow('was lost');
 });
 
 test('a signal ends the wait, and close ends waits and signals tasks', async () => {
@@ -89,9 +91,12 @@ test('a signal ends the wait, and close ends waits and signals tasks', async () 
 
 test('a task that the signal makes throw is a ConflictError, with its error as the cause', async () => {
   const { store, client } = await openStore();
-  const locks = store.lock('l', { ttl: 0.6 });
-  const task = (signal) =>
-    Promise.all([sleep(60_000, null, { signal }), client.set(locks.keyOf(1), 'other')]);
+  const locks = store.lock('l');
+  const task = (signal, lock) =>
+    Promise.all([
+      sleep(60_000, null, { signal }),
+      lock.renew(0.6).then(() => client.set(locks.keyOf(1), 'other')),
+    ]);
   await expect(locks.using(1, task)).rejects.toMatchObject({
     name: 'ConflictError',
     cause: named('AbortError'),

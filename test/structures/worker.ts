@@ -9,12 +9,16 @@ const jobs = {
   async work(store, { rounds, stick }) {
     const [totals, numbers] = [store.cache('total'), store.sequence('n', { block: 7 })];
     for (let round = 0; round < rounds; round++) {
-      await store.lock('l', { ttl: stick ? 0.5 : 30 }).using(1, async (_, { fence }) => {
-        const total = ((await totals.get(1)) ?? 0) + 1;
-        await totals.set(1, total);
-        await tell({ total, fence, number: await numbers.next() });
-        if (stick) await hang();
-      });
+      await store.lock('l').using(
+        1,
+        async (_, lock) => {
+          const total = ((await totals.get(1)) ?? 0) + 1;
+          await totals.set(1, total);
+          await tell({ total, fence: lock.fence, number: await numbers.next() });
+          if (stick) await lock.renew(0.5).then(hang);
+        },
+        { timeout: Infinity },
+      );
     }
   },
 

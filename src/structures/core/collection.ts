@@ -16,7 +16,7 @@ export abstract class Collection<Options extends StructureOptions> extends Keyed
   /** How many elements the id holds. */
   size(id: Id): Promise<number> {
     const { definition, holder } = this;
-    return definition.run(async () =>
+    return definition.run('size', id, async () =>
       Number(await definition.reads.call(holder.sizer, this.keyOf(id))),
     );
   }

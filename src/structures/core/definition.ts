@@ -1,4 +1,5 @@
 import type { Context } from '../../context';
+import { isTraced, trace } from '../../diagnostics/channels';
 import { LimitError, SchemaError, ValidationError } from '../../errors';
 import { escapeLevel } from '../../keys/escape';
 import { checkOptions } from '../../query/parse';
@@ -41,6 +42,7 @@ export class Definition<Options extends StructureOptions = StructureOptions> {
 
   constructor(
     readonly context: Context,
+    private readonly traceIds: boolean,
     kind: Kind<Options>,
     name: string,
     given: Options | undefined,
@@ -114,8 +116,15 @@ export class Definition<Options extends StructureOptions = StructureOptions> {
     return ttl === undefined ? this.lifetime : this.toLifetime(ttl);
   }
 
-  /** Runs an operation that `close` waits for. */
-  run<T>(operation: () => Promise<T>): Promise<T> {
-    return this.context.gate.run(operation);
+  /** Runs an operation that `close` waits for, in a span if anyone listens. */
+  run<T>(
+    operation: string,
+    id: unknown,
+    body: () => Promise<T>,
+    gate = this.context.gate,
+  ): Promise<T> {
+    if (!isTraced()) return gate.run(body);
+    const shown = this.traceIds && id !== undefined && { id };
+    return trace({ operation, entity: this.label, ...shown }, () => gate.run(body));
   }
 }

@@ -21,17 +21,17 @@ export abstract class Keyed<Options extends StructureOptions = StructureOptions>
 
   /** Removes all that the id holds, and says whether there was anything. */
   delete(id: Id): Promise<boolean> {
-    return this.definition.run(async () => (await this.deletion(id).count()) > 0);
+    return this.definition.run('delete', id, async () => (await this.deletion(id).count()) > 0);
   }
 
   /** Whether the id holds anything. */
   exists(id: Id): Promise<boolean> {
-    return this.definition.run(async () => (await this.remaining(id)) !== -2);
+    return this.definition.run('exists', id, async () => (await this.remaining(id)) !== -2);
   }
 
   /** Seconds left, or `null` for no deadline. An id that holds nothing is a `NotFoundError`. */
   ttl(id: Id): Promise<number | null> {
-    return this.definition.run(async () => {
+    return this.definition.run('ttl', id, async () => {
       const left = await this.remaining(id);
       if (left === -2) throw new NotFoundError(this.definition.label, id);
       return left === -1 ? null : left / 1000;
@@ -40,12 +40,16 @@ export abstract class Keyed<Options extends StructureOptions = StructureOptions>
 
   /** Gives the id a new deadline, and says whether it held anything. */
   expire(id: Id, seconds: number): Promise<boolean> {
-    return this.definition.run(() => this.relive(id, this.definition.duration('ttl', seconds)));
+    return this.definition.run('expire', id, () =>
+      this.relive(id, this.definition.duration('ttl', seconds)),
+    );
   }
 
   /** Removes the id's deadline, and says whether it held anything. */
   persist(id: Id): Promise<boolean> {
-    return this.definition.run(() => this.relive(id, this.definition.toLifetime(null)));
+    return this.definition.run('persist', id, () =>
+      this.relive(id, this.definition.toLifetime(null)),
+    );
   }
 
   /** @internal */

@@ -6,12 +6,12 @@ import { ENTITY_RULES, FIELD_RULES, isTagName, type Rules } from '../../schema/o
 
 export interface GroupOptions {
   /** A hashtag shared with other structures, with a group of entities, or with one entity. */
-  group?: string;
+  group?: string | undefined;
 }
 
 export interface StructureOptions extends GroupOptions {
   /** Seconds for which an id lives after the last write that added to it. */
-  ttl?: number;
+  ttl?: number | undefined;
 }
 
 export interface MemberOptions<Type extends TypeSpec = TypeSpec> extends StructureOptions {

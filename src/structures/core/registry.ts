@@ -17,7 +17,10 @@ function same(a: unknown, b: unknown): boolean {
 export class Registry {
   private readonly named = new Map<string, { options: object; structure: unknown }>();
 
-  constructor(private readonly context: Context) {}
+  constructor(
+    private readonly context: Context,
+    private readonly traceIds: boolean,
+  ) {}
 
   get<Options extends StructureOptions, Structure>(
     kind: Kind<Options>,
@@ -28,7 +31,7 @@ export class Registry {
     const label = typeof name === 'string' ? `${kind.name} ${name}` : '';
     const known = this.named.get(label);
     if (known && same(known.options, options ?? {})) return known.structure as Structure;
-    const definition = new Definition(this.context, kind, name, options);
+    const definition = new Definition(this.context, this.traceIds, kind, name, options);
     const structure = create(definition);
     this.named.set(label, { options: definition.options, structure });
     return structure;

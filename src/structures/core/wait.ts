@@ -7,9 +7,9 @@ import { checked, type Rule } from './options';
 /** How long a call may wait for someone else. */
 export interface WaitOptions {
   /** Milliseconds to wait; 0 tries once. */
-  timeout?: number;
+  timeout?: number | undefined;
   /** Ends the wait: the call rejects with the signal's reason. */
-  signal?: AbortSignal;
+  signal?: AbortSignal | undefined;
 }
 
 /** The longest delay that a timer takes. */

@@ -67,9 +67,9 @@ export class Write {
   }
 
   /** Runs a command with any number of arguments, in as many calls as it takes, for their replies. */
-  askEach(name: string, args: readonly (string | Buffer)[]): this {
+  askEach(name: string, args: readonly (string | Buffer)[], when?: Test): this {
     for (let start = 0; start < args.length; start += MAX_ARGUMENTS) {
-      this.ask(name, args.slice(start, start + MAX_ARGUMENTS));
+      this.ask(name, args.slice(start, start + MAX_ARGUMENTS), when);
     }
     const limit = this.definition.context.policy.maxTransactionBytes;
     if (this.bytes > limit) {

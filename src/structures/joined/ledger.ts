@@ -2,6 +2,7 @@ import type { Remedy, Test } from '../../commit/plan';
 import { LimitError, ValidationError } from '../../errors';
 import { MAX_ELEMENTS } from '../../policy';
 import { NO_ARGS, ReadKind } from '../../read/reader';
+import type { Id } from '../../schema/types';
 import { throwStaleRecord } from '../../table/stale';
 import type { UnitOfWork } from '../../transaction/unit-of-work';
 import type { Definition } from '../core/definition';
@@ -28,9 +29,15 @@ export class Ledger {
   constructor(private readonly work: UnitOfWork) {}
 
   /** Runs a call on a structure after all earlier ones, awaited or not. */
-  run<T>({ context, label, slot }: Definition, call: () => T | Promise<T>): Promise<T> {
+  run<T>(
+    definition: Definition,
+    operation: string,
+    id: Id,
+    call: () => T | Promise<T>,
+  ): Promise<T> {
     const { work } = this;
-    return work.gate.run(() => {
+    const { context, label, slot } = definition;
+    const inTurn = () => {
       if (context !== work.context) {
         const message = `The ${label} belongs to another store than the transaction; name it on the same one.`;
         throw new ValidationError(message, { entity: label });
@@ -40,7 +47,8 @@ export class Ledger {
       const result = this.last.then(call);
       this.last = result.catch(() => undefined);
       return result;
-    });
+    };
+    return definition.run(operation, id, inTurn, work.gate);
   }
 
   /** Holds a write back until the commit. */

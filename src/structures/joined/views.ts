@@ -31,19 +31,19 @@ abstract class View<Structure> {
   }
 
   /** @internal */
-  protected run<T>(call: () => T | Promise<T>): Promise<T> {
-    return this.ledger.run(this.structure.definition, call);
+  protected run<T>(operation: string, id: Id, call: () => T | Promise<T>): Promise<T> {
+    return this.ledger.run(this.structure.definition, operation, id, call);
   }
 
   /** @internal */
-  protected write(make: () => Write): Promise<void> {
-    return this.run(() => this.ledger.write(make()));
+  protected write(operation: string, id: Id, make: () => Write): Promise<void> {
+    return this.run(operation, id, () => this.ledger.write(make()));
   }
 }
 
 abstract class KeyedView<Structure extends Keyed> extends View<Structure> {
   delete(id: Id): Promise<void> {
-    return this.run(() => this.ledger.clear(this.structure.deletion(id)));
+    return this.run('delete', id, () => this.ledger.clear(this.structure.deletion(id)));
   }
 
   /** @internal */
@@ -56,7 +56,7 @@ abstract class KeyedView<Structure extends Keyed> extends View<Structure> {
 /** A cache in a transaction. */
 export class JoinedCache<T> extends KeyedView<Cache<T>> {
   set(id: Id, value: T, options?: WriteOptions): Promise<void> {
-    return this.write(() => this.structure.setting(id, value, options));
+    return this.write('set', id, () => this.structure.setting(id, value, options));
   }
 }
 
@@ -65,11 +65,15 @@ export class JoinedCounter extends KeyedView<Counter> {
   get(id: Id): Promise<number> {
     const { structure } = this;
     const { label } = structure.definition;
-    return this.run(async () => wholeOf(label, structure.keyOf(id), await this.read('get', id)));
+    return this.run('get', id, async () =>
+      wholeOf(label, structure.keyOf(id), await this.read('get', id)),
+    );
   }
 
   increment(id: Id, by = 1, options?: WriteOptions): Promise<number> {
-    return this.run(() => this.ledger.increment(this.structure.incrementing(id, by, options)));
+    return this.run('increment', id, () =>
+      this.ledger.increment(this.structure.incrementing(id, by, options)),
+    );
   }
 }
 
@@ -77,7 +81,7 @@ export class JoinedCounter extends KeyedView<Counter> {
 export class JoinedMap<T> extends KeyedView<MapStructure<T>> {
   get(id: Id, field: Id): Promise<T | null> {
     const map = this.structure;
-    return this.run(async () => {
+    return this.run('get', id, async () => {
       this.assertText();
       const text = await this.read('hget', id, map.nameOf(field));
       return text === null ? null : map.values.decode(text, map.keyOf(id));
@@ -86,7 +90,7 @@ export class JoinedMap<T> extends KeyedView<MapStructure<T>> {
 
   entries(id: Id): Promise<Map<string, T>> {
     const map = this.structure;
-    return this.run(async () => {
+    return this.run('entries', id, async () => {
       this.assertText();
       const key = map.keyOf(id);
       const entries = new Map<string, T>();
@@ -99,7 +103,7 @@ export class JoinedMap<T> extends KeyedView<MapStructure<T>> {
 
   set(id: Id, field: Id, value: T, options?: WriteOptions): Promise<void> {
     const map = this.structure;
-    return this.run(() => {
+    return this.run('set', id, () => {
       const raw = map.values.encode(value);
       this.ledger.put(map.setting(id, field, raw, options), map.nameOf(field), raw.toString());
     });
@@ -107,12 +111,16 @@ export class JoinedMap<T> extends KeyedView<MapStructure<T>> {
 
   increment(id: Id, field: Id, by = 1, options?: WriteOptions): Promise<number> {
     const map = this.structure;
-    return this.run(() => this.ledger.increment(map.incrementing(id, field, by, options)));
+    return this.run('increment', id, () =>
+      this.ledger.increment(map.incrementing(id, field, by, options)),
+    );
   }
 
   remove(id: Id, field: Id): Promise<void> {
     const map = this.structure;
-    return this.run(() => this.ledger.put(map.removal(id, field), map.nameOf(field), null));
+    return this.run('remove', id, () =>
+      this.ledger.put(map.removal(id, field), map.nameOf(field), null),
+    );
   }
 
   private assertText(): void {
@@ -127,29 +135,29 @@ export class JoinedMap<T> extends KeyedView<MapStructure<T>> {
 /** A list in a transaction. */
 export class JoinedList<T> extends KeyedView<List<T>> {
   push(id: Id, value: T, options?: WriteOptions): Promise<void> {
-    return this.pushMany(id, [value], options);
+    return this.write('push', id, () => this.structure.pushing(id, [value], options));
   }
 
   pushMany(id: Id, values: readonly T[], options?: WriteOptions): Promise<void> {
-    return this.write(() => this.structure.pushing(id, values, options));
+    return this.write('pushMany', id, () => this.structure.pushing(id, values, options));
   }
 }
 
 /** A queue in a transaction. */
 export class JoinedQueue<T> extends View<Queue<T>> {
   push(id: Id, value: T): Promise<void> {
-    return this.pushMany(id, [value]);
+    return this.write('push', id, () => this.structure.pushing(id, [value]));
   }
 
   pushMany(id: Id, values: readonly T[]): Promise<void> {
-    return this.write(() => this.structure.pushing(id, values));
+    return this.write('pushMany', id, () => this.structure.pushing(id, values));
   }
 
   /** Acknowledges with the commit, which is a `ConflictError` if the message has returned. */
   ack(message: Message<T>): Promise<void> {
     const { line, token } = message;
     const entity = line.definition.label;
-    return this.ledger.run(line.definition, () => {
+    return this.ledger.run(line.definition, 'ack', line.id, () => {
       this.ledger.require(line.held(token), () => {
         const text = `A message of ${entity} is no longer this consumer's; raise ackWithin, or renew it in time.`;
         throw new ConflictError(text, { entity, id: line.id });
@@ -163,19 +171,23 @@ export class JoinedQueue<T> extends View<Queue<T>> {
 export class JoinedSet<T> extends KeyedView<SetStructure<T>> {
   has(id: Id, member: T): Promise<boolean> {
     const { values } = this.structure;
-    return this.run(async () => (await this.read('sismember', id, values.encode(member))) !== null);
+    return this.run(
+      'has',
+      id,
+      async () => (await this.read('sismember', id, values.encode(member))) !== null,
+    );
   }
 
   add(id: Id, member: T, options?: WriteOptions): Promise<void> {
     const set = this.structure;
-    return this.run(() =>
+    return this.run('add', id, () =>
       this.ledger.put(set.adding(id, [member], options), set.values.encode(member), '1'),
     );
   }
 
   remove(id: Id, member: T): Promise<void> {
     const set = this.structure;
-    return this.run(() =>
+    return this.run('remove', id, () =>
       this.ledger.put(set.removal(id, member), set.values.encode(member), null),
     );
   }
@@ -184,7 +196,7 @@ export class JoinedSet<T> extends KeyedView<SetStructure<T>> {
 /** A leaderboard in a transaction. */
 export class JoinedLeaderboard<T> extends KeyedView<Leaderboard<T>> {
   score(id: Id, member: T): Promise<number | null> {
-    return this.run(async () => {
+    return this.run('score', id, async () => {
       const text = await this.read('zscore', id, this.structure.values.encode(member));
       return text === null ? null : Number(text);
     });
@@ -192,12 +204,14 @@ export class JoinedLeaderboard<T> extends KeyedView<Leaderboard<T>> {
 
   increment(id: Id, member: T, by = 1, options?: WriteOptions): Promise<number> {
     const board = this.structure;
-    return this.run(() => this.ledger.increment(board.incrementing(id, member, by, options)));
+    return this.run('increment', id, () =>
+      this.ledger.increment(board.incrementing(id, member, by, options)),
+    );
   }
 
   set(id: Id, member: T, score: number, options?: WriteOptions): Promise<void> {
     const board = this.structure;
-    return this.run(() => {
+    return this.run('set', id, () => {
       const write = board.setting(id, member, score, options);
       this.ledger.put(write, board.values.encode(member), String(score));
     });
@@ -205,7 +219,7 @@ export class JoinedLeaderboard<T> extends KeyedView<Leaderboard<T>> {
 
   remove(id: Id, member: T): Promise<void> {
     const board = this.structure;
-    return this.run(() =>
+    return this.run('remove', id, () =>
       this.ledger.put(board.removal(id, member), board.values.encode(member), null),
     );
   }
@@ -214,7 +228,7 @@ export class JoinedLeaderboard<T> extends KeyedView<Leaderboard<T>> {
 /** A unique counter in a transaction. */
 export class JoinedUniqueCounter<T> extends KeyedView<UniqueCounter<T>> {
   add(id: Id, member: T, options?: WriteOptions): Promise<void> {
-    return this.write(() => this.structure.adding(id, [member], options));
+    return this.write('add', id, () => this.structure.adding(id, [member], options));
   }
 }
 
@@ -223,7 +237,7 @@ export class JoinedLock extends View<HeldLock> {
   /** Makes the commit a `ConflictError` unless the lock is still this owner's at that moment. */
   assertHeld(): Promise<void> {
     const lock = this.structure;
-    return this.run(() =>
+    return this.run('assertHeld', lock.id, () =>
       this.ledger.require(lock.owned, () => {
         throw lock.loss();
       }),
