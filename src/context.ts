@@ -39,7 +39,9 @@ export class Context {
     const policy = resolvePolicy(options.policy);
     const keyspace = new Keyspace(options.prefix);
     const driver = await connect(options.redis, policy.connectTimeout);
-    return new Context(new Link(driver, policy.timeout), keyspace, policy);
+    const context = new Context(new Link(driver, policy.timeout), keyspace, policy);
+    await context.committer.askTime();
+    return context;
   }
 
   close(): Promise<void> {

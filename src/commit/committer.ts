@@ -3,7 +3,7 @@ import { wrongType, type Link } from '../redis/link';
 import { CommitQueue } from './commit-queue';
 import { Lane } from './lane';
 import type { Guard, Outcome, Plan, Queue, Refusal } from './plan';
-import { ServerClock } from './server-clock';
+import { ServerClock, millisecondsOf } from './server-clock';
 
 const LANES: Record<Queue, number> = { records: 4, pages: 1, ordered: 1 };
 
@@ -15,6 +15,7 @@ interface Slot {
 /** The one way in which anything is written. */
 export class Committer {
   private readonly slots = new Map<string, Slot>();
+  private readonly anyServer = new ServerClock();
 
   constructor(
     private readonly link: Link,
@@ -32,6 +33,16 @@ export class Committer {
     )).add(plan);
   }
 
+  /** Learns the time from Redis, since the local clock may be far off. A user may lack TIME. */
+  async askTime(): Promise<void> {
+    const { link } = this;
+    const reply = link.watch(
+      link.driver.call('time', [], false),
+      performance.now() + this.policy.connectTimeout,
+    );
+    await reply.then((time) => this.anyServer.heard(millisecondsOf(time))).catch(() => undefined);
+  }
+
   /** The time on a hashtag's server. A plan that relies on it adds a `clock` guard. */
   now(slot: string): number {
     return this.slot(slot).clock.now();
@@ -45,7 +56,8 @@ export class Committer {
 
   private slot(name: string): Slot {
     let slot = this.slots.get(name);
-    if (!slot) this.slots.set(name, (slot = { clock: new ServerClock(), queues: {} }));
+    if (!slot)
+      this.slots.set(name, (slot = { clock: new ServerClock(this.anyServer), queues: {} }));
     return slot;
   }
 }

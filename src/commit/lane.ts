@@ -56,6 +56,11 @@ class Unreplicated extends Error {
 export class Lane {
   private readonly id = randomBytes(9).toString('base64url');
   private readonly receipts: string;
+  /**
+   * On a Cluster, a key that never exists. While a slot moves, Redis stops a script halfway if it
+   * uses a key that it has just removed; a missing key makes Redis refuse the script before it starts.
+   */
+  private readonly absent: string[];
   private number = 0;
   /** Until this local time, a copy of one of its batches may still be on its way. */
   private strayUntil = 0;
@@ -67,17 +72,20 @@ export class Lane {
     private readonly replicas: number,
   ) {
     this.receipts = `${slot}meta:receipts:${this.id.charCodeAt(0) % 16}`;
+    this.absent = link.driver.cluster ? [`${slot}meta:none`] : [];
   }
 
   /** Sends a batch until it has a verdict, or throws `Undelivered`. */
   async deliver(batch: Batch, deadline: number, outsideMulti: boolean): Promise<Verdict> {
     const { link, clock } = this;
-    const args: Argument[] = ['', String(batch.keys.length + 1), this.receipts].concat(
+    const keyCount = 1 + batch.keys.length + this.absent.length;
+    const args: Argument[] = ['', String(keyCount), this.receipts].concat(
       batch.keys,
+      this.absent,
       [this.id, String(++this.number), '', batch.json],
       batch.values as string[],
     );
-    const cutoffAt = batch.keys.length + 2 + CUTOFF;
+    const cutoffAt = keyCount + 1 + CUTOFF;
     let uncertain = false;
     let onlyAsk = false;
     let unreplicated: Unreplicated | undefined;

@@ -1,7 +1,17 @@
+/** The milliseconds in a reply to TIME. */
+export function millisecondsOf(time: unknown): number {
+  const [seconds, micros] = time as string[];
+  return Number(seconds) * 1000 + Math.floor(Number(micros) / 1000);
+}
+
 /** A server's time as last heard, carried forward. It runs a little behind, never ahead. */
 export class ServerClock {
-  /** Until the first reply, the local clock stands in. */
-  private offset = Date.now() - performance.now();
+  private offset: number;
+
+  /** Until it has heard its server, it goes by another clock, or else the local one. */
+  constructor(model?: ServerClock) {
+    this.offset = model?.offset ?? Date.now() - performance.now();
+  }
 
   /** Milliseconds on the server at a reading of `performance.now()`. */
   at(local: number): number {

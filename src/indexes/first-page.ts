@@ -8,6 +8,8 @@ import type { PageKeeper } from './page-keeper';
  * refused leaves nothing behind. Plans share the page, and so can share a batch.
  */
 export class FirstPage {
+  /** Its page has been made, or may have been. The id must not be used again. */
+  spent = false;
   private readonly stillEmpty: Guard;
   private readonly commands: Command[];
   private readonly container: Container;
@@ -23,6 +25,7 @@ export class FirstPage {
     this.stillEmpty = { kind: 'test', test, remedy: () => this.reread() };
     this.commands = creation(leaf);
     const resized = (size: number) => {
+      this.spent = true;
       directory.empty = false;
       root.children = [leaf];
       leaf.resized(size);
@@ -57,6 +60,7 @@ export class FirstPage {
   };
 
   private async reread(): Promise<void> {
+    this.spent = true;
     await this.directory.read(this.directory.root);
   }
 }

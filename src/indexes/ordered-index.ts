@@ -68,7 +68,8 @@ export class OrderedIndex {
     const { page } = this.directory.find(member);
     if (page.level !== 0) {
       if (!this.directory.empty) return false;
-      (this.first ??= new FirstPage(this.directory, this.keeper)).change(plan, member, growth);
+      if (!this.first || this.first.spent) this.first = new FirstPage(this.directory, this.keeper);
+      this.first.change(plan, member, growth);
       return true;
     }
     this.first = undefined;
