@@ -1,0 +1,36 @@
+/**
+ * Makes the fixture of the present format, on a Redis of its own, and never replaces one.
+ *
+ * For a new format: raise FORMAT in src/table/catalog.ts, copy the last format's classes.ts and test
+ * into a folder with the new number, point fill.ts at it, add to all three what is new, and run
+ *
+ *   npx tsx --tsconfig test/tsconfig.json test/format/make.ts
+ *
+ * Older folders stay as they are, and their tests must still pass.
+ */
+import { existsSync, writeFileSync } from 'node:fs';
+import { Redis } from 'ioredis';
+import { startRedis } from '../../scripts/redis-servers';
+import { FORMAT } from '../../src/table/catalog';
+import { fixtureFile, PREFIX, toLines } from './commands';
+import { fill } from './fill';
+
+async function main() {
+  const file = fixtureFile(FORMAT);
+  if (existsSync(file)) throw new Error(`Format ${FORMAT} is frozen in ${file}; raise FORMAT.`);
+  const server = await startRedis();
+  const redis = new Redis(server.url);
+  try {
+    await fill(redis);
+    const keys = await redis.scanStream({ match: `${PREFIX}:*` }).toArray();
+    writeFileSync(file, await toLines(redis, [...new Set(keys.flat())].sort()), { flag: 'wx' });
+  } finally {
+    redis.disconnect();
+    await server.stop();
+  }
+}
+
+main().catch((error) => {
+  console.error(error);
+  process.exitCode = 1;
+});
