@@ -1,5 +1,5 @@
 import { types } from 'node:util';
-import { ConflictError, ValidationError } from '../errors';
+import { ConflictError, LimitError, ValidationError } from '../errors';
 import { MAX_ELEMENTS } from '../policy';
 import { checkOptions } from '../query/parse';
 import type { WriteOptions } from '../repository/deadline';
@@ -127,7 +127,8 @@ export class Leaderboard<T> extends Collection<LeaderboardOptions> {
     const { definition } = this;
     return definition.run('score', id, async () => {
       const texts = [this.values.encode(member)];
-      return (await readSums(definition.reads, this.keysOf(id, options), texts))[0];
+      const [sum] = await readSums(definition.reads, this.keysOf(id, options), texts);
+      return sum === null ? null : this.safe(sum);
     });
   }
 
@@ -240,9 +241,21 @@ export class Leaderboard<T> extends Collection<LeaderboardOptions> {
     }
   }
 
+  /** Each board keeps its scores safe, but a sum of several may have lost digits. */
+  private safe(score: number): number {
+    if (Math.abs(score) <= Number.MAX_SAFE_INTEGER) return score;
+    throw new LimitError(
+      `A score of ${this.definition.label} is beyond the safe integers; sum fewer boards, or use smaller scores.`,
+    );
+  }
+
   private standings(page: Scored[], offset: number, key: string): Standing<T>[] {
     return page.map(({ text, score }, at) => {
-      return { member: this.values.decode(text, key), score, rank: offset + at + 1 };
+      return {
+        member: this.values.decode(text, key),
+        score: this.safe(score),
+        rank: offset + at + 1,
+      };
     });
   }
 }

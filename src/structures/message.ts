@@ -1,4 +1,4 @@
-import type { Line } from './queue-line';
+import type { Line, Ticket } from './queue-line';
 
 /** A message that a consumer has taken. Unless it is acknowledged in time, it returns to its queue. */
 export class Message<T> {
@@ -6,40 +6,40 @@ export class Message<T> {
   /** @internal */
   readonly line: Line;
   /** @internal */
-  readonly token: string;
+  readonly ticket: Ticket;
   private readonly hold: number;
 
   /** @internal */
-  constructor(value: T, line: Line, token: string, hold: number) {
+  constructor(value: T, line: Line, ticket: Ticket, hold: number) {
     this.value = value;
     this.line = line;
-    this.token = token;
+    this.ticket = ticket;
     this.hold = hold;
   }
 
   /** Removes it for good. False if it is no longer this consumer's, so another may get it. */
   ack(): Promise<boolean> {
-    const { line, token } = this;
+    const { line, ticket } = this;
     return line.definition.run(
       'ack',
       this.line.id,
-      async () => (await line.removal([token]).count()) > 0,
+      async () => (await line.removal([ticket]).count()) > 0,
     );
   }
 
   /** Puts it back at the front of its queue now. False if it is no longer this consumer's. */
   release(): Promise<boolean> {
     return this.line.definition.run('release', this.line.id, () =>
-      this.line.giveBack([this.token]),
+      this.line.giveBack([this.ticket]),
     );
   }
 
   /** Keeps it for the queue's `ackWithin` again, or for this many seconds. False if it is too late. */
   renew(seconds?: number): Promise<boolean> {
-    const { line, token } = this;
+    const { line, ticket } = this;
     return line.definition.run('renew', this.line.id, async () => {
       const hold = seconds === undefined ? this.hold : line.definition.duration('time', seconds);
-      return (await line.renewal(token, hold).count()) > 0;
+      return (await line.renewal(ticket, hold).count()) > 0;
     });
   }
 }

@@ -18,6 +18,13 @@ function throwOverdue(): never {
   throw OVERDUE;
 }
 
+/** Names one delivery of a message. */
+export interface Ticket {
+  readonly token: string;
+  /** Where the message is while it is taken. */
+  readonly key: string;
+}
+
 /**
  * One id of a queue. Waiting messages are a list. A taken one is a list of its own, named by a
  * token, and a sorted set holds each token with the server time at which it is due to return.
@@ -37,14 +44,13 @@ export class Line {
     this.taken = `${this.key}:taken`;
   }
 
-  /** Where the message that was taken under a token is. */
-  keyOf(token: string): string {
-    return `${this.taken}:${token}`;
+  ticket(token: string): Ticket {
+    return { token, key: `${this.taken}:${token}` };
   }
 
-  /** Passes while the message is still taken under this token. */
-  held(token: string): Test {
-    return { read: { name: 'LLEN', key: this.keyOf(token) }, min: 1, max: 1 };
+  /** Passes while the message is still taken under this ticket. */
+  held({ key }: Ticket): Test {
+    return { read: { name: 'LLEN', key }, min: 1, max: 1 };
   }
 
   pushing(raws: readonly Raw[]): Write {
@@ -54,16 +60,16 @@ export class Line {
   }
 
   /** Takes the oldest message for `hold` milliseconds, once the overdue ones have returned. */
-  async take(token: string, hold: number): Promise<Raw | null> {
+  async take(ticket: Ticket, hold: number): Promise<Raw | null> {
     for (let full = false; ;) {
       const write = this.write(this.key).provided(this.noneOverdue());
       if (full) this.evenIfFull(write);
       write
         .on(LINKED_LIST)
         .within(SORTED_SET, 1, this.taken)
-        .ask('LMOVE', [{ key: this.keyOf(token) }, 'LEFT', 'LEFT']);
+        .ask('LMOVE', [{ key: ticket.key }, 'LEFT', 'LEFT']);
       try {
-        const [raw] = await this.holding(write, token, hold).commit();
+        const [raw] = await this.holding(write, ticket, hold).commit();
         return isNil(raw) ? null : (raw as Raw);
       } catch (error) {
         if (error === OVERDUE) await (this.returning ??= this.returnOverdue());
@@ -75,25 +81,27 @@ export class Line {
   }
 
   /** Keeps a taken message for `hold` milliseconds more. It replies 1 if it was still taken. */
-  renewal(token: string, hold: number): Write {
-    const write = this.write(this.keyOf(token)).on(SORTED_SET, 0, this.taken).ask('EXISTS');
-    return this.holding(write, token, hold);
+  renewal(ticket: Ticket, hold: number): Write {
+    const write = this.write(ticket.key).on(SORTED_SET, 0, this.taken).ask('EXISTS');
+    return this.holding(write, ticket, hold);
   }
 
   /** Forgets taken messages. It replies 1 for each that was still taken. */
-  removal(tokens: readonly string[]): Write {
+  removal(tickets: readonly Ticket[]): Write {
     const write = this.write(this.taken).on(SORTED_SET).freeing();
-    for (const token of tokens) write.add({ name: 'UNLINK', key: this.keyOf(token), reply: true });
-    return write.run('ZREM', tokens);
+    for (const { key } of tickets) write.add({ name: 'UNLINK', key, reply: true });
+    return write.run(
+      'ZREM',
+      tickets.map(({ token }) => token),
+    );
   }
 
   /** Moves each message to the front in turn, if it is due by `max`. Says whether any went back. */
-  async giveBack(tokens: readonly string[], max = Number.MAX_SAFE_INTEGER): Promise<boolean> {
+  async giveBack(tickets: readonly Ticket[], max = Number.MAX_SAFE_INTEGER): Promise<boolean> {
     const { key, taken } = this;
-    const write = this.write(key).on(LINKED_LIST).on(SORTED_SET, 0, taken).costing(tokens.length);
+    const write = this.write(key).on(LINKED_LIST).on(SORTED_SET, 0, taken).costing(tickets.length);
     this.evenIfFull(write);
-    for (const token of tokens) {
-      const own = this.keyOf(token);
+    for (const { token, key: own } of tickets) {
       const when = { read: { name: 'ZSCORE', key: taken, args: [token] }, min: 0, max };
       write
         .on(LINKED_LIST, 0, own)
@@ -108,11 +116,9 @@ export class Line {
   async delete(): Promise<boolean> {
     let count = await this.write(this.key).ask('UNLINK').freeing().count();
     for (;;) {
-      const tokens = listOf<string>(
-        await this.definition.reads.call('zrange', this.taken, ['0', STEP]),
-      );
-      if (tokens.length === 0) return count > 0;
-      count += await this.removal(tokens).count();
+      const tickets = await this.tickets('zrange', ['0', STEP]);
+      if (tickets.length === 0) return count > 0;
+      count += await this.removal(tickets).count();
     }
   }
 
@@ -121,17 +127,17 @@ export class Line {
     return write.add({ name: 'ZREM', key: this.taken, args: [''] }).freeing();
   }
 
-  private holding(write: Write, token: string, hold: number): Write {
+  private holding(write: Write, ticket: Ticket, hold: number): Write {
     const { taken } = this;
-    const when = this.held(token);
-    write.add({ name: 'ZADD', key: taken, args: [String(this.now() + hold), token], when });
+    const when = this.held(ticket);
+    write.add({ name: 'ZADD', key: taken, args: [String(this.now() + hold), ticket.token], when });
     const { lifetime } = this.definition;
     if (lifetime === undefined) return write;
     // The queue's ttl starts when the message is due, so that it can still return.
     const args = [String(hold + lifetime)];
     const sooner = { read: { name: 'PTTL', key: taken }, min: -1, max: hold + lifetime };
     return write
-      .add({ name: 'PEXPIRE', key: this.keyOf(token), args })
+      .add({ name: 'PEXPIRE', key: ticket.key, args })
       .add({ name: 'PEXPIRE', key: taken, args, when: sooner });
   }
 
@@ -150,15 +156,18 @@ export class Line {
     try {
       for (const now = this.now(); ;) {
         const args = [String(now), '0', 'LIMIT', '0', STEP];
-        const tokens = listOf<string>(
-          await this.definition.reads.call('zrevrangebyscore', this.taken, args),
-        );
-        if (tokens.length > 0) await this.giveBack(tokens, now);
-        if (tokens.length < Number(STEP)) return;
+        const tickets = await this.tickets('zrevrangebyscore', args);
+        if (tickets.length > 0) await this.giveBack(tickets, now);
+        if (tickets.length < Number(STEP)) return;
       }
     } finally {
       this.returning = undefined;
     }
+  }
+
+  private async tickets(command: string, args: string[]): Promise<Ticket[]> {
+    const tokens = await this.definition.reads.call(command, this.taken, args);
+    return listOf<string>(tokens).map((token) => this.ticket(token));
   }
 
   private now(): number {

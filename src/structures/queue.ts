@@ -75,13 +75,13 @@ export class Queue<T> {
       try {
         if (!this.timed) await this.setClock();
         for (;;) {
-          const token = risingToken();
-          const raw = await line.take(token, hold);
+          const ticket = line.ticket(risingToken());
+          const raw = await line.take(ticket, hold);
           if (raw !== null) {
             if (!wait.cancelled) {
-              return new Message(this.values.decode(raw, line.keyOf(token)), line, token, hold);
+              return new Message(this.values.decode(raw, ticket.key), line, ticket, hold);
             }
-            await line.giveBack([token]).catch(() => undefined); // it returns by itself when due
+            await line.giveBack([ticket]).catch(() => undefined); // it returns by itself when due
           }
           if (wait.over() || !(await watcher.pause(line.key, wait))) return null;
         }

@@ -3,7 +3,7 @@ import type { TypeSpec } from '../schema/decorators';
 import { Cache, CACHE, type CacheOptions } from './cache';
 import type { MemberOptions, ValueOptions } from './core/options';
 import { Registry } from './core/registry';
-import type { ValueOf } from './core/values';
+import type { TypeFor, ValueOf } from './core/values';
 import { Watcher } from './core/watcher';
 import { Counter, COUNTER, type CounterOptions } from './counter';
 import { Leaderboard, LEADERBOARD, type LeaderboardOptions } from './leaderboard';
@@ -14,6 +14,11 @@ import { Queue, QUEUE, type QueueOptions } from './queue';
 import { Sequence, SEQUENCE, type SequenceOptions } from './sequence';
 import { SET, SetStructure } from './set';
 import { UNIQUE_COUNTER, UniqueCounter } from './unique-counter';
+
+/** Members that a type argument names need their `type` too, unless they are strings. */
+type OptionsFor<T, Options> = [T] extends [string]
+  ? [options?: Options]
+  : [options: Options & { type: TypeFor<T> }];
 
 /**
  * The typed structures of a store. Each is named once, and its methods take an id first. The type
@@ -33,7 +38,7 @@ export class Structures {
   }
 
   /** A value for each id, with one loader for many callers. */
-  cache<T = unknown>(name: string, options?: CacheOptions<'json'>): Cache<T>;
+  cache<T = unknown>(name: string, options?: CacheOptions<'json' | TypeFor<T>>): Cache<T>;
   cache<const Type extends TypeSpec>(
     name: string,
     options: CacheOptions<Type>,
@@ -58,7 +63,7 @@ export class Structures {
   }
 
   /** Fields with values for each id, such as a cart. */
-  map<T = unknown>(name: string, options?: ValueOptions<'json'>): MapStructure<T>;
+  map<T = unknown>(name: string, options?: ValueOptions<'json' | TypeFor<T>>): MapStructure<T>;
   map<const Type extends TypeSpec>(
     name: string,
     options: ValueOptions<Type>,
@@ -68,14 +73,14 @@ export class Structures {
   }
 
   /** Values for each id, newest first: a stack, or with a `cap` a feed. */
-  list<T = unknown>(name: string, options?: ListOptions<'json'>): List<T>;
+  list<T = unknown>(name: string, options?: ListOptions<'json' | TypeFor<T>>): List<T>;
   list<const Type extends TypeSpec>(name: string, options: ListOptions<Type>): List<ValueOf<Type>>;
   list(name: string, options?: ListOptions): List<unknown> {
     return this.registry.get(LIST, name, options, (named) => new List(named));
   }
 
   /** Messages for each id, oldest first, which consumers take and acknowledge. */
-  queue<T = unknown>(name: string, options?: QueueOptions<'json'>): Queue<T>;
+  queue<T = unknown>(name: string, options?: QueueOptions<'json' | TypeFor<T>>): Queue<T>;
   queue<const Type extends TypeSpec>(
     name: string,
     options: QueueOptions<Type>,
@@ -85,26 +90,38 @@ export class Structures {
   }
 
   /** Distinct members for each id, with intersection, difference and union. */
+  set<T>(name: string, ...options: OptionsFor<T, MemberOptions<TypeFor<T>>>): SetStructure<T>;
   set<const Type extends TypeSpec = StringConstructor>(
     name: string,
     options?: MemberOptions<Type>,
-  ): SetStructure<ValueOf<Type>> {
+  ): SetStructure<ValueOf<Type>>;
+  set(name: string, options?: MemberOptions): SetStructure<unknown> {
     return this.registry.get(SET, name, options, (named) => new SetStructure(named));
   }
 
   /** Members ranked by score for each id, by period if wanted. */
+  leaderboard<T>(
+    name: string,
+    ...options: OptionsFor<T, LeaderboardOptions<TypeFor<T>>>
+  ): Leaderboard<T>;
   leaderboard<const Type extends TypeSpec = StringConstructor>(
     name: string,
     options?: LeaderboardOptions<Type>,
-  ): Leaderboard<ValueOf<Type>> {
+  ): Leaderboard<ValueOf<Type>>;
+  leaderboard(name: string, options?: LeaderboardOptions): Leaderboard<unknown> {
     return this.registry.get(LEADERBOARD, name, options, (named) => new Leaderboard(named));
   }
 
   /** An estimate of each id's distinct members. */
+  uniqueCounter<T>(
+    name: string,
+    ...options: OptionsFor<T, MemberOptions<TypeFor<T>>>
+  ): UniqueCounter<T>;
   uniqueCounter<const Type extends TypeSpec = StringConstructor>(
     name: string,
     options?: MemberOptions<Type>,
-  ): UniqueCounter<ValueOf<Type>> {
+  ): UniqueCounter<ValueOf<Type>>;
+  uniqueCounter(name: string, options?: MemberOptions): UniqueCounter<unknown> {
     return this.registry.get(UNIQUE_COUNTER, name, options, (named) => new UniqueCounter(named));
   }
 }

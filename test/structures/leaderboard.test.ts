@@ -107,3 +107,12 @@ test.each([
 ])('the %s %i before Sunday 31 March 2024 is %s', (period, back, name) => {
   expect(periodName(period as never, Date.UTC(2024, 2, 31, 0, 30), back)).toBe(name);
 });
+
+test('a sum beyond the safe integers is refused, not rounded', async () => {
+  const { store } = await openStore();
+  const board = store.leaderboard('b');
+  await Promise.all([board.set(1, 'a', Number.MAX_SAFE_INTEGER), board.set(2, 'a', 2)]);
+  expect(await board.score(1, 'a')).toBe(Number.MAX_SAFE_INTEGER);
+  await expect(board.score([1, 2], 'a')).rejects.toThrow('beyond the safe integers');
+  await expect(board.top([1, 2])).rejects.toThrow('beyond the safe integers');
+});

@@ -1,3 +1,4 @@
+import { getEventListeners } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { topologies, until } from '../support/servers';
 import { ascending, openStore, range } from './setup';
@@ -131,4 +132,17 @@ test('a message that is taken after an abort or during close goes back', async (
   const late = jobs.take(1);
   await store.close();
   expect([await late, await client.lrange(jobs.keyOf(1), 0, -1)]).toEqual([null, ['a', 'b']]);
+});
+
+test('many takes put one listener on a signal, and all end with it', async () => {
+  const { store } = await openStore();
+  const jobs = store.queue('jobs');
+  const controller = new AbortController();
+  const { signal } = controller;
+  const takes = Promise.allSettled(range(30).map(() => jobs.take(1, { signal })));
+  await jobs.take(1, { timeout: 20 });
+  expect(getEventListeners(signal, 'abort')).toHaveLength(1);
+  controller.abort('enough');
+  expect(await takes).toEqual(range(30).map(() => ({ status: 'rejected', reason: 'enough' })));
+  expect(getEventListeners(signal, 'abort')).toEqual([]);
 });

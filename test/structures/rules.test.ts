@@ -154,3 +154,12 @@ test('a pop that fails gives the list no deadline', async () => {
   await expect(list.pop(1)).rejects.toMatchObject(named('CorruptRecordError'));
   expect([await list.size(1), await list.ttl(1)]).toEqual([2, null]);
 });
+
+test('a refused value names a fix that structures have', async () => {
+  const { store } = await openStore();
+  await expect(store.cache('s').set(1, null)).rejects.toThrow('stand for a miss');
+  await expect(store.list('s').push(1, undefined)).rejects.toThrow('stand for a miss');
+  await expect(store.set('s').add(1, 42)).rejects.toThrow('give it a `type`');
+  const acking = store.transaction((tx) => tx.structure(store.queue('s')).ack(null));
+  await expect(acking).rejects.toMatchObject(named('ValidationError'));
+});

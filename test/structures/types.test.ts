@@ -25,6 +25,17 @@ export const sizes: Size[] = await store.set('s', { type: Size }).members(1);
 await store.set('s', { type: Size }).add(1, Size.Large);
 is<number>()((await store.leaderboard('b', { type: Number }).top(1))[0].member);
 
+is<number | null>()(await store.map<number>('m', { type: 'int' }).get(1, 'f'));
+is<string | null>()(await store.cache<string>('c', { type: String }).get(1));
+is<string[]>()(await store.set<string>('s').members(1));
+is<number[]>()(await store.set<number>('s', { type: 'int' }).members(1));
+is<number[]>()(await store.set('s', { type: 'int' }).members(1));
+is<string>()((await store.leaderboard('b', { period: 'day' }).top(1))[0].member);
+
+// @ts-expect-error members that are not strings need a type
+store.set<number>('s');
+// @ts-expect-error a type that is not the argument's
+store.cache<string>('c', { type: 'int' });
 // @ts-expect-error a wrong value
 await store.map('m', { type: 'int' }).set(1, 'f', 'one');
 // @ts-expect-error a wrong member

@@ -73,7 +73,7 @@ export class Reads {
   };
 
   private sendAlone({ item: { name, keys, args, binary }, resolve, reject }: Request): void {
-    this.link.call(name, keys.concat(args), binary).then(resolve, (error: Error) => {
+    this.link.call(name, [keys[0], ...args], binary).then(resolve, (error: Error) => {
       reject(error instanceof CorruptRecordError ? wrongType(keys[0], error.cause) : error);
     });
   }

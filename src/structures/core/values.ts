@@ -3,7 +3,7 @@ import { malformed } from '../../codec/corrupt';
 import { fromJson, toJson } from '../../codec/json';
 import { protobufCodec } from '../../codec/protobuf';
 import { parseJson, textForm, type TextForm } from '../../codec/scalar-text';
-import { CorruptRecordError, LimitError, SchemaError } from '../../errors';
+import { CorruptRecordError, LimitError, SchemaError, ValidationError } from '../../errors';
 import { createMapper } from '../../mapping/mapper';
 import type { Mapper } from '../../mapping/types';
 import { STRICT_VALUE_BYTES } from '../../policy';
@@ -35,6 +35,19 @@ export type ValueOf<Type> = Type extends StringConstructor
                   : Type extends () => infer Inner
                     ? ValueOf<Inner>
                     : Type[keyof Type & string];
+
+/** The `type` options that stand for a scalar TypeScript type. */
+export type TypeFor<T> = [T] extends [string]
+  ? StringConstructor
+  : [T] extends [number]
+    ? NumberConstructor | 'int'
+    : [T] extends [boolean]
+      ? BooleanConstructor
+      : [T] extends [bigint]
+        ? BigIntConstructor
+        : [T] extends [Date]
+          ? DateConstructor
+          : never;
 
 /** A value as Redis holds it. */
 export type Raw = string | Buffer;
@@ -101,8 +114,12 @@ export class Values<T> {
   }
 
   encode(value: T): Raw {
-    const raw = this.form.write(this.mapper.create({ value })[0]);
     const { label, context } = this.definition;
+    if (value === null || value === undefined) {
+      const message = `A value of ${label} cannot be null or undefined, which stand for a miss; leave it out, or wrap it in an object.`;
+      throw new ValidationError(message, { entity: label, value });
+    }
+    const raw = this.form.write(this.mapper.create({ value })[0]);
     const { strict, maxRecordBytes } = context.policy;
     const byRule = strict && STRICT_VALUE_BYTES < maxRecordBytes;
     const limit = byRule ? STRICT_VALUE_BYTES : maxRecordBytes;
@@ -136,6 +153,11 @@ export class Members<T> extends Values<T> {
   }
 
   override encode(member: T): string {
+    const { label: entity, options } = this.definition;
+    if (typeof member !== 'string' && options.type === undefined) {
+      const message = `A member of ${entity} must be a string; for other members give it a \`type\`, such as 'int'.`;
+      throw new ValidationError(message, { entity, value: member });
+    }
     const text = super.encode(member === 0 ? (0 as T) : member) as string; // -0 is 0
     return this.definition.short('member', text);
   }

@@ -1,6 +1,7 @@
 import type { Context } from '../../context';
 import { ConnectionError } from '../../errors';
 import { checkOptions } from '../../query/parse';
+import { onAbort } from './abort';
 import type { Definition } from './definition';
 import { checked, type Rule } from './options';
 
@@ -71,10 +72,10 @@ export class Wait {
   async pause(milliseconds = MAX_DELAY): Promise<boolean> {
     const left = Math.ceil(this.deadline - performance.now());
     const timer = setTimeout(this.wake, Math.max(Math.min(milliseconds, left), 0));
-    this.signal?.addEventListener('abort', this.wake);
+    const forget = this.signal && onAbort(this.signal, this.wake);
     await new Promise<void>((resolve) => (this.resume = resolve));
     clearTimeout(timer);
-    this.signal?.removeEventListener('abort', this.wake);
+    forget?.();
     this.signal?.throwIfAborted();
     return !this.closing;
   }

@@ -12,7 +12,7 @@ import type { HeldLock } from '../held-lock';
 import type { Leaderboard } from '../leaderboard';
 import type { List } from '../list';
 import type { MapStructure } from '../map';
-import type { Message } from '../message';
+import { Message } from '../message';
 import type { Queue } from '../queue';
 import type { SetStructure } from '../set';
 import type { UniqueCounter } from '../unique-counter';
@@ -155,14 +155,19 @@ export class JoinedQueue<T> extends View<Queue<T>> {
 
   /** Acknowledges with the commit, which is a `ConflictError` if the message has returned. */
   ack(message: Message<T>): Promise<void> {
-    const { line, token } = message;
+    if (!(message instanceof Message)) {
+      const entity = this.structure.definition.label;
+      const text = `ack on ${entity} needs a message that take gave; check it for null first.`;
+      return Promise.reject(new ValidationError(text, { entity }));
+    }
+    const { line, ticket } = message;
     const entity = line.definition.label;
     return this.ledger.run(line.definition, 'ack', line.id, () => {
-      this.ledger.require(line.held(token), () => {
+      this.ledger.require(line.held(ticket), () => {
         const text = `A message of ${entity} is no longer this consumer's; raise ackWithin, or renew it in time.`;
         throw new ConflictError(text, { entity, id: line.id });
       });
-      this.ledger.write(line.removal([token]));
+      this.ledger.write(line.removal([ticket]));
     });
   }
 }
