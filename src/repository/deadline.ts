@@ -5,7 +5,7 @@ import type { Table } from '../table/table';
 /** The last argument of a write. */
 export interface WriteOptions {
   /** Seconds for the record to live from now, or `null` for no deadline. */
-  ttl?: number | null;
+  ttl?: number | null | undefined;
 }
 
 const WRITE_OPTIONS = ['ttl'];

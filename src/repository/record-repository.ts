@@ -19,26 +19,26 @@ import { DELETION, editing, extending, perLayout, stepping } from './mutations';
 import { operate } from './operate';
 import { originOf } from './origin';
 import { present, presentOne, presentWritten } from './present';
-import { inTurn, saveLoaded, saveNew } from './save';
+import { assertSavable, inTurn, saveLoaded, saveNew } from './save';
 import type { Session } from './session';
 
 /** The option of every find method that loads relations. */
 export interface Including<Key> {
   /** The relations to fill in. They are read together for the whole result. */
-  include?: readonly Key[];
+  include?: readonly Key[] | undefined;
 }
 
 /** What a find method gives for a record, after `select` and `include`. */
 export type Loaded<T, Field extends keyof T = never, Key extends keyof T = never> = Included<
-  Selected<T, Field>,
+  Selected<T, NoInfer<Field>>,
   T,
-  Key
+  NoInfer<Key>
 >;
 
 /** The options of `findByIds`. */
 export interface LoadOptions<T, Field extends DataKey<T> = never> {
   /** The top-level fields to read. The id always comes with them. */
-  select?: readonly Field[];
+  select?: readonly Field[] | undefined;
 }
 
 /** The options of `findById`. */
@@ -47,7 +47,7 @@ export interface FindByIdOptions<T, Field extends DataKey<T> = never> extends Lo
   Field
 > {
   /** Sets the record's deadline to this many seconds from now. */
-  touch?: number;
+  touch?: number | undefined;
 }
 
 const LOAD_OPTIONS = ['select', 'include'];
@@ -105,22 +105,14 @@ export class RecordRepository<T extends object> {
   }
 
   /** Writes the changed fields of a loaded entity, or inserts a new instance. Returns that object. */
-  save<E extends Partial<T>>(entity: E, options?: WriteOptions): Promise<E> {
+  save<E extends { [K in keyof T]?: T[K] | undefined }>(
+    entity: E,
+    options?: WriteOptions,
+  ): Promise<E> {
     const { session } = this;
     const { table } = session;
     return operate(this.session, 'save', undefined, async () => {
-      const target = table.model?.target;
-      if (!(
-        typeof entity === 'object' &&
-        entity &&
-        (originOf(entity) || (target && entity instanceof target))
-      )) {
-        const { name } = table.declared;
-        throw new ValidationError(
-          `save on ${name} takes an entity that this store returned, or a new instance of its class; use insert, upsert or update for a plain object.`,
-          { entity: name },
-        );
-      }
+      assertSavable(table, entity);
       await inTurn(entity, async () => {
         const origin = originOf(entity);
         if (origin) return saveLoaded(session, entity, origin, lifetimeOption(table, options));

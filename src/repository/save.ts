@@ -5,6 +5,7 @@ import { sameValue } from '../mapping/equality';
 import { merge, sameRow } from '../mapping/merge';
 import { fromValue } from '../mapping/values';
 import type { Layout } from '../table/layout';
+import type { Table } from '../table/table';
 import type { Written } from '../write/mutation';
 import { insert } from './creation';
 import { asSeen } from './entities';
@@ -16,6 +17,24 @@ type Fields = Record<string, unknown>;
 
 /** The saves in flight, so that a second one of the same entity starts from the first's result. */
 const saving = new WeakMap<object, Promise<unknown>>();
+
+/** Refuses what `save` cannot take, before anything is written. */
+export function assertSavable({ model, declared }: Table, input: unknown): asserts input is object {
+  const entity = declared.name;
+  const isObject = typeof input === 'object' && input !== null;
+  if (!isObject || !(originOf(input) || (model && input instanceof model.target))) {
+    throw new ValidationError(
+      `save on ${entity} takes an entity that this store returned, or a new instance of its class; use insert, upsert or update for a plain object.`,
+      { entity },
+    );
+  }
+  if (!Object.isExtensible(input)) {
+    throw new ValidationError(
+      `save on ${entity} writes the id, version and dates back to the entity, and this one is frozen or sealed; use insert, upsert or update.`,
+      { entity },
+    );
+  }
+}
 
 /** Runs a save after any that is in flight for the same entity. */
 export function inTurn<T>(entity: object, save: () => Promise<T>): Promise<T> {
