@@ -5,7 +5,6 @@ import {
   InsertManyError,
   LimitError,
   UniqueViolationError,
-  UnknownOutcomeError,
   ValidationError,
 } from '../errors';
 import { fromValue } from '../mapping/values';
@@ -14,6 +13,7 @@ import { parseQuery } from '../query/parse';
 import { planLookup } from '../query/planner';
 import { backoff } from '../redis/backoff';
 import type { Id } from '../schema/types';
+import { isUndelivered } from '../table/outage';
 import type { Written } from '../write/mutation';
 import { insertion, replacement, type NewRecord } from './mutations';
 import { originOf } from './origin';
@@ -107,7 +107,7 @@ export async function insertMany<T>(session: Session, rows: unknown, ttl: Lifeti
       const record = await prepare(session, data);
       return presentWritten<T>(session, await insertInOrder(session, record, ttl, inFlight));
     } catch (cause) {
-      if (cause instanceof ConnectionError || cause instanceof UnknownOutcomeError) {
+      if (isUndelivered(cause)) {
         const message = `This row of ${entity} was not sent, since Redis failed on an earlier one.`;
         outage ??= new ConnectionError(message, { cause });
       }

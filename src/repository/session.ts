@@ -17,6 +17,7 @@ export interface Session {
   readonly gate: Gate;
   readonly ids: IdGenerator;
   readonly finder: Finder;
+  readonly sweeper: Sweeper;
   readonly lifecycle: Lifecycle | undefined;
   readonly relations: Relations | undefined;
   /** Whether diagnostics may show ids. */
@@ -55,7 +56,7 @@ export class DirectSession implements Session {
     this.ids = new IdGenerator(table);
     this.sweeper = new Sweeper(table);
     this.finder = new Finder(table, this.sweeper);
-    this.writer = new RecordWriter(table, lifecycle !== undefined);
+    this.writer = new RecordWriter(table, this.sweeper, lifecycle !== undefined);
   }
 
   relate(relations: Relations | undefined): void {
@@ -71,11 +72,11 @@ export class DirectSession implements Session {
   /** Opens the table, and takes up the sweeping of whatever expired while no process ran. */
   async open(): Promise<void> {
     const { table, sweeper } = this;
-    await table.open();
     table.context.finishers.add(async () => {
       await sweeper.stop();
       await table.settle();
     });
+    await table.open();
     await table.attempt((layout) => sweeper.anyExpiring(layout));
   }
 
@@ -103,7 +104,7 @@ export class DirectSession implements Session {
   mutate(id: string, mutation: Mutation): Promise<Written> {
     return this.lifecycle || this.relations
       ? this.mutateFully(id, mutation)
-      : this.write(id, mutation);
+      : this.writer.mutate(id, mutation);
   }
 
   onAbort(): void {
@@ -121,14 +122,8 @@ export class DirectSession implements Session {
       );
     }
     relations?.admit(mutation);
-    const written = await this.write(id, lifecycle?.screen(mutation) ?? mutation);
+    const written = await this.writer.mutate(id, lifecycle?.screen(mutation) ?? mutation);
     await lifecycle?.afterWrite(written);
     return written;
-  }
-
-  private write(id: string, mutation: Mutation): Promise<Written> {
-    const pause = typeof mutation.ttl === 'number' ? this.sweeper.pace() : undefined;
-    if (pause) return pause.then(() => this.writer.mutate(id, mutation));
-    return this.writer.mutate(id, mutation);
   }
 }

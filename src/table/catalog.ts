@@ -1,10 +1,11 @@
 import { remedy } from '../commit/committer';
-import { Plan, clearCell, fillCell } from '../commit/plan';
+import { Plan, fillCell } from '../commit/plan';
 import type { Context } from '../context';
 import { CorruptRecordError, SchemaError } from '../errors';
 import { EntityKeys } from '../keys/entity-keys';
 import type { EntitySchema } from '../schema/types';
 import { stagingOf, type Conversion } from './conversion';
+import { overwrite } from './overwrite';
 
 /** The version of the stored format. */
 export const FORMAT = 1;
@@ -112,10 +113,10 @@ export class Catalog {
 
   private swap(slot: string, key: string, from: string | null, to: string): Promise<boolean> {
     const plan = new Plan(slot).expectCell({ key }, from);
-    // The leading removal lets a full Redis run it, so a conversion that filled it can be given up.
-    plan.frees = from !== null;
-    if (plan.frees) plan.run(clearCell({ key }));
-    return this.apply(plan.run(fillCell({ key }, to)));
+    // A full Redis can replace it, so a conversion that filled it can be given up.
+    return this.apply(
+      from === null ? plan.run(fillCell({ key }, to)) : overwrite(plan, { key }, to),
+    );
   }
 
   private async apply(plan: Plan): Promise<boolean> {

@@ -1,3 +1,4 @@
+import { unstamped } from '../codec/corrupt';
 import { hashCodec } from '../codec/hash';
 import { jsonCodec } from '../codec/json';
 import { protobufCodec } from '../codec/protobuf';
@@ -6,13 +7,15 @@ import { fillCell, readCell, type Plan, type Test } from '../commit/plan';
 import { CorruptRecordError, LimitError } from '../errors';
 import type { Cell } from '../keys/entity-keys';
 import { MAX_ELEMENTS, STRICT_VALUE_BYTES, type Policy } from '../policy';
-import { ReadKind, type Reader } from '../read/reader';
+import { NO_ARGS, ReadKind, type Reader } from '../read/reader';
 import type { EntitySchema } from '../schema/types';
 
 /** How an entity's records lie in Redis. */
 export interface RecordFormat {
   /** With `positions`, it may read only those top-level fields. */
   load(reader: Reader, cells: Cell[], positions?: readonly number[]): Promise<(Stored | null)[]>;
+  /** Throws if a cell holds something that loads as no record, and yet is in a new one's way. */
+  assertOurs(reader: Reader, cell: Cell): Promise<void>;
   /** Passes while the record has this stamp. */
   hasStamp(cell: Cell, stamp: string): Test;
   /** Adds the commands that store a row, keeping the record's deadline. */
@@ -61,6 +64,7 @@ class HashFormat implements RecordFormat {
   private readonly selections = new Map<string, Pick<HashCodec, 'fields' | 'decode'>>();
 
   constructor(
+    private readonly entity: string,
     private readonly codec: HashCodec,
     private readonly limit: SizeLimit,
   ) {}
@@ -73,6 +77,14 @@ class HashFormat implements RecordFormat {
     ]);
     const decode = (values: unknown) => codec.decode(values as string[]);
     return replies.map((values, i) => decoding(cells[i], decode, values));
+  }
+
+  async assertOurs(reader: Reader, { key }: Cell): Promise<void> {
+    const [exists, stamped] = await reader.text([
+      { name: 'EXISTS', keys: [key], args: NO_ARGS, kind: ReadKind.plain },
+      { name: 'HSTRLEN', keys: [key], args: [this.codec.fields[0]], kind: ReadKind.plain },
+    ]);
+    if (exists && !stamped) throw Object.assign(unstamped(this.entity), { key });
   }
 
   hasStamp({ key }: Cell, stamp: string): Test {
@@ -117,6 +129,10 @@ class BlobFormat implements RecordFormat {
     return blobs.map((blob, i) => decoding(cells[i], this.decode, blob));
   }
 
+  assertOurs(reader: Reader, cell: Cell): Promise<void> {
+    return assertString(reader, cell);
+  }
+
   hasStamp(cell: Cell, stamp: string): Test {
     const offset = this.codec.stampOffset;
     if (cell.field !== undefined) return { read: readCell(cell), equals: stamp, offset };
@@ -148,6 +164,12 @@ export function readCells(reader: Reader, cells: readonly Cell[]): Promise<(Buff
   ) as Promise<(Buffer | null)[]>;
 }
 
+/** Throws for a key of another type, which `readCells` takes for an absent one. */
+export async function assertString(reader: Reader, { key, field }: Cell): Promise<void> {
+  if (field !== undefined) return;
+  await reader.text([{ name: 'STRLEN', keys: [key], args: NO_ARGS, kind: ReadKind.plain }]);
+}
+
 /** Guards a cell that is about to be filled, if it is in a bucket, on room there. */
 export function expectBucketRoom(plan: Plan, schema: EntitySchema, { key, field }: Cell): void {
   if (field === undefined) return;
@@ -163,5 +185,5 @@ export function recordFormat(schema: EntitySchema, policy: Policy): RecordFormat
   const limit = new SizeLimit(schema.name, policy);
   if (schema.storage === 'protobuf') return new BlobFormat(schema, protobufCodec(schema), limit);
   if (schema.buckets) return new BlobFormat(schema, jsonCodec(schema), limit);
-  return new HashFormat(hashCodec(schema), limit);
+  return new HashFormat(schema.name, hashCodec(schema), limit);
 }

@@ -39,6 +39,10 @@ class ClosedIndex extends OrderedIndex {
     return this.count();
   }
 
+  override survey(): Promise<never> {
+    return this.count();
+  }
+
   override count(): Promise<never> {
     const message = `The index ${this.name} of ${this.entity} is being rebuilt; try again when check({ repair: true }) has finished, or run it again if it was stopped.`;
     return refuse(this.shard, new UnindexedQueryError(message));

@@ -6,6 +6,7 @@ import { LISTPACK_ENTRIES, type IndexHome } from '../indexes/page-keeper';
 import { EntityKeys } from '../keys/entity-keys';
 import { Reader } from '../read/reader';
 import type { EntitySchema } from '../schema/types';
+import { Admission } from './admission';
 import { StaleSchema, throwStaleSchema } from './stale';
 
 /** The ordered index of the records that expire, by deadline. */
@@ -19,6 +20,7 @@ export class Shard implements IndexHome {
   readonly slot: string;
   readonly reader: Reader;
   readonly committer: Committer;
+  readonly admission: Admission;
   readonly pageSize: number;
   readonly compact: boolean;
   /** Every plan starts with it, so that none made under an older schema can run. */
@@ -41,6 +43,7 @@ export class Shard implements IndexHome {
     this.keys = new EntityKeys(context.keyspace, schema, partition);
     this.slot = this.keys.slot;
     this.committer = context.committer;
+    this.admission = new Admission(context.policy.timeout);
     this.compact = schema.pages === 'compact';
     this.pageSize =
       context.policy.pageSize ?? (this.compact ? LISTPACK_ENTRIES : FAST_PAGE_ENTRIES);

@@ -4,7 +4,12 @@
 export class StaleSchema extends Error {}
 
 /** A record is no longer as it was read. */
-export class StaleRecord extends Error {}
+export class StaleRecord extends Error {
+  /** The name of the record's cell, where that is known. */
+  constructor(readonly record = '') {
+    super();
+  }
+}
 
 export function throwStaleSchema(): never {
   throw new StaleSchema();

@@ -103,7 +103,7 @@ export class Table {
 
   /** Finishes the upkeep of the indexes. */
   async settle(): Promise<void> {
-    await Promise.all(this.layout.shards.map((shard) => shard.settle()));
+    await Promise.all(this.layout?.shards.map((shard) => shard.settle()) ?? []);
   }
 
   private async adopt(): Promise<Cataloged> {

@@ -1,4 +1,3 @@
-import { readCell } from '../commit/plan';
 import { ValidationError } from '../errors';
 import { appendEvents } from '../events/append';
 import type { Lifecycle } from '../hooks/lifecycle';
@@ -11,10 +10,10 @@ import type { Relations } from '../relations/relations';
 import type { Session } from '../repository/session';
 import { Claim } from '../table/claim';
 import type { Layout } from '../table/layout';
-import { throwStaleRecord } from '../table/stale';
 import type { Table } from '../table/table';
 import type { IdGenerator } from '../write/id-generator';
 import { withKeptFields, type Mutation, type Written } from '../write/mutation';
+import type { Sweeper } from '../write/sweeper';
 import type { Tracked, TrackedRecords } from './tracked-records';
 import type { UnitOfWork } from './unit-of-work';
 
@@ -24,6 +23,7 @@ export class TransactionSession implements Session {
   readonly gate: Gate;
   readonly ids: IdGenerator;
   readonly finder: Finder;
+  readonly sweeper: Sweeper;
   readonly layout: Layout;
   readonly lifecycle: Lifecycle | undefined;
   readonly relations: Relations | undefined;
@@ -35,7 +35,7 @@ export class TransactionSession implements Session {
     private readonly direct: Session,
     private readonly work: UnitOfWork,
   ) {
-    ({ table: this.table, ids: this.ids, finder: this.finder } = direct);
+    ({ table: this.table, ids: this.ids, finder: this.finder, sweeper: this.sweeper } = direct);
     ({ lifecycle: this.lifecycle, relations: this.relations, traceIds: this.traceIds } = direct);
     this.gate = work.gate;
     this.records = work.recordsOf(direct.table);
@@ -92,9 +92,11 @@ export class TransactionSession implements Session {
       record.current = decision && { row: withKeptFields(layout, before, decision), stamp: '' };
       if (mutation.ttl !== undefined) record.ttl = mutation.ttl;
       const written = { layout, before, after: record.current };
-      if (before?.row === written.after?.row) return written;
-      this.schedule(id, written);
-      if (this.relations) await this.work.rules.follow(this, id, !decision);
+      if (before?.row !== written.after?.row) {
+        this.schedule(id, written);
+        if (this.relations) await this.work.rules.follow(this, id, !decision);
+      }
+      if (typeof mutation.ttl === 'number') await this.sweeper.pace();
       return written;
     }
   }
@@ -130,7 +132,7 @@ export class TransactionSession implements Session {
 
   /** The record that holds a unique value, as this transaction sees things. */
   private async ownerOf(claim: Claim): Promise<Tracked | undefined> {
-    const { index, value, cell, shard } = claim;
+    const { index, value, shard } = claim;
     const holds = (stored: Tracked['current']) =>
       !!stored && index.claims(stored.row).includes(value);
     const own = [...this.records.tracked.values()].find((record) => holds(record.current));
@@ -140,10 +142,7 @@ export class TransactionSession implements Session {
     // The guard on a record that held the value shows that no other has it.
     if (owner && holds(owner.before)) return holds(owner.current) ? owner : undefined;
     this.work.enter(shard.slot, this.layout.schema.name);
-    const test = { read: readCell(cell), equals: holder?.text ?? null };
-    this.work.add({
-      check: (plan) => plan.expect(test, throwStaleRecord).guards.push(shard.epochGuard),
-    });
+    this.work.miss(claim, holder?.text ?? null);
     return undefined;
   }
 }

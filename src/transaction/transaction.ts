@@ -7,6 +7,7 @@ import type { Class } from '../schema/types';
 import { joinStructure, type Joined } from '../structures/joined/join';
 import { Ledger } from '../structures/joined/ledger';
 import { StaleRecord, StaleSchema } from '../table/stale';
+import { rerunInLine } from './rerun-lines';
 import { TransactionSession } from './transaction-session';
 import { UnitOfWork } from './unit-of-work';
 
@@ -56,6 +57,7 @@ async function runOnce<R>(tx: Transaction, body: (tx: Transaction) => R | Promis
   let result: R;
   try {
     result = await body(tx);
+    await work.gate.end();
   } catch (error) {
     await work.gate.close();
     // Reads from different moments may not fit together, so its error counts only if they hold.
@@ -64,7 +66,6 @@ async function runOnce<R>(tx: Transaction, body: (tx: Transaction) => R | Promis
     });
     throw error;
   }
-  await work.gate.close();
   await work.commit();
   return result;
 }
@@ -76,15 +77,18 @@ export async function runTransaction<R>(
   body: (tx: Transaction) => R | Promise<R>,
 ): Promise<R> {
   const { maxAttempts } = context.policy;
+  let lostOn: string | undefined;
   for (let attempt = 1; attempt <= maxAttempts; attempt++) {
     if (attempt > 1) await backoff(attempt - 1, 100);
     const tx = new Transaction(context, sessionOf);
     try {
-      return await runOnce(tx, body);
+      const run = () => runOnce(tx, body);
+      return await (lostOn === undefined ? run() : rerunInLine(context, lostOn, run));
     } catch (error) {
       tx.work.abort();
       if (!isStale(error)) throw error;
-      if (error instanceof StaleSchema) await tx.refresh();
+      if (error instanceof StaleRecord) lostOn = error.record;
+      else await tx.refresh();
     }
   }
   throw new ConflictError(

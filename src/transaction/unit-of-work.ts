@@ -1,14 +1,16 @@
-import type { Plan } from '../commit/plan';
+import { cellName, readCell, type Plan } from '../commit/plan';
 import type { Context } from '../context';
 import { isTraced, reportRetry, trace } from '../diagnostics/channels';
-import { CrossSlotError, LimitError, ValidationError } from '../errors';
-import { Gate } from '../redis/gate';
+import { CrossSlotError, KeywrightError, LimitError } from '../errors';
 import { RuleKeeper } from '../relations/rule-keeper';
+import type { Claim } from '../table/claim';
+import { isUndelivered } from '../table/outage';
 import { StaleRecord, StaleSchema } from '../table/stale';
 import type { Table } from '../table/table';
 import { commitChanges } from '../write/commit-changes';
 import type { Draft } from '../write/draft';
 import type { Change } from '../write/plan-change';
+import { CallGate } from './call-gate';
 import type { Tracked, TrackedRecords } from './tracked-records';
 
 /** Something else in a transaction than a record. */
@@ -23,9 +25,7 @@ export interface Part {
 
 /** All that one run of a transaction's function has read and written. */
 export class UnitOfWork {
-  readonly gate = new Gate(
-    () => new ValidationError('The transaction has ended; await its calls inside its function.'),
-  );
+  readonly gate = new CallGate();
   /** Set when a read met a newer schema. */
   outdated = false;
   private readonly records: Tracked[] = [];
@@ -34,6 +34,8 @@ export class UnitOfWork {
   private keeper: RuleKeeper | undefined;
   private readonly parts: Part[] = [];
   private readonly undos: (() => void)[] = [];
+  /** The unique values that were found free, each with what its claim held. */
+  private readonly misses = new Set<string>();
   private reserved = 0;
   private home: { slot: string; name: string } | undefined;
 
@@ -54,6 +56,18 @@ export class UnitOfWork {
   reserve(): void {
     const limit = this.context.policy.maxTransactionRecords;
     if (++this.reserved > limit) throw overLimit(`${limit} records`, 'maxTransactionRecords');
+  }
+
+  /** Guards on a unique value's staying free: its claim keeps the text that it had. */
+  miss({ cell, shard }: Claim, text: string | null): void {
+    const name = JSON.stringify([cellName(cell), text]);
+    if (this.misses.has(name)) return;
+    this.misses.add(name);
+    const stale = () => {
+      throw new StaleRecord(cellName(cell));
+    };
+    const test = { read: readCell(cell), equals: text };
+    this.add({ check: (plan) => plan.expect(test, stale).guards.push(shard.epochGuard) });
   }
 
   get rules(): RuleKeeper {
@@ -104,7 +118,7 @@ export class UnitOfWork {
 
   /** Commits every write, if every read still holds. */
   async commit(): Promise<void> {
-    const store = () => this.watched(this.checkRules().then(() => this.send(true)));
+    const store = () => this.watched(this.store());
     await (isTraced() ? trace({ operation: 'commit' }, store) : store());
     this.undos.length = 0;
     const failures: unknown[] = [];
@@ -117,11 +131,13 @@ export class UnitOfWork {
     return this.watched(this.send(false));
   }
 
-  private async checkRules(): Promise<void> {
+  private async store(): Promise<void> {
     try {
-      await this.keeper?.check();
+      if (this.keeper) await this.keeper.check();
+      await this.send(true);
     } catch (error) {
-      await this.send(false); // a refusal counts only if the reads behind it hold
+      // A refusal counts only if the reads behind it hold.
+      if (error instanceof KeywrightError && !isUndelivered(error)) await this.send(false);
       throw error;
     }
   }
@@ -156,7 +172,7 @@ export class UnitOfWork {
       plan.frees = plan.commands.length === 0 || (plan.frees && plan.commands.length === commands);
       if (writing) for (const part of this.parts) part.announce?.(plan);
       const { maxTransactionIndexEntries: maxEntries, maxTransactionBytes } = context.policy;
-      if (entries > maxEntries) {
+      if (entries + this.misses.size > maxEntries) {
         throw overLimit(`${maxEntries} index entries`, 'maxTransactionIndexEntries');
       }
       if (plan.bytes > maxTransactionBytes) {

@@ -5,11 +5,12 @@
  */
 import { setTimeout } from 'node:timers/promises';
 import { remedy } from '../commit/committer';
-import { Plan, clearCell, fillCell, readCell } from '../commit/plan';
+import { Plan, cellName, clearCell, fillCell, readCell } from '../commit/plan';
 import { CrossSlotError, UniqueViolationError } from '../errors';
 import { nextToken } from '../keys/token';
 import { reservedText, settledText, type Claim, type Holder } from '../table/claim';
-import { expectBucketRoom, readCells } from '../table/record-format';
+import { overwrite } from '../table/overwrite';
+import { assertString, expectBucketRoom, readCells } from '../table/record-format';
 import type { Shard } from '../table/shard';
 import { throwStaleRecord } from '../table/stale';
 import type { ClaimChange, Draft } from './draft';
@@ -39,10 +40,9 @@ async function apply(shard: Shard, plan: Plan): Promise<boolean> {
 function swap(claim: Claim, from: string | null, to: string | null, anyEpoch = false) {
   const { shard, cell, layout } = claim;
   const plan = (anyEpoch ? new Plan(shard.slot) : begin(shard)).expectCell(cell, from);
-  // The leading removal lets a full Redis run it, which deleting a record needs.
-  plan.frees = from !== null;
-  if (from === null) expectBucketRoom(plan, layout.schema, cell);
-  else plan.run(clearCell(cell));
+  // Deleting a record needs it, also on a full Redis.
+  if (from !== null) return apply(shard, overwrite(plan, cell, to));
+  expectBucketRoom(plan, layout.schema, cell);
   if (to !== null) plan.run(fillCell(cell, to));
   return apply(shard, plan);
 }
@@ -69,7 +69,7 @@ async function outlasts(claim: Claim, holder: Holder): Promise<boolean> {
 export async function resolveClaim({ claim, taker, releaser }: ClaimChange): Promise<void> {
   const { layout, index, cell, shard } = claim;
   const holder = await claim.read();
-  if (!holder) return expectString(claim);
+  if (!holder) return assertString(shard.reader, cell);
   const { owner, text } = holder;
   const { stored, bears } = await inspect(claim, owner);
   if (bears && taker !== undefined && owner !== releaser) {
@@ -78,10 +78,13 @@ export async function resolveClaim({ claim, taker, releaser }: ClaimChange): Pro
   }
   const home = layout.shardOf(owner);
   const unchanged = begin(home);
-  expectRecord(unchanged, layout, home.keys.record(owner), stored);
+  const record = home.keys.record(owner);
+  expectRecord(unchanged, layout, record, stored, () =>
+    layout.records.assertOurs(home.reader, record),
+  );
   if (holder.reserved) {
     if (!(await outlasts(claim, holder))) return;
-    unchanged.run(fillCell({ key: home.keys.fence }, nextToken()));
+    overwrite(unchanged, { key: home.keys.fence }, nextToken());
     if (await apply(home, unchanged)) await swap(claim, text, bears ? settledText(owner) : null);
   } else if (bears) {
     return;
@@ -95,21 +98,19 @@ export async function resolveClaim({ claim, taker, releaser }: ClaimChange): Pro
   }
 }
 
-/** MGET reads a key of another type as absent, though it is in the way all the same. */
-async function expectString({ shard, cell }: Claim): Promise<void> {
-  if (cell.field !== undefined) return;
-  const read = { name: 'STRLEN', key: cell.key };
-  const { refusals } = await shard.committer.commit(
-    new Plan(shard.slot).expect({ read, min: 0, max: Number.MAX_SAFE_INTEGER }),
-  );
-  await remedy(refusals);
+/** Deals with a claim that its releaser was expected to hold, and notes it if that is not so. */
+async function resolveRelease(change: ClaimChange, unheld: Set<string>): Promise<void> {
+  const { claim, releaser } = change;
+  if ((await claim.read())?.owner === releaser) await resolveClaim(change);
+  else unheld.add(cellName(claim.cell));
 }
 
 /**
  * Adds to a draft's plan the claims that it can change itself, and gives the others.
- * With `anywhere` the plan may span hashtags.
+ * With `anywhere` the plan may span hashtags. `unheld` gathers, from one draft of a write to the
+ * next, the values that a record has without their claim, as while their index is being built.
  */
-export function planClaims(draft: Draft, anywhere: boolean): ClaimChange[] {
+export function planClaims(draft: Draft, anywhere: boolean, unheld?: Set<string>): ClaimChange[] {
   const { plan } = draft;
   const remote: ClaimChange[] = [];
   const fenced = new Set<Shard>();
@@ -123,14 +124,24 @@ export function planClaims(draft: Draft, anywhere: boolean): ClaimChange[] {
       continue;
     }
     draft.enter(claim.shard);
+    const doubted = releaser !== undefined && unheld?.has(cellName(cell));
     const held = releaser === undefined ? null : settledText(releaser);
+    const resolve = () =>
+      unheld && releaser !== undefined && !doubted
+        ? resolveRelease(change, unheld)
+        : resolveClaim({ claim, taker });
     if (taker === undefined) {
+      // One in another partition may be reserved, and its writer would then settle it again.
+      if (anywhere && !doubted && claim.shard !== layout.shardOf(releaser!)) {
+        plan.expectCell(cell, held, resolve);
+      }
       // While its index is being built, a value may be another record's.
       plan.run({ ...clearCell(cell), when: { read: readCell(cell), equals: held } });
       continue;
     }
-    plan.expectCell(cell, held, () => resolveClaim(change));
-    if (held === null) expectBucketRoom(plan, layout.schema, cell);
+    const expected = doubted ? null : held;
+    plan.expectCell(cell, expected, resolve);
+    if (expected === null) expectBucketRoom(plan, layout.schema, cell);
     plan.run(fillCell(cell, settledText(taker)));
   }
   for (const shard of fenced) {

@@ -29,6 +29,8 @@ export interface Committed {
 
 /** How often a plan is made again at once, before there are pauses between. */
 const EAGER_ATTEMPTS = 3;
+/** No user's function runs again here, so a low `policy.maxAttempts` does not cut it short. */
+const MIN_ATTEMPTS = 200;
 
 const EXPIRY = [{ before: undefined, after: undefined }];
 
@@ -43,7 +45,29 @@ export async function commitChanges(
   changes: readonly Change[],
   extension?: Extension,
 ): Promise<Committed> {
-  for (let attempt = 1; attempt <= context.policy.maxAttempts + EAGER_ATTEMPTS; attempt++) {
+  const [first] = changes;
+  // A sweep needs no place, as it may be the work of a write that holds one.
+  const admission = first && !first.note ? first.layout.shardOf(first.id).admission : undefined;
+  const waiting = admission?.enter();
+  if (waiting) await waiting;
+  let failure: unknown;
+  try {
+    return await commitAdmitted(context, slot, changes, extension);
+  } catch (error) {
+    throw (failure = error);
+  } finally {
+    admission?.leave(failure);
+  }
+}
+
+async function commitAdmitted(
+  context: Context,
+  slot: string,
+  changes: readonly Change[],
+  extension: Extension | undefined,
+): Promise<Committed> {
+  const unheld = extension && new Set<string>();
+  for (let attempt = 1; attempt <= Math.max(context.policy.maxAttempts, MIN_ATTEMPTS); attempt++) {
     if (attempt > EAGER_ATTEMPTS) await backoff(attempt - EAGER_ATTEMPTS);
     const draft = new Draft(slot, extension !== undefined || changes.length > 1);
     const records = changes.map((change) => planChange(draft, change));
@@ -53,14 +77,19 @@ export async function commitChanges(
     }
     const { plan } = draft;
     plan.frees = changes.length > 0 && changes.every((change) => !change.after);
-    const remote = draft.claims.length > 0 ? planClaims(draft, extension?.anywhere ?? false) : [];
+    const remote =
+      draft.claims.length > 0 ? planClaims(draft, extension?.anywhere ?? false, unheld) : [];
     extension?.extend(draft);
     const held = remote.length > 0 ? await reserve(remote) : [];
     if (!held) continue;
     const { refusals, replies } = await (held.length > 0
       ? commitReserved(context, draft, held)
       : context.committer.commit(plan));
-    if (refusals.length === 0) return { records, replies };
+    if (refusals.length === 0) {
+      // A sweep that ran while the plan waited has found nothing, and stopped.
+      for (const shard of draft.expiring) shard.markExpiring();
+      return { records, replies };
+    }
     await remedy(refusals);
     for (const { layout, id } of draft.unswept) await sweepRecord(layout, id);
   }

@@ -20,6 +20,8 @@ export class Draft {
   readonly unplaced: [OrderedIndex, string][] = [];
   /** Records whose leftovers stopped the plan, since an earlier one with their id expired. */
   readonly unswept: { layout: Layout; id: string }[] = [];
+  /** The partitions in which it sets a deadline. */
+  readonly expiring: Shard[] = [];
   /** How many index entries it changes. */
   entries = 0;
   private readonly shards: Shard[] = [];

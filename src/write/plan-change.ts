@@ -8,7 +8,7 @@ import type { Cell } from '../keys/entity-keys';
 import { Claim } from '../table/claim';
 import type { Layout } from '../table/layout';
 import { DEADLINE_INDEX, type Shard } from '../table/shard';
-import { throwStaleRecord } from '../table/stale';
+import { StaleRecord, throwStaleRecord } from '../table/stale';
 import { deadlineOf, newStamp } from '../table/stamp';
 import type { Draft } from './draft';
 import { noteText, noteUnchanged, type Note } from './note';
@@ -18,6 +18,8 @@ export interface Change {
   readonly id: string;
   /** The record as it was read. The plan guards on its still being so. */
   readonly before: Stored | null;
+  /** `before` is a guess, and was not read. */
+  readonly guessed?: boolean;
   /** The row to store; null to delete the record; undefined to only guard on it. */
   readonly after: Row | null | undefined;
   /** Milliseconds to live; null for no deadline; undefined to keep the deadline. */
@@ -77,13 +79,19 @@ class ChangePlanner {
     const { draft, shard } = this;
     const { layout, id, before, after, note } = this.change;
     draft.enter(shard);
-    expectRecord(draft.plan, layout, this.cell, before, throwStaleRecord);
+    expectRecord(draft.plan, layout, this.cell, before, () => this.refused());
     if (after === undefined) return before;
     draft.plan.ids.push(layout.idValue(id));
     if (after) return this.store(after);
     if (note) this.sweep(note);
     else if (before) this.remove(before);
     return null;
+  }
+
+  private async refused(): Promise<never> {
+    const { layout, before, guessed } = this.change;
+    if (!before && !guessed) await layout.records.assertOurs(this.shard.reader, this.cell);
+    throw new StaleRecord(cellName(this.cell));
   }
 
   private store(row: Row): Stored {
@@ -104,7 +112,8 @@ class ChangePlanner {
     const stamp = newStamp(deadline);
     layout.records.write(plan, cell, before?.row, row, stamp);
     if (typeof ttl === 'number') plan.run({ name: 'PEXPIRE', key: cell.key, args: [String(ttl)] });
-    else if (deadline !== oldDeadline) plan.run({ name: 'PERSIST', key: cell.key });
+    else if (ttl === null && before && !layout.schema.buckets)
+      plan.run({ name: 'PERSIST', key: cell.key });
     this.moveDeadline(oldDeadline, deadline);
     if (deadline !== undefined) {
       const text = noteText(layout, row, idPart, stamp);
@@ -151,6 +160,7 @@ class ChangePlanner {
     else {
       draft.index(deadlines, deadlineMember(to, idPart), 1);
       shard.markExpiring();
+      draft.expiring.push(shard);
     }
   }
 

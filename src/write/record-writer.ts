@@ -1,28 +1,28 @@
 import type { Row, Stored } from '../codec/types';
 import type { Plan } from '../commit/plan';
 import { reportRetry } from '../diagnostics/channels';
-import {
-  ConflictError,
-  ConnectionError,
-  UniqueViolationError,
-  UnknownOutcomeError,
-} from '../errors';
+import { ConflictError, UniqueViolationError } from '../errors';
 import { appendEvents, type Step } from '../events/append';
 import { backoff } from '../redis/backoff';
 import { Pending } from '../redis/pending';
 import type { Layout } from '../table/layout';
+import { isUndelivered, overdue } from '../table/outage';
 import { StaleRecord, StaleSchema } from '../table/stale';
 import type { Table } from '../table/table';
 import { commitChanges } from './commit-changes';
 import { withKeptFields, type Decision, type Mutation, type Seen, type Written } from './mutation';
+import type { Sweeper } from './sweeper';
+import { TURN_MS, timed } from './turn';
 
 class Job extends Pending<Mutation, Written> {
   /** It failed in company, so it gets a write of its own. */
   alone = false;
+  /** When it joined the line, if it had to wait. */
+  since = 0;
+  /** Why its write failed. */
+  failure: unknown;
 }
 
-/** How long a user's function keeps its record's turn. It may be waiting for a write behind it. */
-const TURN_MS = 250;
 /** The most mutations that share one write. */
 const MAX_COMBINED = 512;
 /** One turn in this many reads the record first, which leaves other processes a gap to write in. */
@@ -42,6 +42,7 @@ export class RecordWriter {
 
   constructor(
     private readonly table: Table,
+    private readonly sweeper: Sweeper,
     /** Whether hooks look at the records that are deleted. */
     private readonly hooked: boolean,
   ) {}
@@ -50,8 +51,9 @@ export class RecordWriter {
     return new Promise((resolve, reject) => {
       const job = new Job(mutation, resolve, reject);
       const line = this.lines.get(id);
-      if (line) line.push(job);
-      else void this.serve(id, job);
+      if (!line) return void this.serve(id, job);
+      job.since = performance.now();
+      line.push(job);
     });
   }
 
@@ -59,9 +61,15 @@ export class RecordWriter {
     const waiting: Job[] = [];
     this.lines.set(id, waiting);
     let seen = await this.turn(id, first, undefined);
-    for (let turn = 1; waiting.length > 0;) {
+    for (let turn = 1, ahead = first; waiting.length > 0;) {
       const jobs = waiting.splice(0);
       for (let next = 0; next < jobs.length; turn++) {
+        const refusal = overdue(ahead.failure, jobs[next].since, this.table.context.policy.timeout);
+        if (refusal) {
+          jobs[next++].reject(refusal);
+          continue;
+        }
+        ahead = jobs[next];
         if (turn % FAIR_TURNS === 0) seen = undefined;
         const count = combinableRun(jobs, next);
         if (count === 1) seen = await this.turn(id, jobs[next], seen);
@@ -85,6 +93,7 @@ export class RecordWriter {
           job.resolve(written);
         },
         (error) => {
+          job.failure = error;
           endTurn(undefined);
           job.reject(error);
         },
@@ -129,9 +138,9 @@ export class RecordWriter {
       });
       return { layout, stored: after };
     } catch (error) {
-      const final = [ConnectionError, UnknownOutcomeError, ConflictError];
+      const final = isUndelivered(error) || error instanceof ConflictError;
       for (const job of jobs) {
-        if (final.some((kind) => error instanceof kind)) job.reject(error);
+        if (final) job.reject((job.failure = error));
         else job.alone = true;
       }
       return undefined;
@@ -148,6 +157,8 @@ export class RecordWriter {
   ): Promise<Written> {
     const { table } = this;
     const { context } = table;
+    const pause = typeof mutation.ttl === 'number' ? this.sweeper.pace() : undefined;
+    if (pause) await pause;
     for (let attempt = 1, known = guess; ; attempt++) {
       const { layout } = table;
       try {
@@ -159,11 +170,14 @@ export class RecordWriter {
         let decision: Decision;
         try {
           const decided = mutation.decide(before, layout);
-          decision = decided instanceof Promise ? await withinTurn(decided, endTurn) : decided;
+          decision =
+            decided instanceof Promise
+              ? await timed(decided, TURN_MS, () => endTurn?.(undefined))
+              : decided;
           if (decision || (decision === null && before)) {
             const after = decision && endTurn ? withKeptFields(layout, before, decision) : decision;
             const accompany = this.accompaniment(layout, id, before, after, steps);
-            const change = { layout, id, before, after, ttl: mutation.ttl, accompany };
+            const change = { layout, id, before, guessed, after, ttl: mutation.ttl, accompany };
             const { records } = await commitChanges(context, layout.shardOf(id).slot, [change]);
             return { layout, before, after: records[0] };
           }
@@ -216,18 +230,6 @@ function combinableRun(jobs: readonly Job[], start: number): number {
   let next = start;
   while (next < end && jobs[next].item.combinable && !jobs[next].alone) next++;
   return Math.max(next - start, 1);
-}
-
-async function withinTurn(
-  decided: Promise<Decision>,
-  endTurn: ((seen: undefined) => void) | undefined,
-): Promise<Decision> {
-  const timer = setTimeout(() => endTurn?.(undefined), TURN_MS);
-  try {
-    return await decided;
-  } finally {
-    clearTimeout(timer);
-  }
 }
 
 /** A result that no guarded write backs may not rest on a guess. */

@@ -1,4 +1,5 @@
 import { remedy } from '../commit/committer';
+import { millisecondsOf } from '../commit/server-clock';
 import { END, PAST_END, idOfMember } from '../indexes/member';
 import { WHOLE } from '../indexes/ordered-index';
 import { NO_ARGS, ReadKind } from '../read/reader';
@@ -24,6 +25,8 @@ export class Sweeper {
   private timer: NodeJS.Timeout | undefined;
   private running: Promise<void> | undefined;
   private stopped = false;
+  /** Whether a deadline was met since the last sweep started. */
+  private wanted = false;
   private debt = 0;
   private creditors: (() => void)[] = [];
   private readonly draining = new Map<Shard, Promise<void>>();
@@ -63,24 +66,25 @@ export class Sweeper {
   }
 
   private schedule(): void {
+    this.wanted = true;
     if (this.timer || this.stopped) return;
     // Processes that sweep at different moments rarely do each other's work.
     this.timer = setTimeout(() => this.sweep(), INTERVAL_MS * (0.5 + Math.random())).unref();
   }
 
   private sweep(): void {
-    let again = true;
+    this.wanted = false;
     this.running = this.table
       .attempt(async (layout) => {
-        again = await this.anyExpiring(layout);
+        await this.anyExpiring(layout);
         await this.drain(layout);
       })
       // Nobody waits for it, and nothing is wrong until it has run: it is simply tried again.
-      .catch(() => undefined)
+      .catch(() => void (this.wanted = true))
       .finally(() => {
         this.running = this.timer = undefined;
         this.repay(this.debt);
-        if (again) this.schedule();
+        if (this.wanted) this.schedule();
       });
   }
 
@@ -91,9 +95,7 @@ export class Sweeper {
 
   private async drainShard(layout: Layout, shard: Shard): Promise<void> {
     const [time] = await shared(shard, 'TIME', ReadKind.keyless, shard.keys.epoch);
-    const [seconds, micros] = time as string[];
-    const now = Number(seconds) * 1000 + Math.floor(Number(micros) / 1000);
-    const max = deadlineMember(now, '').replace(END, PAST_END);
+    const max = deadlineMember(millisecondsOf(time), '').replace(END, PAST_END);
     const deadlines = shard.index(DEADLINE_INDEX);
     for (let min = WHOLE.min; !this.stopped;) {
       const due = await deadlines.read([{ min, max }], false, STEP);

@@ -42,7 +42,7 @@ async function count(store) {
 async function repeat(store, step) {
   while (running) {
     await step(store).catch((error) => {
-      if (error.name === 'UnknownOutcomeError') report({ unknown: step.name });
+      if (error.name === 'UnknownOutcomeError') report({ unknown: `${step.name}: ${error.cause}` });
       else if (!EXPECTED.includes(error.name)) report({ error: error.stack });
     });
   }

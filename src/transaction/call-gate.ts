@@ -1,0 +1,37 @@
+import { setImmediate } from 'node:timers/promises';
+import { ValidationError } from '../errors';
+import { Gate } from '../redis/gate';
+
+/** The calls of one run of a transaction's function, those that it did not await too. */
+export class CallGate extends Gate {
+  private calls = 0;
+  private ended = false;
+  private readonly lateFailures: unknown[] = [];
+
+  constructor() {
+    super(
+      () => new ValidationError('The transaction has ended; await its calls inside its function.'),
+    );
+  }
+
+  override async run<T>(call: () => Promise<T>): Promise<T> {
+    this.calls++;
+    try {
+      return await super.run(call);
+    } catch (error) {
+      if (this.ended) this.lateFailures.push(error);
+      throw error;
+    } finally {
+      this.calls--;
+    }
+  }
+
+  /** Waits for the calls that outlive the function. It cannot have handled their errors. */
+  async end(): Promise<void> {
+    this.ended = true;
+    if (this.calls === 0) return this.close();
+    await this.close();
+    await setImmediate(); // for the calls that those lead to, which are refused
+    if (this.lateFailures.length > 0) throw this.lateFailures[0];
+  }
+}
