@@ -13,8 +13,12 @@ import { deadlineMember } from './plan-change';
 /** Records in one step of a sweep. */
 const STEP = 256;
 const INTERVAL_MS = 500;
-/** How many more records writers may add than a running sweep has removed, before they wait. */
+/** How many more records writers may add than a running sweep has paid for, before they wait. */
 const MAX_DEBT = 4 * STEP;
+/** What removing a record pays for. Writers run free between sweeps, so at 1 the backlog grows. */
+const CREDIT = 1 / 2;
+/** What a record pays for if this process did not remove it, so that no writer stands still. */
+const MIN_CREDIT = 1 / 64;
 
 function shared(shard: Shard, name: string, kind: 0 | 3, key: string): Promise<unknown[]> {
   return shard.reader.sharedText(name, () => [{ name, keys: [key], args: NO_ARGS, kind }]);
@@ -114,10 +118,12 @@ export class Sweeper {
   private async step(layout: Layout, shard: Shard, due: string[]): Promise<void> {
     const sweeps = due.map(async (member) => {
       const id = idOfMember(layout.idType, member);
-      if ((await sweepRecord(layout, id)) === 'none') await dropEntry(shard, id, member);
+      const found = await sweepRecord(layout, id);
+      if (found === 'none') await dropEntry(shard, id, member);
+      return found === 'swept' ? CREDIT : MIN_CREDIT;
     });
     const step = Promise.all(sweeps)
-      .then(() => this.repay(due.length))
+      .then((credits) => this.repay(credits.reduce((sum, credit) => sum + credit)))
       .finally(() => this.draining.delete(shard));
     this.draining.set(shard, step);
     await step;

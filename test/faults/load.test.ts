@@ -2,6 +2,7 @@
 import { Entity, Field, Index, PrimaryKey } from 'keywright';
 import { Committer } from '../../src/commit/committer';
 import { Sweeper } from '../../src/write/sweeper';
+import { until } from '../support/servers';
 import { sandbox } from '../support/store';
 
 jest.setTimeout(60_000);
@@ -82,6 +83,28 @@ describe('while sweeps lag', () => {
     lag();
     const [, deleted] = await Promise.all([items.insert({ id: 1 }, { ttl: 60 }), items.delete(1)]);
     expect([deleted, await items.count()]).toEqual([true, 0]);
+  });
+
+  test('writers add fewer records than a sweep removes, so the backlog shrinks', async () => {
+    const items = (await (await sandbox()).open([Item])).repository(Item);
+    const { drain } = Sweeper.prototype;
+    const held = jest.spyOn(Sweeper.prototype, 'drain').mockResolvedValue();
+    const backlog = 10_000;
+    await times(backlog, (id) => items.insert({ id }, { ttl: 0.001 }));
+    await until('all have expired', async () => !(await items.exists(backlog - 1)));
+    let id = backlog;
+    await new Promise((resolve, reject) => {
+      held.mockImplementationOnce(async function (layout) {
+        let sweeping = true;
+        const writer = async () => {
+          while (sweeping) await items.insert({ id: id++ }, { ttl: 600 });
+        };
+        const sweep = drain.call(this, layout).finally(() => (sweeping = false));
+        setImmediate(() => times(1000, writer).then(resolve, reject));
+        await sweep;
+      });
+    });
+    expect(id - backlog).toBeLessThan(backlog * 0.8);
   });
 
   test('transactions wait too', async () => {
