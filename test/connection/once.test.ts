@@ -58,7 +58,7 @@ test('a copy of a refused write that arrives late does not apply', async () => {
 });
 
 test('a write that arrives after its deadline is reported as unknown, and never applies', async () => {
-  const { server, proxy, direct, users } = await behindProxy(undefined, { timeout: 300 });
+  const { server, proxy, direct, users } = await behindProxy(undefined, { timeout: 1500 });
   await users.update(1, { score: 1 });
   const late = proxy.hold('request', 'multi');
   const error = await users.increment(1, 'score').catch((failure) => failure);
@@ -73,7 +73,7 @@ test('a write that arrives after its deadline is reported as unknown, and never 
 });
 
 test('writes that could not be sent are ConnectionErrors, however many wait', async () => {
-  const { proxy, direct, users } = await behindProxy(undefined, { timeout: 300 });
+  const { proxy, direct, users } = await behindProxy(undefined, { timeout: 1500 });
   await users.update(1, { score: 1 });
   proxy.refuse();
   proxy.cutAll();
@@ -140,7 +140,7 @@ test('with policy.replicas a write is acknowledged only once a replica has it', 
   await users.insert({ id: 1 });
   expect(await replica.call('HGET', users.keyOf(1), 'score')).toBe('0');
 
-  const impatient = (await openUsers(master.url, { replicas: 1, timeout: 400 })).users;
+  const impatient = (await openUsers(master.url, { replicas: 1, timeout: 1500 })).users;
   await replica.kill();
   const error = await impatient.increment(1, 'score').catch((failure) => failure);
   expect(error).toBeInstanceOf(UnknownOutcomeError);

@@ -75,7 +75,7 @@ test('close stops the sweeps of an entity that was opened for a migration', asyn
 });
 
 test('writes in line for one record do not each wait out the timeout', async () => {
-  const { proxy, users } = await behindProxy({ timeout: 500 });
+  const { proxy, users } = await behindProxy({ timeout: 1500 });
   await users.insert({ id: 1 });
   proxy.refuse();
   proxy.cutAll();

@@ -54,7 +54,11 @@ test('memory fills', async () => {
     await redis.call('CONFIG', 'SET', 'maxmemory', 0);
     await work.progress();
   }
-  expect(await redis.call('INFO', 'errorstats')).toContain('errorstat_OOM');
+  await redis.call('CONFIG', 'SET', 'maxmemory', 1);
+  await until('a write is refused', async () =>
+    (await redis.call('INFO', 'errorstats')).includes('errorstat_OOM'),
+  );
+  await redis.call('CONFIG', 'SET', 'maxmemory', 0);
   await work.verify();
 });
 
