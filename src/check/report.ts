@@ -82,10 +82,12 @@ export class Findings {
 
   report(records: number): CheckReport {
     const { listed, omitted } = this;
-    return { records, problems: [...listed.values()], ...(omitted.problems > 0 && { omitted }) };
+    // Partitions answer in no fixed order, and the same damage should give the same report.
+    const problems = [...listed.keys()].sort().map((name) => listed.get(name)!);
+    return { records, problems, ...(omitted.problems > 0 && { omitted }) };
   }
 }
 
 export function nameOf({ kind, entity, index, id, key }: Problem): string {
-  return JSON.stringify([kind, entity, index, id, key]);
+  return JSON.stringify([entity, kind, index, id, key]);
 }
