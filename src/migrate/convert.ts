@@ -18,6 +18,7 @@ import { planChange } from '../write/plan-change';
 import { dataLevels, drain, unlink } from './drain';
 import { countIds, readAllIds } from './ids';
 import type { Journal } from './journal';
+import { readAhead } from './read-ahead';
 import type { Rewriter, Rewritten } from './rewriter';
 import { awaitGroups, replaceStreams } from './streams';
 
@@ -84,23 +85,26 @@ export async function copy(entry: Cataloged, rewriter: Rewriter, journal: Journa
       } else if (isRefusal(error)) journal.invalid(source, record.id, error.message);
       else throw error;
     });
-  const copyAll = async (ids: string[]) => {
+  /** Those of some records that have no copy yet, as their copies should be. */
+  const prepare = async (ids: string[]) => {
     const copies = await staging.load(ids, []);
     const left = ids.filter((_, i) => !copies[i]);
-    if (left.length === 0) return;
-    const records = await rewriter.read(left);
-    await Promise.all(records.map(store));
-    if (!source.schema.events || source.schema.buckets || records.length === left.length) return;
+    const records = left.length > 0 ? await rewriter.read(left) : [];
+    if (!source.schema.events || source.schema.buckets) return records;
     // What expired before it was copied gets its event now, as its note will go with the old keys.
     const copied = new Set(records.map(({ id }) => id));
     const sweep = (id: string) =>
       Promise.all([sweepRecord(staging, id), sweepRecord(unpaused, id)]);
     await Promise.all(left.filter((id) => !copied.has(id)).map(sweep));
+    return records;
   };
+  async function* prepareAll() {
+    for await (const ids of readAllIds(source)) yield { ids, records: await prepare(ids) };
+  }
   const total = await countIds(source);
   let done = 0;
-  for await (const ids of readAllIds(source)) {
-    await copyAll(ids);
+  for await (const { ids, records } of readAhead(prepareAll())) {
+    await Promise.all(records.map(store));
     journal.tell('copy', (done += ids.length), total);
   }
   if (!journal.clean) return;
@@ -115,7 +119,7 @@ export async function copy(entry: Cataloged, rewriter: Rewriter, journal: Journa
         `A key among the records of ${source.schema.name} holds none of them, and a conversion would remove it; move or remove the key that check() names.`,
       );
     }
-    await copyAll(records);
+    await Promise.all((await prepare(records)).map(store));
     journal.tell('verify', (done += records.length), total);
   }
   await Promise.all([...staging.shards, ...unpaused.shards].map((shard) => shard.settle()));

@@ -5,6 +5,7 @@ import type { Command } from '../commit/plan';
 import type { IndexSchema } from '../schema/types';
 import type { Layout } from '../table/layout';
 import type { Shard } from '../table/shard';
+import { readAhead } from './read-ahead';
 
 /** Keys in one plan. */
 const STEP = 100;
@@ -43,7 +44,7 @@ export async function drain(
   spared: readonly string[] = [],
 ): Promise<void> {
   const isWanted = ({ key, rest }: EntityKey) =>
-    levels.some((level) => `${rest}:`.startsWith(level)) &&
+    (levels.some((level) => rest.startsWith(level)) || levels.includes(`${rest}:`)) &&
     !spared.some((start) => key.startsWith(start));
   const commit = (shard: Shard, keys: EntityKey[]) =>
     commitDraft(shard, ({ plan }) => {
@@ -54,7 +55,7 @@ export async function drain(
   // A scan can miss keys while their slot moves, so one more follows each that found any.
   for (let done = 0, before = -1; done > before;) {
     before = done;
-    for await (const keys of scanEntity(layout)) {
+    for await (const keys of readAhead(scanEntity(layout))) {
       const wanted = keys.filter(isWanted);
       const commits: Promise<void>[] = [];
       for (const shard of new Set(wanted.map((found) => found.shard))) {
