@@ -9,9 +9,9 @@ export const RETRY_CHANNEL = 'keywright:retry';
 
 /** What the subscribers of one operation share. */
 export interface OperationMessage {
-  /** A repository method's name, or `commit` for the end of a transaction. */
+  /** The name of a repository's or structure's method, or `commit` for the end of a transaction. */
   readonly operation: string;
-  /** Unset for `commit`. */
+  /** An entity's name, or a structure's kind and name. Unset for `commit`. */
   readonly entity?: string;
   /** The id that the call was given. Only with the store's `traceIds`. */
   readonly id?: unknown;

@@ -38,7 +38,7 @@ export class Store extends Structures {
   private readonly repositories = new Map<Class, unknown>();
 
   private constructor(context: Context, sessions: Sessions) {
-    super(context);
+    super(context, sessions.options.traceIds);
     this.sessions = sessions;
   }
 
