@@ -11,8 +11,8 @@ import { Link } from './redis/link';
 export interface ConnectionOptions {
   redis: RedisTarget;
   /** The first level of every key, such as a service's name. */
-  prefix?: string;
-  policy?: PolicyOptions;
+  prefix?: string | undefined;
+  policy?: PolicyOptions | undefined;
 }
 
 /** What all the entities and structures of one store share. */

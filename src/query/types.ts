@@ -80,22 +80,22 @@ export type NumericPath<T> = {
 export interface Filter<T> {
   where?: Where<T>;
   /** Allows reading every record, where no index can narrow the query. */
-  scan?: boolean;
+  scan?: boolean | undefined;
 }
 
 /** Which records to return, in what order, and with which fields. */
 export interface Query<T, Field extends DataKey<T> = never> extends Filter<T> {
-  orderBy?: OrderBy<T>;
-  limit?: number;
-  offset?: number;
+  orderBy?: OrderBy<T> | undefined;
+  limit?: number | undefined;
+  offset?: number | undefined;
   /** The top-level fields to read. The id always comes with them. */
-  select?: readonly Field[];
+  select?: readonly Field[] | undefined;
 }
 
 export interface PageQuery<T, Field extends DataKey<T> = never> extends Query<T, Field> {
   limit: number;
   /** The cursor of the page before. */
-  cursor?: string | null;
+  cursor?: string | null | undefined;
 }
 
 export interface Page<T> {

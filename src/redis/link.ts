@@ -32,6 +32,8 @@ export function failureReason(error: unknown): string {
 class Waiting {
   constructor(
     readonly deadline: number,
+    /** It may wait past its deadline while commands ahead of it are being answered. */
+    readonly patient: boolean,
     readonly generation: unknown,
     readonly reject: (error: Error) => void,
   ) {}
@@ -42,6 +44,10 @@ export class Link {
   private readonly waiting = new Set<Waiting>();
   private watcher: NodeJS.Timeout | undefined;
   private closed = false;
+  /** The deadline of the command that was answered last, which tells its place in the line. */
+  private answered = Infinity;
+  /** That deadline as the watcher last saw it, and when it first did. */
+  private progress = { deadline: Infinity, seenAt: 0 };
 
   constructor(
     readonly driver: Driver,
@@ -57,14 +63,15 @@ export class Link {
   }
 
   /** Gives up on `reply` at `deadline`, or when its connection is replaced. */
-  watch<T>(reply: Promise<T>, deadline: number): Promise<T> {
+  watch<T>(reply: Promise<T>, deadline: number, patient = false): Promise<T> {
     return new Promise((resolve, reject) => {
-      const entry = new Waiting(deadline, this.driver.generation(), reject);
+      const entry = new Waiting(deadline, patient, this.driver.generation(), reject);
       this.waiting.add(entry);
       this.watcher ??= setInterval(() => this.expire(), WATCH_MS).unref();
       reply.then(
         (value) => {
           this.waiting.delete(entry);
+          this.answered = deadline;
           resolve(value);
         },
         (error: Error) => {
@@ -119,7 +126,7 @@ export class Link {
     for (let attempt = 1; ; attempt++) {
       try {
         this.assertReady();
-        return await this.watch(send(), deadline);
+        return await this.watch(send(), deadline, true);
       } catch (cause) {
         if (cause instanceof KeywrightError) throw cause;
         if (replyCode(cause) === 'WRONGTYPE') throw wrongType(undefined, cause);
@@ -134,8 +141,12 @@ export class Link {
   private expire(): void {
     const now = performance.now();
     const generation = this.driver.generation();
+    if (this.answered !== this.progress.deadline)
+      this.progress = { deadline: this.answered, seenAt: now };
+    const moving = now - this.progress.seenAt < this.timeout;
     for (const entry of this.waiting) {
-      if (this.closed || now >= entry.deadline || generation !== entry.generation) {
+      const queued = entry.patient && moving && this.answered <= entry.deadline;
+      if (this.closed || (now >= entry.deadline && !queued) || generation !== entry.generation) {
         this.waiting.delete(entry);
         entry.reject(new Error('no answer'));
       }
