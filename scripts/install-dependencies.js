@@ -1,7 +1,7 @@
 // Installs a folder's locked packages if any is missing or at another version.
 const fs = require('node:fs');
 const path = require('node:path');
-const { ROOT, run } = require('./run');
+const { ROOT, run, script } = require('./run');
 
 function readJson(...parts) {
   const file = path.join(...parts);
@@ -25,6 +25,6 @@ function installDependencies(dir = ROOT) {
   });
 }
 
-if (require.main === module) installDependencies();
+if (require.main === module) script(installDependencies);
 
 module.exports = { installDependencies };

@@ -20,4 +20,14 @@ function run(program, args, options = {}) {
   return result.stdout;
 }
 
-module.exports = { ROOT, run };
+/** Runs a script's work. A failure is one line and an exit code: the child has said the rest. */
+async function script(work) {
+  try {
+    await work();
+  } catch (error) {
+    console.error(error.message);
+    process.exitCode = 1;
+  }
+}
+
+module.exports = { ROOT, run, script };

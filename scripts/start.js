@@ -1,6 +1,6 @@
 // Runs the shop example on REDIS_URL, or else on a throwaway server.
 const { startRedis } = require('./redis-servers');
-const { run } = require('./run');
+const { run, script } = require('./run');
 
 async function main() {
   const server = process.env.REDIS_URL ? undefined : await startRedis();
@@ -17,7 +17,4 @@ async function main() {
   }
 }
 
-main().catch((error) => {
-  console.error(error.message);
-  process.exitCode = 1;
-});
+script(main);

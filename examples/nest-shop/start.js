@@ -1,6 +1,6 @@
 // Builds the package and the shop, then serves the shop on REDIS_URL or else on a throwaway server.
 const { startRedis } = require('../../scripts/redis-servers');
-const { run } = require('../../scripts/run');
+const { run, script } = require('../../scripts/run');
 
 async function main() {
   run(process.execPath, ['scripts/build.js']);
@@ -10,7 +10,4 @@ async function main() {
   require('./dist/main');
 }
 
-main().catch((error) => {
-  console.error(error.message);
-  process.exitCode = 1;
-});
+script(main);
