@@ -9,7 +9,7 @@ export type Role = 'bookkeeping' | 'expiring record' | 'data';
 
 const SCHEMA_KEY = /^(?:(.+):)?\{[^{}]+\}:meta:schema$/s;
 const SHARED_BOOKKEEPING =
-  /\{_\}:meta:|\}:meta:(?:receipts:|imported:|(?:schema|sequence|fence|last)$)/;
+  /\{_\}:meta:|\}:meta:(?:receipts:|imported:|(?:schema|sequence)$)|\}:(?:@[^:]+:)?meta:(?:fence|last)$/;
 const MAX_BASES = 100_000;
 
 const asBytes = (text: string) => Buffer.from(text).toString('latin1');

@@ -13,6 +13,8 @@ export interface KeyFacts {
   readonly bytes: number | undefined;
   /** A string's bytes or a collection's elements. It is measured only if it could break a rule. */
   length?: number;
+  /** Set on a string that is a HyperLogLog, whose size Redis chooses. */
+  hyperLogLog?: boolean;
 }
 
 const LENGTH_COMMANDS = new Map([
@@ -26,6 +28,8 @@ const LENGTH_COMMANDS = new Map([
 
 /** Even as two-byte integers, too many elements take more memory than this. */
 const SMALL_BYTES = STRICT_VALUE_BYTES / 2;
+/** The length of a HyperLogLog in its dense form. */
+const HYPERLOGLOG_BYTES = 12_304;
 
 export class Probe {
   constructor(
@@ -78,6 +82,14 @@ export class Probe {
       );
       some.forEach(([fact], at) => (fact.length = lengths[at]));
     }
+    const alike = large.filter(
+      ([{ type, length }]) => type === 'string' && length === HYPERLOGLOG_BYTES,
+    );
+    const heads = await this.ask<string>(
+      'getrange',
+      alike.map(([, key]) => [key, '0', '3']),
+    );
+    alike.forEach(([fact], at) => (fact.hyperLogLog = heads[at] === 'HYLL'));
     return facts;
   }
 

@@ -84,7 +84,9 @@ export function judgeKey(key: KeyFacts, lacksDeadline: boolean, findings: Findin
     findings.add({ rule, subject, detail: unit && `${size!.toLocaleString('en')} ${unit}` }, size);
   };
   if (type !== 'string' && length > MAX_ELEMENTS) breach('large-collection', length, 'elements');
-  if (type === 'string' && length > STRICT_VALUE_BYTES) breach('large-string', length, 'bytes');
+  if (type === 'string' && length > STRICT_VALUE_BYTES && !key.hyperLogLog) {
+    breach('large-string', length, 'bytes');
+  }
   if (name.length > MAX_NAME_BYTES) breach('long-name', name.length, 'bytes');
   if (!isCleanName(name)) breach('unsafe-name');
   if (name.indexOf(':') < 1) breach('no-prefix');

@@ -50,7 +50,7 @@ test('finds every breach as a user who may only read', async () => {
       client.set(`app:session:${id}`, 1, ...((id ? ['EX', 600] : []) as [])),
     ),
   ]);
-  const rights = ['+@read', '+info', '+ping', '+hello', '-keys'];
+  const rights = ['+@read', '+info', '+time', '+ping', '+hello', '-keys'];
   await client.call('acl', 'setuser', 'reader', 'on', '>pw', '~*', ...rights);
   let told = 0;
   const redis = { host: server.host, port: server.port, username: 'reader', password: 'pw' };
@@ -71,7 +71,7 @@ test('finds every breach as a user who may only read', async () => {
   );
   expect(refused.filter((command) => !command.startsWith('client'))).toEqual([]);
 
-  await client.call('acl', 'setuser', 'reader', '-memory', '-pttl');
+  await client.call('acl', 'setuser', 'reader', '-memory', '-pttl', '-time');
   const limited = await auditOf(redis);
   expect(limited).toMatchObject({ keys: 41, bytes: 0, denied: ['MEMORY', 'PTTL'] });
   expect(subjects(limited)['large-collection']).toEqual(['app:list', 'app:set']);
@@ -102,6 +102,25 @@ test("asks no deadline of Keywright's own keys, and names a risky eviction polic
     'no-deadline': ['a:b:{g}:cart:id:7', 'other:{9}:idx:1'],
     'eviction-policy': ['the server'],
     'blocking-command': ['the server'],
+  });
+});
+
+test('locks, sequences and HyperLogLogs break no rule, in a group or not', async () => {
+  const { server, client } = await ownServer();
+  const store = await Store.open({ redis: server.url, prefix: 'site' });
+  afterTest(() => store.close());
+  for (const [name, options] of Object.entries({ alone: {}, grouped: { group: 'g' } })) {
+    await store.sequence(name, options).next();
+    await store.lock(name, { ...options, ttl: 600 }).acquire(1);
+    const visitors = store.uniqueCounter(name, { ...options, ttl: 600 });
+    await visitors.addMany('today', range(4000).map(String));
+    expect(await client.strlen(visitors.keyOf('today'))).toBe(12_304);
+  }
+  await store.close();
+  await client.set('site:same-size', 'x'.repeat(12_304), 'EX', 600);
+  expect(subjects(await auditOf(server.url, { cache: true }))).toEqual({
+    'large-string': ['site:same-size'],
+    'eviction-policy': ['the server'],
   });
 });
 
