@@ -24,6 +24,7 @@ interface Target {
 /** How redis-om writes a point into a hash. */
 const POINT = /^(-?[\d.e-]+),(-?[\d.e-]+)$/;
 const MAX_REMEMBERED = 10_000;
+const NEVER_EMPTY = ['number', 'int', 'bigint', 'boolean', 'date'];
 
 function isObject(json: unknown): json is Data {
   return (
@@ -149,6 +150,9 @@ export class Converter {
       if (field.nullable) return null;
       if (isAbsent || field.optional) return undefined;
       refuse(site, 'is null; make the field nullable or optional');
+    }
+    if (value === '' && NEVER_EMPTY.includes(field.type.kind)) {
+      refuse(site, 'is empty text; if that means no value, list it in `absent`');
     }
     return raw
       ? this.text(site, field.type, value as Raw, name)

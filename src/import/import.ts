@@ -13,8 +13,9 @@ import { withKeptFields } from '../write/mutation';
 import { Converter } from './converter';
 import { Ledger } from './ledger';
 import { resolveOptions, type ImportOptions, type ImportReport, type Settings } from './options';
-import { eachRecord, hearClocks, place, readAhead } from './placement';
+import { eachRecord, hearClocks, place } from './placement';
 import { RawReader } from './raw-reader';
+import { readAhead } from './read-ahead';
 import { expiryOf, type ReadableRecord, type SourceRecord } from './source-record';
 import { Source } from './sources';
 

@@ -67,10 +67,11 @@ export class NamePattern {
   }
 
   private join(id: string, field: string, quote: (text: string) => string): string {
-    let joined = '';
-    this.pieces.forEach((piece, at) => {
-      joined += at % 2 === 0 ? quote(piece) : piece === '{field}' ? field : id;
-    });
+    const { pieces } = this;
+    let joined = quote(pieces[0]);
+    for (let at = 1; at < pieces.length; at += 2) {
+      joined += (pieces[at] === '{field}' ? field : id) + quote(pieces[at + 1]);
+    }
     return joined;
   }
 }

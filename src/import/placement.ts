@@ -101,17 +101,3 @@ export async function eachRecord<Item, Result>(
   if (failure) throw failure;
   return outcomes.map((outcome) => (outcome as PromiseFulfilledResult<Result>).value);
 }
-
-/** The same batches, with the next one being read while the caller works on the last. */
-export async function* readAhead<T>(batches: AsyncGenerator<T>): AsyncGenerator<T> {
-  let coming = batches.next();
-  try {
-    for (let next = await coming; !next.done; next = await coming) {
-      coming = batches.next();
-      coming.catch(() => undefined); // it is awaited after the yield
-      yield next.value;
-    }
-  } finally {
-    await batches.return(undefined);
-  }
-}

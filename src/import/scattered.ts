@@ -1,14 +1,15 @@
 /** Gathers records whose fields lie under one name each, without remembering any id. */
 import { LimitError } from '../errors';
 import { spread } from '../keys/spread';
-import type { NamePattern } from './name-pattern';
+import type { NamePattern, Parts } from './name-pattern';
 import type { Raw, Reading } from './raw-reader';
+import { readAhead } from './read-ahead';
 import type { SourceField, SourceRecord } from './source-record';
 
 /** Named strings: the keys of a database, or the fields of one hash. */
 export interface Scattered {
   readonly pattern: NamePattern;
-  names(glob: string): AsyncIterable<string[]>;
+  names(glob: string): AsyncGenerator<string[]>;
   read(names: string[]): Promise<Reading<Raw>[]>;
   /** The source key to report for a name. */
   keyOf(name: string): string;
@@ -17,7 +18,9 @@ export interface Scattered {
 
 const MAX_FIELDS = 1000;
 /** Names in flight. */
-const STEP_NAMES = 4096;
+const STEP_NAMES = 8192;
+/** Names in one read, rounded up to whole records. */
+const READ_NAMES = 256;
 
 /** A sum that two sets of names share only if they are the same set, whatever their order. */
 class Checksum {
@@ -37,37 +40,47 @@ function partsOf({ pattern }: Scattered, names: string[]) {
   return names.map((name) => pattern.parse(name)).filter((parts) => typeof parts !== 'string');
 }
 
-async function readRecord(source: Scattered, id: string, wanted: string[], seen?: Checksum) {
-  const names = wanted.map((field) => source.pattern.name(id, field));
+function recordOf(source: Scattered, id: string, wanted: string[], readings: Reading<Raw>[]) {
   const key = source.keyOf(source.pattern.name(id, '*'));
   const fields: SourceField[] = [];
-  let fault: string | undefined;
-  let first: string | undefined;
-  (await source.read(names)).forEach((reading, at) => {
-    if (!reading) return;
-    const name = wanted[at];
-    first ??= name;
-    seen?.add(names[at]);
-    if (reading !== 'wrong type')
-      fields.push({ name, value: reading.reply, expires: reading.expires });
-    else fault = `The key of its field ${name} is not a string; list the field in \`ignore\`.`;
-  });
-  const record: SourceRecord = fault ? { key, id, fault } : { key, id, fields };
-  return { record, first };
+  for (let at = 0; at < wanted.length; at++) {
+    const [name, reading] = [wanted[at], readings[at]];
+    if (reading === 'wrong type') {
+      const fault = `The key of its field ${name} is not a string; list the field in \`ignore\`.`;
+      return { key, id, fault };
+    }
+    if (reading) fields.push({ name, value: reading.reply, expires: reading.expires });
+  }
+  return { key, id, fields };
 }
 
-/** The records of those parts whose field is the first that their record has. */
+/** The records of those parts whose field is the first that their record has, in one read. */
+async function readLed(source: Scattered, leaders: Parts[], fields: string[], seen?: Checksum) {
+  const names: string[] = [];
+  for (const { id } of leaders)
+    for (const field of fields) names.push(source.pattern.name(id, field));
+  const readings = await source.read(names);
+  readings.forEach((reading, at) => reading && seen?.add(names[at]));
+  return leaders.flatMap(({ id, field }, at): SourceRecord | [] => {
+    const own = readings.slice(at * fields.length, (at + 1) * fields.length);
+    return fields[own.findIndex(Boolean)] === field ? recordOf(source, id, fields, own) : [];
+  });
+}
+
+/** As `readLed`, for any number of parts. */
 async function* ledBy(
   source: Scattered,
-  leaders: { id: string; field: string }[],
+  leaders: Parts[],
   fields: string[],
   seen?: Checksum,
 ): AsyncGenerator<SourceRecord[]> {
-  const step = Math.ceil(STEP_NAMES / fields.length);
-  for (let start = 0; start < leaders.length; start += step) {
-    const some = leaders.slice(start, start + step);
-    const read = await Promise.all(some.map(({ id }) => readRecord(source, id, fields, seen)));
-    yield read.filter(({ first }, at) => first === some[at].field).map(({ record }) => record);
+  const step = Math.ceil(READ_NAMES / fields.length);
+  while (leaders.length > 0) {
+    const reads = [];
+    while (leaders.length > 0 && reads.length * step * fields.length < STEP_NAMES) {
+      reads.push(readLed(source, leaders.splice(0, step), fields, seen));
+    }
+    yield (await Promise.all(reads)).flat();
   }
 }
 
@@ -79,7 +92,7 @@ export async function* gather(source: Scattered): AsyncGenerator<SourceRecord[]>
   const { pattern } = source;
   const counts = new Map<string, number>();
   const [all, seen] = [new Checksum(), new Checksum()];
-  for await (const names of source.names(pattern.glob())) {
+  for await (const names of readAhead(source.names(pattern.glob()))) {
     const misfits: SourceRecord[] = [];
     for (const name of names) {
       const parts = pattern.parse(name);
@@ -101,8 +114,8 @@ export async function* gather(source: Scattered): AsyncGenerator<SourceRecord[]>
   const fields = [...counts].sort((a, b) => b[1] - a[1]).map(([field]) => field);
   const [anchor] = fields;
   // Only one name in several is an anchor, so a few steps of the scan make one batch.
-  let waiting: { id: string; field: string }[] = [];
-  for await (const names of source.names(pattern.glob(anchor))) {
+  let waiting: Parts[] = [];
+  for await (const names of readAhead(source.names(pattern.glob(anchor)))) {
     waiting = waiting.concat(partsOf(source, names).filter(({ field }) => field === anchor));
     if (waiting.length * fields.length < STEP_NAMES / 2) continue;
     yield* ledBy(source, waiting.splice(0), fields, seen);
@@ -110,7 +123,7 @@ export async function* gather(source: Scattered): AsyncGenerator<SourceRecord[]>
   yield* ledBy(source, waiting, fields, seen);
   if (seen.value === all.value) return;
 
-  for await (const names of source.names(pattern.glob())) {
+  for await (const names of readAhead(source.names(pattern.glob()))) {
     const others = partsOf(source, names).filter(
       ({ field }) => field !== anchor && counts.has(field),
     );

@@ -157,7 +157,7 @@ test.each([
   ['hash', { date: '2023-02-29T00:00Z' }, {}, /does not exist/],
   ['hash', { number: '1,234' }, {}, /not a number/],
   ['hash', { number: '9007199254740993' }, {}, /more digits/],
-  ['hash', { int: '' }, {}, /not a number/],
+  ['hash', { int: '' }, {}, /empty text.*absent/],
   ['hash', { int: '1.5' }, {}, /safe integer/],
   ['hash', { flag: 'on' }, {}, /true, false/],
   ['hash', { tags: 'a,b' }, {}, /set `separator`/],
