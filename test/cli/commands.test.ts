@@ -232,6 +232,14 @@ test('import takes a new entity and its defaults from an ES module', async () =>
   );
   await client.set(`${prefix}:note:eu:7`, '{}');
   const args = ['import', 'note', '--layout', 'json', '--module', 'notes.mjs'];
+  const rehearse = () => cli(...args, `${prefix}:note:{id...}`, '--dry-run');
+  expect(await rehearse()).toMatchObject({ code: 4, stderr: expect.stringMatching('not stored') });
+  expect(await client.exists(`${prefix}:{note}:meta:schema`)).toBe(0);
+  const migrate = ['migrate', '--module', 'notes.mjs'];
+  expect((await cli(...migrate, '--dry-run')).stdout).toMatch('Would store the schema of note.');
+  expect((await cli(...migrate)).stdout).toMatch('Stored the schema of note.');
+  expect((await cli(...migrate)).stdout).toBe('Nothing to migrate.\n');
+  expect((await rehearse()).stdout).toMatch('Would import 1 record');
   expect((await cli(...args, `${prefix}:note:{id}`)).stdout).toMatch('write {id...}');
   expect((await cli(...args, `${prefix}:note:{id...}`)).code).toBe(0);
   expect((await cli('find', 'note', '--json')).values()).toEqual([{ id: 'eu:7', text: 'blank' }]);

@@ -42,27 +42,31 @@ async function fromClasses(
 ) {
   const all = tablesOf(context, classes, names);
   // An entity that is not stored yet has nothing to migrate, and opening it would store it.
-  const stored = dryRun && (await new Catalog(context).names());
-  const tables = all.filter(({ declared }) => !stored || stored.includes(declared.name));
+  const stored = await new Catalog(context).names();
+  const fresh = all.map(({ declared }) => declared.name).filter((name) => !stored.includes(name));
+  const tables = all.filter(({ declared }) => !dryRun || !fresh.includes(declared.name));
   const others = classes.models.filter((model) => !tables.some((table) => table.model === model));
   const isForOther = (transform: Transform | undefined) =>
     others.some(({ schema, target }) => [schema.name, target].includes(transform?.entity ?? ''));
-  return { tables, transforms: classes.transforms.filter((one) => !isForOther(one)) };
+  return { tables, fresh, transforms: classes.transforms.filter((one) => !isForOther(one)) };
 }
 
 export async function run({ args, flags, output, connect }: Invocation<Flags>) {
   const { module: file, ...options } = flags;
   const classes = file === undefined ? undefined : await loadModule(file);
   const context = await connect();
-  const { tables, transforms } = classes
+  const { tables, fresh, transforms } = classes
     ? await fromClasses(context, classes, args, flags.dryRun)
-    : { tables: await storedTables(context, args), transforms: [] };
+    : { tables: await storedTables(context, args), fresh: [], transforms: [] };
   const report = await migrateTables(tables, {
     ...options,
     transforms,
     onProgress: ({ entity, step, done, total }) =>
       output.progress(`${entity}: ${step}`, done, total),
   });
-  await output.show(report, () => describe(report));
+  await output.show(report, () => [
+    ...fresh.map((name) => `${flags.dryRun ? 'Would store' : 'Stored'} the schema of ${name}.`),
+    ...describe(report),
+  ]);
   return report.steps.some(({ status }) => status === 'blocked') ? Exit.found : Exit.ok;
 }
