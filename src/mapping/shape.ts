@@ -108,9 +108,9 @@ function packField(site: Site, field: FieldSchema, pack: Pack): Pack {
   if (field.role === 'id' && field.type.kind === 'string') {
     return (value) => pack(value) || refuse(site, 'must not be empty', value);
   }
-  // Every other check refuses null by itself.
-  if (field.type.kind !== 'json') return pack;
-  return (value) => (value === null ? refuse(site, 'must not be null', value) : pack(value));
+  if (field.role) return pack;
+  const text = 'must not be null; give it a value, or declare it nullable';
+  return (value, base) => (value === null ? refuse(site, text, value) : pack(value, base));
 }
 
 /** A default comes from a fresh instance; with no class, from the schema. */

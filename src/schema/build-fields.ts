@@ -153,6 +153,27 @@ function isReadOnly(target: Class, property: string): boolean {
   return found !== undefined && found.set === undefined;
 }
 
+/** Whether a constructor made this initial value out of an argument that it did not get. */
+function isFromMissingArgument(target: Class, value: unknown): boolean {
+  if (lineage(target).every((owner) => owner.length === 0)) return false;
+  if (typeof value === 'string') return /undefined|NaN/.test(value);
+  return Number.isNaN(value instanceof Date ? value.getTime() : value);
+}
+
+/** Why a property of a fresh instance cannot take a loaded value or give a default, if so. */
+function unusable(target: Class, fresh: Record<string, unknown>, property: string) {
+  if (isReadOnly(target, property)) {
+    return 'is a method or has no setter, so it cannot be loaded; use a property';
+  }
+  const own = Object.getOwnPropertyDescriptor(fresh, property);
+  if (own ? own.writable === false : !Object.isExtensible(fresh) && !(property in fresh)) {
+    return 'is frozen by its constructor, so it cannot be loaded; declare it readonly instead';
+  }
+  return isFromMissingArgument(target, fresh[property])
+    ? 'is computed from an argument of its constructor, which is called with none on a load; compute it in a static method'
+    : undefined;
+}
+
 /** Builds a class's fields, and those of its nested classes. Faulty fields are left out. */
 export function buildClass(target: Class, site: Site): BuiltClass {
   const members = readMembers(target, labelOf(site), site.problems);
@@ -173,8 +194,10 @@ export function buildClass(target: Class, site: Site): BuiltClass {
       transient.add(property);
       continue;
     }
-    if (isReadOnly(target, property)) {
-      fault(at(property), 'is a method or has no setter, so it cannot be loaded; use a property');
+    const reason = unusable(target, fresh, property);
+    if (reason) {
+      fault(at(property), reason);
+      if (site.parents.length > 0) site.broken.add(target);
       continue;
     }
     member.indexes.forEach(use);

@@ -61,12 +61,14 @@ type Marked<T, Marker> = {
       : never;
 }[DataKey<T>];
 
-type IdInput<V> = V extends number ? number | string : V extends bigint ? Id : string;
+type IdInput<V> = V extends number ? number : V extends bigint ? Id : never;
 
 /** What a method takes as the id of a `T`. A numeric id may be text, as a route gives it. */
-export type IdOf<T> = [Marked<T, typeof IDENTIFIER>] extends [never]
-  ? Id
-  : IdInput<NonNullable<T[Marked<T, typeof IDENTIFIER>]>>;
+export type IdOf<T> =
+  | string
+  | ([Marked<T, typeof IDENTIFIER>] extends [never]
+      ? Id
+      : IdInput<NonNullable<T[Marked<T, typeof IDENTIFIER>]>>);
 
 /** What may be written to a field of type `V`. */
 type Input<V> = V extends Scalar
@@ -79,13 +81,18 @@ type Input<V> = V extends Scalar
         : InsertData<V>
       : V;
 
-type Inputs<T, Keys extends keyof T> = { [K in keyof Pick<T, Keys>]: Input<T[K]> };
+/** `undefined` counts as absent, whatever the compiler's `exactOptionalPropertyTypes` says. */
+type Inputs<T, Keys extends keyof T> = {
+  [K in keyof Pick<T, Keys>]: Input<T[K]> | (undefined extends T[K] ? undefined : never);
+};
+
+type OptionalInputs<T, Keys extends keyof T> = { [K in Keys]?: Input<T[K]> | undefined };
 
 /** The data for a new `T`. With markers, what is required must be there; without, it is partial. */
 export type InsertData<T> = [Marked<T, typeof IDENTIFIER | typeof DEFAULTED>] extends [never]
-  ? Partial<Inputs<T, DataKey<T>>>
+  ? OptionalInputs<T, DataKey<T>>
   : Inputs<T, Exclude<DataKey<T>, Marked<T, typeof DEFAULTED>>> &
-      Partial<Inputs<T, Marked<T, typeof DEFAULTED>>>;
+      OptionalInputs<T, Marked<T, typeof DEFAULTED>>;
 
 type PathsBelow<V, Depth extends unknown[]> =
   IsAny<V> extends true

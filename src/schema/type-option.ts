@@ -58,6 +58,9 @@ export function readTypeOption(option: unknown): TypeOption {
   const kind = SCALARS.get(type);
   if (kind) return { kind };
   if (Array.isArray(type)) {
+    if (type.length > 1 && type.every((one) => ['string', 'number'].includes(typeof one))) {
+      return invalid("has a list of values as its type; give an enum object, like { red: 'red' }");
+    }
     return type.length === 1
       ? { kind: 'array', of: type[0] }
       : invalid('has an array type without exactly one element type; write it like [String]');

@@ -195,3 +195,45 @@ test('a numeric enum has only its numbers', () => {
   }
   expect(schemaOf({ a: { type: Size } }).fields[1].type).toEqual({ kind: 'enum', values: [1, -2] });
 });
+
+test('a constructor may take arguments, but not compute from them or freeze', () => {
+  class Money {
+    @Field() amount: number;
+    constructor(amount: number) {
+      this.amount = amount;
+      Object.freeze(this);
+    }
+  }
+  @Entity('person')
+  class Person {
+    @PrimaryKey id: number;
+    @Field() name: string;
+    @Field() cents: number;
+    @Field() born: Date;
+    @Field() wage!: Money;
+    constructor(id: number, first: string, last: string, born: string) {
+      this.id = id;
+      this.name = `${first} ${last}`;
+      this.cents = id * 100;
+      this.born = new Date(born);
+    }
+  }
+  expect(problemsOf(Person)).toEqual([
+    expect.stringMatching(/^person.name is computed from an argument/),
+    expect.stringMatching(/^person.cents is computed from an argument/),
+    expect.stringMatching(/^person.born is computed from an argument/),
+    expect.stringMatching(/^person.wage.amount is frozen by its constructor/),
+  ]);
+  expect(schemaOf({ state: text }, { defaults: { state: 'undefined' } }).fields[1].fallback).toBe(
+    'undefined',
+  );
+});
+
+test('a null default and a list of values are told what to declare', () => {
+  expect(problemsOf(define({ nick: text }, { defaults: { nick: null } }))).toEqual([
+    expect.stringContaining('declare it nullable'),
+  ]);
+  expect(problemsOf(define({ colour: { type: ['red', 'blue'] } }))).toEqual([
+    expect.stringContaining('give an enum object'),
+  ]);
+});

@@ -120,6 +120,7 @@ test.each([true, false])(
       lib: ['lib.es2023.d.ts'],
       types: ['node'],
       strict: true,
+      exactOptionalPropertyTypes: true,
     });
     const errors = files.flatMap((file) =>
       program.getSemanticDiagnostics(program.getSourceFile(file)),
