@@ -101,19 +101,22 @@ test('a write waits out READONLY', async () => {
 });
 
 test('reads and writes wait out LOADING', async () => {
-  const args = ['--key-load-delay', 1000, '--loading-process-events-interval-bytes', 1024];
+  // A loading server answers once for each 2 MB.
+  const args = ['--key-load-delay', 1000, '--rdbcompression', 'no'];
+  const note = 'x'.repeat(20_000);
   const server = await ownServer({ args });
   const client = new Redis(server.url, { enableReadyCheck: false, retryStrategy: () => 10 });
   client.on('error', () => {});
   afterTest(() => client.disconnect());
   const { users } = await openUsers(client);
-  await users.insertMany(Array.from({ length: 1000 }, (_, id) => ({ id })));
+  await users.insertMany(Array.from({ length: 1000 }, (_, id) => ({ id, note })));
   await server.call('SAVE');
   await server.kill();
   const waiting = Promise.all([users.insert({ id: -1 }), users.increment(1, 'score')]);
   await server.restart();
   expect((await waiting)[1]).toBe(1);
   expect(await users.count()).toBe(1001);
+  expect(await server.call('INFO', 'errorstats')).toContain('errorstat_LOADING');
 });
 
 test('a write waits for a slot to finish moving, for longer than ioredis would', async () => {

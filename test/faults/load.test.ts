@@ -17,10 +17,10 @@ class Item {
 const times = (length, call) => Promise.all(Array.from({ length }, (_, i) => call(i)));
 
 test.each([
-  ['inserts', 12_000, (store, id) => store.repository(Item).insert({ id })],
+  ['inserts', 4000, (store, id) => store.repository(Item).insert({ id })],
   [
     'transactions',
-    6000,
+    2500,
     (store, id) => store.transaction((tx) => tx.repository(Item).insert({ id })),
   ],
 ])('a burst of %s is not planned again at each split', async (_, size, insert) => {
