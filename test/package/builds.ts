@@ -46,6 +46,20 @@ const esbuild: Build = async (dir) => {
   return built;
 };
 
+/** Takes the ES builds of dependencies, as webpack does. Bundled CommonJS needs a `require`. */
+const esbuildModule: Build = async (dir) => {
+  const banner = `import { createRequire } from 'node:module'; const require = createRequire(import.meta.url);`;
+  const flags = ['--bundle', '--format=esm', '--platform=node', '--main-fields=module,main'];
+  await exec(dir, tool('esbuild'), [
+    'main.ts',
+    'round-trip.ts',
+    ...flags,
+    `--banner:js=${banner}`,
+    '--outdir=out',
+  ]);
+  return built;
+};
+
 interface Consumer {
   build: Build;
   type: 'commonjs' | 'module';
@@ -88,6 +102,7 @@ export const consumers = {
   tsx: { build: tsx, type: 'module', options: LEGACY },
   'minified esbuild, legacy decorators': { build: esbuild, type: 'commonjs', options: LEGACY },
   'minified esbuild, standard decorators': { build: esbuild, type: 'commonjs', options: {} },
+  'esbuild, into an ES module': { build: esbuildModule, type: 'module', options: LEGACY },
 } satisfies Record<string, Consumer>;
 
 /** Copies the example and the round trip into a new folder of `project`, and builds them. */

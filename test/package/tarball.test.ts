@@ -1,6 +1,7 @@
 import fs from 'node:fs';
 import path from 'node:path';
 import { exec, INSTALL_TIMEOUT_MS, installPacked, packedTarball, tool } from '../support/packed';
+import { ROOT } from '../support/root';
 import { startRedis } from '../support/servers';
 import { buildConsumer, consumers } from './builds';
 import { expectShopOutput } from './shop-output';
@@ -44,6 +45,17 @@ test('import and require share one registry', async () => {
   );
   const output = await exec(project, process.execPath, ['both.mjs'], { REDIS_URL: server.url });
   expect(JSON.parse(output)).toEqual({ note: { id: 'a', text: 'shared' }, differing: [] });
+});
+
+test("the README's example runs with the README's settings", async () => {
+  const readme = fs.readFileSync(path.join(ROOT, 'README.md'), 'utf8');
+  const dir = fs.mkdtempSync(path.join(project, 'readme-'));
+  fs.writeFileSync(path.join(dir, 'package.json'), '{ "type": "module" }');
+  fs.writeFileSync(path.join(dir, 'main.ts'), /```ts\n(.*?)```/s.exec(readme)![1]);
+  await exec(dir, tool('tsc'), /^npx tsc (--init .*)$/m.exec(readme)![1].split(' '));
+  await exec(dir, tool('tsc'), []);
+  const output = await exec(dir, process.execPath, ['main.js'], { REDIS_URL: server.url });
+  expect(output).toContain("User { id: 9, email: 'lisi@163.com', country: 'CN', score: 10 }");
 });
 
 const ITEM = {
