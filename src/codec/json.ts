@@ -75,8 +75,9 @@ export function nullValue(field: FieldSchema, path: string): null {
 export function jsonCodec(schema: EntitySchema, { stamped = true }: BlobOptions = {}): BlobCodec {
   const { name, fields } = schema;
   const head = `{"${STAMP_NAME}":`;
+  const opening = `${head}"`;
   return {
-    stampOffset: head.length + 1,
+    stampOffset: opening.length,
     encode(row, stamp) {
       const text = JSON.stringify(objectToJson(fields, row));
       if (stamp === '') return Buffer.from(text);
@@ -92,6 +93,9 @@ export function jsonCodec(schema: EntitySchema, { stamped = true }: BlobOptions 
       }
       const stamp = typeof json[STAMP_NAME] === 'string' ? json[STAMP_NAME] : '';
       if (stamped && stamp === '') throw unstamped(name);
+      // Guards read the stamp at its offset, so no write could pass one that stands elsewhere.
+      if (stamped && !text.startsWith(opening))
+        throw unreadable(name, 'JSON that starts with its stamp');
       return { row: objectFromJson(fields, json, name, stamp ? STAMP_NAME : undefined), stamp };
     },
   };

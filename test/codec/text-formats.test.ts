@@ -96,3 +96,11 @@ describe('JSON', () => {
     expect(() => jsonCodec(entity(field('a', 'string'))).decode(blob)).toThrow('not valid JSON');
   });
 });
+
+test.each([`{"a":"x","_r":"${STAMP}"}`, `{"_r": "${STAMP}","a":"x"}`])(
+  'JSON whose stamp is not where guards read it is corrupt: %s',
+  (text) => {
+    const codec = jsonCodec(entity(field('a', 'string')));
+    expect(() => codec.decode(Buffer.from(text))).toThrow('starts with its stamp');
+  },
+);
