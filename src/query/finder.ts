@@ -107,15 +107,15 @@ export class Finder {
       const columns = this.columns(layout);
       const scan = countingScan(columns, parseQuery(columns, input, FILTER_OPTIONS));
       if (!scan) return undefined;
-      const [expiring, size] = await Promise.all([
-        this.sweeper.anyExpiring(layout),
-        sizeOf(layout, scan),
-      ]);
-      if (!expiring) return size;
-      // An evicted record stays in the indexes until its deadline, so only loading shows it gone.
-      const evicts = layout.context.eviction.possible();
-      const [uncertain] = await Promise.all([evicts, this.sweeper.drain(layout)]);
-      return uncertain ? undefined : sizeOf(layout, scan);
+      const { sweeper } = this;
+      if (!layout.shards.some((shard) => shard.expiring)) {
+        const [expiring, size] = await Promise.all([
+          sweeper.anyExpiring(layout),
+          sizeOf(layout, scan),
+        ]);
+        if (!expiring) return size;
+      }
+      return (await sweeper.catchUp()) ? sizeOf(layout, scan) : undefined;
     });
     if (counted !== undefined) return counted;
     let total = 0;

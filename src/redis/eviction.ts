@@ -2,18 +2,19 @@ import { ConnectionError } from '../errors';
 import type { Policy } from '../policy';
 import { replyCode } from './driver';
 import type { Link } from './link';
+import { perTick } from './per-tick';
+
+/** One section of a server's INFO. */
+interface Info {
+  get(name: string): string | undefined;
+}
 
 /** One section of INFO from each primary; undefined where the user may not run INFO. */
-export function readInfo(
-  link: Link,
-  section: string,
-): Promise<(Map<string, string> | undefined)[]> {
+export function readInfo(link: Link, section: string): Promise<(Info | undefined)[]> {
   const read = async (primary: Link) => {
     try {
       const text = String(await primary.call('info', [section]));
-      return new Map(
-        Array.from(text.matchAll(/^(\w+):(.*)$/gm), ([, name, value]) => [name, value]),
-      );
+      return { get: (name: string) => new RegExp(`^${name}:(.*)$`, 'm').exec(text)?.[1] };
     } catch (error) {
       const { cause } = error as Error;
       if (cause && ['NOPERM', 'ERR'].includes(replyCode(cause) ?? '')) return undefined;
@@ -24,15 +25,13 @@ export function readInfo(
 }
 
 /** The eviction policy in force, or undefined if the server has no cap or never evicts. */
-function activePolicy(memory: Map<string, string>): string | undefined {
+function activePolicy(memory: Info): string | undefined {
   const policy = memory.get('maxmemory_policy');
   return Number(memory.get('maxmemory')) > 0 && policy !== 'noeviction' ? policy : undefined;
 }
 
 /** What the server may evict. */
 export class Eviction {
-  private asking: Promise<boolean> | undefined;
-
   constructor(
     private readonly link: Link,
     private readonly policy: Policy,
@@ -52,19 +51,15 @@ export class Eviction {
   }
 
   /** Whether a record with a deadline may have gone before it. */
-  possible(): Promise<boolean> {
-    if (this.policy.eviction === 'never') return Promise.resolve(false);
-    // Callers share a question only until it is sent, so no answer is older than its caller.
-    return (this.asking ??= new Promise((resolve) => process.nextTick(resolve)).then(async () => {
-      this.asking = undefined;
-      const [memory, stats] = await Promise.all([
-        readInfo(this.link, 'memory'),
-        readInfo(this.link, 'stats'),
-      ]);
-      return (
-        memory.some((info) => !info || activePolicy(info) !== undefined) ||
-        stats.some((info) => !info || Number(info.get('evicted_keys')) > 0)
-      );
-    }));
-  }
+  readonly possible = perTick(async () => {
+    if (this.policy.eviction === 'never') return false;
+    const [memory, stats] = await Promise.all([
+      readInfo(this.link, 'memory'),
+      readInfo(this.link, 'stats'),
+    ]);
+    return (
+      memory.some((info) => !info || activePolicy(info) !== undefined) ||
+      stats.some((info) => !info || Number(info.get('evicted_keys')) > 0)
+    );
+  });
 }

@@ -25,6 +25,8 @@ export class Shard implements IndexHome {
   readonly compact: boolean;
   /** Every plan starts with it, so that none made under an older schema can run. */
   readonly epochGuard: Guard;
+  /** It exists only while some record here has a deadline. */
+  readonly deadlinesKey: string;
   /** Stands in for a guard on each new record's note, while nothing here expires. */
   readonly nothingExpires: Guard;
   /** Whether records here are thought to have deadlines. Either answer is safe. */
@@ -51,9 +53,10 @@ export class Shard implements IndexHome {
     const test = { read: readCell({ key }), equals: epoch };
     this.epochGuard = { kind: 'test', test, remedy: throwStaleSchema };
     this.reader = new Reader(context.link, { key, value: epoch, changed: () => new StaleSchema() });
+    this.deadlinesKey = this.keys.index(DEADLINE_INDEX);
     this.nothingExpires = {
       kind: 'test',
-      test: { read: { name: 'EXISTS', key: this.keys.index(DEADLINE_INDEX) }, min: 0, max: 0 },
+      test: { read: { name: 'EXISTS', key: this.deadlinesKey }, min: 0, max: 0 },
       remedy: () => this.markExpiring(),
     };
   }

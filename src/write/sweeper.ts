@@ -3,6 +3,7 @@ import { millisecondsOf } from '../commit/server-clock';
 import { END, PAST_END, idOfMember } from '../indexes/member';
 import { WHOLE } from '../indexes/ordered-index';
 import { NO_ARGS, ReadKind } from '../read/reader';
+import { perTick } from '../redis/per-tick';
 import type { Layout } from '../table/layout';
 import { DEADLINE_INDEX, type Shard } from '../table/shard';
 import type { Table } from '../table/table';
@@ -24,6 +25,18 @@ function shared(shard: Shard, name: string, kind: 0 | 3, key: string): Promise<u
   return shard.reader.sharedText(name, () => [{ name, keys: [key], args: NO_ARGS, kind }]);
 }
 
+/** The partitions in which some record has a deadline. */
+async function expiringShards({ schema, shards }: Layout): Promise<Shard[]> {
+  if (schema.buckets) return [];
+  const roots = shards.map((shard) => shared(shard, 'EXISTS', ReadKind.plain, shard.deadlinesKey));
+  const found = roots.length === 1 ? [await roots[0]] : await Promise.all(roots);
+  return shards.filter((shard, i) => {
+    if (found[i][0]) shard.markExpiring();
+    else shard.expiring = false;
+    return shard.expiring;
+  });
+}
+
 /** Takes expired records out of an entity's indexes, in the background and before a count. */
 export class Sweeper {
   private timer: NodeJS.Timeout | undefined;
@@ -40,22 +53,23 @@ export class Sweeper {
   }
 
   /** Whether any record has a deadline. Its reads go out before any that the caller sends next. */
-  async anyExpiring(layout: Layout): Promise<boolean> {
-    if (layout.schema.buckets) return false;
-    const roots = layout.shards.map((shard) =>
-      shared(shard, 'EXISTS', ReadKind.plain, shard.keys.index(DEADLINE_INDEX)),
-    );
-    const found = await Promise.all(roots);
-    const expiring = layout.shards.filter((_, i) => found[i][0]);
-    for (const shard of expiring) shard.markExpiring();
-    return expiring.length > 0;
+  anyExpiring(layout: Layout): Promise<boolean> {
+    return expiringShards(layout).then((shards) => shards.length > 0);
   }
 
-  /** Sweeps all that had expired when it was called. */
-  async drain(layout: Layout): Promise<void> {
-    const shards = layout.shards.filter((shard) => shard.expiring);
-    await Promise.all(shards.map((shard) => this.drainShard(layout, shard)));
-  }
+  /**
+   * Sweeps what is due, and says whether the indexes then hold only live records. An evicted one
+   * stays in them until its deadline.
+   */
+  readonly catchUp = perTick(() =>
+    this.table.attempt(async (layout) => {
+      const [expiring, evicts] = await Promise.all([
+        this.sweepDue(layout),
+        layout.context.eviction.possible(),
+      ]);
+      return !(expiring && evicts);
+    }),
+  );
 
   /** Called for each record that is given a deadline. It holds the writer up if sweeps lag. */
   pace(): Promise<void> | undefined {
@@ -79,10 +93,7 @@ export class Sweeper {
   private sweep(): void {
     this.wanted = false;
     this.running = this.table
-      .attempt(async (layout) => {
-        await this.anyExpiring(layout);
-        await this.drain(layout);
-      })
+      .attempt(async (layout) => void (await this.sweepDue(layout)))
       // Nobody waits for it, and nothing is wrong until it has run: it is simply tried again.
       .catch(() => void (this.wanted = true))
       .finally(() => {
@@ -90,6 +101,13 @@ export class Sweeper {
         this.repay(this.debt);
         if (this.wanted) this.schedule();
       });
+  }
+
+  /** Sweeps all that had expired when it was called. Says whether any record has a deadline. */
+  private async sweepDue(layout: Layout): Promise<boolean> {
+    const shards = await expiringShards(layout);
+    await Promise.all(shards.map((shard) => this.drainShard(layout, shard)));
+    return shards.length > 0;
   }
 
   private repay(records: number): void {
