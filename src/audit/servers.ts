@@ -84,7 +84,11 @@ export function judgeEviction(server: ServerSummary, usage: Usage, findings: Fin
 }
 
 /** `stats` is the commandstats section of INFO. */
-export function judgeCommands(server: string, stats: Map<string, string>, findings: Findings) {
+export function judgeCommands(
+  server: string,
+  stats: Pick<Map<string, string>, 'get'>,
+  findings: Findings,
+) {
   for (const command of BLOCKING) {
     const calls = Number(/^calls=(\d+)/.exec(stats.get(`cmdstat_${command}`) ?? '')?.[1]);
     if (!calls) continue;
