@@ -4,7 +4,6 @@ import { CorruptRecordError } from '../errors';
 import { NO_ARGS, ReadKind, Reader, type Read } from '../read/reader';
 import { replyCode } from '../redis/driver';
 import type { Link } from '../redis/link';
-import { stringsScript } from './strings-script';
 
 /** A stored string: text, or its bytes where they are not UTF-8. */
 export type Raw = string | Buffer;
@@ -53,20 +52,6 @@ export class RawReader {
       if (replyCode((error as Error).cause ?? error) !== 'ERR') throw error;
       return new RawReader(link, false);
     }
-  }
-
-  /** As `read` with GET, at less cost where the keys hold short text on one server. */
-  async strings(keys: readonly string[]): Promise<Reading<Raw>[]> {
-    const { link, absolute } = this;
-    if (keys.length === 0 || !absolute || link.driver.cluster) return this.read('GET', keys);
-    const json = await link.evaluate(stringsScript, ['', String(keys.length), ...keys], false);
-    if (typeof json !== 'string' || isDamaged(json)) return this.read('GET', keys);
-    const replies = JSON.parse(json) as unknown[];
-    return keys.map((_, at) => {
-      const reply = replies[2 * at];
-      const time = replies[2 * at + 1] as number;
-      return typeof reply === 'string' ? { reply, expires: time < 0 ? null : time } : undefined;
-    });
   }
 
   /** Runs one command on each key. A `reader` vouches that the keys share its hashtag. */

@@ -62,7 +62,7 @@ export class Source {
       return gather({
         pattern: new NamePattern(pattern, true),
         names: (glob) => this.keys(glob, Infinity),
-        read: (keys) => this.reader.strings(keys),
+        read: (keys) => this.reader.read('GET', keys),
         keyOf: (key) => key,
         isIgnored: this.isIgnored,
       });
@@ -88,7 +88,7 @@ export class Source {
     const { layout } = this.settings;
     for await (const keys of this.keys(pattern.glob(), STEP_RECORDS)) {
       const readings = await (layout === 'json'
-        ? this.reader.strings(keys)
+        ? this.reader.read<Raw>('GET', keys)
         : this.reader.read<HashPage>('HSCAN', keys, WHOLE_HASH));
       yield keys.flatMap((key, at): SourceRecord | [] => {
         const parts = pattern.parse(key);
