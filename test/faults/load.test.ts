@@ -87,23 +87,24 @@ describe('while sweeps lag', () => {
 
   test('writers add fewer records than a sweep removes, so the backlog shrinks', async () => {
     const items = (await (await sandbox()).open([Item])).repository(Item);
-    const { drain } = Sweeper.prototype;
-    const held = jest.spyOn(Sweeper.prototype, 'drain').mockResolvedValue();
+    const { drainShard } = Sweeper.prototype as any;
+    const held = jest.spyOn(Sweeper.prototype as any, 'drainShard').mockResolvedValue(undefined);
     const backlog = 10_000;
     await times(backlog, (id) => items.insert({ id }, { ttl: 0.001 }));
     await until('all have expired', async () => !(await items.exists(backlog - 1)));
     let id = backlog;
     await new Promise((resolve, reject) => {
-      held.mockImplementationOnce(async function (layout) {
+      held.mockImplementationOnce(async function (layout, shard) {
         let sweeping = true;
         const writer = async () => {
           while (sweeping) await items.insert({ id: id++ }, { ttl: 600 });
         };
-        const sweep = drain.call(this, layout).finally(() => (sweeping = false));
+        const sweep = drainShard.call(this, layout, shard).finally(() => (sweeping = false));
         setImmediate(() => times(1000, writer).then(resolve, reject));
         await sweep;
       });
     });
+    expect(id - backlog).toBeGreaterThan(backlog * 0.2);
     expect(id - backlog).toBeLessThan(backlog * 0.8);
   });
 
