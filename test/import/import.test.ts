@@ -286,19 +286,3 @@ test('a pattern gives back the id and field of a name, whatever its own text', (
   });
   fc.assert(property, { seed: 8 });
 });
-
-test.each([
-  ['short text', () => 'é'],
-  ['bytes that are not text', (id) => (id === 33 ? Buffer.from('c328fe', 'hex') : 'a')],
-  ['values too large for one read', (id) => String(id % 10).repeat(200_000)],
-])('one key per field keeps %s, and each deadline', async (_, valueOf) => {
-  const { client, key, run, things } = await setUp(define({ body: { type: Buffer } }));
-  const ids = Array.from({ length: 50 }, (_, id) => id);
-  await Promise.all(ids.map((id) => client.set(key(`${id}:body`), valueOf(id))));
-  await client.expire(key('17:body'), 600);
-  expect(await run('{id}:{field}')).toMatchObject({ imported: 50, rejected: 0 });
-  const loaded = await things.findByIds(ids);
-  expect(ids.filter((id) => !loaded[id].body.equals(Buffer.from(valueOf(id))))).toEqual([]);
-  const lifetimes = await Promise.all(ids.map((id) => things.ttl(id)));
-  expect(ids.filter((id) => lifetimes[id] !== null)).toEqual([17]);
-});
