@@ -24,7 +24,7 @@ while groups[at] do
   local kind, first = groups[at + 1], at + 3
   local last = first + groups[at + 2] - 1
   for _ = 1, groups[at] do
-    if kind == 2 and n > 1 and memory('count') > full then
+    if kind == 2 and n % 4 == 3 and memory('count') > full then
       last = #groups
       break
     end

@@ -41,8 +41,13 @@ class Request extends Pending<readonly Read[], unknown[]> {
 type Mode = 'json' | 'raw' | 'strings';
 
 /** Small steps let Redis work on one while the last is decoded. */
-const STEP_REQUESTS = 32;
+const STEP_REQUESTS: Record<Mode, number> = { json: 32, raw: 32, strings: 16 };
 const STEP_KEYS = 256;
+/**
+ * A step with this many replies is answered in a tick of its own. Otherwise the callers of steps that
+ * arrive together would send together too, and the client and Redis would take turns in being idle.
+ */
+const STAGGERED_REPLIES = 16;
 /** Past this size, copying a hash through Lua and JSON costs more than a command of its own. */
 const LARGE_HASH_BYTES = 2048;
 
@@ -128,7 +133,7 @@ export class Reader {
     let keys = 0;
     for (let i = 0; i < requests.length; i++) {
       keys += requests[i].size;
-      if (i + 1 === requests.length || i + 1 - start === STEP_REQUESTS || keys >= STEP_KEYS) {
+      if (i + 1 === requests.length || i + 1 - start === STEP_REQUESTS[mode] || keys >= STEP_KEYS) {
         void this.step(mode, requests.slice(start, i + 1));
         start = i + 1;
         keys = 0;
@@ -145,6 +150,8 @@ export class Reader {
         if (requests.length === 0) return;
       }
       const replies = await (mode === 'strings' ? this.mget(requests) : this.run(mode, requests));
+      if (replies.length >= STAGGERED_REPLIES && batched.length > 1)
+        await new Promise(setImmediate);
       let next = 0;
       if (this.watched && String(replies[next++]) !== this.watched.value) {
         throw this.watched.changed();

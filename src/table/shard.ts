@@ -12,7 +12,7 @@ import { StaleSchema, throwStaleSchema } from './stale';
 /** The ordered index of the records that expire, by deadline. */
 export const DEADLINE_INDEX = '_ttl';
 
-const FAST_PAGE_ENTRIES = 2000;
+const FAST_PAGE_ENTRIES = 3500;
 
 /** One partition of an entity, under one version of its schema. */
 export class Shard implements IndexHome {

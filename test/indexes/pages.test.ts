@@ -41,7 +41,7 @@ describe.each(['fast', 'compact'])('%s pages', (indexes) => {
 
     const pages = await pagesOf(box);
     expect(Math.max(...pages.map(({ size }) => size))).toBeLessThanOrEqual(
-      indexes === 'fast' ? 2000 : 128,
+      indexes === 'fast' ? 3500 : 128,
     );
     if (indexes === 'compact')
       expect(pages.filter(({ encoding }) => encoding === 'skiplist')).toEqual([]);
