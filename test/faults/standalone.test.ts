@@ -80,7 +80,7 @@ test('the master of a Sentinel group is killed', async () => {
   await work.progress(10 * SCALE);
   await group.master.kill();
   await until('the replica is master', async () =>
-    (await group.replica.call('INFO', 'replication')).includes('role:master'),
+    (await group.replica.call('INFO', 'replication').catch(() => '')).includes('role:master'),
   );
   await work.progress(10 * SCALE);
   await work.verify({ lossy: true });

@@ -71,6 +71,9 @@ test('sentinels promote the replica', async () => {
   await group.master.kill();
   const role = () => group.replica.call('INFO', 'replication');
   expect(await role()).toContain('role:slave');
-  await until('the replica leads', async () => (await role())!.includes('role:master'));
+  // A promotion cuts the replica's connections.
+  await until('the replica leads', async () =>
+    (await role().catch(() => ''))!.includes('role:master'),
+  );
   await group.stop();
 });
