@@ -33,6 +33,13 @@ export class Committer {
     )).add(plan);
   }
 
+  /** Commits a plan, and applies the remedies of its refusals. */
+  async apply(plan: Plan): Promise<Outcome> {
+    const outcome = await this.commit(plan);
+    await remedy(outcome.refusals);
+    return outcome;
+  }
+
   /** Learns the time from Redis, since the local clock may be far off. A user may lack TIME. */
   async askTime(): Promise<void> {
     const { link } = this;

@@ -4,7 +4,7 @@ import { toJson } from '../codec/json';
 import type { Row } from '../codec/types';
 import { ConflictError, CorruptRecordError } from '../errors';
 import { RawReader, elements, type Raw, type Reading } from '../import/raw-reader';
-import { readAhead } from '../import/read-ahead';
+import { readAhead } from '../redis/read-ahead';
 import { ID_INDEX } from '../indexes/index-codec';
 import { NULL_PART, idOfMember } from '../indexes/member';
 import { WHOLE } from '../indexes/ordered-index';

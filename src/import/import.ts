@@ -15,7 +15,7 @@ import { Ledger } from './ledger';
 import { resolveOptions, type ImportOptions, type ImportReport, type Settings } from './options';
 import { eachRecord, hearClocks, place } from './placement';
 import { RawReader } from './raw-reader';
-import { readAhead } from './read-ahead';
+import { readAhead } from '../redis/read-ahead';
 import { expiryOf, type ReadableRecord, type SourceRecord } from './source-record';
 import { Source } from './sources';
 

@@ -3,7 +3,7 @@ import { LimitError } from '../errors';
 import { spread } from '../keys/spread';
 import type { NamePattern, Parts } from './name-pattern';
 import type { Raw, Reading } from './raw-reader';
-import { readAhead } from './read-ahead';
+import { readAhead } from '../redis/read-ahead';
 import type { SourceField, SourceRecord } from './source-record';
 
 /** Named strings: the keys of a database, or the fields of one hash. */

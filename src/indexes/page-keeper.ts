@@ -1,5 +1,4 @@
-import { remedy, type Committer } from '../commit/committer';
-import type { Outcome, Plan } from '../commit/plan';
+import type { Committer } from '../commit/committer';
 import { ReadKind, type Reader } from '../read/reader';
 import { membersOf, type Directory } from './directory';
 import type { Page } from './page';
@@ -75,7 +74,7 @@ export class PageKeeper {
 
   /** Gives an index that has no pages its first. */
   async create(): Promise<void> {
-    await this.commit(planCreation(this.home, this.directory.root));
+    await this.home.committer.apply(planCreation(this.home, this.directory.root));
   }
 
   /** Splits a leaf of about `size` members, so that `incoming` members fit too. */
@@ -140,7 +139,7 @@ export class PageKeeper {
     if (cuts.length === 0) return;
     const { plan, pages } = planLeafSplit(this.home, leaf, cuts.sort(), compact);
     plan.effort = size;
-    const { refusals, replies: sizes } = await this.commit(plan);
+    const { refusals, replies: sizes } = await this.home.committer.apply(plan);
     if (refusals.length > 0) {
       // Its directory was split or is full. Whichever now holds it is looked at again.
       const moved = await this.directory.relocate(leaf);
@@ -162,7 +161,7 @@ export class PageKeeper {
     const { children } = page;
     const firsts = cutRanks(children.length, this.limit(page), page.last).map((i) => children[i]);
     if (firsts.length === 0) return;
-    await this.commit(planDirectorySplit(this.home, page, firsts));
+    await this.home.committer.apply(planDirectorySplit(this.home, page, firsts));
     const above = page.parent ?? page;
     await this.directory.read(above);
     this.notice(above, above.children.length);
@@ -170,18 +169,12 @@ export class PageKeeper {
 
   private async remove(leaf: Page): Promise<void> {
     const { plan, top } = planRemoval(this.home, leaf);
-    const { refusals } = await this.commit(plan);
+    const { refusals } = await this.home.committer.apply(plan);
     if (refusals.length === 0) await this.directory.read(top);
     // Unless the leaf is gone or no longer empty, the copy of its directories was stale.
     else if (refusals[0].guard !== plan.guards[1]) {
       const moved = await this.directory.relocate(leaf);
       if (moved) this.notice(moved, 1);
     }
-  }
-
-  private async commit(plan: Plan): Promise<Outcome> {
-    const outcome = await this.home.committer.commit(plan);
-    await remedy(outcome.refusals);
-    return outcome;
   }
 }

@@ -18,7 +18,7 @@ import { planChange } from '../write/plan-change';
 import { dataLevels, drain, unlink } from './drain';
 import { countIds, readAllIds } from './ids';
 import type { Journal } from './journal';
-import { readAhead } from './read-ahead';
+import { readAhead } from '../redis/read-ahead';
 import type { Rewriter, Rewritten } from './rewriter';
 import { awaitGroups, replaceStreams } from './streams';
 

@@ -5,7 +5,7 @@ import type { Command } from '../commit/plan';
 import type { IndexSchema } from '../schema/types';
 import type { Layout } from '../table/layout';
 import type { Shard } from '../table/shard';
-import { readAhead } from './read-ahead';
+import { readAhead } from '../redis/read-ahead';
 
 /** Keys in one plan. */
 const STEP = 100;

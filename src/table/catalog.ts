@@ -1,4 +1,3 @@
-import { remedy } from '../commit/committer';
 import { Plan, fillCell } from '../commit/plan';
 import type { Context } from '../context';
 import { CorruptRecordError, SchemaError } from '../errors';
@@ -120,8 +119,6 @@ export class Catalog {
   }
 
   private async apply(plan: Plan): Promise<boolean> {
-    const { refusals } = await this.context.committer.commit(plan);
-    await remedy(refusals);
-    return refusals.length === 0;
+    return (await this.context.committer.apply(plan)).refusals.length === 0;
   }
 }

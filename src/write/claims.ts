@@ -4,7 +4,6 @@
  * gives way once its writer has been fenced off.
  */
 import { setTimeout } from 'node:timers/promises';
-import { remedy } from '../commit/committer';
 import { Plan, cellName, clearCell, fillCell, readCell } from '../commit/plan';
 import { CrossSlotError, UniqueViolationError } from '../errors';
 import { nextToken } from '../keys/token';
@@ -31,9 +30,7 @@ function begin(shard: Shard): Plan {
 }
 
 async function apply(shard: Shard, plan: Plan): Promise<boolean> {
-  const { refusals } = await shard.committer.commit(plan);
-  await remedy(refusals);
-  return refusals.length === 0;
+  return (await shard.committer.apply(plan)).refusals.length === 0;
 }
 
 /** Replaces a claim's text, if it is still `from`. Null is no claim. */

@@ -1,4 +1,3 @@
-import { remedy } from '../commit/committer';
 import { Plan, readCell } from '../commit/plan';
 import { LimitError } from '../errors';
 import type { Table } from '../table/table';
@@ -18,7 +17,7 @@ export async function raiseSequence(table: Table, last: number): Promise<void> {
   const { slot, key } = sequenceOf(table);
   const when = { read: readCell({ key }), min: 0, max: last };
   const plan = new Plan(slot).run({ name: 'SET', key, args: [String(last)], when });
-  await remedy((await table.context.committer.commit(plan)).refusals);
+  await table.context.committer.apply(plan);
 }
 
 /** Takes the next `count` ids, and gives the last of them. */
@@ -31,7 +30,6 @@ export async function advanceSequence(table: Table, count: number): Promise<numb
     .expect({ read: readCell({ key }), min: 0, max: Number.MAX_SAFE_INTEGER - count }, exhausted)
     .run({ name: 'INCRBY', key, args: [String(count)], reply: true });
   plan.locks.push(key);
-  const { refusals, replies } = await table.context.committer.commit(plan);
-  await remedy(refusals);
+  const { replies } = await table.context.committer.apply(plan);
   return Number(replies[0]);
 }

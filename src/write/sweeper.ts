@@ -1,4 +1,3 @@
-import { remedy } from '../commit/committer';
 import { millisecondsOf } from '../commit/server-clock';
 import { END, PAST_END, idOfMember } from '../indexes/member';
 import { WHOLE } from '../indexes/ordered-index';
@@ -155,5 +154,5 @@ async function dropEntry(shard: Shard, id: string, member: string): Promise<void
   draft.plan.expectAbsent(shard.keys.note(id)).locks.push(shard.keys.record(id).key);
   draft.plan.frees = true;
   draft.index(shard.index(DEADLINE_INDEX), member, -1);
-  await remedy((await shard.committer.commit(draft.plan)).refusals);
+  await shard.committer.apply(draft.plan);
 }
