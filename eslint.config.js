@@ -15,6 +15,20 @@ module.exports = defineConfig(
     languageOptions: { parserOptions: { project: './tsconfig.json', tsconfigRootDir: __dirname } },
   },
   {
+    // An application's tests may fake these; src/timers.ts has the real ones.
+    files: ['src/**/*.ts'],
+    ignores: ['src/timers.ts'],
+    rules: {
+      'no-restricted-globals': [
+        'error',
+        ...['setTimeout', 'setInterval', 'setImmediate', 'clearTimeout', 'clearInterval'],
+        ...['queueMicrotask', 'performance'],
+      ],
+      'no-restricted-imports': ['error', 'node:timers', 'node:timers/promises'],
+      'no-restricted-properties': ['error', { object: 'process', property: 'nextTick' }],
+    },
+  },
+  {
     // Tests pass wrong values on purpose.
     files: ['test/**/*.ts'],
     rules: { '@typescript-eslint/no-explicit-any': 'off' },

@@ -3,6 +3,7 @@ import { ConnectionError } from '../errors';
 import { STRICT_VALUE_BYTES } from '../policy';
 import { replyCode, type Argument } from '../redis/driver';
 import { failureReason, type Link } from '../redis/link';
+import { monotonicNow } from '../timers';
 
 /** What is known of a key. A fact is undefined if its command was denied. */
 export interface KeyFacts {
@@ -108,7 +109,7 @@ export class Probe {
       ? singly()
       : link.driver.callEach(command, argLists).catch(singly);
     try {
-      return (await link.watch(replies, performance.now() + link.timeout)) as Reply[];
+      return (await link.watch(replies, monotonicNow() + link.timeout)) as Reply[];
     } catch (cause) {
       throw new ConnectionError(`Redis did not answer the audit: ${failureReason(cause)}.`);
     }

@@ -1,4 +1,5 @@
 import { Pending } from '../redis/pending';
+import { monotonicNow, nextTick } from '../timers';
 import { Batch } from './batch';
 import { Undelivered, type Lane } from './lane';
 import type { Outcome, Plan } from './plan';
@@ -39,12 +40,12 @@ export class CommitQueue {
   private schedule(): void {
     if (this.scheduled) return;
     this.scheduled = true;
-    process.nextTick(this.flush);
+    nextTick(this.flush);
   }
 
   private readonly flush = (): void => {
     this.scheduled = false;
-    const now = performance.now();
+    const now = monotonicNow();
     while (this.arrivals.length < this.waiting.length) this.arrivals.push(now);
     while (this.head < this.waiting.length) {
       let lane = this.idle.pop();
@@ -91,10 +92,10 @@ export class CommitQueue {
     let outsideMulti = false;
     while (pending.length > 0) {
       try {
-        if (performance.now() >= deadline) throw new Undelivered(new Error('no turn'), false);
+        if (monotonicNow() >= deadline) throw new Undelivered(new Error('no turn'), false);
         const batch = new Batch(pending.map(({ item }) => item));
         const outcomes = batch.outcomes(await lane.deliver(batch, deadline, outsideMulti));
-        this.lastVerdict = performance.now();
+        this.lastVerdict = monotonicNow();
         deadline = this.lastVerdict + this.timeout;
         pending = pending.filter(({ resolve }, i) => !outcomes[i] || resolve(outcomes[i]));
       } catch (error) {

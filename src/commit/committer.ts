@@ -1,5 +1,6 @@
 import type { Policy } from '../policy';
 import { wrongType, type Link } from '../redis/link';
+import { monotonicNow } from '../timers';
 import { CommitQueue } from './commit-queue';
 import { Lane } from './lane';
 import type { Guard, Outcome, Plan, Queue, Refusal } from './plan';
@@ -45,7 +46,7 @@ export class Committer {
     const { link } = this;
     const reply = link.watch(
       link.driver.call('time', [], false),
-      performance.now() + this.policy.connectTimeout,
+      monotonicNow() + this.policy.connectTimeout,
     );
     await reply.then((time) => this.anyServer.heard(millisecondsOf(time))).catch(() => undefined);
   }

@@ -2,6 +2,7 @@ import { randomBytes } from 'node:crypto';
 import { ConnectionError, KeywrightError, UnknownOutcomeError } from '../errors';
 import { replyCode, type Argument, type Transacted } from '../redis/driver';
 import { failureReason, isPassing, type Link } from '../redis/link';
+import { monotonicNow } from '../timers';
 import type { Batch, Verdict } from './batch';
 import { commitScript } from './commit-script';
 import type { Plan } from './plan';
@@ -126,10 +127,10 @@ export class Lane {
   /** Removes the receipt, unless a stray copy of a batch still needs it. Others sweep the rest. */
   async retire(): Promise<void> {
     const { link } = this;
-    if (this.number === 0 || performance.now() < this.strayUntil) return;
+    if (this.number === 0 || monotonicNow() < this.strayUntil) return;
     if (link.driver.state() !== 'ready') return;
     const removal = link.driver.transact('hdel', [this.receipts, this.id]);
-    await link.watch(removal, performance.now() + 1000).catch(() => undefined);
+    await link.watch(removal, monotonicNow() + 1000).catch(() => undefined);
   }
 
   private readonly sendInMulti = (command: string, args: Argument[]): Promise<Transacted> => {

@@ -1,3 +1,5 @@
+import { monotonicNow } from '../timers';
+
 /** The milliseconds in a reply to TIME. */
 export function millisecondsOf(time: unknown): number {
   const [seconds, micros] = time as string[];
@@ -10,19 +12,19 @@ export class ServerClock {
 
   /** Until it has heard its server, it goes by another clock, or else the local one. */
   constructor(model?: ServerClock) {
-    this.offset = model?.offset ?? Date.now() - performance.now();
+    this.offset = model?.offset ?? Date.now() - monotonicNow();
   }
 
-  /** Milliseconds on the server at a reading of `performance.now()`. */
+  /** Milliseconds on the server at a reading of `monotonicNow()`. */
   at(local: number): number {
     return Math.floor(local + this.offset);
   }
 
   now(): number {
-    return this.at(performance.now());
+    return this.at(monotonicNow());
   }
 
   heard(serverTime: number): void {
-    this.offset = serverTime - performance.now();
+    this.offset = serverTime - monotonicNow();
   }
 }

@@ -1,9 +1,9 @@
-import { setTimeout as sleep } from 'node:timers/promises';
 import type { Context } from '../context';
 import { SchemaError, ValidationError } from '../errors';
 import type { Argument, Driver } from '../redis/driver';
 import { confirmEpoch } from '../table/restricted-shard';
 import type { Table } from '../table/table';
+import { clearTimeout, monotonicNow, setTimeout, sleep } from '../timers';
 import { streamKey } from './append';
 import { ORIGIN, idBefore, type Entry } from './entries';
 
@@ -105,9 +105,9 @@ export class Subscription {
   async wait(ids: readonly string[], most = BLOCK_MS): Promise<void> {
     if (this.ended) return;
     if (this.ending) throw this.ending;
-    if (performance.now() - this.comparedAt < BLOCK_MS) return this.block(ids, most);
+    if (monotonicNow() - this.comparedAt < BLOCK_MS) return this.block(ids, most);
     this.ending = await this.read(() => this.compare());
-    this.comparedAt = performance.now();
+    this.comparedAt = monotonicNow();
   }
 
   private async compare(): Promise<SchemaError | undefined> {

@@ -1,5 +1,6 @@
 import type { Committer } from '../commit/committer';
 import { ReadKind, type Reader } from '../read/reader';
+import { clearTimeout, setTimeout } from '../timers';
 import { membersOf, type Directory } from './directory';
 import type { Page } from './page';
 import {

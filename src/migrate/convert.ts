@@ -1,5 +1,4 @@
 /** The phases of a conversion. Each can be stopped, run again, or run by several processes at once. */
-import { setTimeout } from 'node:timers/promises';
 import { commitDraft } from '../check/backfill';
 import { takeCensus } from '../check/census';
 import type { EntityKey } from '../check/entity-scan';
@@ -13,6 +12,7 @@ import { stagingOf } from '../table/conversion';
 import { EPOCH_LEASE_MS } from '../table/epoch-lease';
 import { Layout } from '../table/layout';
 import { StaleRecord } from '../table/stale';
+import { sleep } from '../timers';
 import { sweepRecord } from '../write/commit-changes';
 import { planChange } from '../write/plan-change';
 import { dataLevels, drain, unlink } from './drain';
@@ -129,7 +129,7 @@ export async function copy(entry: Cataloged, rewriter: Rewriter, journal: Journa
 /** Removes the old records and indexes, and the streams that lie on no hashtag of the new. */
 export async function clear(context: Context, entry: Cataloged, journal: Journal): Promise<void> {
   const [source, next] = bothLayouts(context, entry);
-  const leasesEnd = setTimeout(entry.schema.storage === 'hash' ? EPOCH_LEASE_MS + 10 : 0);
+  const leasesEnd = sleep(entry.schema.storage === 'hash' ? EPOCH_LEASE_MS + 10 : 0);
   // In a group with the entity's own name, the copy lies where a unique index of that name has claims.
   const target = next.schema;
   const spared =

@@ -1,5 +1,4 @@
 /** What becomes of an entity's event streams when a conversion gives it other hashtags. */
-import { setTimeout } from 'node:timers/promises';
 import { commitDraft } from '../check/backfill';
 import { SchemaError } from '../errors';
 import { streamKey } from '../events/append';
@@ -7,6 +6,7 @@ import { ORIGIN } from '../events/entries';
 import { makeGroup, readGroups } from '../events/group-script';
 import type { Layout } from '../table/layout';
 import type { Shard } from '../table/shard';
+import { monotonicNow, sleep } from '../timers';
 
 const POLL_MS = 50;
 
@@ -23,16 +23,16 @@ async function groupsOf({ context }: Layout, shards: readonly Shard[]) {
 
 /** Waits until each group has handled all of the streams that will go. Writers must be paused. */
 export async function awaitGroups(source: Layout, target: Layout): Promise<void> {
-  const deadline = performance.now() + source.context.policy.timeout;
+  const deadline = monotonicNow() + source.context.policy.timeout;
   for (;;) {
     const late = (await groupsOf(source, apart(source, target))).find(({ behind }) => behind);
     if (!late) return;
-    if (performance.now() > deadline) {
+    if (monotonicNow() > deadline) {
       throw new SchemaError(
         `The group ${late.name} has not handled all events of ${source.schema.name}, whose streams a conversion would replace; let its consumers finish and migrate again, or give the events up with drop: true.`,
       );
     }
-    await setTimeout(POLL_MS);
+    await sleep(POLL_MS);
   }
 }
 

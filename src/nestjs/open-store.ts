@@ -1,8 +1,8 @@
-import { setTimeout as sleep } from 'node:timers/promises';
 import { Logger } from '@nestjs/common';
 import { ConnectionError, UnknownOutcomeError, ValidationError } from '../errors';
 import type { Class } from '../schema/types';
 import { Store } from '../store/store';
+import { sleep } from '../timers';
 import type { KeywrightModuleOptions } from './options';
 
 const logger = new Logger('KeywrightModule');

@@ -2,6 +2,7 @@ import { CorruptRecordError } from '../errors';
 import { replyCode, type Argument } from '../redis/driver';
 import { wrongType, type Link } from '../redis/link';
 import { Pending } from '../redis/pending';
+import { nextLoopTurn, nextTick } from '../timers';
 import { readScript } from './read-script';
 
 /** How the read script treats a read. */
@@ -109,7 +110,7 @@ export class Reader {
   private enqueue(mode: Mode, reads: readonly Read[]): Promise<unknown[]> {
     if (!this.scheduled) {
       this.scheduled = true;
-      process.nextTick(this.flush);
+      nextTick(this.flush);
     }
     return new Promise((resolve, reject) => {
       const request = new Request(reads, resolve, reject);
@@ -150,8 +151,7 @@ export class Reader {
         if (requests.length === 0) return;
       }
       const replies = await (mode === 'strings' ? this.mget(requests) : this.run(mode, requests));
-      if (replies.length >= STAGGERED_REPLIES && batched.length > 1)
-        await new Promise(setImmediate);
+      if (replies.length >= STAGGERED_REPLIES && batched.length > 1) await nextLoopTurn();
       let next = 0;
       if (this.watched && String(replies[next++]) !== this.watched.value) {
         throw this.watched.changed();

@@ -1,5 +1,6 @@
 import { Cluster, Redis, type RedisOptions } from 'ioredis';
 import { ConnectionError, ValidationError } from '../errors';
+import { clearTimeout, setTimeout } from '../timers';
 import { replyCode, type Driver } from './driver';
 import { IoredisDriver } from './ioredis-driver';
 

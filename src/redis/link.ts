@@ -1,4 +1,5 @@
 import { ConnectionError, CorruptRecordError, KeywrightError } from '../errors';
+import { clearInterval, monotonicNow, setInterval } from '../timers';
 import { backoff } from './backoff';
 import { replyCode, type Argument, type Driver } from './driver';
 import type { Script } from './script';
@@ -84,13 +85,13 @@ export class Link {
 
   /** Waits before another try after a passing error. False if there is no time for one. */
   async recover(error: unknown, attempt: number, deadline: number): Promise<boolean> {
-    if (performance.now() >= deadline) return false;
+    if (monotonicNow() >= deadline) return false;
     const code = replyCode(error);
     if (code === 'READONLY' || code === 'MOVED' || (!code && this.driver.cluster)) {
       this.driver.reroute();
     }
     await backoff(attempt + 2, 200);
-    return performance.now() < deadline;
+    return monotonicNow() < deadline;
   }
 
   /** Sends a command that is safe to repeat. Give its name in lower case. */
@@ -122,7 +123,7 @@ export class Link {
   }
 
   private async repeat(send: () => Promise<unknown>): Promise<unknown> {
-    const deadline = performance.now() + this.timeout;
+    const deadline = monotonicNow() + this.timeout;
     for (let attempt = 1; ; attempt++) {
       try {
         this.assertReady();
@@ -139,7 +140,7 @@ export class Link {
   }
 
   private expire(): void {
-    const now = performance.now();
+    const now = monotonicNow();
     const generation = this.driver.generation();
     if (this.answered !== this.progress.deadline)
       this.progress = { deadline: this.answered, seenAt: now };

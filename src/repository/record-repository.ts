@@ -20,7 +20,7 @@ import { operate } from './operate';
 import { originOf } from './origin';
 import { present, presentOne, presentWritten } from './present';
 import { assertSavable, inTurn, saveLoaded, saveNew } from './save';
-import type { Session } from './session';
+import type { Session, SessionSource } from './session';
 
 /** The option of every find method that loads relations. */
 export interface Including<Key> {
@@ -58,14 +58,19 @@ type Amount<T, P extends string> = NonNullable<ValueAt<T, P>> extends bigint ? b
 /** All that can be done to records by their ids or unique values, in a transaction too. */
 export class RecordRepository<T extends object> {
   /** @internal */
-  protected readonly session: Session;
+  private readonly sessionSource: SessionSource;
 
   /** A subclass passes on the repository that it extends. */
   constructor(source: RecordRepository<T>);
   /** @internal */
-  constructor(source: Session);
-  constructor(source: RecordRepository<T> | Session) {
-    this.session = source instanceof RecordRepository ? source.session : source;
+  constructor(source: SessionSource);
+  constructor(source: RecordRepository<T> | SessionSource) {
+    this.sessionSource = source instanceof RecordRepository ? source.sessionSource : source;
+  }
+
+  /** @internal The session for a call made now: that of the caller's transaction, if it has one. */
+  protected get session(): Session {
+    return this.sessionSource.current();
   }
 
   /** Stores a new record. */

@@ -11,8 +11,13 @@ import type { Mutation, Written } from '../write/mutation';
 import { RecordWriter } from '../write/record-writer';
 import { Sweeper } from '../write/sweeper';
 
+/** Gives a repository the session for each call. */
+export interface SessionSource {
+  current(): Session;
+}
+
 /** How a repository reaches its records: directly, or through a transaction. */
-export interface Session {
+export interface Session extends SessionSource {
   readonly table: Table;
   readonly gate: Gate;
   readonly ids: IdGenerator;
@@ -63,6 +68,10 @@ export class DirectSession implements Session {
     this.relations = relations;
     if (!relations?.toParents.length) return;
     this.writer.guardSteps = (plan, id, steps) => relations.expectParents(plan, id, steps);
+  }
+
+  current(): Session {
+    return this;
   }
 
   peer(direct: Session): Session {

@@ -2,6 +2,7 @@ import { randomUUID } from 'node:crypto';
 import type { Test } from '../commit/plan';
 import { wrongType } from '../redis/link';
 import type { Id } from '../schema/types';
+import { monotonicNow } from '../timers';
 import type { Definition } from './core/definition';
 import type { Lease } from './core/lease';
 import { isNil } from './core/reads';
@@ -28,7 +29,7 @@ export class LoadLease implements Lease {
   /** How long the others wait for a loader that has died. */
   readonly lifetime: number;
   until = 0;
-  /** The reading of `performance.now()` after which it is no longer renewed. */
+  /** The reading of `monotonicNow()` after which it is no longer renewed. */
   expires = 0;
   private readonly token = randomUUID();
   private readonly owned: Test;
@@ -47,7 +48,7 @@ export class LoadLease implements Lease {
   /** Takes it, or finds the value, or finds that another loader has it. */
   async claim(): Promise<'granted' | 'taken' | Buffer> {
     const { key, lifetime } = this;
-    const asked = performance.now();
+    const asked = monotonicNow();
     const [granted, value, left] = await this.write()
       .ask('HSET', [FIELD, this.token], { read: { name: 'EXISTS', key }, min: 0, max: 0 })
       .live(lifetime, this.owned)
@@ -62,7 +63,7 @@ export class LoadLease implements Lease {
   }
 
   async extend(): Promise<boolean> {
-    const asked = performance.now();
+    const asked = monotonicNow();
     const lifetime = Math.ceil(Math.min(this.lifetime, this.expires - asked));
     if (lifetime <= 0) return false;
     const held =

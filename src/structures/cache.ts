@@ -1,8 +1,8 @@
-import { setTimeout as sleep } from 'node:timers/promises';
 import { NO_ARGS, ReadKind } from '../read/reader';
 import type { WriteOptions } from '../repository/deadline';
 import type { TypeSpec } from '../schema/decorators';
 import type { Id } from '../schema/types';
+import { monotonicNow, sleep } from '../timers';
 import { isValue, LoadLease, setArguments } from './cache-load';
 import { toMilliseconds, type Definition, type Kind } from './core/definition';
 import { Keyed } from './core/keyed';
@@ -34,7 +34,7 @@ export const CACHE: Kind<CacheOptions> = {
 /** What a load gave. */
 interface Loaded {
   readonly raw: Raw | null;
-  /** A reading of `performance.now()` up to which no `set` or `delete` had overtaken it. */
+  /** A reading of `monotonicNow()` up to which no `set` or `delete` had overtaken it. */
   readonly asOf: number;
 }
 
@@ -100,7 +100,7 @@ export class Cache<T> extends Keyed<CacheOptions> {
       const lifetime = definition.lifetimeOf(options);
       checked(definition.label, 'loader', load, FUNCTION);
       const wait = new Wait(definition, {}, Infinity);
-      const began = performance.now();
+      const began = monotonicNow();
       try {
         const [stored] = await definition.reads.reader.strings([key]);
         if (stored) return this.decode(stored, key);
@@ -172,7 +172,7 @@ export class Cache<T> extends Keyed<CacheOptions> {
   /** Waits until the lease is granted, or until another loader has stored the value. */
   private async waitTurn(lease: LoadLease, wait: Wait): Promise<Loaded | undefined> {
     for (let attempt = 1; ; attempt++) {
-      const asOf = performance.now();
+      const asOf = monotonicNow();
       const found = await lease.claim();
       if (found !== 'taken') return found === 'granted' ? undefined : { raw: found, asOf };
       if (wait.over() || !(await wait.poll(attempt))) throw storeClosing(this.definition);
@@ -192,14 +192,14 @@ export class Cache<T> extends Keyed<CacheOptions> {
       await lease.settle(null).catch(() => undefined); // it runs out by itself
       throw error;
     }
-    const asOf = performance.now();
+    const asOf = monotonicNow();
     return { raw, asOf: (await lease.settle(raw, lifetime)) ? asOf : OVERTAKEN.asOf };
   }
 
   /** Rejects once the store is closing and the loader has had its time, so that close can end. */
   private async abandon(lease: LoadLease, wait: Wait): Promise<never> {
     await wait.closed();
-    const left = Math.min(Math.max(lease.expires - performance.now(), 0), MAX_DELAY);
+    const left = Math.min(Math.max(lease.expires - monotonicNow(), 0), MAX_DELAY);
     await sleep(left, undefined, { ref: false });
     throw storeClosing(this.definition);
   }

@@ -1,6 +1,7 @@
 import type { Test } from '../commit/plan';
 import { ConflictError } from '../errors';
 import type { Id } from '../schema/types';
+import { monotonicNow } from '../timers';
 import type { Definition } from './core/definition';
 import { Write } from './core/write';
 
@@ -11,7 +12,7 @@ interface Grant {
   readonly token: string;
   readonly fence: number;
   readonly lifetime: number;
-  /** The reading of `performance.now()` before it was asked for. */
+  /** The reading of `monotonicNow()` before it was asked for. */
   readonly asked: number;
   /** Called after a release. */
   freed(): void;
@@ -54,7 +55,7 @@ export class HeldLock {
       if (seconds !== undefined) {
         this.lifetime = definition.duration('ttl', seconds);
         // A shorter hold may apply even if Redis does not confirm it.
-        this.until = Math.min(this.until, performance.now() + this.lifetime);
+        this.until = Math.min(this.until, monotonicNow() + this.lifetime);
         this.changed?.(true);
       }
       const held = await this.extend();
@@ -71,7 +72,7 @@ export class HeldLock {
   /** @internal */
   async extend(): Promise<boolean> {
     const { lifetime } = this;
-    const asked = performance.now();
+    const asked = monotonicNow();
     const held =
       (await this.write()
         .ask('PEXPIRE', [String(lifetime)], this.owned)

@@ -2,6 +2,7 @@ import { randomUUID } from 'node:crypto';
 import { ConflictError, CorruptRecordError } from '../errors';
 import { checkOptions } from '../query/parse';
 import type { Id } from '../schema/types';
+import { monotonicNow } from '../timers';
 import type { Definition, Kind } from './core/definition';
 import { IN_STRING, safeAddition } from './core/increment';
 import { checked, FUNCTION, STRUCTURE_RULES, type GroupOptions } from './core/options';
@@ -114,7 +115,7 @@ export class Lock {
         ? (definition.lifetime ?? DEFAULT_LIFETIME)
         : definition.duration('ttl', ttl);
     const token = randomUUID();
-    const asked = performance.now();
+    const asked = monotonicNow();
     // All ids share one counter with no deadline: it is never evicted, and no id leaves a key.
     const fences = definition.meta('fence');
     const counts = safeAddition(IN_STRING, fences, '', 1);

@@ -1,4 +1,5 @@
 import type { ConflictError } from '../errors';
+import { monotonicNow } from '../timers';
 import { keepAlive } from './core/lease';
 import type { HeldLock } from './held-lock';
 
@@ -8,7 +9,7 @@ export async function runLocked<R>(
   controller: AbortController,
   task: (signal: AbortSignal, lock: HeldLock) => R | Promise<R>,
 ): Promise<R> {
-  const inTime = () => performance.now() < lock.until;
+  const inTime = () => monotonicNow() < lock.until;
   // A grant that was slow to come may have run out on its way.
   if (!inTime() && !(await lock.extend())) throw lock.loss();
 

@@ -1,3 +1,4 @@
+import { nextTick } from '../timers';
 import type { Definition, Kind } from './core/definition';
 import { IN_STRING, Increment } from './core/increment';
 import { GROUP_RULES, wholeRule, type GroupOptions } from './core/options';
@@ -43,7 +44,7 @@ export class Sequence {
     return this.definition.run('next', undefined, () => {
       if (this.given < this.last) return Promise.resolve(++this.given);
       return new Promise((resolve, reject) => {
-        if (this.waiting.push({ resolve, reject }) === 1) process.nextTick(() => void this.serve());
+        if (this.waiting.push({ resolve, reject }) === 1) nextTick(() => void this.serve());
       });
     });
   }

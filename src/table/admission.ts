@@ -1,4 +1,5 @@
 import { Pending } from '../redis/pending';
+import { monotonicNow } from '../timers';
 import { overdue } from './outage';
 
 /** Enough to keep every lane full. */
@@ -20,7 +21,7 @@ export class Admission {
   enter(): Promise<void> | undefined {
     if (this.inFlight < IN_FLIGHT) return void this.inFlight++;
     return new Promise((resolve, reject) => {
-      this.arriving.push(new Pending<number, void>(performance.now(), resolve, reject));
+      this.arriving.push(new Pending<number, void>(monotonicNow(), resolve, reject));
     });
   }
 

@@ -1,3 +1,4 @@
+import { monotonicNow } from '../timers';
 import { confirmEpoch } from './restricted-shard';
 import type { Shard } from './shard';
 
@@ -15,7 +16,7 @@ export class EpochLease {
   /** Holds back the outcome of a read until the epoch is known to have been this one. */
   async cover<T>(shard: Shard, read: Promise<T>): Promise<T> {
     // A renewal goes out beside the read, so that it costs no round trip.
-    if (performance.now() - this.leasedAt > EPOCH_LEASE_MS / 2) {
+    if (monotonicNow() - this.leasedAt > EPOCH_LEASE_MS / 2) {
       this.renewal ??= this.renew(shard)
         .catch(() => undefined)
         .finally(() => (this.renewal = undefined));
@@ -31,11 +32,11 @@ export class EpochLease {
   }
 
   private get ended(): boolean {
-    return performance.now() - this.leasedAt >= EPOCH_LEASE_MS;
+    return monotonicNow() - this.leasedAt >= EPOCH_LEASE_MS;
   }
 
   private async renew(shard: Shard): Promise<void> {
-    const sent = performance.now();
+    const sent = monotonicNow();
     await confirmEpoch(shard);
     this.leasedAt = Math.max(this.leasedAt, sent);
   }

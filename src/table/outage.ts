@@ -1,5 +1,6 @@
 import { ConnectionError, UnknownOutcomeError } from '../errors';
 import { replyCode } from '../redis/driver';
+import { monotonicNow } from '../timers';
 
 /** Whether an operation failed for want of Redis, and not by a verdict on it. */
 export function isUndelivered(error: unknown): error is ConnectionError | UnknownOutcomeError {
@@ -12,7 +13,7 @@ export function isUndelivered(error: unknown): error is ConnectionError | Unknow
  */
 export function overdue(ahead: unknown, since: number, timeout: number): Error | undefined {
   if (!isUndelivered(ahead) || replyCode(ahead.cause) === 'OOM') return undefined;
-  if (performance.now() - since < timeout) return undefined;
+  if (monotonicNow() - since < timeout) return undefined;
   return new ConnectionError(
     'Redis did not take a write, and nothing was written: it failed on an earlier one, and policy.timeout has passed.',
     { cause: ahead },

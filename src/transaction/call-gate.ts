@@ -1,6 +1,6 @@
-import { setImmediate } from 'node:timers/promises';
 import { ValidationError } from '../errors';
 import { Gate } from '../redis/gate';
+import { nextLoopTurn } from '../timers';
 
 /** The calls of one run of a transaction's function, those that it did not await too. */
 export class CallGate extends Gate {
@@ -31,7 +31,7 @@ export class CallGate extends Gate {
     this.ended = true;
     if (this.calls === 0) return this.close();
     await this.close();
-    await setImmediate(); // for the calls that those lead to, which are refused
+    await nextLoopTurn(); // for the calls that those lead to, which are refused
     if (this.lateFailures.length > 0) throw this.lateFailures[0];
   }
 }

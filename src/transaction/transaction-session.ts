@@ -42,6 +42,10 @@ export class TransactionSession implements Session {
     this.layout = this.records.layout;
   }
 
+  current(): Session {
+    return this;
+  }
+
   peer(direct: Session): Session {
     return new TransactionSession(direct, this.work);
   }

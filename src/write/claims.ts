@@ -3,7 +3,6 @@
  * plan. One in another partition is reserved first and settled after, and a reservation only ever
  * gives way once its writer has been fenced off.
  */
-import { setTimeout } from 'node:timers/promises';
 import { Plan, cellName, clearCell, fillCell, readCell } from '../commit/plan';
 import { CrossSlotError, UniqueViolationError } from '../errors';
 import { nextToken } from '../keys/token';
@@ -12,6 +11,7 @@ import { overwrite } from '../table/overwrite';
 import { assertString, expectBucketRoom, readCells } from '../table/record-format';
 import type { Shard } from '../table/shard';
 import { throwStaleRecord } from '../table/stale';
+import { monotonicNow, sleep } from '../timers';
 import type { ClaimChange, Draft } from './draft';
 import { expectRecord } from './plan-change';
 
@@ -51,9 +51,9 @@ async function inspect({ layout, index, value }: Claim, owner: string) {
 
 /** Whether a reservation is still there after a while. */
 async function outlasts(claim: Claim, holder: Holder): Promise<boolean> {
-  const end = performance.now() + PATIENCE_MS;
-  for (let pause = 1; performance.now() < end; pause = Math.min(pause * 2, 32)) {
-    await setTimeout(pause);
+  const end = monotonicNow() + PATIENCE_MS;
+  for (let pause = 1; monotonicNow() < end; pause = Math.min(pause * 2, 32)) {
+    await sleep(pause);
     if ((await claim.read())?.text !== holder.text) return false;
   }
   return true;

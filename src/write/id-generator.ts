@@ -3,6 +3,7 @@ import { ID_INDEX } from '../indexes/index-codec';
 import { idOfMember } from '../indexes/member';
 import { WHOLE } from '../indexes/ordered-index';
 import type { Table } from '../table/table';
+import { nextTick } from '../timers';
 import { advanceSequence, raiseSequence } from './id-sequence';
 
 /** A version 7 UUID: a random one, led by the time. */
@@ -37,7 +38,7 @@ export class IdGenerator {
   }
 
   private async takeBlock(): Promise<number> {
-    await new Promise((resolve) => process.nextTick(resolve));
+    await new Promise((resolve) => nextTick(resolve));
     const { size } = this.block!;
     this.block = undefined;
     return advanceSequence(this.table, size);

@@ -9,6 +9,7 @@ import type { Layout } from '../table/layout';
 import { isUndelivered, overdue } from '../table/outage';
 import { StaleRecord, StaleSchema } from '../table/stale';
 import type { Table } from '../table/table';
+import { monotonicNow } from '../timers';
 import { commitChanges } from './commit-changes';
 import { withKeptFields, type Decision, type Mutation, type Seen, type Written } from './mutation';
 import type { Sweeper } from './sweeper';
@@ -52,7 +53,7 @@ export class RecordWriter {
       const job = new Job(mutation, resolve, reject);
       const line = this.lines.get(id);
       if (!line) return void this.serve(id, job);
-      job.since = performance.now();
+      job.since = monotonicNow();
       line.push(job);
     });
   }

@@ -6,6 +6,7 @@ import { perTick } from '../redis/per-tick';
 import type { Layout } from '../table/layout';
 import { DEADLINE_INDEX, type Shard } from '../table/shard';
 import type { Table } from '../table/table';
+import { clearTimeout, setTimeout } from '../timers';
 import { sweepRecord } from './commit-changes';
 import { Draft } from './draft';
 import { deadlineMember } from './plan-change';

@@ -1,3 +1,5 @@
+import { clearTimeout, setTimeout } from '../timers';
+
 /** How long a user's function keeps its record's turn. It may be waiting for a write behind it. */
 export const TURN_MS = 250;
 

@@ -29,12 +29,12 @@ export abstract class Keyed<Options extends StructureOptions = StructureOptions>
     return this.definition.run('exists', id, async () => (await this.remaining(id)) !== -2);
   }
 
-  /** Seconds left, or `null` for no deadline. An id that holds nothing is a `NotFoundError`. */
+  /** Seconds left, rounded up, or `null` for no deadline. An id that holds nothing is a `NotFoundError`. */
   ttl(id: Id): Promise<number | null> {
     return this.definition.run('ttl', id, async () => {
       const left = await this.remaining(id);
       if (left === -2) throw new NotFoundError(this.definition.label, id);
-      return left === -1 ? null : left / 1000;
+      return left === -1 ? null : Math.ceil(left / 1000);
     });
   }
 

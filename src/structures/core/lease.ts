@@ -1,10 +1,11 @@
+import { clearTimeout, monotonicNow, setTimeout } from '../../timers';
 import { MAX_DELAY } from './wait';
 
 /** Something that is held until a deadline, which its holder can move. */
 export interface Lease {
   /** Milliseconds for which each renewal holds it. */
   readonly lifetime: number;
-  /** The reading of `performance.now()` up to which it is known to hold. */
+  /** The reading of `monotonicNow()` up to which it is known to hold. */
   readonly until: number;
   /** False if it is no longer held. */
   extend(): Promise<boolean>;
@@ -29,11 +30,11 @@ export function keepAlive(lease: Lease, lost: () => void): () => void {
     lost();
   };
   const schedule = () => {
-    const delay = Math.min(lease.lifetime / 3, lease.until - performance.now(), MAX_DELAY);
+    const delay = Math.min(lease.lifetime / 3, lease.until - monotonicNow(), MAX_DELAY);
     timer = setTimeout(tick, Math.max(delay, 1)).unref();
   };
   const tick = () => {
-    if (performance.now() >= lease.until) return lose();
+    if (monotonicNow() >= lease.until) return lose();
     schedule();
     if (renewing) return;
     renewing = true;

@@ -2,6 +2,7 @@ import { CorruptRecordError } from '../../errors';
 import { NO_ARGS, Reader, ReadKind, type Read } from '../../read/reader';
 import { wrongType, type Link } from '../../redis/link';
 import { Pending } from '../../redis/pending';
+import { nextTick } from '../../timers';
 
 /** One command on one key. */
 class Call implements Read {
@@ -47,7 +48,7 @@ export class Reads {
       if (
         this.waiting.push(new Pending(new Call(name, [key], args, binary), resolve, reject)) === 1
       ) {
-        process.nextTick(this.flush);
+        nextTick(this.flush);
       }
     });
   }

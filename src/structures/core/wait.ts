@@ -1,6 +1,7 @@
 import type { Context } from '../../context';
 import { ConnectionError } from '../../errors';
 import { checkOptions } from '../../query/parse';
+import { clearTimeout, monotonicNow, setTimeout } from '../../timers';
 import { onAbort } from './abort';
 import type { Definition } from './definition';
 import { checked, type Rule } from './options';
@@ -45,7 +46,7 @@ export class Wait {
     allowed = WAIT_OPTIONS,
   ) {
     const { timeout = defaultTimeout, signal } = checkOptions(label, options, allowed);
-    this.deadline = performance.now() + (checked(label, 'timeout', timeout, TIMEOUT) as number);
+    this.deadline = monotonicNow() + (checked(label, 'timeout', timeout, TIMEOUT) as number);
     if (signal !== undefined) this.signal = checked(label, 'signal', signal as AbortSignal, SIGNAL);
     this.signal?.throwIfAborted();
     this.context = context;
@@ -65,12 +66,12 @@ export class Wait {
   /** Whether there is no more waiting to do. It throws the reason of an aborted signal. */
   over(): boolean {
     this.signal?.throwIfAborted();
-    return this.closing || performance.now() >= this.deadline;
+    return this.closing || monotonicNow() >= this.deadline;
   }
 
   /** Sleeps until it is woken, or for at most this long. False if the store closes meanwhile. */
   async pause(milliseconds = MAX_DELAY): Promise<boolean> {
-    const left = Math.ceil(this.deadline - performance.now());
+    const left = Math.ceil(this.deadline - monotonicNow());
     const timer = setTimeout(this.wake, Math.max(Math.min(milliseconds, left), 0));
     const forget = this.signal && onAbort(this.signal, this.wake);
     await new Promise<void>((resolve) => (this.resume = resolve));

@@ -1,6 +1,6 @@
-import { setTimeout as sleep } from 'node:timers/promises';
 import type { Context } from '../../context';
 import { Link } from '../../redis/link';
+import { clearTimeout, setTimeout, sleep } from '../../timers';
 import { Waiters, type Wait } from './wait';
 
 /** How long one command blocks. After it a waiter looks for messages that are due again. */
