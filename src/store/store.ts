@@ -2,7 +2,6 @@ import { checkTables, type CheckOptions } from '../check/check';
 import { checkOptionKinds } from '../check/options';
 import type { CheckReport } from '../check/report';
 import { Context, type ConnectionOptions } from '../context';
-import { SchemaError } from '../errors';
 import { migrateTables } from '../migrate/migrate';
 import type { MigrateOptions, MigrationReport } from '../migrate/types';
 import { Repository } from '../repository/repository';
@@ -11,6 +10,7 @@ import { buildEntities } from '../schema/build';
 import type { Class } from '../schema/types';
 import { Structures } from '../structures/structures';
 import { runTransaction, type Transaction } from '../transaction/transaction';
+import { openEntities } from './open-entities';
 
 export interface StoreOptions extends ConnectionOptions, EntitiesOptions {
   /**
@@ -49,7 +49,7 @@ export class Store extends Structures {
     const context = await Context.open(options);
     try {
       const store = new Store(context, new Sessions(context, models, options));
-      await store.start(options.migrating === true);
+      await openEntities(context, store.sessions.all, options.migrating === true);
       return store;
     } catch (error) {
       await context.close();
@@ -100,26 +100,5 @@ export class Store extends Structures {
   /** Finishes the operations in progress, then closes the connections that the store made. */
   close(): Promise<void> {
     return this.context.close();
-  }
-
-  private async start(migrating: boolean): Promise<void> {
-    const { context } = this;
-    const sessions = this.sessions.all;
-    await context.eviction.assertSafe();
-    const compared = migrating ? [] : sessions.map(({ table }) => table.problems());
-    const problems = (await Promise.all(compared)).flat();
-    for (const { name, ttl } of sessions.map(({ table }) => table.declared)) {
-      if (context.policy.strict && ttl === undefined) {
-        problems.push(`The strict policy needs a deadline on ${name}; give @Entity a ttl.`);
-      }
-    }
-    if (problems.length > 0) throw new SchemaError(problems);
-    const open = (session: (typeof sessions)[number]) =>
-      session.open().catch(async (error: unknown) => {
-        // An entity that waits for a migration, or is in one, refuses each use by itself.
-        const waits = error instanceof SchemaError && session.table.layout !== undefined;
-        if (!waits || (!migrating && (await session.table.problems()).length > 0)) throw error;
-      });
-    await Promise.all(sessions.map(open));
   }
 }
