@@ -14,13 +14,7 @@ import { sameStored } from '../schema/reconcile';
 import type { Layout } from '../table/layout';
 import type { Shard } from '../table/shard';
 import type { Table } from '../table/table';
-import {
-  DUMP_FORMAT,
-  type DumpLine,
-  type RawJson,
-  type RecordLine,
-  type SectionLine,
-} from './format';
+import type { DumpLine, RawJson, RecordLine, SectionLine } from './format';
 import { readSequence } from '../write/id-sequence';
 
 /** A record that could not be read, and so is not in the dump. */
@@ -108,7 +102,9 @@ async function readBlobs(
 /** A new index does not change how records read. Anything else would split the dump in two. */
 function assertSameRecords(first: Layout, now: Layout): void {
   if (now === first) return;
-  if (sameStored({ ...first.schema, indexes: [] }, { ...now.schema, indexes: [] })) return;
+  const sameVersion = (first.entry.version ?? 0) === (now.entry.version ?? 0);
+  if (sameVersion && sameStored({ ...first.schema, indexes: [] }, { ...now.schema, indexes: [] }))
+    return;
   throw new ConflictError(
     `The schema of ${now.schema.name} changed during the dump; run it again.`,
   );
@@ -148,10 +144,11 @@ export async function* dumpLines(
   tables: readonly Table[],
   onUnreadable: (record: Unreadable) => void | Promise<void>,
 ): AsyncGenerator<DumpLine[]> {
-  yield [{ keywright: 'dump', format: DUMP_FORMAT }];
+  const layouts = tables.map(({ layout }) => layout);
+  yield [{ keywright: 'dump', format: Math.max(1, ...layouts.map(({ entry }) => entry.format)) }];
   let records = 0;
-  for (const table of tables) {
-    const { layout } = table;
+  for (const [at, table] of tables.entries()) {
+    const layout = layouts[at];
     yield [await sectionOf(table, layout)];
     for await (const entries of readAhead(entriesOf(table, layout))) {
       const lines: RecordLine[] = [];

@@ -1,13 +1,12 @@
 /** The lines of a dump: a head; for each entity a section and its records; an end. */
 import type { CatalogEntry } from '../table/catalog';
 
-export const DUMP_FORMAT = 1;
-
 /** Text, or bytes that are not UTF-8. */
 export type RawJson = string | { base64: string };
 
 export interface HeadLine {
   keywright: 'dump';
+  /** The highest stored format among its entities, so that a release refuses what it cannot keep. */
   format: number;
 }
 

@@ -2,9 +2,10 @@ import type { Context } from '../context';
 import { KeywrightError, ValidationError } from '../errors';
 import { eachRecord, hearClocks, place } from '../import/placement';
 import { sameFields } from '../mapping/equality';
+import { isKnownFormat } from '../table/format';
 import type { Layout } from '../table/layout';
 import { IdGenerator } from '../write/id-generator';
-import { DUMP_FORMAT, type SectionLine } from './format';
+import type { SectionLine } from './format';
 import { readLines, type Line } from './lines';
 import { placementOf } from './record-line';
 import { raiseSequence } from '../write/id-sequence';
@@ -92,7 +93,7 @@ class Restore {
       const where = this.state === 'start' ? 'is not the head of' : 'follows the end of';
       throw new ValidationError(`Line ${number} ${where} a Keywright dump.`);
     }
-    if (json.format !== DUMP_FORMAT) {
+    if (!isKnownFormat(json.format)) {
       throw new ValidationError(`Line ${number}: the dump has another format; upgrade Keywright.`);
     }
     if (this.state === 'inside')

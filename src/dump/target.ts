@@ -40,6 +40,7 @@ function trialLayout(
     const whole =
       schema.name === entity &&
       Number.isSafeInteger(version) &&
+      version >= 0 &&
       [entity, schema.group ?? entity].every(isTagName) &&
       ['hash', 'protobuf'].includes(schema.storage) &&
       isCount(schema.partitions, MAX_PARTITIONS) &&

@@ -11,6 +11,11 @@ export const ID_INDEX = 'id';
 
 const NONE: readonly string[] = [];
 
+/** Whether an index compares the text of a field, given by its dotted stored name, without case. */
+export function foldsField({ caseInsensitive }: IndexSchema, field: string): boolean {
+  return typeof caseInsensitive === 'boolean' ? caseInsensitive : caseInsensitive.includes(field);
+}
+
 /** One value as a level of a unique claim's key. */
 export function claimLevel(type: FieldType, value: unknown, folded: boolean): string {
   if (typeof value === 'string') return escapeLevel(folded ? fold(value) : value);
@@ -36,6 +41,8 @@ export function lacksArray(row: Row, path: FieldPath, fields: EntitySchema['fiel
 export class IndexCodec {
   readonly name: string;
   readonly paths: readonly FieldPath[];
+  /** For each of `paths`, whether its text is folded. */
+  readonly folded: readonly boolean[];
   /** Which of `paths` has many values, or -1. */
   private readonly manyAt: number;
 
@@ -46,6 +53,7 @@ export class IndexCodec {
   ) {
     this.name = schema.name;
     this.paths = schema.fields.map((name) => resolvePath(entity.fields, name, 'name')!);
+    this.folded = schema.fields.map((name) => foldsField(schema, name));
     this.manyAt = this.paths.findIndex((path) => path.many);
   }
 
@@ -66,20 +74,21 @@ export class IndexCodec {
   /** The distinct members of the ordered index. */
   members(row: Row, idPart: string): readonly string[] {
     if (!this.schema.ordered) return NONE;
-    const { paths, manyAt } = this;
-    const folded = this.schema.caseInsensitive;
+    const { paths, manyAt, folded } = this;
     let before = '';
     let after = '';
     for (let i = 0; i < paths.length; i++) {
       if (i === manyAt) continue;
-      const part = partOf(paths[i].type, valueAt(row, paths[i]), folded) + END;
+      const part = partOf(paths[i].type, valueAt(row, paths[i]), folded[i]) + END;
       if (i < manyAt) before += part;
       else after += part;
     }
     after += idPart;
     if (manyAt < 0) return [after];
     const path = paths[manyAt];
-    const parts = new Set(this.elements(row).map((value) => partOf(path.type, value, folded)));
+    const parts = new Set(
+      this.elements(row).map((value) => partOf(path.type, value, folded[manyAt])),
+    );
     if (lacksArray(row, path, this.entity.fields)) parts.add(NULL_PART);
     // Only the other fields of a compound index can ask for a record whose array is empty.
     else if (parts.size === 0 && manyAt > 0) parts.add(EMPTY_PART);
@@ -89,18 +98,18 @@ export class IndexCodec {
   /** The distinct unique values, as levels of a key. A value with a null in it claims nothing. */
   claims(row: Row): readonly string[] {
     if (!this.schema.unique) return NONE;
-    const { paths, manyAt } = this;
-    const folded = this.schema.caseInsensitive;
+    const { paths, manyAt, folded } = this;
     const levels: string[] = [];
-    for (const path of paths) {
+    for (let i = 0; i < paths.length; i++) {
+      const path = paths[i];
       const value = path.many ? '' : valueAt(row, path);
       if (value === undefined || value === null) return NONE;
-      levels.push(claimLevel(path.type, value, folded));
+      levels.push(claimLevel(path.type, value, folded[i]));
     }
     if (manyAt < 0) return levels.length === 1 ? levels : [levels.join(':')];
     const { type } = paths[manyAt];
     const claims = this.elements(row).map((value) =>
-      levels.with(manyAt, claimLevel(type, value, folded)).join(':'),
+      levels.with(manyAt, claimLevel(type, value, folded[manyAt])).join(':'),
     );
     return [...new Set(claims)];
   }

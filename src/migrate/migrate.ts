@@ -56,8 +56,12 @@ export async function migrateTables(
 ): Promise<MigrationReport> {
   checkOptionKinds('migrate', options, OPTIONS);
   const report: MigrationReport = { steps: [], problems: [] };
-  for (const [table, transforms] of sortTransforms(tables, options.transforms ?? [])) {
-    const migration = new Migration(table, transforms, options);
+  const migrations = Array.from(
+    sortTransforms(tables, options.transforms ?? []),
+    ([table, transforms]) => new Migration(table, transforms, options),
+  );
+  for (const migration of migrations) await migration.checkVersions();
+  for (const migration of migrations) {
     report.steps.push(...(await migration.run()));
     const { problems, omitted } = migration.journal;
     report.problems.push(...problems);

@@ -3,7 +3,7 @@ import { ConflictError, SchemaError } from '../errors';
 import { reconcile, sameStored } from '../schema/reconcile';
 import type { IndexSchema } from '../schema/types';
 import { Catalog, type CatalogEntry, type Cataloged } from '../table/catalog';
-import { isClosed, type Conversion } from '../table/conversion';
+import { isClosed, settled, type Conversion } from '../table/conversion';
 import { StaleSchema } from '../table/stale';
 import type { Table } from '../table/table';
 import { buildIndexes, clearBookmarks } from './build';
@@ -14,6 +14,7 @@ import { planMigration, type MigrationPlan } from './plan';
 import { rehearse } from './rehearse';
 import { Rewriter } from './rewriter';
 import type { MigrateOptions, MigrationStep, Transform } from './types';
+import { assertExpected, assertReachable } from './versions';
 
 /**
  * The migration of one entity. All its state is in the stored schema: each turn reads that, does the
@@ -40,6 +41,15 @@ export class Migration {
   ) {
     this.catalog = new Catalog(table.context);
     this.journal = new Journal(table.declared.name, options.onProgress);
+  }
+
+  /** Refuses transforms that do not end at the class's version. It changes nothing. */
+  async checkVersions(): Promise<void> {
+    const { declared } = this.table;
+    if (this.options.abort) return;
+    assertExpected(declared, this.transforms);
+    const entry = await this.catalog.read(declared.name);
+    if (entry && !entry.conversion) assertReachable(declared, this.transforms, entry.version);
   }
 
   async run(): Promise<MigrationStep[]> {
@@ -73,9 +83,10 @@ export class Migration {
     if (options.abort) return this.abort(entry);
     // From the moment that the old records start to go, the only way is forward.
     const closed = isClosed(conversion);
-    const base = closed
-      ? { ...entry, schema: conversion!.target, version: conversion!.version }
-      : entry;
+    const base = { ...entry, ...settled(entry) };
+    if (!conversion || conversion.phase === 'copy') {
+      assertReachable(table.declared, this.transforms, entry.version);
+    }
     const plan = planMigration(base, table.declared, this.transforms, {
       indexes: options.drop === true,
       fields: options.drop === true && !this.copied,

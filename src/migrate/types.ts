@@ -5,7 +5,7 @@ import type { Class } from '../schema/types';
 export interface Transform {
   /** The entity's class or name. */
   readonly entity: Class | string;
-  /** A whole number from 1. */
+  /** A whole number from 1, and at most the class's `schemaVersion`. */
   readonly version: number;
   /** Takes a record as a plain object, and returns the new one or changes it in place. */
   // eslint-disable-next-line @typescript-eslint/no-explicit-any

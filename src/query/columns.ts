@@ -1,6 +1,6 @@
 import type { Row } from '../codec/types';
 import { ValidationError } from '../errors';
-import { ID_INDEX, lacksArray, type IndexCodec } from '../indexes/index-codec';
+import { ID_INDEX, foldsField, lacksArray, type IndexCodec } from '../indexes/index-codec';
 import { END, partOf } from '../indexes/member';
 import { resolvePath, valueAt, valuesAt, type FieldPath } from '../schema/paths';
 import type { EntitySchema } from '../schema/types';
@@ -85,13 +85,16 @@ export class Columns {
   private ignoresCase(path: FieldPath): boolean {
     const covering = this.declared.indexes.filter((index) => index.fields.includes(path.name));
     const own = covering.filter((index) => index.fields.length === 1);
-    if (own.length > 0) return own.some((index) => index.caseInsensitive);
-    return covering.length > 0 && covering.every((index) => index.caseInsensitive);
+    if (own.length > 0) return own.some((index) => foldsField(index, path.name));
+    return covering.length > 0 && covering.every((index) => foldsField(index, path.name));
   }
 
   private describe(index: IndexCodec): QueryIndex {
-    const { name, ordered, unique, caseInsensitive } = index.schema;
-    const columns = index.paths.map((path) => ({ path, folded: caseInsensitive && isText(path) }));
+    const { name, ordered, unique } = index.schema;
+    const columns = index.paths.map((path, at) => ({
+      path,
+      folded: index.folded[at] && isText(path),
+    }));
     return { name, columns: [...columns, this.id], ordered, unique: unique ? index : undefined };
   }
 }

@@ -5,6 +5,7 @@ import { END, NULL_PART, PAST_END, TOP, partOf } from '../indexes/member';
 import { toValue } from '../mapping/values';
 import { MAX_ELEMENTS } from '../policy';
 import { keyOf, type Column, type Columns } from './columns';
+import { foldedPrefixes } from './prefixes';
 import { NOT_NULL, complement, contains, distinct, intersect, point } from './spans';
 import type { Span, Spans } from './spans';
 
@@ -84,8 +85,9 @@ class FieldParser {
     if (name === 'startsWith' && (kind === 'string' || kind === 'enum')) {
       const { entity } = this.columns;
       const text = toValue(entity, this.column.path.property, { kind: 'string' }, operand);
-      const part = this.part(text);
-      return [{ min: part + END, max: part + TOP }];
+      const prefixes = this.column.folded ? foldedPrefixes(text as string) : [text];
+      const parts = prefixes.map((prefix) => partOf(this.column.path.type, prefix, false));
+      return parts.sort().map((part) => ({ min: part + END, max: part + TOP }));
     }
     if (kind !== 'boolean') {
       if (name === 'gt') return [{ min: this.part(this.value(operand)) + PAST_END, max: TOP }];

@@ -3,6 +3,40 @@ import { INDEX_RULES, isIndexName, readOptions, RESERVED_LEVELS } from './option
 import { resolvePath, type FieldPath } from './paths';
 import type { FieldSchema, IndexSchema } from './types';
 
+const isTextual = ({ type }: FieldPath) => type.kind === 'string' || type.kind === 'enum';
+
+/** Whether folding can change a field's values, which it cannot in an enum of numbers. */
+function holdsText({ type }: FieldPath): boolean {
+  if (type.kind !== 'enum') return type.kind === 'string';
+  return type.values.some((value) => typeof value === 'string');
+}
+
+/**
+ * The stored form of `caseInsensitive`, or as a string, what is wrong with the option. `listed` are
+ * the index's fields as the user named them.
+ */
+function readFolding(
+  option: boolean | readonly string[],
+  listed: readonly string[],
+  paths: readonly FieldPath[],
+): IndexSchema['caseInsensitive'] | string {
+  if (option === false) return false;
+  const texts = listed.filter((_, at) => holdsText(paths[at]));
+  if (option === true) {
+    if (!paths.some(isTextual)) return 'covers no text; remove `caseInsensitive`';
+    if (texts.length <= 1) return true;
+    const all = texts.map((name) => `'${name}'`);
+    return `has caseInsensitive: true and several text fields; name those that ignore case, like caseInsensitive: [${all.at(-1)}], or write caseInsensitive: [${all.join(', ')}] to keep an index that was stored with true`;
+  }
+  for (const name of option) {
+    if (listed.includes(name) && isTextual(paths[listed.indexOf(name)])) continue;
+    const fix = texts.length > 0 ? `list some of ${texts.join(', ')}` : 'remove the option';
+    return `has ${name} in caseInsensitive, which is not a text field of the index; ${fix}`;
+  }
+  if (texts.every((name) => option.includes(name))) return true;
+  return paths.filter((_, at) => option.includes(listed[at])).map((path) => path.name);
+}
+
 /** Why these fields cannot be indexed together, if they cannot. */
 function obstacle(paths: readonly FieldPath[], index: IndexSchema): string | undefined {
   const opaque = paths.find(({ type }) => type.kind === 'json' || type.kind === 'object');
@@ -11,8 +45,6 @@ function obstacle(paths: readonly FieldPath[], index: IndexSchema): string | und
   if (paths.flatMap((path) => path.arrays).reduce((sum, depth) => sum + depth) > 1) {
     return 'covers two arrays; index one of them';
   }
-  const hasText = paths.some(({ type }) => type.kind === 'string' || type.kind === 'enum');
-  if (index.caseInsensitive && !hasText) return 'covers no text; remove `caseInsensitive`';
   if (!index.ordered && !index.unique) return 'is not unique; remove `ordered: false`';
   if (!isIndexName(index.name)) {
     return `needs a \`name\` of letters, digits, _, - and dots, other than ${RESERVED_LEVELS.join(', ')}`;
@@ -51,6 +83,9 @@ function buildIndex(
     paths.push(path);
   }
 
+  const caseInsensitive = readFolding(options.caseInsensitive ?? false, listed as string[], paths);
+  if (typeof caseInsensitive === 'string') return fault(caseInsensitive);
+
   // A nested class may be used twice, so its indexes are named under the field that holds it.
   const prefix = paths[0].name.split('.').slice(0, parents.length);
   const local = paths.map((path) => path.name.split('.').slice(parents.length).join('.'));
@@ -58,7 +93,7 @@ function buildIndex(
     name: [...prefix, named ?? options.name ?? local.join('_')].join('.'),
     fields: paths.map((path) => path.name),
     unique: options.unique ?? false,
-    caseInsensitive: options.caseInsensitive ?? false,
+    caseInsensitive,
     ordered: options.ordered ?? true,
     state: 'ready',
   };

@@ -102,6 +102,7 @@ function buildEntity(target: Class, problems: string[]): EntityModel | undefined
     ttl,
     group,
     buckets,
+    schemaVersion = 0,
   } = options;
   const schema: EntitySchema = {
     name,
@@ -113,6 +114,7 @@ function buildEntity(target: Class, problems: string[]): EntityModel | undefined
     pages,
     ...(generate && { generate }),
     ...(events !== undefined && { events }),
+    ...(schemaVersion > 0 && { schemaVersion }),
     fields,
     indexes,
   };

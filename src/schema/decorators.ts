@@ -34,6 +34,8 @@ export interface EntityOptions {
   indexes?: 'fast' | 'compact';
   /** Takes the field numbers from this message of a `.proto` file. */
   proto?: { file: string; message: string };
+  /** The version of the last transform that this class expects. The default, 0, is for none. */
+  schemaVersion?: number;
   /** Checks the whole entity before each write. */
   validate?: Validator;
   /**
@@ -68,8 +70,11 @@ export interface PrimaryKeyOptions extends Omit<FieldOptions, 'optional' | 'null
 export interface IndexOptions {
   /** No two records may hold one value. Unset and null values never clash. */
   unique?: boolean;
-  /** Compares text by NFC, then lower case. The original text is stored. */
-  caseInsensitive?: boolean;
+  /**
+   * The fields whose text is compared by NFC, then lower case; `true` if the index has just one text
+   * field. The original text is stored.
+   */
+  caseInsensitive?: boolean | readonly string[];
   /** The index's name in Redis. The default is the fields' stored names, joined by `_`. */
   name?: string;
   /** `false` keeps only a unique index's claims: it saves memory, and serves only equality. */

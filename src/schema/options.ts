@@ -42,6 +42,10 @@ export const ENTITY_RULES: Rules<EntityOptions> = {
     },
     '{ file, message }',
   ],
+  schemaVersion: [
+    (value) => Number.isSafeInteger(value) && (value as number) >= 0,
+    'a whole number, 0 or more',
+  ],
   validate: [isValidator, VALIDATOR],
   events: [
     (value) => typeof value === 'boolean' || typeof value === 'object',
@@ -76,7 +80,12 @@ export const KEPT_RULES: Rules<Pick<FieldOptions, keyof typeof STORED | 'optiona
 };
 export const INDEX_RULES: Rules<IndexOptions> = {
   unique: flag,
-  caseInsensitive: flag,
+  caseInsensitive: [
+    (value) =>
+      typeof value === 'boolean' ||
+      (Array.isArray(value) && value.length > 0 && Array.from(value).every(isText)),
+    "true, false or a list of the index's fields, like ['email']",
+  ],
   name: text,
   ordered: flag,
 };

@@ -187,6 +187,7 @@ export function reconcile(
   const indexes = reconcileIndexes(stored, declared, problems);
   const events = declared.events ?? stored.events;
   const schema = { ...declared, fields, indexes, ...(events !== undefined && { events }) };
+  delete schema.schemaVersion;
   return { schema: deepFreeze(structuredClone(schema)), problems };
 }
 

@@ -45,7 +45,8 @@ export interface IndexSchema {
   /** Dotted paths of stored names. At most one of them ends in, or passes through, an array. */
   readonly fields: readonly string[];
   readonly unique: boolean;
-  readonly caseInsensitive: boolean;
+  /** `true` folds every text field. If only some fold, it lists them, as `fields` does. */
+  readonly caseInsensitive: boolean | readonly string[];
   /** Whether it keeps an ordered index. Only a unique index can do without. */
   readonly ordered: boolean;
   /** Writes keep a `building` index and queries do not use it. Nothing uses a `dropping` one. */
@@ -71,6 +72,8 @@ export interface EntitySchema {
   readonly generate?: 'uuid' | 'sequence';
   /** `false` turns change events off; a class that says nothing follows the stored schema. */
   readonly events?: EventsSchema | false;
+  /** The last transform that a class expects. Redis holds it beside the schema, as `version`. */
+  readonly schemaVersion?: number;
   /** Exactly one has the role `id`; its kind is `string`, `int` or `bigint`. */
   readonly fields: readonly FieldSchema[];
   readonly indexes: readonly IndexSchema[];

@@ -2,6 +2,7 @@ import type { Context } from '../context';
 import { SchemaError } from '../errors';
 import { Catalog } from '../table/catalog';
 import { shownFields } from '../migrate/fields';
+import { settled } from '../table/conversion';
 import { Table } from '../table/table';
 
 /**
@@ -22,7 +23,12 @@ export async function openStoredTables(
       const known = stored.length > 0 ? `use one of ${stored.join(', ')}` : 'check the prefix';
       throw new SchemaError(`No entity ${name} is stored under this prefix; ${known}.`);
     }
-    const table = new Table(context, { ...entry.schema, fields: shownFields(entry.schema.fields) });
+    const { schema, version } = settled(entry);
+    const table = new Table(context, {
+      ...schema,
+      fields: shownFields(schema.fields),
+      ...(version > 0 && { schemaVersion: version }),
+    });
     // One that a conversion has closed refuses each use by itself, and a migration can finish it.
     await table.follow().catch((error: unknown) => {
       if (!(error instanceof SchemaError) || !table.layout) throw error;

@@ -4,10 +4,8 @@ import { CorruptRecordError, SchemaError } from '../errors';
 import { EntityKeys } from '../keys/entity-keys';
 import type { EntitySchema } from '../schema/types';
 import { stagingOf, type Conversion } from './conversion';
+import { formatOf, isKnownFormat } from './format';
 import { overwrite } from './overwrite';
-
-/** The version of the stored format. */
-export const FORMAT = 1;
 
 /** An entity's schema as Redis holds it. */
 export interface CatalogEntry {
@@ -52,7 +50,7 @@ export class Catalog {
     } catch {
       throw new CorruptRecordError(`The stored schema of ${entity} is not JSON.`, { key });
     }
-    if (entry.format !== FORMAT) {
+    if (!isKnownFormat(entry.format)) {
       throw new SchemaError(`${entity} is stored in a newer format; upgrade Keywright.`);
     }
     return { ...entry, text };
@@ -68,8 +66,9 @@ export class Catalog {
     if (!previous) {
       await this.apply(new Plan(this.slot).run({ name: 'SADD', key: this.namesKey, args: [name] }));
     }
+    const format = formatOf(content, previous);
     // The clock keeps an epoch from coming round again after the database was emptied.
-    const entry = { ...content, format: FORMAT, epoch: Math.max(after + 1, Date.now()) };
+    const entry = { ...content, format, epoch: Math.max(after + 1, Date.now()) };
     const text = JSON.stringify({ ...entry, text: undefined });
     const slot = this.context.keyspace.slot(name);
     const stored = await this.swap(slot, `${slot}meta:schema`, previous?.text ?? null, text);

@@ -21,6 +21,17 @@ export function isClosed(conversion: Conversion | undefined): boolean {
   return conversion?.phase === 'clear' || conversion?.phase === 'install';
 }
 
+/** An entry's schema and version, or those that a conversion which cannot be given up will leave. */
+export function settled(entry: {
+  readonly schema: EntitySchema;
+  readonly version?: number;
+  readonly conversion?: Conversion;
+}): { schema: EntitySchema; version: number } {
+  const { schema, version = 0, conversion } = entry;
+  if (!conversion || !isClosed(conversion)) return { schema, version };
+  return { schema: conversion.target, version: conversion.version };
+}
+
 /** A schema whose keys are where a copy is made: on the target's hashtags, under its `meta:next`. */
 export function stagingOf(target: EntitySchema): EntitySchema {
   const { group, name } = target;

@@ -13,11 +13,19 @@ import type { Cataloged } from './catalog';
 import { EpochLease } from './epoch-lease';
 import { recordFormat, type RecordFormat } from './record-format';
 import { RestrictedShard } from './restricted-shard';
+import { isBehind } from './schema-version';
 import { Shard } from './shard';
 
 /** The most records in one request, and the most that one call has in flight. */
 const LOAD_CHUNK = 128;
 const LOAD_WINDOW = 1024;
+
+/** The table that a layout serves. The layouts of a migration's own work have none. */
+export interface LayoutOwner {
+  readonly declared: EntitySchema;
+  readonly model?: EntityModel;
+  onExpiring(): void;
+}
 
 /**
  * Everything that follows from one version of an entity's schema. A change of the stored schema
@@ -34,6 +42,8 @@ export class Layout {
   readonly idType: FieldType;
   readonly epoch: number;
   readonly rebuilding: readonly string[];
+  /** Whether the records have had a transform that the class does not expect, so it may not write. */
+  readonly behind: boolean;
   private readonly lease: EpochLease | undefined;
 
   constructor(
@@ -41,10 +51,11 @@ export class Layout {
     readonly schema: EntitySchema,
     /** What Redis held when it was made. */
     readonly entry: Cataloged,
-    model?: EntityModel,
-    onExpiring: () => void = () => undefined,
+    owner?: LayoutOwner,
   ) {
     const { policy } = context;
+    const onExpiring = () => owner?.onExpiring();
+    this.behind = owner !== undefined && isBehind(owner.declared, entry.version);
     this.epoch = entry.epoch;
     this.lease = schema.storage === 'hash' && !schema.buckets ? new EpochLease() : undefined;
     this.rebuilding = entry.rebuilding ?? [];
@@ -56,7 +67,7 @@ export class Layout {
       updatedAt: at('updatedAt'),
     };
     this.idType = schema.fields[this.at.id].type;
-    this.mapper = createMapper(schema, model, policy);
+    this.mapper = createMapper(schema, owner?.model, policy);
     this.records = recordFormat(schema, policy);
     this.indexes = schema.indexes
       .filter((index) => index.state !== 'dropping')

@@ -15,7 +15,7 @@ export function confirmEpoch({ reader, keys }: Shard): Promise<unknown> {
 }
 
 /** Throws `StaleSchema` if the reason for a refusal may have passed, and otherwise the refusal. */
-async function refuse(shard: Shard, refusal: Error): Promise<never> {
+export async function refuse(shard: Shard, refusal: Error): Promise<never> {
   await confirmEpoch(shard);
   throw refusal;
 }

@@ -5,9 +5,11 @@ import { WHOLE } from '../indexes/ordered-index';
 import type { EntityModel } from '../schema/build';
 import { reconcile, sameStored } from '../schema/reconcile';
 import type { EntitySchema } from '../schema/types';
-import { Catalog, FORMAT, type CatalogEntry, type Cataloged } from './catalog';
+import { Catalog, type CatalogEntry, type Cataloged } from './catalog';
 import { isClosed, isPaused, pausedError } from './conversion';
+import { formatOf } from './format';
 import { Layout } from './layout';
+import { aheadProblems, isBehind } from './schema-version';
 import { StaleSchema } from './stale';
 
 /** One entity of one store: its class, kept in step with the schema that Redis holds. */
@@ -37,9 +39,13 @@ export class Table {
   async problems(): Promise<string[]> {
     const entry = await this.catalog.read(this.declared.name);
     if (!entry) return [];
-    const { problems } = reconcile(entry.schema, this.declared);
-    const next = isPaused(entry.conversion) && reconcile(entry.conversion!.target, this.declared);
-    return next && next.problems.length === 0 ? [] : problems;
+    const against = (schema: EntitySchema, version?: number) => [
+      ...aheadProblems(this.declared, version),
+      ...reconcile(schema, this.declared).problems,
+    ];
+    const next = isPaused(entry.conversion) ? entry.conversion : undefined;
+    if (next && against(next.target, next.version).length === 0) return [];
+    return against(entry.schema, entry.version);
   }
 
   /**
@@ -48,7 +54,7 @@ export class Table {
    */
   async open(): Promise<void> {
     const entry = await this.adopt();
-    if (entry.rebuilding || entry.conversion) return;
+    if (entry.rebuilding || entry.conversion || this.layout.behind) return;
     if (!entry.schema.indexes.some((index) => index.state === 'building')) return;
     // Every writer keeps the new indexes by now, so with no records they are complete.
     const empty = await this.attempt(async (layout) => {
@@ -108,25 +114,28 @@ export class Table {
 
   private async adopt(): Promise<Cataloged> {
     const { catalog } = this;
-    const { name } = this.declared;
+    const { name, schemaVersion } = this.declared;
     for (;;) {
       const entry = await catalog.current(name);
+      // A class that is behind only reads, and must not bring back what a newer one removed.
+      const stores = isBehind(this.declared, entry?.version) ? 'nothing' : this.stores;
       // Once it is open, indexes and events are as stored: what was dropped or redefined stays so.
-      const following = entry && this.stores !== 'all';
+      const following = entry && stores !== 'all';
       const declared = following
         ? { ...this.declared, indexes: [], events: undefined }
         : this.declared;
       const { schema, problems } = reconcile(entry?.schema ?? declared, declared);
+      if (entry) problems.unshift(...aheadProblems(this.declared, entry.version));
       const paused = isPaused(entry?.conversion);
       if (problems.length > 0) this.refuse(paused ? pausedError(name) : new SchemaError(problems));
-      const changed = !entry || (this.stores !== 'nothing' && !sameStored(entry.schema, schema));
+      const changed = !entry || (stores !== 'nothing' && !sameStored(entry.schema, schema));
       if (isClosed(entry?.conversion) || (paused && changed)) this.refuse(pausedError(name));
       if (changed) {
-        await catalog.publish(entry, { ...entry, schema });
+        await catalog.publish(entry, { ...(entry ?? { version: schemaVersion }), schema });
         continue;
       }
       if (entry.epoch !== this.layout?.epoch) {
-        this.layout = new Layout(this.context, schema, entry, this.model, () => this.onExpiring());
+        this.layout = new Layout(this.context, schema, entry, this);
       }
       this.matched = true;
       if (this.stores === 'all') this.stores = 'fields';
@@ -136,13 +145,9 @@ export class Table {
 
   /** A table that has no layout gets one whose epoch is never stored, so each use comes back here. */
   private refuse(error: SchemaError): never {
-    const { context, declared: schema, model } = this;
-    this.layout ??= new Layout(
-      context,
-      schema,
-      { format: FORMAT, epoch: 0, schema, text: '' },
-      model,
-    );
+    const { context, declared: schema } = this;
+    const entry = { schema, version: schema.schemaVersion, epoch: 0, text: '' };
+    this.layout ??= new Layout(context, schema, { ...entry, format: formatOf(entry) }, this);
     throw error;
   }
 }

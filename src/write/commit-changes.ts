@@ -7,6 +7,8 @@ import { appendEvents } from '../events/append';
 import { NO_ARGS, ReadKind } from '../read/reader';
 import { backoff } from '../redis/backoff';
 import type { Layout } from '../table/layout';
+import { refuse } from '../table/restricted-shard';
+import { behindError } from '../table/schema-version';
 import { StaleRecord } from '../table/stale';
 import { planClaims, reserve, settle, type Reservation } from './claims';
 import { Draft } from './draft';
@@ -45,6 +47,11 @@ export async function commitChanges(
   changes: readonly Change[],
   extension?: Extension,
 ): Promise<Committed> {
+  for (const { layout, id, after, note } of changes) {
+    // A sweep and a guard on a record that was only read put no values into Redis.
+    if (!layout.behind || note || after === undefined) continue;
+    await refuse(layout.shardOf(id), behindError(layout.schema.name, layout.entry.version));
+  }
   const [first] = changes;
   // A sweep needs no place, as it may be the work of a write that holds one.
   const admission = first && !first.note ? first.layout.shardOf(first.id).admission : undefined;

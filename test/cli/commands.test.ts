@@ -203,7 +203,7 @@ test('migrate works from the stored schema, or from classes and transforms', asy
     PrimaryKey({ type: 'int' })(Thing.prototype, 'id');
     Field({ type: Number })(Thing.prototype, 'size');
     Index()(Thing.prototype, 'size');
-    Entity('thing')(Thing);
+    Entity('thing', { schemaVersion: 1 })(Thing);
     const up = (thing) => ({ ...thing, size: Number(thing.size) });
     module.exports = { Thing, transforms: [{ entity: Thing, version: 1, up }] };`,
   );

@@ -1,29 +1,10 @@
 import fc from 'fast-check';
 import { CreatedAt, Index, PrimaryKey, UpdatedAt, Version } from 'keywright';
-import { dumpLines } from '../../src/dump/dump';
 import { readLines } from '../../src/dump/lines';
-import { restore } from '../../src/dump/restore';
-import { openStoredTables } from '../../src/store/stored-tables';
 import { define, nested } from '../schema/define';
 import { topologies } from '../support/servers';
 import { sandbox } from '../support/store';
-
-async function dump({ context }, unreadable: any[] = []) {
-  let text = '';
-  for await (const lines of dumpLines(
-    await openStoredTables(context),
-    (one) => void unreadable.push(one),
-  )) {
-    for (const line of lines) text += `${JSON.stringify(line)}\n`;
-  }
-  return text;
-}
-
-async function restored({ context }, text, options = {}) {
-  const lines: any[] = [];
-  const onRejected = (line) => void lines.push(line);
-  return { ...(await restore(context, [Buffer.from(text)], { ...options, onRejected })), lines };
-}
+import { dump, restored } from './text';
 
 const Inner = nested({ note: { type: String, tag: 1, optional: true } });
 const TYPES = {

@@ -71,14 +71,14 @@ test.each([
   const stop = ({ step }) => {
     if (step === 'clear') throw new Error('stopped');
   };
-  const other = await open(box);
+  const other = await open(box, { schemaVersion: 1 }, { migrating: true });
   await expect(other.store.migrate({ transforms, onProgress: stop })).rejects.toThrow('stopped');
   await setTimeout(1300);
   await other.store.migrate();
   await other.things.insert({ id: 2 });
   await until('the event is read', () => seen.length > 0);
 
-  await (await open(box, { partitions: 2 }, { migrating: true })).store.migrate();
+  await (await open(box, { partitions: 2, schemaVersion: 1 }, { migrating: true })).store.migrate();
   expect(await Promise.race([reading, setTimeout(5000, 'waits', { ref: false })])).toMatchObject({
     name: 'SchemaError',
     message: expect.stringContaining('partitions'),

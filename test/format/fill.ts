@@ -126,20 +126,27 @@ async function backdate({ shards: [{ keys }] }: Layout, redis: Redis) {
   await redis.set(keys.note('gone'), JSON.stringify([backdated, ...entries]));
 }
 
-@Entity('post')
-class FirstPost {
+class PostFields {
   @PrimaryKey({ type: 'int' }) id!: number;
   @Field({ type: String }) title!: string;
   @Field({ type: Boolean, optional: true }) draft?: boolean;
 }
+
+@Entity('post')
+class FirstPost extends PostFields {}
+
+@Entity('post', { schemaVersion: 1 })
+class SecondPost extends PostFields {}
 
 export async function fill(redis: Redis): Promise<void> {
   const connection = { redis, prefix: PREFIX };
   const first = await Store.open({ ...connection, entities: [FirstPost] });
   await first.repository(FirstPost).insert({ id: 1, title: 'Keys', draft: true });
   const up = (post) => ({ ...post, title: `${post.title}!` });
-  await first.migrate({ transforms: [{ entity: 'post', version: 1, up }] });
   await first.close();
+  const second = await Store.open({ ...connection, entities: [SecondPost], migrating: true });
+  await second.migrate({ transforms: [{ entity: 'post', version: 1, up }] });
+  await second.close();
 
   // Small pages give an index several levels with few records.
   const paged = await Store.open({ ...connection, entities: [Reading], policy: { pageSize: 4 } });

@@ -122,7 +122,10 @@ test('an entity that needs a conversion gives a clear error until it has run', a
 
 test('transforms run in order, once, and may change types and split fields', async () => {
   const { box, old } = await filled();
-  const target = user({}, { score: [text(4), Index], country: null, land: text(10) });
+  const target = user(
+    { schemaVersion: 3 },
+    { score: [text(4), Index], country: null, land: text(10) },
+  );
   const { store, users } = await opened(box, target);
   const up = jest.fn(({ country, ...rest }) =>
     Promise.resolve({ ...rest, land: country.toLowerCase() }),
@@ -160,9 +163,10 @@ test.each([
     if (record.id === 7 && !change) throw new Error('no way');
     return { ...record, score: 0, ...(record.id === 7 && change) };
   };
+  const { store } = await opened(box, user({ schemaVersion: 1 }));
   for (const dryRun of [true, false]) {
     expect(
-      await old.store.migrate({ dryRun, transforms: [{ entity: 'user', version: 1, up }] }),
+      await store.migrate({ dryRun, transforms: [{ entity: 'user', version: 1, up }] }),
     ).toMatchObject({
       steps: [{ action: 'transform', status: 'blocked' }],
       problems: [{ kind, message: expect.stringContaining(message) }],
@@ -237,7 +241,10 @@ test.each([[{}], [{ partitions: 3 }]])(
     const up = ({ nick, score, ...rest }) => ({ ...rest, alias: nick, score: `${score}` });
     const last = await opened(
       box,
-      user(options, { alias: text(11, { optional: true }), score: text(4) }),
+      user(
+        { ...options, schemaVersion: 1 },
+        { alias: text(11, { optional: true }), score: text(4) },
+      ),
     );
     await last.store.migrate({ drop: true, transforms: [{ entity: 'user', version: 1, up }] });
     running = false;

@@ -63,7 +63,8 @@ test('a conversion that was killed while it copied can be given up, and no other
   const store = await box.open([Old]);
   const inTransaction = store.transaction((tx) => tx.repository(Old).delete(1 as never));
   await expect(inTransaction).rejects.toThrow('user is paused');
-  await expect(store.migrate({ transforms: [addOne] })).rejects.toThrow('abort: true');
+  const other = await box.open([user({ schemaVersion: 1 })], { migrating: true });
+  await expect(other.migrate({ transforms: [addOne] })).rejects.toThrow('abort: true');
   expect((await store.migrate({ abort: true })).steps).toMatchObject([
     { action: 'abort', status: 'done' },
   ]);

@@ -51,8 +51,11 @@ export const kinds = {
     user({}, { email: [text(2), Index({ unique: true, caseInsensitive: true })] }),
     {},
   ],
-  transform: () => [user(), { transforms: [addOne] }],
-  convert: () => [user({ storage: 'protobuf', partitions: 3 }), { transforms: [addOne] }],
+  transform: () => [user({ schemaVersion: 1 }), { transforms: [addOne] }],
+  convert: () => [
+    user({ storage: 'protobuf', partitions: 3, schemaVersion: 1 }),
+    { transforms: [addOne] },
+  ],
 };
 
 /** Every record as a plain object, by id. */

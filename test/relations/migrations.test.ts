@@ -49,13 +49,19 @@ test('a running class uses its index under the name that a newer one gave it', a
 });
 
 test('no rule is broken while the children are converted', async () => {
-  const { box, store, parents } = await filled('cascade');
+  const { box, parents } = await filled('cascade');
+  const versioned = family('cascade', {}, { schemaVersion: 1 });
+  const { store } = await openFamily(box, versioned, { migrating: true });
   let deleting;
   const up = () => (deleting ??= parents.delete(1).catch((error) => error)).then(() => undefined);
   await store.migrate({ transforms: [{ entity: 'child', version: 1, up }] });
   expect(await deleting).toMatchObject({ message: expect.stringContaining('child is paused') });
 
-  const classes = family('cascade', { buckets: 2 }, { storage: 'protobuf', partitions: 3 });
+  const classes = family(
+    'cascade',
+    { buckets: 2 },
+    { storage: 'protobuf', partitions: 3, schemaVersion: 1 },
+  );
   const next = await openFamily(box, classes, { migrating: true });
   await next.store.migrate();
   await expect(parents.delete(1)).rejects.toMatchObject({ name: 'SchemaError' });

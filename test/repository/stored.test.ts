@@ -41,7 +41,7 @@ test.each([
 
 test('a compound unique value has a level for each field, and may ignore case', async () => {
   @Entity('seat')
-  @Index(['hall', 'place'], { unique: true, caseInsensitive: true, name: 'spot' })
+  @Index(['hall', 'place'], { unique: true, caseInsensitive: ['hall', 'place'], name: 'spot' })
   class Seat {
     @PrimaryKey id: number;
     @Field() hall: string;

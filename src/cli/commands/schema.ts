@@ -40,7 +40,8 @@ function indexRow({
 }: IndexSchema): string[] {
   const notes = present([
     unique && 'unique',
-    caseInsensitive && 'case-insensitive',
+    caseInsensitive === true && 'case-insensitive',
+    Array.isArray(caseInsensitive) && `case-insensitive in ${caseInsensitive.join(' and ')}`,
     !ordered && 'unordered',
     state !== 'ready' && `${state}: run keywright migrate`,
   ]);
@@ -56,6 +57,7 @@ function describe(schema: EntitySchema): string[] {
     group && `group ${group}`,
     ttl && `ttl ${ttl} s`,
     generate && `${generate} ids`,
+    schema.schemaVersion && `schemaVersion ${schema.schemaVersion}`,
     schema.pages === 'compact' && 'compact indexes',
   ]);
   return [
@@ -69,8 +71,9 @@ function describe(schema: EntitySchema): string[] {
 }
 
 export async function run({ args, output, connect }: Invocation) {
-  for (const [at, { layout }] of (await storedTables(await connect(), args)).entries()) {
-    await output.show(layout.schema, () => [...(at > 0 ? [''] : []), ...describe(layout.schema)]);
+  for (const [at, { layout, declared }] of (await storedTables(await connect(), args)).entries()) {
+    const schema = { ...layout.schema, schemaVersion: declared.schemaVersion };
+    await output.show(schema, () => [...(at > 0 ? [''] : []), ...describe(schema)]);
   }
   return Exit.ok;
 }

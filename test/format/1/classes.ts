@@ -97,7 +97,7 @@ export class Reading {
 }
 
 /** An earlier class of it had `draft`, and lacked `views` and the index. */
-@Entity('post')
+@Entity('post', { schemaVersion: 1 })
 export class Post {
   @PrimaryKey({ type: 'int' }) id!: number;
   @Index() @Field({ type: String }) title!: string;

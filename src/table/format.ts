@@ -1,0 +1,27 @@
+/** The format number in a stored schema, which keeps older releases away from what they would damage. */
+import type { CatalogEntry } from './catalog';
+import { settled } from './conversion';
+
+/** The newest stored format. This release also reads and writes every older one. */
+export const FORMAT = 2;
+
+export function isKnownFormat(format: unknown): boolean {
+  return Number.isInteger(format) && (format as number) >= 1 && (format as number) <= FORMAT;
+}
+
+/**
+ * The format of an entry that replaces `previous`. It is 1 for as long as release 0.1.0 would keep
+ * the entity right, and it never falls.
+ */
+export function formatOf(
+  entry: Omit<CatalogEntry, 'format' | 'epoch'>,
+  previous?: CatalogEntry,
+): number {
+  const { schema, version } = settled(entry);
+  const needsFormat2 =
+    // 0.1.0 would fold every text field of the index.
+    schema.indexes.some(({ caseInsensitive }) => Array.isArray(caseInsensitive)) ||
+    // 0.1.0 would go on writing records in their form before the transform.
+    version > (previous?.version ?? 0);
+  return Math.max(needsFormat2 ? 2 : 1, previous?.format ?? 1);
+}
