@@ -145,7 +145,7 @@ export class Batch {
 
   private encodeTest(out: unknown[], test: Test): void {
     if ('min' in test) out.push(test.min, test.max);
-    else out.push(test.equals ?? false, test.offset ?? false);
+    else out.push(test.equals ?? false, test.hashed ?? test.offset ?? false);
     this.encodeCall(out, test.read);
   }
 

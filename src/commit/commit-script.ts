@@ -16,7 +16,7 @@ export const commitScript = new Script(`
 -- Tests and commands are flat lists, since a Lua table for each would cost more than running it.
 -- call     length, reach, name, key, argument…; among the first 'reach' of the 'length' words that
 --          start at name, a number n is KEYS[n] and -n is ARGV[n]
--- test     (text or false, false, call), (text, offset, call) or (min, max, call)
+-- test     (text or false, false, call), (text, offset, call), (SHA-1, true, call) or (min, max, call)
 -- command  a call, or (0, test, call) to run it only if the test passes
 --
 -- Replies  {now}                            too late, or an old number: nothing ran
@@ -48,7 +48,7 @@ local function passes(list, at)
     if kind ~= 'number' then got = tonumber(got or 0) end
     return got and got >= a and got <= b, after, got or -1
   end
-  if b and got then got = got:sub(b + 1, b + #a) end
+  if b and got then got = b == true and redis.sha1hex(got) or got:sub(b + 1, b + #a) end
   return got == a, after
 end
 

@@ -14,7 +14,13 @@ export interface Call {
 /** A read and what it must reply. An error reply, such as WRONGTYPE, never passes. */
 export type Test =
   /** The reply is this text (found at byte `offset`, if given), or nil for `null`. */
-  | { readonly read: Call; readonly equals: string | null; readonly offset?: number }
+  | {
+      readonly read: Call;
+      readonly equals: string | null;
+      readonly offset?: number;
+      /** `equals` is the SHA-1 of the reply, in hex, which may then be binary or large. */
+      readonly hashed?: true;
+    }
   /** The reply is a number, or the text of one, in this range. Nil counts as 0. */
   | { readonly read: Call; readonly min: number; readonly max: number };
 

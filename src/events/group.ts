@@ -1,7 +1,9 @@
 /** Reads an entity's events as one consumer of a group. */
+import type { Context } from '../context';
 import { ValidationError } from '../errors';
 import { checkOptions } from '../query/parse';
 import type { Table } from '../table/table';
+import { ambientBuffer } from '../transaction/ambient';
 import { ORIGIN, gapBetween, toEvent } from './entries';
 import { deliver, makeGroup, type Membership } from './group-script';
 import { BLOCK_MS, Subscription } from './subscription';
@@ -28,6 +30,15 @@ function readOptions(entity: string, options: unknown) {
   return { group, consumer, from, claimAfter: Math.ceil(claimAfter * 1000), signal } as const;
 }
 
+/** Inside a transaction it waits for the commit, so that an event whose work is undone comes again. */
+async function acknowledge(context: Context, args: string[]): Promise<void> {
+  const send = async () => void (await context.link.call('xack', args));
+  const buffer = ambientBuffer(context);
+  if (!buffer) return context.gate.run(send);
+  // The commit stands even if this fails, and the event is then delivered again.
+  buffer.afterCommit.push(() => send().catch(() => undefined));
+}
+
 /** One event at a time, so that none grows overdue while it waits behind another. */
 async function* consume<T>(
   subscription: Subscription,
@@ -48,10 +59,7 @@ async function* consume<T>(
         if (!entry) break;
         const gap = isNew && gapBetween(last, entry[0]);
         if (gap) yield { ...gap, ack: nothingToAck };
-        const ack = () =>
-          context.gate.run(
-            async () => void (await context.link.call('xack', [key, group, entry[0]])),
-          );
+        const ack = () => acknowledge(context, [key, group, entry[0]]);
         yield { ...toEvent<T>(table.layout, entry), ack };
         if (count === TURN) drained = false;
       }

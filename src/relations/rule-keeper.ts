@@ -4,6 +4,8 @@ import { copyRow } from '../mapping/undeclared';
 import type { Session } from '../repository/session';
 import { allOf } from '../repository/windowed';
 import { StaleRecord } from '../table/stale';
+import type { TransactionBuffer } from '../transaction/buffer';
+import type { TrackedRecord } from '../transaction/tracked-records';
 import type { UnitOfWork } from '../transaction/unit-of-work';
 import type { Mutation } from '../write/mutation';
 import { takeCensus, type Census } from './census';
@@ -29,64 +31,71 @@ function release(reference: Reference, parentId: string): Mutation {
 export class RuleKeeper {
   /** By the id of each parent that has been deleted. */
   private readonly censuses = new Map<Reference, Map<string, Promise<Census>>>();
-  /** The references whose children have been written. */
-  private readonly written = new Set<Reference>();
+  /** The references whose children have been judged. */
+  private readonly judged = new Set<Reference>();
 
   constructor(private readonly work: UnitOfWork) {}
 
   /** Takes note of a write. If it deleted the record, it applies the rules to its children. */
-  async follow(session: Session, id: string, deleted: boolean): Promise<void> {
+  async follow(session: Session, buffer: TransactionBuffer, id: string, deleted: boolean) {
     const { toParents, fromChildren } = session.relations!;
-    for (const reference of toParents) this.written.add(reference);
+    for (const reference of toParents) {
+      buffer.writes.push({ validate: () => this.checkParents(reference) });
+    }
     if (!deleted) return;
     await allOf(fromChildren, async (reference) => {
-      const { ids } = await this.census(reference, id);
+      const census = this.census(reference, id);
+      buffer.writes.push({ validate: async () => this.checkChildren(reference, id, await census) });
+      const { ids } = await census;
       if (reference.rule === 'restrict') return;
-      const { tracked } = this.work.recordsOf(reference.child.table);
-      const own = [...tracked.values()].filter(
-        (one) => reference.parentOf(one.current?.row) === id,
-      );
-      const all = [...new Set([...ids, ...own.map((one) => one.id)])];
+      const all = [...new Set([...ids, ...this.childrenIn(buffer, reference, id)])];
       if (all.length >= this.work.context.policy.maxTransactionRecords) throw tooMany(reference);
       const [children, mutation] = [session.peer(reference.child), release(reference, id)];
       await allOf(all, (child) => children.mutate(child, mutation));
     });
   }
 
-  /** Refuses a transaction that would leave an orphan, and guards it against others making one. */
-  async check(): Promise<void> {
-    for (const [reference, byParent] of this.censuses) {
-      const { tracked } = this.work.recordsOf(reference.child.table);
-      const needed = new Set(
-        [...tracked.values()].map((one) => reference.parentOf(one.current?.row)),
-      );
-      for (const [id, pending] of byParent) {
-        const census = await pending;
-        const revived = this.work.recordsOf(reference.parent.table).tracked.get(id)?.current;
-        if (revived && reference.rule === 'restrict') continue;
-        const children = census.ids.map((child) => tracked.get(child));
-        if (children.some((one) => one && reference.parentOf(one.before?.row) !== id)) {
-          throw new StaleRecord();
-        }
-        if (children.includes(undefined) || (!revived && needed.has(id)))
-          throw inUse(reference, id);
-        this.work.add({ check: (plan) => census.expect(plan) });
-      }
-    }
-    for (const reference of this.written) this.checkParents(reference);
+  /** The ids of a parent's children among the records that the transaction has read or written. */
+  private childrenIn(buffer: TransactionBuffer, reference: Reference, id: string): string[] {
+    const records = [...this.work.recordsOf(reference.child.table).tracked.values()];
+    const isChild = (one: TrackedRecord) =>
+      reference.parentOf(buffer.peek(one).current?.row) === id;
+    return records.filter(isChild).map((one) => one.id);
   }
 
-  private checkParents(reference: Reference): void {
+  /** Refuses a delete that would leave an orphan, and guards it against others making one. */
+  private checkChildren(reference: Reference, id: string, census: Census): void {
     const { work } = this;
+    const { root } = work;
+    const { tracked } = work.recordsOf(reference.child.table);
+    const revived = root.peek(work.recordsOf(reference.parent.table).tracked.get(id)!).current;
+    if (revived && reference.rule === 'restrict') return;
+    const children = census.ids.map((child) => tracked.get(child));
+    if (children.some((one) => one && reference.parentOf(one.before?.row) !== id)) {
+      throw new StaleRecord();
+    }
+    const needed = !revived && this.childrenIn(root, reference, id).length > 0;
+    if (children.includes(undefined) || needed) throw inUse(reference, id);
+    work.guardRead(root.home!.slot, (plan) => census.expect(plan));
+  }
+
+  /** Refuses a child whose new parent the transaction lacks, and guards on the other parents. */
+  private checkParents(reference: Reference): void {
+    if (this.judged.has(reference)) return;
+    this.judged.add(reference);
+    const { work } = this;
+    const { root } = work;
     const children = [...work.recordsOf(reference.child.table).tracked.values()];
     const parents = work.recordsOf(reference.parent.table).tracked;
     const ids = children.flatMap(
-      ({ before, current }) => reference.newParent(before?.row, current?.row) ?? [],
+      (one) => reference.newParent(one.before?.row, root.peek(one).current?.row) ?? [],
     );
     for (const id of new Set(ids)) {
       const parent = parents.get(id);
-      if (!parent) work.add({ write: (plan) => reference.expectParent(plan, id) });
-      else if (!parent.current) throw reference.missingParent(id);
+      if (!parent) root.writes.push({ write: (plan) => reference.expectParent(plan, id) });
+      else if (!root.peek(parent).current) {
+        throw parent.before ? inUse(reference, id) : reference.missingParent(id);
+      }
     }
   }
 

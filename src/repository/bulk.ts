@@ -44,10 +44,12 @@ export async function changeMatches(
   /** Changed records that still match from another place, where the search may meet them again. */
   const moved = new Set<string>();
   let count = 0;
+  // A search reads committed data, so it cannot tell which records of a transaction match by now.
+  const pending = new Set(session.pendingIds());
   for await (const { layout, records } of finder.steps(filter, FILTER_OPTIONS)) {
     await allOf(records, async (stored) => {
       const id = String(stored!.row[layout.at.id]);
-      if (moved.has(id)) return;
+      if (moved.has(id) || pending.has(id)) return;
       const written = await session.mutate(id, {
         ...traits,
         decide,
@@ -60,5 +62,9 @@ export async function changeMatches(
       if (shifted && accepts(written.layout, after.row)) moved.add(id);
     });
   }
+  await allOf([...pending], async (id) => {
+    const { before, after } = await session.mutate(id, { ...traits, decide });
+    if (before !== after) count++;
+  });
   return count;
 }

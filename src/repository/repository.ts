@@ -23,7 +23,7 @@ export class Repository<T extends object> extends RecordRepository<T> {
   find<Field extends DataKey<T> = never, Key extends RelationKey<T> = never>(
     query: Query<T, Field> & Including<Key> = {},
   ): Promise<Loaded<T, Field, Key>[]> {
-    const { session } = this;
+    const session = this.session.direct;
     return operate(session, 'find', undefined, async () => {
       const { rest, include } = splitInclude(session, query);
       return present(session, await session.finder.find(rest), include) as Loaded<T, Field, Key>[];
@@ -34,7 +34,7 @@ export class Repository<T extends object> extends RecordRepository<T> {
   findPage<Field extends DataKey<T> = never, Key extends RelationKey<T> = never>(
     query: PageQuery<T, Field> & Including<Key>,
   ): Promise<Page<Loaded<T, Field, Key>>> {
-    const { session } = this;
+    const session = this.session.direct;
     return operate(session, 'findPage', undefined, async () => {
       const { rest, include } = splitInclude(session, query);
       const found = await session.finder.page(rest);
@@ -47,7 +47,7 @@ export class Repository<T extends object> extends RecordRepository<T> {
   async *iterate<Field extends DataKey<T> = never, Key extends RelationKey<T> = never>(
     query: Query<T, Field> & Including<Key> = {},
   ): AsyncGenerator<Loaded<T, Field, Key>, void> {
-    const { session } = this;
+    const session = this.session.direct;
     const { rest, include } = splitInclude(session, query);
     const steps = session.finder.steps(rest);
     for (;;) {
@@ -62,13 +62,13 @@ export class Repository<T extends object> extends RecordRepository<T> {
 
   /** The number of matches. */
   count(filter: Filter<T> = {}): Promise<number> {
-    const { session } = this;
+    const session = this.session.direct;
     return operate(session, 'count', undefined, () => session.finder.count(filter));
   }
 
   /** Which index a query would read, between which bounds, and what is left to filter. */
   explain(query: Query<T, DataKey<T>> & Including<RelationKey<T>> = {}): Promise<Explanation> {
-    const { session } = this;
+    const session = this.session.direct;
     return operate(session, 'explain', undefined, () =>
       session.finder.explain(splitInclude(session, query).rest),
     );
@@ -104,13 +104,13 @@ export class Repository<T extends object> extends RecordRepository<T> {
 
   /** The entity's change events from a starting point, which is fixed once this resolves. */
   events(options: EventsOptions = {}): Promise<EventFeed<T>> {
-    const { session } = this;
+    const session = this.session.direct;
     return operate(session, 'events', undefined, () => openFeed<T>(session.table, options));
   }
 
   /** This consumer's share of the change events of a group, which exists once this resolves. */
   consume(options: ConsumeOptions): Promise<AsyncIterable<GroupEvent<T>>> {
-    const { session } = this;
+    const session = this.session.direct;
     return operate(session, 'consume', undefined, () => joinGroup<T>(session.table, options));
   }
 }

@@ -5,7 +5,10 @@ import { NO_ARGS, ReadKind } from '../read/reader';
 import type { Gate } from '../redis/gate';
 import type { Relations } from '../relations/relations';
 import type { Table } from '../table/table';
-import { runTransaction } from '../transaction/transaction';
+import { ambientBuffer } from '../transaction/ambient';
+import type { TransactionBuffer } from '../transaction/buffer';
+import { runOutermost } from '../transaction/run-transaction';
+import { TransactionSession } from '../transaction/transaction-session';
 import { IdGenerator } from '../write/id-generator';
 import type { Mutation, Written } from '../write/mutation';
 import { RecordWriter } from '../write/record-writer';
@@ -17,7 +20,7 @@ export interface SessionSource {
 }
 
 /** How a repository reaches its records: directly, or through a transaction. */
-export interface Session extends SessionSource {
+export interface Session {
   readonly table: Table;
   readonly gate: Gate;
   readonly ids: IdGenerator;
@@ -29,6 +32,10 @@ export interface Session extends SessionSource {
   readonly traceIds: boolean;
   /** Whether writes wait for a commit. */
   readonly holdsWrites: boolean;
+  /** Whether it refuses a read that the commit could not check, as `tx.repository` does. */
+  readonly checksEveryRead: boolean;
+  /** The entity's session outside any transaction, through which queries read committed data. */
+  readonly direct: Session;
   /** How to reach another entity in the same way, given its direct session. */
   peer(direct: Session): Session;
   /** One record or null for each id. */
@@ -37,18 +44,22 @@ export interface Session extends SessionSource {
   first(query: unknown): Promise<Found>;
   /** Milliseconds left; null for no deadline; undefined if there is no record. */
   lifetime(id: string): Promise<number | null | undefined>;
+  /** The ids of the records whose writes wait for a commit. */
+  pendingIds(): string[];
   mutate(id: string, mutation: Mutation): Promise<Written>;
   /** Registers how to take back a change to a user's object, should its write never happen. */
   onAbort(undo: () => void): void;
 }
 
 /** The session in which each write commits by itself. */
-export class DirectSession implements Session {
+export class DirectSession implements Session, SessionSource {
   readonly gate: Gate;
   readonly ids: IdGenerator;
   readonly finder: Finder;
   readonly sweeper: Sweeper;
   readonly holdsWrites = false;
+  readonly checksEveryRead = false;
+  readonly direct = this;
   relations: Relations | undefined;
   private readonly writer: RecordWriter;
 
@@ -71,7 +82,8 @@ export class DirectSession implements Session {
   }
 
   current(): Session {
-    return this;
+    const buffer = ambientBuffer(this.table.context);
+    return buffer ? new TransactionSession(this, buffer, false) : this;
   }
 
   peer(direct: Session): Session {
@@ -116,6 +128,10 @@ export class DirectSession implements Session {
       : this.writer.mutate(id, mutation);
   }
 
+  pendingIds(): string[] {
+    return [];
+  }
+
   onAbort(): void {
     // Objects change only after their write has committed.
   }
@@ -124,11 +140,9 @@ export class DirectSession implements Session {
     const { lifecycle, relations } = this;
     if (mutation.removes && relations?.fromChildren.length) {
       // A parent goes in one plan with its children.
-      return runTransaction(
-        this.table.context,
-        () => this,
-        (tx) => tx.join(this).mutate(id, mutation),
-      );
+      const remove = (buffer: TransactionBuffer) =>
+        new TransactionSession(this, buffer, true).mutate(id, mutation);
+      return runOutermost(this.table.context, remove, false);
     }
     relations?.admit(mutation);
     const written = await this.writer.mutate(id, lifecycle?.screen(mutation) ?? mutation);

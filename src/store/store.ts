@@ -9,7 +9,9 @@ import { Sessions, type EntitiesOptions } from '../repository/sessions';
 import { buildEntities } from '../schema/build';
 import type { Class } from '../schema/types';
 import { Structures } from '../structures/structures';
-import { runTransaction, type Transaction } from '../transaction/transaction';
+import { runOutside } from '../transaction/ambient';
+import { runTransaction } from '../transaction/run-transaction';
+import { Transaction } from '../transaction/transaction';
 import { openEntities } from './open-entities';
 
 export interface StoreOptions extends ConnectionOptions, EntitiesOptions {
@@ -66,14 +68,17 @@ export class Store extends Structures {
   }
 
   /**
-   * Runs a function whose writes commit together or not at all. It runs again if something that
-   * it read has changed by then, so it should have no other effects.
+   * Runs a function whose writes, through any repository or structure of this store, commit together
+   * or not at all. It runs again if something that it read has changed by then, so it should have no
+   * other effects. Inside another transaction it is a part of that one.
    */
   transaction<R>(body: (tx: Transaction) => R | Promise<R>): Promise<R> {
-    const { context } = this;
-    return context.gate.run(() =>
-      runTransaction(context, (target) => this.sessions.of(target), body),
-    );
+    return runTransaction(this.context, (buffer) => body(new Transaction(buffer, this.sessions)));
+  }
+
+  /** Runs a function whose calls commit by themselves, even if the caller is in a transaction. */
+  outsideTransaction<R>(body: () => R): R {
+    return runOutside(this.context, body);
   }
 
   /** Compares every record with every index, while writers run. With `repair` it mends them. */

@@ -3,6 +3,7 @@ import type { WriteOptions } from '../repository/deadline';
 import type { TypeSpec } from '../schema/decorators';
 import type { Id } from '../schema/types';
 import { monotonicNow, sleep } from '../timers';
+import { runOutside } from '../transaction/ambient';
 import { isValue, LoadLease, setArguments } from './cache-load';
 import { toMilliseconds, type Definition, type Kind } from './core/definition';
 import { Keyed } from './core/keyed';
@@ -19,6 +20,7 @@ import { PAGE } from './core/reads';
 import { Values, type Raw } from './core/values';
 import { MAX_DELAY, storeClosing, Wait } from './core/wait';
 import type { Write } from './core/write';
+import type { Ledger } from './joined/ledger';
 
 export interface CacheOptions<Type extends TypeSpec = TypeSpec> extends ValueOptions<Type> {
   /** Seconds for which others wait for one loader before the next may start. The default is 60. */
@@ -54,8 +56,9 @@ export class Cache<T> extends Keyed<CacheOptions> {
 
   /** The value, or `null`. */
   get(id: Id): Promise<T | null> {
-    return this.definition.run('get', id, async () => {
+    return this.definition.read('get', id, async (ledger) => {
       const key = this.keyOf(id);
+      if (ledger) return this.readIn(ledger, key);
       return this.decode((await this.definition.reads.reader.strings([key]))[0], key);
     });
   }
@@ -63,8 +66,9 @@ export class Cache<T> extends Keyed<CacheOptions> {
   /** One value or `null` for each id, in order. */
   getMany(ids: readonly Id[]): Promise<(T | null)[]> {
     const { label, reads } = this.definition;
-    return this.definition.run('getMany', ids, async () => {
+    return this.definition.read('getMany', ids, async (ledger) => {
       const keys = checkedList(label, 'ids', ids, Infinity).map((id) => this.keyOf(id));
+      if (ledger) return Promise.all(keys.map((key) => this.readIn(ledger, key)));
       const values: (T | null)[] = [];
       while (values.length < keys.length) {
         const page = await reads.reader.strings(keys.slice(values.length, values.length + PAGE));
@@ -76,11 +80,7 @@ export class Cache<T> extends Keyed<CacheOptions> {
 
   /** Stores a value, and starts its `ttl`. */
   set(id: Id, value: T, options?: WriteOptions): Promise<void> {
-    return this.definition.run(
-      'set',
-      id,
-      async () => void (await this.setting(id, value, options).commit()),
-    );
+    return this.definition.write('set', id, (ledger) => this.store(id, value, options, ledger));
   }
 
   /**
@@ -94,6 +94,26 @@ export class Cache<T> extends Keyed<CacheOptions> {
     options?: WriteOptions,
   ): Promise<T | null>;
   getOrLoad(id: Id, load: () => unknown, options?: WriteOptions): Promise<T | null> {
+    if (!this.definition.ledger()) return this.getOrShareLoad(id, load, options);
+    return this.getOrLoadInTransaction(id, load, options);
+  }
+
+  /** A value that all processes share must not come from writes that may yet be undone. */
+  private async getOrLoadInTransaction(id: Id, load: () => unknown, options?: WriteOptions) {
+    const { definition } = this;
+    const key = this.keyOf(id);
+    const own = await definition.read('getOrLoad', id, (ledger) =>
+      Promise.resolve(ledger?.stateOf(key)),
+    );
+    if (own?.fields.size) return this.decode(own.fields.get('')!, key);
+    if (!own?.cleared) {
+      return runOutside(definition.context, () => this.getOrShareLoad(id, load, options));
+    }
+    const value = (await checked(definition.label, 'loader', load, FUNCTION)()) ?? null;
+    return value === null ? null : this.decode(this.values.encode(value as T), key);
+  }
+
+  private getOrShareLoad(id: Id, load: () => unknown, options?: WriteOptions): Promise<T | null> {
     const { definition } = this;
     return definition.run('getOrLoad', id, async () => {
       const key = this.keyOf(id);
@@ -116,9 +136,13 @@ export class Cache<T> extends Keyed<CacheOptions> {
   }
 
   /** @internal */
-  setting(id: Id, value: T, options?: WriteOptions): Write {
+  async store(id: Id, value: T, options?: WriteOptions, ledger?: Ledger): Promise<void> {
     const lifetime = this.definition.lifetimeOf(options);
-    return this.write(id).run('SET', setArguments(this.values.encode(value), lifetime));
+    const raw = this.values.encode(value);
+    const write = this.write(id).run('SET', setArguments(raw, lifetime));
+    write.lifetime = lifetime ?? null;
+    if (ledger) ledger.put(write, [''], raw);
+    else await write.commit();
   }
 
   /** @internal */
@@ -137,10 +161,22 @@ export class Cache<T> extends Keyed<CacheOptions> {
   }
 
   /** @internal */
-  protected override async relive(id: Id, lifetime: number | null): Promise<boolean> {
+  protected override ttlWrite(id: Id, lifetime: number | null): Write {
     const write = this.write(id);
     const when = isValue(write.key);
-    return (await write.ask('EXISTS', undefined, when).live(lifetime, when).count()) > 0;
+    return write.ask('EXISTS', undefined, when).live(lifetime, when);
+  }
+
+  /** @internal A loader's lease, which is a hash at the same key, is no value. */
+  protected override async existsIn(ledger: Ledger, key: string): Promise<boolean> {
+    const { fields, cleared } = ledger.stateOf(key);
+    return fields.size > 0 || (!cleared && String(await ledger.stored('type', key)) === 'string');
+  }
+
+  private async readIn(ledger: Ledger, key: string): Promise<T | null> {
+    return (await this.existsIn(ledger, key))
+      ? this.decode(await ledger.read('get', key), key)
+      : null;
   }
 
   /** Gets a missing value on behalf of this process's callers. */

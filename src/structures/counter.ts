@@ -4,6 +4,7 @@ import { toMilliseconds, type Kind } from './core/definition';
 import { IN_STRING, Increment, wholeOf } from './core/increment';
 import { Keyed } from './core/keyed';
 import { checked, SECONDS, STEP, STRUCTURE_RULES, type StructureOptions } from './core/options';
+import type { Ledger } from './joined/ledger';
 
 export interface CounterOptions extends StructureOptions {
   /** Seconds from an id's first increment until it starts again at 0. In place of `ttl`. */
@@ -20,16 +21,21 @@ export const COUNTER: Kind<CounterOptions> = {
 export class Counter extends Keyed<CounterOptions> {
   /** Adds a whole number, which may be negative, and gives the new count. */
   increment(id: Id, by = 1, options?: WriteOptions): Promise<number> {
-    return this.definition.run('increment', id, () => this.incrementing(id, by, options).commit());
+    return this.definition.write('increment', id, (ledger) =>
+      this.incrementing(id, by, options).commit(ledger),
+    );
   }
 
   /** The count, which is 0 for an unknown id. */
   get(id: Id): Promise<number> {
-    const { definition } = this;
-    return definition.run('get', id, async () => {
-      const key = this.keyOf(id);
-      return wholeOf(definition.label, key, await definition.reads.call('get', key));
-    });
+    return this.definition.read('get', id, (ledger) => this.readCount(id, ledger));
+  }
+
+  /** @internal */
+  async readCount(id: Id, ledger?: Ledger): Promise<number> {
+    const key = this.keyOf(id);
+    const raw = await this.fetch('get', key, undefined, ledger);
+    return wholeOf(this.definition.label, key, raw && raw.toString());
   }
 
   /** @internal */

@@ -2,8 +2,10 @@ import type { Test } from '../commit/plan';
 import { ConflictError } from '../errors';
 import type { Id } from '../schema/types';
 import { monotonicNow } from '../timers';
+import { ambientBuffer } from '../transaction/ambient';
 import type { Definition } from './core/definition';
 import { Write } from './core/write';
+import { KeptLocks } from './joined/kept-locks';
 
 /** What Redis granted. */
 interface Grant {
@@ -81,8 +83,17 @@ export class HeldLock {
     return held;
   }
 
-  /** @internal */
+  /** @internal Frees it now, or when the caller's transaction has committed the writes made under it. */
   async free(): Promise<boolean> {
+    const buffer = ambientBuffer(this.definition.context);
+    if (!buffer?.dirty) return this.unlock();
+    if (this.released || !(await this.extend())) return false;
+    buffer.work.companion(KeptLocks).keep(this, buffer);
+    return (this.released = true);
+  }
+
+  /** @internal */
+  async unlock(): Promise<boolean> {
     const held = (await this.write().ask('UNLINK', undefined, this.owned).freeing().count()) > 0;
     this.released ||= held;
     if (held) this.grant.freed();

@@ -20,6 +20,7 @@ import { itemsOf } from './core/pages';
 import { isNil, PAGE } from './core/reads';
 import { Members } from './core/values';
 import type { Write } from './core/write';
+import type { Ledger } from './joined/ledger';
 import { periodName, PERIODS, type Period } from './period';
 import { readRanks, readSums, readTopSums, type Scored } from './ranking';
 
@@ -99,35 +100,35 @@ export class Leaderboard<T> extends Collection<LeaderboardOptions> {
 
   /** Adds to a member's score, which starts at 0, and gives the new one. */
   increment(id: Id, member: T, by = 1, options?: WriteOptions): Promise<number> {
-    return this.definition.run('increment', id, () =>
-      this.incrementing(id, member, by, options).commit(),
+    return this.definition.write('increment', id, (ledger) =>
+      this.incrementing(id, member, by, options).commit(ledger),
     );
   }
 
   /** Replaces a member's score, and says whether the member is new. */
   set(id: Id, member: T, score: number, options?: WriteOptions): Promise<boolean> {
-    return this.definition.run(
-      'set',
-      id,
-      async () => (await this.setting(id, member, score, options).count()) > 0,
-    );
+    return this.definition.write('set', id, async (ledger) => {
+      const text = this.values.encode(member);
+      const write = this.setting(id, text, score, options);
+      return (await this.put(write, [text], String(score), ledger)) > 0;
+    });
   }
 
   /** Removes a member, and says whether it was there. */
   remove(id: Id, member: T): Promise<boolean> {
-    return this.definition.run(
-      'remove',
-      id,
-      async () => (await this.removal(id, member).count()) > 0,
-    );
+    return this.definition.write('remove', id, async (ledger) => {
+      const text = this.values.encode(member);
+      return (await this.put(this.removal(id, text), [text], null, ledger)) > 0;
+    });
   }
 
   /** A member's score, or `null`. Over several ids or periods it is the sum. */
   score(id: Id | readonly Id[], member: T, options?: PeriodsOptions): Promise<number | null> {
     const { definition } = this;
-    return definition.run('score', id, async () => {
-      const texts = [this.values.encode(member)];
-      const [sum] = await readSums(definition.reads, this.keysOf(id, options), texts);
+    return definition.read('score', id, async (ledger) => {
+      const [keys, text] = [this.keysOf(id, options), this.values.encode(member)];
+      if (ledger) return this.scoreIn(ledger, keys, text);
+      const [sum] = await readSums(definition.reads, keys, [text]);
       return sum === null ? null : this.safe(sum);
     });
   }
@@ -193,20 +194,23 @@ export class Leaderboard<T> extends Collection<LeaderboardOptions> {
   }
 
   /** @internal */
-  setting(id: Id, member: T, score: number, options?: WriteOptions): Write {
+  async scoreIn(ledger: Ledger, keys: readonly string[], text: string): Promise<number | null> {
+    const raws = await Promise.all(keys.map((key) => ledger.read('zscore', key, text)));
+    const scores = raws.flatMap((raw) => (raw === null ? [] : Number(raw.toString())));
+    return scores.length === 0 ? null : this.safe(scores.reduce((sum, score) => sum + score));
+  }
+
+  /** @internal */
+  setting(id: Id, text: string, score: number, options?: WriteOptions): Write {
     const { definition } = this;
-    const text = this.values.encode(member);
     const args = [String(checked(definition.label, 'score', score, SCORE)), text];
     const write = this.write(id).on(SORTED_SET, [text]).ask('ZADD', args);
     return write.live(definition.lifetimeOf(options));
   }
 
   /** @internal */
-  removal(id: Id, member: T): Write {
-    return this.write(id)
-      .on(SORTED_SET)
-      .ask('ZREM', [this.values.encode(member)])
-      .freeing();
+  removal(id: Id, text: string): Write {
+    return this.write(id).on(SORTED_SET).ask('ZREM', [text]).freeing();
   }
 
   private period(): Period {

@@ -17,6 +17,8 @@ import { itemsOf } from './core/pages';
 import { isNil, listOf, PAGE } from './core/reads';
 import { Values, type Raw } from './core/values';
 import type { Write } from './core/write';
+import type { Ledger } from './joined/ledger';
+import { listSize } from './joined/tracked-keys';
 
 export interface ListOptions<Type extends TypeSpec = TypeSpec> extends ValueOptions<Type> {
   /** Keeps only this many of the newest values, up to 5,000. */
@@ -51,18 +53,23 @@ export class List<T> extends Collection<ListOptions> {
 
   /** Adds a value as the newest, and gives the new size. */
   push(id: Id, value: T, options?: WriteOptions): Promise<number> {
-    return this.definition.run('push', id, () => this.prepend(id, [value], options));
+    return this.definition.write('push', id, (ledger) =>
+      this.prepend(id, [value], options, ledger),
+    );
   }
 
   /** Adds values in one step, the last as the newest, and gives the new size. */
   pushMany(id: Id, values: readonly T[], options?: WriteOptions): Promise<number> {
-    return this.definition.run('pushMany', id, () => this.prepend(id, values, options));
+    return this.definition.write('pushMany', id, (ledger) =>
+      this.prepend(id, values, options, ledger),
+    );
   }
 
   /** Removes and gives the newest value, or `null`. */
   pop(id: Id): Promise<T | null> {
-    return this.definition.run('pop', id, async () => {
+    return this.definition.write('pop', id, async (ledger) => {
       const write = this.write(id).on(LINKED_LIST).ask('LPOP').freeing();
+      if (ledger) return this.popIn(ledger, write);
       const [raw] = await write.commit();
       if (isNil(raw)) return null;
       try {
@@ -106,7 +113,7 @@ export class List<T> extends Collection<ListOptions> {
   }
 
   /** @internal */
-  pushing(id: Id, values: readonly T[], options?: WriteOptions): Write {
+  pushing(id: Id, values: readonly T[], options?: WriteOptions, ledger?: Ledger): Write {
     const { definition } = this;
     const { cap } = definition.options;
     const raws = checkedList(definition.label, 'values', values).map((v) => this.values.encode(v));
@@ -114,12 +121,36 @@ export class List<T> extends Collection<ListOptions> {
     const write = this.write(id).on(LINKED_LIST, cap ? 0 : raws.length);
     if (raws.length === 0) return write.ask('LLEN');
     write.askEach('LPUSH', raws).live(lifetime);
-    return cap ? write.run('LTRIM', ['0', String(cap - 1)]) : write;
+    if (cap) write.run('LTRIM', ['0', String(cap - 1)]);
+    if (!ledger) return write;
+    const state = ledger.stateOf(write.key);
+    const pushed = state.pushed.concat(raws).slice(-(cap ?? Infinity));
+    ledger.write(write, { pushed, kept: Math.min(state.kept, (cap ?? Infinity) - pushed.length) });
+    return write;
   }
 
-  private async prepend(id: Id, values: readonly T[], options?: WriteOptions): Promise<number> {
-    const sizes = await this.pushing(id, values, options).commit();
-    return Math.min(Number(sizes.at(-1)), this.definition.options.cap ?? Infinity);
+  private async prepend(id: Id, values: readonly T[], options?: WriteOptions, ledger?: Ledger) {
+    const {
+      reads,
+      options: { cap = Infinity },
+    } = this.definition;
+    const write = this.pushing(id, values, options, ledger);
+    if (!ledger) return Math.min(Number((await write.commit()).at(-1)), cap);
+    // A guard on the size would make every two transactions that push conflict.
+    return listSize(ledger.stateOf(write.key), Number(await reads.call('llen', write.key)));
+  }
+
+  private async popIn(ledger: Ledger, write: Write): Promise<T | null> {
+    const { key } = write;
+    const { pushed, popped, kept } = ledger.stateOf(key);
+    const own = pushed.at(-1);
+    const raw = own ?? (kept > 0 ? await ledger.stored('lindex', key, [String(popped)]) : null);
+    if (raw === null) return null;
+    const value = this.values.decode(raw as Raw, key);
+    const left =
+      own === undefined ? { popped: popped + 1, kept: kept - 1 } : { pushed: pushed.slice(0, -1) };
+    ledger.write(write, left);
+    return value;
   }
 
   private async *pages(key: string, offset: number, count: number): AsyncGenerator<Raw[]> {

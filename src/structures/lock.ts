@@ -3,6 +3,7 @@ import { ConflictError, CorruptRecordError } from '../errors';
 import { checkOptions } from '../query/parse';
 import type { Id } from '../schema/types';
 import { monotonicNow } from '../timers';
+import { ambientBuffer } from '../transaction/ambient';
 import type { Definition, Kind } from './core/definition';
 import { IN_STRING, safeAddition } from './core/increment';
 import { checked, FUNCTION, STRUCTURE_RULES, type GroupOptions } from './core/options';
@@ -10,6 +11,7 @@ import { isNil } from './core/reads';
 import { storeClosing, Wait, WAIT_OPTIONS, Waiters, type WaitOptions } from './core/wait';
 import { Write } from './core/write';
 import { HeldLock } from './held-lock';
+import { KeptLocks } from './joined/kept-locks';
 import { runLocked } from './locked-task';
 
 export interface LockOptions extends GroupOptions {
@@ -114,6 +116,8 @@ export class Lock {
       ttl === undefined
         ? (definition.lifetime ?? DEFAULT_LIFETIME)
         : definition.duration('ttl', ttl);
+    const kept = ambientBuffer(definition.context)?.work.companion(KeptLocks).take(key);
+    if (kept && (await Object.assign(kept, { lifetime, released: false }).extend())) return kept;
     const token = randomUUID();
     const asked = monotonicNow();
     // All ids share one counter with no deadline: it is never evicted, and no id leaves a key.

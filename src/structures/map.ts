@@ -6,9 +6,9 @@ import type { Definition, Kind } from './core/definition';
 import { IN_HASH, Increment } from './core/increment';
 import { checked, STEP, VALUE_RULES, type ValueOptions } from './core/options';
 import { itemsOf } from './core/pages';
-import { isNil } from './core/reads';
 import { Values, type Raw } from './core/values';
 import type { Write } from './core/write';
+import type { Ledger } from './joined/ledger';
 
 export const MAP: Kind<ValueOptions> = { name: 'map', rules: VALUE_RULES, deadlines: ['ttl'] };
 
@@ -27,57 +27,47 @@ export class MapStructure<T> extends Collection<ValueOptions> {
 
   /** A field's value, or `null`. A number and its digits are the same field. */
   get(id: Id, field: Id): Promise<T | null> {
-    const { definition, values } = this;
-    return definition.run('get', id, async () => {
-      const key = this.keyOf(id);
-      const raw = await definition.reads.call('hget', key, [this.nameOf(field)], values.binary);
-      return isNil(raw) ? null : values.decode(raw as Raw, key);
-    });
+    return this.definition.read('get', id, (ledger) => this.readField(id, field, ledger));
   }
 
   has(id: Id, field: Id): Promise<boolean> {
     const { definition } = this;
-    return definition.run('has', id, async () => {
-      const args = [this.nameOf(field)];
-      return Number(await definition.reads.call('hexists', this.keyOf(id), args)) > 0;
+    return definition.read('has', id, async (ledger) => {
+      const [key, name] = [this.keyOf(id), this.nameOf(field)];
+      if (ledger) return (await ledger.read('hget', key, name)) !== null;
+      return Number(await definition.reads.call('hexists', key, [name])) > 0;
     });
   }
 
   /** Stores a field's value, and says whether the field is new. */
   set(id: Id, field: Id, value: T, options?: WriteOptions): Promise<boolean> {
-    return this.definition.run(
-      'set',
-      id,
-      async () => (await this.setting(id, field, this.values.encode(value), options).count()) > 0,
-    );
+    return this.definition.write('set', id, async (ledger) => {
+      const raw = this.values.encode(value);
+      const write = this.setting(id, field, raw, options);
+      return (await this.put(write, [this.nameOf(field)], raw, ledger)) > 0;
+    });
   }
 
   /** Adds to a field's whole number, which starts at 0, and gives the new one. */
   increment(id: Id, field: Id, by = 1, options?: WriteOptions): Promise<number> {
-    return this.definition.run('increment', id, () =>
-      this.incrementing(id, field, by, options).commit(),
+    return this.definition.write('increment', id, (ledger) =>
+      this.incrementing(id, field, by, options).commit(ledger),
     );
   }
 
   /** Removes a field, and says whether it was there. */
   remove(id: Id, field: Id): Promise<boolean> {
-    return this.definition.run(
+    return this.definition.write(
       'remove',
       id,
-      async () => (await this.removal(id, field).count()) > 0,
+      async (ledger) =>
+        (await this.put(this.removal(id, field), [this.nameOf(field)], null, ledger)) > 0,
     );
   }
 
   /** Every field and its value. */
   entries(id: Id): Promise<Map<string, T>> {
-    return this.definition.run('entries', id, async () => {
-      const key = this.keyOf(id);
-      const entries = new Map<string, T>();
-      for await (const page of this.pages(key)) {
-        for (const [field, value] of this.decode(page, key)) entries.set(field, value);
-      }
-      return entries;
-    });
+    return this.definition.read('entries', id, (ledger) => this.readEntries(id, ledger));
   }
 
   /** Every field and its value, in bounded memory. */
@@ -86,6 +76,30 @@ export class MapStructure<T> extends Collection<ValueOptions> {
     yield* itemsOf(this.definition, 'iterate', id, this.pages(key), (page) =>
       this.decode(page, key),
     );
+  }
+
+  /** @internal */
+  async readField(id: Id, field: Id, ledger?: Ledger): Promise<T | null> {
+    const { values } = this;
+    const key = this.keyOf(id);
+    const raw = await this.fetch('hget', key, this.nameOf(field), ledger, values.binary);
+    return raw === null ? null : values.decode(raw, key);
+  }
+
+  /** @internal */
+  async readEntries(id: Id, ledger?: Ledger): Promise<Map<string, T>> {
+    const key = this.keyOf(id);
+    const entries = new Map<string, T>();
+    if (ledger) {
+      for (const [field, raw] of await ledger.readHash(key)) {
+        if (raw !== null) entries.set(field, this.values.decode(raw, key));
+      }
+      return entries;
+    }
+    for await (const page of this.pages(key)) {
+      for (const [field, value] of this.decode(page, key)) entries.set(field, value);
+    }
+    return entries;
   }
 
   /** @internal */

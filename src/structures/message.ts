@@ -1,3 +1,5 @@
+import { ConflictError } from '../errors';
+import type { Ledger } from './joined/ledger';
 import type { Line, Ticket } from './queue-line';
 
 /** A message that a consumer has taken. Unless it is acknowledged in time, it returns to its queue. */
@@ -17,14 +19,29 @@ export class Message<T> {
     this.hold = hold;
   }
 
-  /** Removes it for good. False if it is no longer this consumer's, so another may get it. */
+  /**
+   * Removes it for good. False if it is no longer this consumer's, so another may get it.
+   * Inside a transaction, the commit is then a `ConflictError`.
+   */
   ack(): Promise<boolean> {
     const { line, ticket } = this;
-    return line.definition.run(
-      'ack',
-      this.line.id,
-      async () => (await line.removal([ticket]).count()) > 0,
-    );
+    return line.definition.write('ack', line.id, async (ledger) => {
+      if (!ledger) return (await line.removal([ticket]).count()) > 0;
+      const acknowledged = ledger.stateOf(line.taken).fields.has(ticket.token);
+      this.ackIn(ledger);
+      return !acknowledged;
+    });
+  }
+
+  /** @internal Acknowledges with a commit, which is a `ConflictError` if the message has returned. */
+  ackIn(ledger: Ledger): void {
+    const { line, ticket } = this;
+    const entity = line.definition.label;
+    ledger.require(line.held(ticket), () => {
+      const text = `A message of ${entity} is no longer this consumer's; raise ackWithin, or renew it in time.`;
+      throw new ConflictError(text, { entity, id: line.id });
+    });
+    ledger.put(line.removal([ticket]), [ticket.token], null);
   }
 
   /** Puts it back at the front of its queue now. False if it is no longer this consumer's. */

@@ -8,6 +8,7 @@ import { Values } from './core/values';
 import { Wait, type WaitOptions } from './core/wait';
 import type { Watcher } from './core/watcher';
 import type { Write } from './core/write';
+import type { Ledger } from './joined/ledger';
 import { Message } from './message';
 import { Line } from './queue-line';
 
@@ -54,12 +55,12 @@ export class Queue<T> {
 
   /** Adds a message, and gives the number that wait. */
   push(id: Id, value: T): Promise<number> {
-    return this.definition.run('push', id, () => this.append(id, [value]));
+    return this.definition.write('push', id, (ledger) => this.append(id, [value], ledger));
   }
 
   /** Adds messages in one step, and gives the number that wait. */
   pushMany(id: Id, values: readonly T[]): Promise<number> {
-    return this.definition.run('pushMany', id, () => this.append(id, values));
+    return this.definition.write('pushMany', id, (ledger) => this.append(id, values, ledger));
   }
 
   /**
@@ -109,18 +110,24 @@ export class Queue<T> {
 
   /** Removes the id's messages, taken ones too, and says whether there were any. */
   delete(id: Id): Promise<boolean> {
-    return this.definition.run('delete', id, () => this.lineOf(id).delete());
+    return this.definition.writeAlone('delete', id, () => this.lineOf(id).delete());
   }
 
   /** @internal */
-  pushing(id: Id, values: readonly T[]): Write {
+  pushing(id: Id, values: readonly T[], ledger?: Ledger): Write {
     const { definition } = this;
     const raws = checkedList(definition.label, 'values', values).map((v) => this.values.encode(v));
-    return this.lineOf(id).pushing(raws);
+    const write = this.lineOf(id).pushing(raws);
+    ledger?.write(write, { pushed: ledger.stateOf(write.key).pushed.concat(raws) });
+    return write;
   }
 
-  private async append(id: Id, values: readonly T[]): Promise<number> {
-    return Number((await this.pushing(id, values).commit()).at(-1));
+  private async append(id: Id, values: readonly T[], ledger?: Ledger): Promise<number> {
+    const write = this.pushing(id, values, ledger);
+    if (!ledger) return Number((await write.commit()).at(-1));
+    // A guard on the size would make every two transactions that push conflict.
+    const waiting = Number(await this.definition.reads.call('llen', write.key));
+    return waiting + ledger.stateOf(write.key).pushed.length;
   }
 
   private lineOf(id: Id): Line {

@@ -7,6 +7,7 @@ import { itemsOf } from './core/pages';
 import type { Reads } from './core/reads';
 import { Members } from './core/values';
 import type { Write } from './core/write';
+import type { Ledger } from './joined/ledger';
 import { chain, intersect, subtract, unite } from './set-algebra';
 
 export const SET: Kind<MemberOptions> = { name: 'set', rules: MEMBER_RULES, deadlines: ['ttl'] };
@@ -31,33 +32,30 @@ export class SetStructure<T> extends Collection<MemberOptions> {
 
   /** Adds a member, and says whether it is new. */
   add(id: Id, member: T, options?: WriteOptions): Promise<boolean> {
-    return this.definition.run(
+    return this.definition.write(
       'add',
       id,
-      async () => (await this.adding(id, [member], options).count()) > 0,
+      async (ledger) => (await this.addAll(id, [member], options, ledger)) > 0,
     );
   }
 
   /** Adds members in one step, and gives the number of new ones. */
   addMany(id: Id, members: readonly T[], options?: WriteOptions): Promise<number> {
-    return this.definition.run('addMany', id, () => this.adding(id, members, options).count());
+    return this.definition.write('addMany', id, (ledger) =>
+      this.addAll(id, members, options, ledger),
+    );
   }
 
   /** Removes a member, and says whether it was there. */
   remove(id: Id, member: T): Promise<boolean> {
-    return this.definition.run(
-      'remove',
-      id,
-      async () => (await this.removal(id, member).count()) > 0,
-    );
+    return this.definition.write('remove', id, async (ledger) => {
+      const text = this.values.encode(member);
+      return (await this.put(this.removal(id, text), [text], null, ledger)) > 0;
+    });
   }
 
   has(id: Id, member: T): Promise<boolean> {
-    const { definition } = this;
-    return definition.run('has', id, async () => {
-      const args = [this.values.encode(member)];
-      return Number(await definition.reads.call('sismember', this.keyOf(id), args)) > 0;
-    });
+    return this.definition.read('has', id, (ledger) => this.contains(id, member, ledger));
   }
 
   /** Every member. */
@@ -101,20 +99,26 @@ export class SetStructure<T> extends Collection<MemberOptions> {
   }
 
   /** @internal */
-  adding(id: Id, members: readonly T[], options?: WriteOptions): Write {
-    const { definition } = this;
-    const texts = this.values.distinct(members);
-    const lifetime = definition.lifetimeOf(options);
+  async contains(id: Id, member: T, ledger?: Ledger): Promise<boolean> {
+    const text = this.values.encode(member);
+    return Number(await this.fetch('sismember', this.keyOf(id), text, ledger)) > 0;
+  }
+
+  /** @internal */
+  adding(id: Id, texts: readonly string[], options?: WriteOptions): Write {
+    const lifetime = this.definition.lifetimeOf(options);
     const write = this.write(id).on(PLAIN_SET, texts);
     return texts.length > 0 ? write.askEach('SADD', texts).live(lifetime) : write;
   }
 
   /** @internal */
-  removal(id: Id, member: T): Write {
-    return this.write(id)
-      .on(PLAIN_SET)
-      .ask('SREM', [this.values.encode(member)])
-      .freeing();
+  removal(id: Id, text: string): Write {
+    return this.write(id).on(PLAIN_SET).ask('SREM', [text]).freeing();
+  }
+
+  private addAll(id: Id, members: readonly T[], options?: WriteOptions, ledger?: Ledger) {
+    const texts = this.values.distinct(members);
+    return this.put(this.adding(id, texts, options), texts, '1', ledger);
   }
 
   private keysOf(ids: Id[]): string[] {

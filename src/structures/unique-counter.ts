@@ -9,6 +9,7 @@ import { isNil } from './core/reads';
 import type { Holder } from './core/room';
 import { Members } from './core/values';
 import type { Write } from './core/write';
+import type { Ledger } from './joined/ledger';
 
 export const UNIQUE_COUNTER: Kind<MemberOptions> = {
   name: 'uniqueCounter',
@@ -34,12 +35,16 @@ export class UniqueCounter<T> extends Keyed<MemberOptions> {
 
   /** Counts a member. */
   add(id: Id, member: T, options?: WriteOptions): Promise<void> {
-    return this.definition.run('add', id, () => this.observe(id, [member], options));
+    return this.definition.write('add', id, (ledger) =>
+      this.observe(id, [member], options, ledger),
+    );
   }
 
   /** Counts members in one step. */
   addMany(id: Id, members: readonly T[], options?: WriteOptions): Promise<void> {
-    return this.definition.run('addMany', id, () => this.observe(id, members, options));
+    return this.definition.write('addMany', id, (ledger) =>
+      this.observe(id, members, options, ledger),
+    );
   }
 
   /** The distinct members of one id, or of several together. The standard error is 0.81%. */
@@ -58,7 +63,7 @@ export class UniqueCounter<T> extends Keyed<MemberOptions> {
 
   /** Adds all that the `sources` have seen to an id, and gives its new count. */
   merge(id: Id, sources: readonly Id[], options?: WriteOptions): Promise<number> {
-    return this.definition.run('merge', id, () => {
+    return this.definition.writeAlone('merge', id, () => {
       const keys = this.keysOf(sources);
       const write = this.write(id)
         .on(SKETCH)
@@ -72,13 +77,14 @@ export class UniqueCounter<T> extends Keyed<MemberOptions> {
     });
   }
 
-  /** @internal Guarded, so that a transaction fails as a whole on a key of another type. */
-  adding(id: Id, members: readonly T[], options?: WriteOptions): Write {
-    return this.addTo(this.write(id).on(SKETCH), members, options);
-  }
-
-  private async observe(id: Id, members: readonly T[], options?: WriteOptions): Promise<void> {
+  /** @internal */
+  async observe(id: Id, members: readonly T[], options?: WriteOptions, ledger?: Ledger) {
     const write = this.write(id);
+    if (ledger) {
+      // It is guarded, so that the transaction fails as a whole on a key of another type.
+      this.addTo(write.on(SKETCH), members, options);
+      return ledger.put(write, members.length > 0 ? [''] : [], '1');
+    }
     // PFADD of nothing checks the type, where a guard's PFCOUNT would read every register.
     const isSketch = { read: { name: 'PFADD', key: write.key }, min: 0, max: 1 };
     const replies = await this.addTo(write, members, options, isSketch).commit();

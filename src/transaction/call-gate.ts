@@ -1,6 +1,6 @@
 import { ValidationError } from '../errors';
 import { Gate } from '../redis/gate';
-import { nextLoopTurn } from '../timers';
+import { nextLoopTurn, nextTick } from '../timers';
 
 /** The calls of one run of a transaction's function, those that it did not await too. */
 export class CallGate extends Gate {
@@ -33,5 +33,11 @@ export class CallGate extends Gate {
     await this.close();
     await nextLoopTurn(); // for the calls that those lead to, which are refused
     if (this.lateFailures.length > 0) throw this.lateFailures[0];
+  }
+
+  /** Waits for the calls of a function that threw, and refuses those that they lead to. */
+  async abandon(): Promise<void> {
+    await this.close();
+    await new Promise((resolve) => nextTick(resolve));
   }
 }

@@ -1,12 +1,14 @@
+import type { Stored } from '../codec/types';
 import { ValidationError } from '../errors';
 import { appendEvents } from '../events/append';
 import type { Lifecycle } from '../hooks/lifecycle';
 import { matches } from '../query/filter';
 import type { Finder, Found } from '../query/finder';
-import { parseQuery } from '../query/parse';
+import { parseQuery, QUERY_OPTIONS } from '../query/parse';
 import { planLookup } from '../query/planner';
 import type { Gate } from '../redis/gate';
 import type { Relations } from '../relations/relations';
+import { RuleKeeper } from '../relations/rule-keeper';
 import type { Session } from '../repository/session';
 import { Claim } from '../table/claim';
 import type { Layout } from '../table/layout';
@@ -14,8 +16,10 @@ import type { Table } from '../table/table';
 import type { IdGenerator } from '../write/id-generator';
 import { withKeptFields, type Mutation, type Written } from '../write/mutation';
 import type { Sweeper } from '../write/sweeper';
-import type { Tracked, TrackedRecords } from './tracked-records';
-import type { UnitOfWork } from './unit-of-work';
+import type { TransactionBuffer } from './buffer';
+import type { RecordState, TrackedRecord, TrackedRecords } from './tracked-records';
+
+const LOOKUP_OPTIONS = ['where', 'select'];
 
 /** One entity in one run of a transaction: reads are remembered, and writes are held back. */
 export class TransactionSession implements Session {
@@ -32,73 +36,83 @@ export class TransactionSession implements Session {
   private readonly records: TrackedRecords;
 
   constructor(
-    private readonly direct: Session,
-    private readonly work: UnitOfWork,
+    readonly direct: Session,
+    private readonly buffer: TransactionBuffer,
+    readonly checksEveryRead: boolean,
   ) {
     ({ table: this.table, ids: this.ids, finder: this.finder, sweeper: this.sweeper } = direct);
     ({ lifecycle: this.lifecycle, relations: this.relations, traceIds: this.traceIds } = direct);
-    this.gate = work.gate;
-    this.records = work.recordsOf(direct.table);
+    this.gate = buffer.gate;
+    this.records = buffer.work.recordsOf(direct.table);
     this.layout = this.records.layout;
   }
 
-  current(): Session {
-    return this;
-  }
-
   peer(direct: Session): Session {
-    return new TransactionSession(direct, this.work);
+    return new TransactionSession(direct, this.buffer, this.checksEveryRead);
   }
 
   async load(ids: readonly string[], select?: readonly number[]): Promise<Found> {
-    const records = await Promise.all(ids.map(async (id) => this.read(id)));
-    return { layout: this.layout, records: records.map((record) => record.current), select };
+    const records = await Promise.all(ids.map(async (id) => (await this.stateOf(id)).current));
+    return { layout: this.layout, records, select };
   }
 
   async first(input: unknown): Promise<Found> {
-    const { layout } = this;
+    const { layout, checksEveryRead } = this;
     const columns = this.finder.columns(layout);
-    const { entity } = columns;
-    const { branches, select } = parseQuery(columns, input, ['where', 'select']);
+    const query = parseQuery(columns, input, checksEveryRead ? LOOKUP_OPTIONS : QUERY_OPTIONS);
+    const { branches, select, limit, offset } = query;
     const lookup = branches.length === 1 ? planLookup(columns, branches[0]) : undefined;
-    if (lookup?.values.length !== 1) {
-      const message = `A transaction reads ${entity} only by an id or one value of a unique index; run other queries outside it.`;
+    if (lookup?.values.length !== 1 || limit === 0 || offset > 0) {
+      if (!checksEveryRead) return this.direct.first(input);
+      const { entity } = columns;
+      const message = `tx.repository reads ${entity} only by an id or one value of a unique index; run other queries through store.repository.`;
       throw new ValidationError(message, { entity });
     }
     const [value] = lookup.values;
-    const record = await (lookup.unique
-      ? this.ownerOf(new Claim(layout, lookup.unique, value))
-      : this.read(value));
-    const stored = record?.current;
+    const stored = lookup.unique
+      ? await this.ownerOf(new Claim(layout, lookup.unique, value))
+      : (await this.stateOf(value)).current;
     const found = stored && matches(columns, branches[0], stored.row);
     return { layout, records: found ? [stored] : [], select };
   }
 
   async lifetime(id: string): Promise<number | null | undefined> {
-    const { current, before, ttl } = await this.read(id);
+    const { current, ttl } = await this.stateOf(id);
     if (!current) return undefined;
-    if (ttl !== undefined || !before) return ttl ?? null;
+    if (ttl !== undefined) return ttl;
     // If it has just gone, the guard on it makes the transaction run again.
     return (await this.direct.lifetime(id)) ?? null;
   }
 
+  pendingIds(): string[] {
+    const { buffer } = this;
+    const written = [...this.records.tracked.values()].filter(
+      (record) => buffer.peek(record) !== record.initial,
+    );
+    return written.map(({ id }) => id);
+  }
+
   async mutate(id: string, given: Mutation): Promise<Written> {
-    const { layout } = this;
+    const { layout, buffer } = this;
     this.relations?.admit(given);
     const mutation = this.lifecycle?.screen(given) ?? given;
-    const record = await this.read(id);
+    buffer.enter(layout.shardOf(id).slot, layout.schema.name);
+    const record = await this.track(id);
     for (;;) {
-      const before = record.current;
+      const state = buffer.get(record);
+      const before = state.current;
       const decided = mutation.decide(before, layout);
       const decision = decided instanceof Promise ? await decided : decided;
-      if (record.current !== before) continue; // another call of this transaction came between
+      if (buffer.get(record) !== state) continue; // another call of this transaction came between
       if (decision === undefined) return { layout, before, after: before };
-      record.current = decision && { row: withKeptFields(layout, before, decision), stamp: '' };
-      if (mutation.ttl !== undefined) record.ttl = mutation.ttl;
-      const written = { layout, before, after: record.current };
-      if (before?.row !== written.after?.row) {
+      const after = decision && { row: withKeptFields(layout, before, decision), stamp: '' };
+      const { ttl = state.ttl } = mutation;
+      buffer.set(record, { current: after, ttl });
+      const written = { layout, before, after };
+      if (before?.row !== after?.row) {
         this.schedule(id, written);
-        if (this.relations) await this.work.rules.follow(this, id, !decision);
+        if (this.relations)
+          await buffer.work.companion(RuleKeeper).follow(this, buffer, id, !after);
       }
       if (typeof mutation.ttl === 'number') await this.sweeper.pace();
       return written;
@@ -106,47 +120,75 @@ export class TransactionSession implements Session {
   }
 
   onAbort(undo: () => void): void {
-    this.work.onAbort(undo);
+    this.buffer.onAbort(undo);
   }
 
   /** Holds back a write's event for the commit, and its after-hooks until that has succeeded. */
   private schedule(id: string, written: Written): void {
-    const { layout, lifecycle, work } = this;
+    const { layout, lifecycle, buffer } = this;
     if (layout.schema.events) {
       const steps = [{ before: written.before?.row, after: written.after?.row }];
-      work.add({ announce: (plan) => appendEvents(plan, layout, id, steps) });
+      buffer.writes.push({ announce: (plan) => appendEvents(plan, layout, id, steps) });
     }
-    if (lifecycle) work.afterCommit(() => lifecycle.afterWrite(written));
+    if (lifecycle) buffer.afterCommit.push(() => lifecycle.afterWrite(written));
   }
 
-  private read(id: string): Promise<Tracked> {
+  /** Whether a read of a hashtag joins the transaction. */
+  private joins(slot: string): boolean {
+    if (this.checksEveryRead) this.buffer.enter(slot, this.layout.schema.name);
+    return this.buffer.reaches(slot);
+  }
+
+  private async stateOf(id: string): Promise<RecordState> {
+    const record = await this.read(id);
+    return this.buffer.get(record);
+  }
+
+  /** A record as Redis holds it. The commit checks it, if it can. */
+  private read(id: string): Promise<TrackedRecord> {
+    return this.joins(this.layout.shardOf(id).slot) ? this.track(id) : this.fetch(id);
+  }
+
+  private track(id: string): Promise<TrackedRecord> {
     let record = this.records.reading.get(id);
     if (record) return record;
-    const { layout, work } = this;
-    work.enter(layout.shardOf(id).slot, layout.schema.name);
-    work.reserve();
-    record = work.fresh(layout.load([id])).then(([before]) => {
-      const tracked = { layout, id, before, current: before };
-      work.track(this.table, tracked);
-      return tracked;
+    const { work } = this.buffer;
+    work.reserve(this.layout.shardOf(id).slot);
+    record = this.fetch(id).then((fetched) => {
+      work.track(this.table, fetched);
+      return fetched;
     });
     this.records.reading.set(id, record);
     return record;
   }
 
+  private async fetch(id: string): Promise<TrackedRecord> {
+    const { layout } = this;
+    const [before] = await this.buffer.work.fresh(layout.load([id]));
+    return { layout, id, before, initial: { current: before } };
+  }
+
   /** The record that holds a unique value, as this transaction sees things. */
-  private async ownerOf(claim: Claim): Promise<Tracked | undefined> {
+  private async ownerOf(claim: Claim): Promise<Stored | null> {
+    const { buffer } = this;
     const { index, value, shard } = claim;
-    const holds = (stored: Tracked['current']) =>
-      !!stored && index.claims(stored.row).includes(value);
-    const own = [...this.records.tracked.values()].find((record) => holds(record.current));
-    if (own) return own;
-    const holder = await this.work.fresh(claim.read());
+    const holds = (stored: Stored | null) => !!stored && index.claims(stored.row).includes(value);
+    const holderIn = (level: TransactionBuffer) =>
+      [...this.records.tracked.values()].find((record) => holds(level.peek(record).current));
+    buffer.assumeSame((level) => {
+      const record = holderIn(level);
+      return record && !holds(record.before) ? record : undefined;
+    });
+    const own = holderIn(buffer);
+    if (own && this.joins(this.layout.shardOf(own.id).slot)) return buffer.get(own).current;
+    const holder = await buffer.work.fresh(claim.read());
     const owner = holder && (await this.read(holder.owner));
     // The guard on a record that held the value shows that no other has it.
-    if (owner && holds(owner.before)) return holds(owner.current) ? owner : undefined;
-    this.work.enter(shard.slot, this.layout.schema.name);
-    this.work.miss(claim, holder?.text ?? null);
-    return undefined;
+    if (owner && holds(owner.before)) {
+      const { current } = buffer.get(owner);
+      return holds(current) ? current : null;
+    }
+    if (this.joins(shard.slot)) buffer.work.miss(claim, holder?.text ?? null);
+    return null;
   }
 }

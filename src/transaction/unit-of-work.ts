@@ -1,8 +1,7 @@
 import { cellName, readCell, type Plan } from '../commit/plan';
 import type { Context } from '../context';
 import { isTraced, reportRetry, trace } from '../diagnostics/channels';
-import { CrossSlotError, KeywrightError, LimitError } from '../errors';
-import { RuleKeeper } from '../relations/rule-keeper';
+import { KeywrightError, LimitError } from '../errors';
 import type { Claim } from '../table/claim';
 import { isUndelivered } from '../table/outage';
 import { StaleRecord, StaleSchema } from '../table/stale';
@@ -10,52 +9,58 @@ import type { Table } from '../table/table';
 import { commitChanges } from '../write/commit-changes';
 import type { Draft } from '../write/draft';
 import type { Change } from '../write/plan-change';
-import { CallGate } from './call-gate';
-import type { Tracked, TrackedRecords } from './tracked-records';
+import { TransactionBuffer } from './buffer';
+import type { TrackedRecord, TrackedRecords } from './tracked-records';
 
-/** Something else in a transaction than a record. */
-export interface Part {
-  /** Guards on what was read. Their remedy throws `StaleRecord`. */
-  check?(plan: Plan): void;
-  /** The writes, with guards on whatever could make them fail. */
-  write?(plan: Plan): void;
-  /** Appends events. They come last, so that a full Redis can still delete. */
-  announce?(plan: Plan): void;
+/** A read, other than that of a record, that must still hold at the commit. */
+interface HeldRead {
+  readonly slot: string;
+  /** Adds guards whose remedy throws `StaleRecord`. */
+  readonly guard: (plan: Plan) => void;
 }
 
-/** All that one run of a transaction's function has read and written. */
+/**
+ * One run of an outermost transaction: all that it has read, and its commit. The reads of a nested
+ * transaction stay even if that throws, since its error followed from them.
+ */
 export class UnitOfWork {
-  readonly gate = new CallGate();
+  readonly root = new TransactionBuffer(this);
+  readonly cluster: boolean;
   /** Set when a read met a newer schema. */
-  outdated = false;
-  private readonly records: Tracked[] = [];
+  private outdated = false;
+  private readonly records: TrackedRecord[] = [];
   private readonly tables = new Map<Table, TrackedRecords>();
-  private readonly followUps: (() => Promise<void>)[] = [];
-  private keeper: RuleKeeper | undefined;
-  private readonly parts: Part[] = [];
-  private readonly undos: (() => void)[] = [];
+  private readonly reads: HeldRead[] = [];
   /** The unique values that were found free, each with what its claim held. */
   private readonly misses = new Set<string>();
-  private reserved = 0;
-  private home: { slot: string; name: string } | undefined;
+  /** How many records it has used in each hashtag, in the order in which it met those. */
+  private readonly counts = new Map<string, number>();
+  private readonly companions = new Map<unknown, unknown>();
+  private readonly cleanUps: (() => Promise<void>)[] = [];
 
-  constructor(readonly context: Context) {}
+  constructor(readonly context: Context) {
+    this.cluster = context.link.driver.cluster;
+  }
 
-  /** Takes in a hashtag, which on a Cluster must be the same as all the others. */
-  enter(slot: string, name: string): void {
-    const home = (this.home ??= { slot, name });
-    if (home.slot === slot || !this.context.link.driver.cluster) return;
-    throw new CrossSlotError(
-      home.name === name
-        ? `A transaction reaches two partitions of ${name}, which a Cluster keeps apart; keep to one record, or do without \`partitions\`.`
-        : `A transaction reaches ${home.name} and ${name}, which a Cluster keeps in different slots; give both the same \`group\`.`,
-    );
+  /** The run's one instance of a class that keeps state for it. */
+  companion<T>(Kind: new (work: UnitOfWork) => T): T {
+    if (!this.companions.has(Kind)) this.companions.set(Kind, new Kind(this));
+    return this.companions.get(Kind) as T;
   }
 
   /** Counts a record against the limit, before it is read. */
-  reserve(): void {
+  reserve(slot: string): void {
+    const { counts } = this;
     const limit = this.context.policy.maxTransactionRecords;
-    if (++this.reserved > limit) throw overLimit(`${limit} records`, 'maxTransactionRecords');
+    const [first = slot] = this.cluster ? [] : counts.keys();
+    const count = (counts.get(first) ?? 0) + 1;
+    counts.set(first, count);
+    if (count > limit) throw overLimit(`${limit} records`, 'maxTransactionRecords');
+  }
+
+  /** Checks a read at the commit, unless a Cluster keeps it in another hashtag than that. */
+  guardRead(slot: string, guard: (plan: Plan) => void): void {
+    this.reads.push({ slot, guard });
   }
 
   /** Guards on a unique value's staying free: its claim keeps the text that it had. */
@@ -67,11 +72,7 @@ export class UnitOfWork {
       throw new StaleRecord(cellName(cell));
     };
     const test = { read: readCell(cell), equals: text };
-    this.add({ check: (plan) => plan.expect(test, stale).guards.push(shard.epochGuard) });
-  }
-
-  get rules(): RuleKeeper {
-    return (this.keeper ??= new RuleKeeper(this));
+    this.guardRead(shard.slot, (plan) => plan.expect(test, stale).guards.push(shard.epochGuard));
   }
 
   recordsOf(table: Table): TrackedRecords {
@@ -83,7 +84,7 @@ export class UnitOfWork {
     return records;
   }
 
-  track(table: Table, record: Tracked): void {
+  track(table: Table, record: TrackedRecord): void {
     this.records.push(record);
     this.recordsOf(table).tracked.set(record.id, record);
   }
@@ -98,42 +99,34 @@ export class UnitOfWork {
     }
   }
 
-  /** Registers what to run once the writes are stored. */
-  afterCommit(followUp: () => Promise<void>): void {
-    this.followUps.push(followUp);
+  /** Takes up the stored schema of each entity that it has used. */
+  async refresh(): Promise<void> {
+    for (const [table, { layout }] of this.tables) await table.refresh(layout);
   }
 
-  add(part: Part): void {
-    this.parts.push(part);
+  /** Registers what to do when the run has ended, whether or not it committed. It must not throw. */
+  onEnd(cleanUp: () => Promise<void>): void {
+    this.cleanUps.push(cleanUp);
   }
 
-  onAbort(undo: () => void): void {
-    this.undos.push(undo);
-  }
-
-  /** Takes back what was done to users' objects. */
-  abort(): void {
-    for (const undo of this.undos.splice(0).reverse()) undo();
+  async end(): Promise<void> {
+    for (const cleanUp of this.cleanUps) await cleanUp();
   }
 
   /** Commits every write, if every read still holds. */
-  async commit(): Promise<void> {
-    const store = () => this.watched(this.store());
-    await (isTraced() ? trace({ operation: 'commit' }, store) : store());
-    this.undos.length = 0;
-    const failures: unknown[] = [];
-    for (const followUp of this.followUps) await followUp().catch((error) => failures.push(error));
-    if (failures.length > 0) throw failures[0];
+  commit(): Promise<void> {
+    const store = () => this.reported(this.store());
+    return isTraced() ? trace({ operation: 'commit' }, store) : store();
   }
 
   /** Only checks that every read still holds. */
   verify(): Promise<void> {
-    return this.watched(this.send(false));
+    return this.reported(this.send(false));
   }
 
   private async store(): Promise<void> {
     try {
-      if (this.keeper) await this.keeper.check();
+      for (const write of this.root.writes) if (write.validate) await write.validate();
       await this.send(true);
     } catch (error) {
       // A refusal counts only if the reads behind it hold.
@@ -142,35 +135,44 @@ export class UnitOfWork {
     }
   }
 
-  /** Prepares for the next run, if this one turns out to be stale. */
-  private async watched(sending: Promise<void>): Promise<void> {
+  private async reported(sending: Promise<void>): Promise<void> {
     try {
       await sending;
     } catch (error) {
       if (error instanceof StaleRecord) reportRetry('record');
-      if (error instanceof StaleSchema) {
-        reportRetry('schema');
-        for (const [table, { layout }] of this.tables) await table.refresh(layout);
-      }
+      if (error instanceof StaleSchema) reportRetry('schema');
       throw error;
     }
   }
 
   private async send(writing: boolean): Promise<void> {
-    const { context, home } = this;
+    const { context, root, cluster } = this;
     if (this.outdated) throw new StaleSchema();
-    if (!home) return;
-    const changes = this.records.map(({ layout, id, before, current, ttl }): Change => {
+    const [firstRead = this.reads[0]?.slot] = this.counts.keys();
+    const home = root.home?.slot ?? firstRead;
+    if (home === undefined) return;
+    const changes: Change[] = [];
+    for (const record of this.records) {
+      const { layout, id, before } = record;
+      if (cluster && layout.shardOf(id).slot !== home) continue;
+      const { current, ttl } = root.peek(record);
       const written = writing && current !== before;
-      return { layout, id, before, after: written ? (current?.row ?? null) : undefined, ttl };
-    });
+      changes.push({
+        layout,
+        id,
+        before,
+        after: written ? (current?.row ?? null) : undefined,
+        ttl,
+      });
+    }
+    const writes = writing ? root.writes : [];
     const extend = ({ plan, entries }: Draft) => {
-      for (const part of this.parts) part.check?.(plan);
+      for (const { slot, guard } of this.reads) if (!cluster || slot === home) guard(plan);
       const commands = plan.commands.length;
-      if (writing) for (const part of this.parts) part.write?.(plan);
+      for (const held of writes) held.write?.(plan);
       // A full Redis can still check reads, and delete.
       plan.frees = plan.commands.length === 0 || (plan.frees && plan.commands.length === commands);
-      if (writing) for (const part of this.parts) part.announce?.(plan);
+      for (const held of writes) held.announce?.(plan);
       const { maxTransactionIndexEntries: maxEntries, maxTransactionBytes } = context.policy;
       if (entries + this.misses.size > maxEntries) {
         throw overLimit(`${maxEntries} index entries`, 'maxTransactionIndexEntries');
@@ -179,11 +181,12 @@ export class UnitOfWork {
         throw overLimit(`${maxTransactionBytes} bytes`, 'maxTransactionBytes');
       }
     };
-    const anywhere = !context.link.driver.cluster;
-    await commitChanges(context, home.slot, changes, { anywhere, extend });
+    await commitChanges(context, home, changes, { anywhere: !cluster, extend });
   }
 }
 
 function overLimit(amount: string, setting: string): LimitError {
-  return new LimitError(`A transaction has over ${amount}; split it or raise policy.${setting}.`);
+  return new LimitError(
+    `A transaction has over ${amount}; split it, move calls into store.outsideTransaction(), or raise policy.${setting}.`,
+  );
 }

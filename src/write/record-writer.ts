@@ -1,3 +1,4 @@
+import { AsyncResource } from 'node:async_hooks';
 import type { Row, Stored } from '../codec/types';
 import type { Plan } from '../commit/plan';
 import { reportRetry } from '../diagnostics/channels';
@@ -22,6 +23,13 @@ class Job extends Pending<Mutation, Written> {
   since = 0;
   /** Why its write failed. */
   failure: unknown;
+  /** Its caller's async context, if it had to wait. The line is served in the first caller's. */
+  caller: AsyncResource | undefined;
+
+  /** Runs something that may call its user's code. */
+  asCaller<R>(run: () => R): R {
+    return this.caller ? this.caller.runInAsyncScope(run) : run();
+  }
 }
 
 /** The most mutations that share one write. */
@@ -54,6 +62,7 @@ export class RecordWriter {
       const line = this.lines.get(id);
       if (!line) return void this.serve(id, job);
       job.since = monotonicNow();
+      job.caller = new AsyncResource('KeywrightWrite');
       line.push(job);
     });
   }
@@ -73,7 +82,7 @@ export class RecordWriter {
         ahead = jobs[next];
         if (turn % FAIR_TURNS === 0) seen = undefined;
         const count = combinableRun(jobs, next);
-        if (count === 1) seen = await this.turn(id, jobs[next], seen);
+        if (count === 1) seen = await ahead.asCaller(() => this.turn(id, ahead, seen));
         else {
           const group = jobs.slice(next, next + count);
           seen = await this.combine(id, group, seen);
@@ -107,10 +116,10 @@ export class RecordWriter {
     let outcomes: (Written | { error: unknown })[] = [];
     const decide = (before: Stored | null, layout: Layout): Decision => {
       let current = before;
-      outcomes = jobs.map(({ item: mutation }) => {
+      outcomes = jobs.map((job) => {
         try {
           const from = current;
-          const row = mutation.decide(from, layout) as Decision;
+          const row = job.asCaller(() => job.item.decide(from, layout)) as Decision;
           if (row) current = { row: withKeptFields(layout, from, row), stamp: '' };
           return { layout, before: from, after: current };
         } catch (error) {

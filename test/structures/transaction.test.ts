@@ -64,7 +64,7 @@ describe.each(topologies)('structures in a transaction on %s', (topology) => {
     const changes = [() => carts.set(9, 'cup', 1), () => carts.increment(9, 'tea')];
     await store.transaction(async (tx) => {
       const cart = await tx.structure(carts).entries(9);
-      await changes.shift()?.();
+      await store.outsideTransaction(() => changes.shift()?.());
       await tx
         .repository(Order)
         .insert({ id: 1, items: [...cart.values()].reduce((a, b) => a + b) });

@@ -35,7 +35,7 @@ describe.each([...FORMATS.slice(0, 3), ['partitions', { partitions: 3 }]])('%s',
       expect([await mine.exists(2), await mine.increment(3, 'score')]).toEqual([false, 1]);
       await refused(mine.insert({ id: 3 }), 'DuplicateKeyError');
       await refused(mine.findOne({ where: { score: 0 } }), 'ValidationError');
-      expect([await users.exists(2), await users.exists(3)]).toEqual([true, false]);
+      expect([await others.exists(2), await others.exists(3)]).toEqual([true, false]);
       return 'result';
     });
     expect(result).toBe('result');
@@ -138,11 +138,11 @@ async function inTurn(items, call) {
 }
 
 test('it runs again when a record that it read expires', async () => {
-  const { users, store, User } = await shop();
+  const { users, others, store, User } = await shop();
   await users.insert({ id: 1 }, { ttl: 0.3 });
   await store.transaction(async (tx) => {
     if (await tx.repository(User).exists(1)) await tx.repository(User).insert({ id: 2 });
-    await until('the record has expired', async () => !(await users.exists(1)));
+    await until('the record has expired', async () => !(await others.exists(1)));
   });
   expect(await users.count()).toBe(0);
 });

@@ -5,6 +5,8 @@ import { escapeLevel } from '../../keys/escape';
 import { checkOptions } from '../../query/parse';
 import { readOptions, type Rules } from '../../schema/options';
 import type { Id } from '../../schema/types';
+import { ambientBuffer } from '../../transaction/ambient';
+import { Ledger } from '../joined/ledger';
 import { checked, SECONDS, type Rule, type StructureOptions } from './options';
 import { Reads } from './reads';
 
@@ -15,6 +17,9 @@ export interface Kind<Options> {
   /** The options of which the strict policy needs one. */
   readonly deadlines: readonly (keyof Options & string)[];
 }
+
+/** A call that works by itself, or with a ledger as a part of a transaction. */
+type Joinable<T> = (ledger?: Ledger) => Promise<T>;
 
 /** It starts with a letter, so `<kind>.<name>` is never the hashtag of an entity's partition. */
 const NAME = /^\p{L}[\p{L}\p{N}_.-]{0,199}$/u;
@@ -114,6 +119,36 @@ export class Definition<Options extends StructureOptions = StructureOptions> {
     if (options === undefined) return this.lifetime;
     const { ttl } = checkOptions(this.label, options, WRITE_OPTIONS);
     return ttl === undefined ? this.lifetime : this.toLifetime(ttl);
+  }
+
+  /** Runs a write. Inside a transaction it joins that, and `body` is given the ledger. */
+  write<T>(operation: string, id: unknown, body: Joinable<T>): Promise<T> {
+    const ledger = this.ledger();
+    return ledger
+      ? ledger.run(operation, id, true, () => body(ledger))
+      : this.run(operation, id, body);
+  }
+
+  /** As `write`, for a read. It does not join where a Cluster keeps it from the commit. */
+  read<T>(operation: string, id: unknown, body: Joinable<T>): Promise<T> {
+    const ledger = this.ledger();
+    return ledger?.buffer.reaches(this.slot)
+      ? ledger.run(operation, id, false, () => body(ledger))
+      : this.run(operation, id, body);
+  }
+
+  /** Runs a write that a transaction cannot hold back, and so refuses it inside one. */
+  writeAlone<T>(operation: string, id: unknown, body: () => Promise<T>): Promise<T> {
+    if (!this.ledger()) return this.run(operation, id, body);
+    const entity = this.label;
+    const message = `${operation} on ${entity} cannot be a part of a transaction; call it in store.outsideTransaction().`;
+    return Promise.reject(new ValidationError(message, { entity }));
+  }
+
+  /** The structure's ledger in the caller's transaction, if there is one. */
+  ledger(): Ledger | undefined {
+    const buffer = ambientBuffer(this.context);
+    return buffer && new Ledger(buffer, this);
   }
 
   /** Runs an operation that `close` waits for, in a span if anyone listens. */

@@ -1,6 +1,7 @@
 import type { Test } from '../../commit/plan';
 import { CorruptRecordError, LimitError, ValidationError } from '../../errors';
 import { NO_ARGS } from '../../read/reader';
+import type { Ledger } from '../joined/ledger';
 import { isNil } from './reads';
 import type { Write } from './write';
 
@@ -55,8 +56,9 @@ export class Increment {
     write.live(lifetime, when).ask(tally.adder, tally.args(field, String(by)), when);
   }
 
-  /** Commits the write, and gives the new number. */
-  async commit(): Promise<number> {
+  /** Commits the write, or has a transaction hold it back, and gives the new number. */
+  async commit(ledger?: Ledger): Promise<number> {
+    if (ledger) return ledger.increment(this);
     const { write, tally } = this;
     const [sum] = await write.commit();
     if (!isNil(sum)) return Number(sum);

@@ -9,6 +9,8 @@ export interface Holder {
   readonly sizer: string;
   /** Replies nil or the number 0 for a member that is not there. */
   readonly finder?: string;
+  /** Replies a member's value. */
+  readonly getter?: string;
 }
 
 /** What a write adds: this many elements, or those of these members that are not there yet. */

@@ -20,6 +20,10 @@ export class Write {
   private bytes = 0;
   /** Its work, in elements. */
   effort = 0;
+  /** The milliseconds to live that it gives its key; null for no deadline. */
+  lifetime: number | null | undefined;
+  /** The milliseconds to live that it gives its key if that has no deadline. */
+  window: number | undefined;
   private frees = false;
 
   constructor(
@@ -89,13 +93,16 @@ export class Write {
   /** Starts a lifetime, in milliseconds. Null removes the deadline, and undefined keeps it. */
   live(lifetime: number | null | undefined, when?: Test): this {
     if (lifetime === undefined) return this;
+    this.lifetime = lifetime;
     if (lifetime === null) return this.run('PERSIST', undefined, when);
     return this.run('PEXPIRE', [String(lifetime)], when);
   }
 
   /** Starts a lifetime only if the key has no deadline. */
-  liveIfEndless(lifetime: number | undefined): this {
-    return this.live(lifetime, { read: { name: 'PTTL', key: this.key }, min: -1, max: -1 });
+  liveIfEndless(lifetime: number): this {
+    this.window = lifetime;
+    const endless = { read: { name: 'PTTL', key: this.key }, min: -1, max: -1 };
+    return this.run('PEXPIRE', [String(lifetime)], endless);
   }
 
   /** Marks a write that starts with a removal and gives memory back, so a full Redis runs it. */

@@ -1,4 +1,5 @@
 import { ValidationError } from '../../errors';
+import type { TransactionBuffer } from '../../transaction/buffer';
 import { Cache } from '../cache';
 import { Counter } from '../counter';
 import { HeldLock } from '../held-lock';
@@ -8,7 +9,6 @@ import { MapStructure } from '../map';
 import { Queue } from '../queue';
 import { SetStructure } from '../set';
 import { UniqueCounter } from '../unique-counter';
-import type { Ledger } from './ledger';
 import {
   JoinedCache,
   JoinedCounter,
@@ -43,17 +43,17 @@ export type Joined<Structure> =
                     ? JoinedLock
                     : never;
 
-/** A structure's view in the transaction of a ledger. */
-export function joinStructure(structure: unknown, ledger: Ledger): unknown {
-  if (structure instanceof Cache) return new JoinedCache(structure, ledger);
-  if (structure instanceof Counter) return new JoinedCounter(structure, ledger);
-  if (structure instanceof MapStructure) return new JoinedMap(structure, ledger);
-  if (structure instanceof List) return new JoinedList(structure, ledger);
-  if (structure instanceof Queue) return new JoinedQueue(structure, ledger);
-  if (structure instanceof SetStructure) return new JoinedSet(structure, ledger);
-  if (structure instanceof Leaderboard) return new JoinedLeaderboard(structure, ledger);
-  if (structure instanceof UniqueCounter) return new JoinedUniqueCounter(structure, ledger);
-  if (structure instanceof HeldLock) return new JoinedLock(structure, ledger);
+/** A structure's view in a transaction. */
+export function joinStructure(structure: unknown, buffer: TransactionBuffer): unknown {
+  if (structure instanceof Cache) return new JoinedCache(structure, buffer);
+  if (structure instanceof Counter) return new JoinedCounter(structure, buffer);
+  if (structure instanceof MapStructure) return new JoinedMap(structure, buffer);
+  if (structure instanceof List) return new JoinedList(structure, buffer);
+  if (structure instanceof Queue) return new JoinedQueue(structure, buffer);
+  if (structure instanceof SetStructure) return new JoinedSet(structure, buffer);
+  if (structure instanceof Leaderboard) return new JoinedLeaderboard(structure, buffer);
+  if (structure instanceof UniqueCounter) return new JoinedUniqueCounter(structure, buffer);
+  if (structure instanceof HeldLock) return new JoinedLock(structure, buffer);
   throw new ValidationError(
     'tx.structure takes a structure of the store, or a held lock. Take numbers from a sequence, and acquire locks, outside the transaction.',
   );

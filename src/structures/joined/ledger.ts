@@ -1,153 +1,169 @@
-import type { Remedy, Test } from '../../commit/plan';
+import { createHash } from 'node:crypto';
+import type { Call, Remedy, Test } from '../../commit/plan';
 import { LimitError, ValidationError } from '../../errors';
 import { MAX_ELEMENTS } from '../../policy';
 import { NO_ARGS, ReadKind } from '../../read/reader';
-import type { Id } from '../../schema/types';
 import { throwStaleRecord } from '../../table/stale';
-import type { UnitOfWork } from '../../transaction/unit-of-work';
+import type { TransactionBuffer } from '../../transaction/buffer';
 import type { Definition } from '../core/definition';
 import type { Increment } from '../core/increment';
 import { isNil } from '../core/reads';
+import type { Raw } from '../core/values';
 import type { Write } from '../core/write';
+import { CLEARED, TrackedKeys, type KeyState, type Reply } from './tracked-keys';
 
-/** A stored text, or null for none. */
-type Text = string | null;
-
-/** What a transaction has read or written of one key, by field. A string's field is `''`. */
-interface Known {
-  readonly texts: Map<string, Text>;
-  /** There are no other fields. */
-  complete: boolean;
+/** Passes while a read gives the same reply. */
+function sameReply(read: Call, reply: Reply): Test {
+  if (typeof reply === 'number') return { read, min: reply, max: reply };
+  if (reply === null) return { read, equals: null };
+  return { read, equals: createHash('sha1').update(reply).digest('hex'), hashed: true };
 }
 
-/** The structures' part of one run of a transaction: reads become guards, writes are held back. */
+/** One structure in one run of a transaction: reads become guards, and writes are held back. */
 export class Ledger {
-  private readonly known = new Map<string, Known>();
-  private last: Promise<unknown> = Promise.resolve();
-  private elements = 0;
+  private readonly keys: TrackedKeys;
 
-  constructor(private readonly work: UnitOfWork) {}
+  constructor(
+    readonly buffer: TransactionBuffer,
+    private readonly definition: Definition,
+  ) {
+    this.keys = buffer.work.companion(TrackedKeys);
+  }
 
-  /** Runs a call on a structure after all earlier ones, awaited or not. */
-  run<T>(
-    definition: Definition,
-    operation: string,
-    id: Id,
-    call: () => T | Promise<T>,
-  ): Promise<T> {
-    const { work } = this;
+  /**
+   * Runs a call on the structure after all earlier ones, awaited or not. If it is `binding`, the
+   * commit must be on the structure's hashtag.
+   */
+  run<T>(operation: string, id: unknown, binding: boolean, call: () => T | Promise<T>): Promise<T> {
+    const { buffer, definition } = this;
     const { context, label, slot } = definition;
     const inTurn = () => {
-      if (context !== work.context) {
+      if (context !== buffer.work.context) {
         const message = `The ${label} belongs to another store than the transaction; name it on the same one.`;
         throw new ValidationError(message, { entity: label });
       }
-      work.enter(slot, label);
-      work.reserve();
-      const result = this.last.then(call);
-      this.last = result.catch(() => undefined);
-      return result;
+      if (binding) buffer.enter(slot, label);
+      buffer.work.reserve(slot);
+      return this.keys.inOrder(call);
     };
-    return definition.run(operation, id, inTurn, work.gate);
+    return definition.run(operation, id, inTurn, buffer.gate);
   }
 
-  /** Holds a write back until the commit. */
-  write(write: Write): void {
-    this.count(write.effort);
-    this.work.add({
+  /** What the transaction has done to a key. */
+  stateOf(key: string): KeyState {
+    return this.buffer.get(this.keys.of(key));
+  }
+
+  /** Holds a write back until the commit, and notes what it does to its key. */
+  write(write: Write, change: Partial<KeyState> = {}): void {
+    const { buffer, keys } = this;
+    keys.count(write.effort);
+    buffer.writes.push({
       write(plan) {
         write.draft(plan);
         plan.locks.push(write.key);
       },
     });
+    const state = this.stateOf(write.key);
+    const { lifetime = state.lifetime, window = state.window } = write;
+    buffer.set(keys.of(write.key), { ...state, lifetime, window, ...change });
   }
 
-  /** Holds back a write that gives one field this text. */
-  put(write: Write, field: string, text: Text): void {
-    this.write(write);
-    this.of(write.key).texts.set(field, text);
+  /** Holds back a write that gives some fields one value. A string's field is `''`. */
+  put(write: Write, names: readonly string[], raw: Raw | null): void {
+    const fields = new Map(this.stateOf(write.key).fields);
+    for (const name of names) fields.set(name, raw);
+    this.write(write, { fields });
+  }
+
+  /** As `put`, and gives the number of fields that it adds or removes. */
+  async putCounted(write: Write, getter: string, names: readonly string[], raw: Raw | null) {
+    const before = await Promise.all(names.map((name) => this.read(getter, write.key, name)));
+    this.put(write, names, raw);
+    return before.filter((one) => (one === null) !== (raw === null)).length;
   }
 
   /** Holds back a write that removes its key. */
   clear(write: Write): void {
-    this.write(write);
-    this.known.set(write.key, { texts: new Map(), complete: true });
+    this.write(write, CLEARED);
   }
 
   /** Holds back an increment, and gives what it will make. */
   async increment(increment: Increment): Promise<number> {
     const { write, tally, field } = increment;
-    const sum = increment.after(await this.read(write.definition, tally.getter, write.key, field));
-    this.put(write, field, String(sum));
+    const stored = await this.read(tally.getter, write.key, field);
+    const sum = increment.after(stored && stored.toString());
+    this.put(write, [field], String(sum));
     return sum;
   }
 
   /** Makes the commit depend on a test, whose failure is final. */
   require(test: Test, remedy: Remedy): void {
-    this.work.add({ write: (plan) => plan.expect(test, remedy).locks.push(test.read.key) });
-  }
-
-  /** One field's text as the transaction sees it. A member of a set reads as `'1'`. */
-  async read({ reads }: Definition, name: string, key: string, field = ''): Promise<Text> {
-    const known = this.of(key);
-    if (known.complete || known.texts.has(field)) return known.texts.get(field) ?? null;
-    const args = name === 'get' ? NO_ARGS : [field];
-    // A script reads it, as a score must be spelled as the commit script will see it.
-    const [reply] = await reads.reader.text([{ name, keys: [key], args, kind: ReadKind.plain }]);
-    const read = { name, key, args };
-    const text = isNil(reply) || reply === 0 ? null : `${reply as string}`;
-    this.check([
-      typeof reply === 'number' ? { read, min: reply, max: reply } : { read, equals: text },
-    ]);
-    known.texts.set(field, text);
-    return text;
-  }
-
-  /** Every field of a hash as the transaction sees it. */
-  async readHash({ reads, label }: Definition, key: string): Promise<ReadonlyMap<string, Text>> {
-    const known = this.of(key);
-    if (known.complete) return known.texts;
-    const stored = new Map<string, string>();
-    for await (const page of reads.scan<string>('hscan', key)) {
-      for (let at = 0; at < page.length; at += 2) stored.set(page[at], page[at + 1]);
-      if (stored.size <= MAX_ELEMENTS) continue;
-      throw new LimitError(
-        `A transaction reads at most ${MAX_ELEMENTS} fields of ${label}; get those that it needs.`,
-      );
-    }
-    const tests: Test[] = [{ read: { name: 'HLEN', key }, min: stored.size, max: stored.size }];
-    for (const [field, equals] of stored) {
-      tests.push({ read: { name: 'HGET', key, args: [field] }, equals });
-    }
-    this.check(tests);
-    for (const [field, text] of stored) if (!known.texts.has(field)) known.texts.set(field, text);
-    known.complete = true;
-    return known.texts;
-  }
-
-  private check(tests: readonly Test[]): void {
-    this.count(tests.length);
-    this.work.add({
-      check(plan) {
-        for (const test of tests) plan.expect(test, throwStaleRecord);
-        plan.locks.push(tests[0].read.key);
-      },
+    this.buffer.writes.push({
+      write: (plan) => plan.expect(test, remedy).locks.push(test.read.key),
     });
   }
 
-  private count(elements: number): void {
-    const limit = this.work.context.policy.maxTransactionIndexEntries;
-    if (this.elements + elements > limit) {
-      throw new LimitError(
-        `A transaction has over ${limit} elements of structures; split it or raise policy.maxTransactionIndexEntries.`,
-      );
-    }
-    this.elements += elements;
+  /** One field as the transaction sees it. A member of a set reads as `'1'`. */
+  async read(getter: string, key: string, field = ''): Promise<Raw | null> {
+    const { fields, cleared } = this.stateOf(key);
+    if (cleared || fields.has(field)) return fields.get(field) ?? null;
+    return this.storedField(getter, key, field);
   }
 
-  private of(key: string): Known {
-    let known = this.known.get(key);
-    if (!known) this.known.set(key, (known = { texts: new Map(), complete: false }));
-    return known;
+  /** One field as Redis holds it. */
+  async storedField(getter: string, key: string, field: string): Promise<Raw | null> {
+    const reply = await this.stored(getter, key, getter === 'get' ? NO_ARGS : [field]);
+    return typeof reply === 'number' ? (reply ? '1' : null) : reply;
+  }
+
+  /** Redis's reply to a read. It is asked once in a run, and checked at the commit. */
+  stored(name: string, key: string, args = NO_ARGS): Promise<Reply> {
+    const { replies } = this.keys.of(key);
+    const asked = `${name} ${args.join()}`;
+    if (!replies.has(asked)) replies.set(asked, this.ask(name, key, args));
+    return replies.get(asked)!;
+  }
+
+  /** Every field of a hash as the transaction sees it. */
+  async readHash(key: string): Promise<ReadonlyMap<string, Raw | null>> {
+    const { fields, cleared } = this.stateOf(key);
+    if (cleared) return fields;
+    return new Map([...(await (this.keys.of(key).hash ??= this.scanHash(key))), ...fields]);
+  }
+
+  private async ask(name: string, key: string, args: readonly string[]): Promise<Reply> {
+    // A script reads it, as a score must be spelled as the commit script will see it.
+    const read = { name, keys: [key], args, kind: ReadKind.plain };
+    const [found] = await this.definition.reads.reader.binary([read]);
+    const reply = isNil(found) ? null : (found as Reply);
+    this.check([sameReply({ name, key, args }, reply)]);
+    return reply;
+  }
+
+  private async scanHash(key: string): Promise<Map<string, Buffer>> {
+    const { reads, label } = this.definition;
+    const stored = new Map<string, Buffer>();
+    for await (const page of reads.scan<Buffer>('hscan', key, true)) {
+      for (let at = 0; at < page.length; at += 2) stored.set(page[at].toString(), page[at + 1]);
+      if (stored.size <= MAX_ELEMENTS) continue;
+      throw new LimitError(
+        `A transaction reads at most ${MAX_ELEMENTS} fields of ${label}; get those that it needs, or read them in store.outsideTransaction().`,
+      );
+    }
+    const tests = [sameReply({ name: 'HLEN', key }, stored.size)];
+    for (const [field, raw] of stored) {
+      tests.push(sameReply({ name: 'HGET', key, args: [field] }, raw));
+    }
+    this.check(tests);
+    return stored;
+  }
+
+  private check(tests: readonly Test[]): void {
+    this.keys.count(tests.length);
+    this.buffer.work.guardRead(this.definition.slot, (plan) => {
+      for (const test of tests) plan.expect(test, throwStaleRecord);
+      plan.locks.push(tests[0].read.key);
+    });
   }
 }
