@@ -16,3 +16,27 @@ export const { nextTick } = runInThisContext('process') as NodeJS.Process;
 
 /** Milliseconds on a clock that never goes back. */
 export const monotonicNow = performance.now.bind(performance);
+
+/** Whether the global `process.nextTick` is a fake. */
+export function isNextTickReplaced(): boolean {
+  return process.nextTick !== nextTick;
+}
+
+/** Runs synchronous code of a dependency with the real `process.nextTick`. */
+export function withRealNextTick<T>(run: () => T): T {
+  // eslint-disable-next-line @typescript-eslint/unbound-method
+  const replacement = process.nextTick;
+  if (replacement === nextTick) return run();
+  process.nextTick = nextTick;
+  try {
+    return run();
+  } finally {
+    process.nextTick = replacement;
+  }
+}
+
+/**
+ * Whether `node:timers` itself was fake when this module loaded, which leaves no way to the real
+ * timers. The fakes of node:test are known by their name, and those of Sinon by their `clock`.
+ */
+export const loadedFakeTimers = setTimeout.name.includes('#createTimer') || 'clock' in setTimeout;

@@ -1,8 +1,9 @@
 import { Cluster, Redis, type RedisOptions } from 'ioredis';
 import { ConnectionError, ValidationError } from '../errors';
-import { clearTimeout, setTimeout } from '../timers';
+import { clearTimeout, loadedFakeTimers, setTimeout } from '../timers';
 import { replyCode, type Driver } from './driver';
 import { IoredisDriver } from './ioredis-driver';
+import { fakeTicksHint, withRealTicks } from './real-ticks';
 
 /** An ioredis 5 or 6 client: standalone, Sentinel or Cluster. */
 export interface RedisClient {
@@ -24,7 +25,7 @@ const OWN_OPTIONS = {
   disconnectTimeout: 100,
 } satisfies RedisOptions;
 
-function unreachable(error: unknown): ConnectionError {
+function unreachable(error: unknown, hint = ''): ConnectionError {
   // The error itself is left out, since ioredis keeps the AUTH command's arguments on it.
   const { lastNodeError } = error as { lastNodeError?: unknown };
   const cause = (lastNodeError ?? error) as NodeJS.ErrnoException;
@@ -33,11 +34,13 @@ function unreachable(error: unknown): ConnectionError {
     return new ConnectionError(`Redis refused the login (${code}); check the user and password.`);
   }
   const reason = cause.code ?? cause.message.split(', with args', 1)[0];
-  return new ConnectionError(`Cannot connect to Redis (${reason}); check its address and state.`);
+  return new ConnectionError(
+    `Cannot connect to Redis (${reason}); check its address and state${hint}.`,
+  );
 }
 
 /** Resolves when the client is ready, and rejects at its first error or after `timeout`. */
-function whenReady(client: Redis | Cluster, timeout: number): Promise<void> {
+function whenReady(client: Redis | Cluster, timeout: number, hint = ''): Promise<void> {
   if (client.status === 'ready') return Promise.resolve();
   if (client.status === 'end') {
     return Promise.reject(new ConnectionError('The Redis client is closed; pass an open one.'));
@@ -46,7 +49,7 @@ function whenReady(client: Redis | Cluster, timeout: number): Promise<void> {
     const finish = (error?: unknown) => {
       clearTimeout(timer);
       client.off('ready', finish).off('error', finish);
-      if (error) reject(unreachable(error));
+      if (error) reject(unreachable(error, hint));
       else resolve();
     };
     const timer = setTimeout(finish, timeout, new Error(`no answer in ${timeout} ms`));
@@ -55,7 +58,8 @@ function whenReady(client: Redis | Cluster, timeout: number): Promise<void> {
   });
 }
 
-async function own<C extends Redis | Cluster>(client: C, timeout: number): Promise<C> {
+async function own<C extends Redis | Cluster>(make: () => C, timeout: number): Promise<C> {
+  const client = withRealTicks(make);
   client.on('error', () => undefined); // commands report their own failures
   try {
     await whenReady(client, timeout);
@@ -89,23 +93,29 @@ export async function connect(target: RedisTarget, timeout: number): Promise<Dri
   if (!target || (typeof target !== 'string' && typeof target !== 'object')) {
     throw new ValidationError('redis must be a URL, ioredis options or an ioredis client.');
   }
+  if (loadedFakeTimers) {
+    throw new ConnectionError(
+      'Keywright was loaded while node:timers was mocked, so its retries and timeouts would never fire; import it before you enable the mock timers.',
+    );
+  }
   if (typeof target === 'object' && 'pipeline' in target) {
     const client = target as Redis | Cluster;
-    await whenReady(client, timeout);
+    await whenReady(client, timeout, fakeTicksHint());
     if (!client.isCluster && (await isClusterNode(client as Redis, timeout))) {
       throw new ConnectionError('The server is a Cluster node; pass a Cluster client or a URL.');
     }
     return new IoredisDriver(client, false);
   }
-  const client = await own(create(target), timeout);
+  const client = await own(() => create(target), timeout);
   if (!(await isClusterNode(client, timeout))) return new IoredisDriver(client, true);
   client.disconnect();
   const { host, port, username, password, tls, keyPrefix } = client.options;
-  const cluster = new Cluster([{ host, port }], {
-    lazyConnect: true,
-    clusterRetryStrategy: reconnectDelay,
-    keyPrefix,
-    redisOptions: { username, password, tls },
-  });
+  const cluster = () =>
+    new Cluster([{ host, port }], {
+      lazyConnect: true,
+      clusterRetryStrategy: reconnectDelay,
+      keyPrefix,
+      redisOptions: { username, password, tls },
+    });
   return new IoredisDriver(await own(cluster, timeout), true);
 }

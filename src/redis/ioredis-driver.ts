@@ -1,5 +1,6 @@
 import type { Cluster, Redis } from 'ioredis';
 import { replyCode, type Argument, type Driver, type ReplicaWait, type Transacted } from './driver';
+import { withRealTicks } from './real-ticks';
 
 type Client = Redis | Cluster;
 
@@ -97,7 +98,8 @@ export class IoredisDriver implements Driver {
   }
 
   duplicate(): Driver {
-    const copy = isCluster(this.client) ? this.client.duplicate() : this.client.duplicate();
+    const { client } = this;
+    const copy = withRealTicks(() => (isCluster(client) ? client.duplicate() : client.duplicate()));
     copy.on('error', () => undefined); // commands report their own failures
     return new IoredisDriver(copy, true);
   }

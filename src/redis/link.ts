@@ -2,6 +2,7 @@ import { ConnectionError, CorruptRecordError, KeywrightError } from '../errors';
 import { clearInterval, monotonicNow, setInterval } from '../timers';
 import { backoff } from './backoff';
 import { replyCode, type Argument, type Driver } from './driver';
+import { fakeTicksHint } from './real-ticks';
 import type { Script } from './script';
 
 /** Replies that mean that the command did not run, and may on another try. */
@@ -27,7 +28,8 @@ export function failureReason(error: unknown): string {
   if (code === 'NOPERM') return "its ACL denies a command or key; allow the store's prefix";
   if (code !== undefined) return `it replied ${code}`;
   const redirect = /TRYAGAIN|CLUSTERDOWN/.exec((error as Error).message);
-  return redirect ? `it replied ${redirect[0]}` : 'it was out of reach until policy.timeout passed';
+  if (redirect) return `it replied ${redirect[0]}`;
+  return `it was out of reach until policy.timeout passed${fakeTicksHint()}`;
 }
 
 class Waiting {
