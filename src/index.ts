@@ -121,3 +121,38 @@ export type { Sequence, SequenceOptions } from './structures/sequence';
 export type { SetStructure } from './structures/set';
 export type { UniqueCounter } from './structures/unique-counter';
 export type { Transaction } from './transaction/transaction';
+
+// Programs seldom write the types below, but a compiler with `declaration: true` must be able to
+// name them where it infers them.
+export type { ValueDetails } from './errors';
+export type { Happening } from './events/types';
+export type {
+  ArrayFilter,
+  NumericPath,
+  OrderByFields,
+  ValueFilter,
+  WhereFields,
+} from './query/types';
+export type {
+  DataKey,
+  IdKey,
+  Included,
+  NoExtraKeys,
+  PatchFields,
+  Path,
+  ValueAt,
+} from './schema/markers';
+export type { MemberDecorator, TypeDecorator } from './schema/registry';
+export type { Keyed } from './structures/core/keyed';
+export type { TypeFor } from './structures/core/values';
+export type {
+  JoinedCache,
+  JoinedCounter,
+  JoinedLeaderboard,
+  JoinedList,
+  JoinedLock,
+  JoinedMap,
+  JoinedQueue,
+  JoinedSet,
+  JoinedUniqueCounter,
+} from './structures/joined/views';

@@ -1,16 +1,16 @@
 import type { DataKey } from '../schema/markers';
 import type { Id } from '../schema/types';
 
-interface RecordEvent {
+type RecordEvent = {
   readonly id: Id;
   /** When it was written, by the writer's clock. */
   readonly at: Date;
-}
+};
 
-interface WithEntity<T> extends RecordEvent {
+type WithEntity<T> = RecordEvent & {
   /** With `values: true`, the record after the write, or as it was when deleted. */
   readonly entity?: T;
-}
+};
 
 /** A change to a record, or a `gap` where the cap dropped events that the reader had not seen. */
 export type Happening<T> =

@@ -1,5 +1,6 @@
 export { InjectRepository, InjectStore, InjectStructure } from './decorators';
 export { KeywrightExceptionFilter } from './exception-filter';
+export type { Feature } from './features';
 export { KeywrightHealthIndicator, type PingCheckOptions } from './health-indicator';
 export { toHttpException, type ErrorBody } from './http-exception';
 export { KeywrightModule } from './keywright-module';

@@ -1,23 +1,23 @@
 /** The queries that users write. */
-import type { DataKey, Identifier, Path, ValueAt } from '../schema/markers';
+import type { DataKey, IdKey, NoExtraKeys, Path, ValueAt } from '../schema/markers';
 
 type Ordered = string | number | bigint | Date | Uint8Array;
 type Scalar = Ordered | boolean;
 
-interface Equality<V> {
+type Equality<V> = {
   /** Takes no `null`, so it is safe with untrusted input. */
   eq?: V;
   in?: readonly (V | null)[];
   /** Matches whatever its operand does not, null and unset too. */
   not?: ValueFilter<V>;
-}
+};
 
-interface Comparison<V> {
+type Comparison<V> = {
   gt?: V;
   gte?: V;
   lt?: V;
   lte?: V;
-}
+};
 
 /** The operators that fit a value of type `V`. All that are given must hold. */
 export type Operators<V> = Equality<V> &
@@ -27,7 +27,8 @@ export type Operators<V> = Equality<V> &
 /** A value, `null` for null or unset, or operators. */
 export type ValueFilter<V> = V | null | Operators<V>;
 
-type ArrayFilter<E> = null | { has?: E | Operators<E>; not?: ArrayFilter<E> };
+/** A filter on an array field. */
+export type ArrayFilter<E> = null | { has?: E | Operators<E>; not?: ArrayFilter<E> };
 
 type Element<V> = V extends readonly (infer E)[] ? Element<NonNullable<E>> : V;
 
@@ -62,17 +63,27 @@ type ElementFilters<T> = {
 };
 
 /** A filter. All its fields must match, and one of the filters in `OR`. */
-export type Where<T> = { [P in Path<T> & string]?: FieldFilter<At<T, P>> } & ElementFilters<T> & {
+export type Where<T> = (T extends unknown ? [WhereFields<T>] : never)[0];
+
+/** What `Where` is for a known class. */
+export type WhereFields<T> = {
+  [P in Path<T> & string]?: FieldFilter<At<T, P>>;
+} & ElementFilters<T> & {
     OR?: readonly Where<T>[];
   };
 
 /** The fields to sort by, the first one first. */
-export type OrderBy<T> = {
+export type OrderBy<T> = (T extends unknown ? [OrderByFields<T> & NoExtraKeys<Path<T>>] : never)[0];
+
+/** What `OrderBy` is for a known class. */
+export type OrderByFields<T> = {
   [P in Path<T> & string as At<T, P> extends Scalar ? P : never]?: 'asc' | 'desc';
 };
 
 /** The numeric fields of `T`. */
-export type NumericPath<T> = {
+export type NumericPath<T> = (T extends unknown ? [NumericField<T>] : never)[0] & string;
+
+type NumericField<T> = {
   [P in Path<T> & string]: At<T, P> extends number | bigint ? P : never;
 }[Path<T> & string];
 
@@ -103,14 +114,6 @@ export interface Page<T> {
   /** Gives the next page; `null` after the last. */
   cursor: string | null;
 }
-
-type IdMarker = Exclude<keyof Identifier<string>, keyof string>;
-type MarkedId<T> = {
-  [K in DataKey<T>]: unknown extends T[K] ? never : IdMarker extends keyof T[K] ? K : never;
-}[DataKey<T>];
-
-/** The primary key: the field that is marked as such, or else the one named `id`. */
-type IdKey<T> = keyof T & ([MarkedId<T>] extends [never] ? 'id' : MarkedId<T>);
 
 /** `T`, or with `select` only those fields and the id. */
 export type Selected<T, Field extends keyof T> = [Field] extends [never]

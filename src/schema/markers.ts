@@ -2,33 +2,48 @@
 import type { UNSET } from '../mapping/patch';
 import type { Id } from './types';
 
-declare const IDENTIFIER: unique symbol;
-declare const DEFAULTED: unique symbol;
-declare const RELATED: unique symbol;
+// A marker is a property that is never there. Its key is a string, because a declaration file
+// cannot name another package's symbol as a key, as it must for a spread of a marked value.
 
 /** Marks the primary key, as in `id!: Identifier<number>`. */
-export type Identifier<T extends Id> = T & { readonly [IDENTIFIER]?: true };
+export type Identifier<T extends Id> = T & { readonly '~identifier'?: never };
 
 /** Marks a field that `insert` may leave out: one with a default, or one that is generated. */
-export type Defaulted<T> = T extends null | undefined ? T : T & { readonly [DEFAULTED]?: true };
+export type Defaulted<T> = T extends null | undefined ? T : T & { readonly '~defaulted'?: never };
 
 /**
  * Marks a relation, as in `author?: Related<User>`, so that no filter or patch can name it. It also
  * keeps emitted metadata from naming a class before that class exists.
  */
-export type Related<T> = T extends null | undefined ? T : T & { readonly [RELATED]?: true };
+export type Related<T> = T extends null | undefined ? T : T & { readonly '~related'?: never };
 
 type IsAny<V> = 0 extends 1 & V ? true : false;
 type Method = (...args: never[]) => unknown;
 type Scalar = string | number | bigint | boolean | Date | Uint8Array;
 
-/** The names of a class's properties, without its methods and marked relations. */
-export type DataKey<T> = {
+/** The keys that `V` declares. Those of an index signature would match every marker. */
+type DeclaredKey<V> = string extends keyof V
+  ? keyof { [K in keyof V as string extends K ? never : K]: unknown }
+  : keyof V;
+
+/** Makes an object type with no keys refuse every property; by itself it would accept any. */
+export type NoExtraKeys<Keys> = [Keys] extends [never] ? Record<string, never> : unknown;
+
+/**
+ * The names of a class's properties, without its methods and marked relations.
+ *
+ * The form `(T extends unknown ? [X<T>] : never)[0]`, here and in other input types, is `X<T>` for
+ * a known class. For a type parameter the compiler checks a value against `X` of its constraint,
+ * where it would refuse every value for a plain `X<T>`.
+ */
+export type DataKey<T> = (T extends unknown ? [FieldKey<T>] : never)[0] & keyof T & string;
+
+type FieldKey<T> = {
   [K in keyof T & string]: IsAny<T[K]> extends true
     ? K
     : NonNullable<T[K]> extends Method
       ? never
-      : typeof RELATED extends keyof NonNullable<T[K]>
+      : '~related' extends DeclaredKey<NonNullable<T[K]>>
         ? never
         : K;
 }[keyof T & string];
@@ -40,12 +55,12 @@ type ObjectKey<T> = {
     : K;
 }[keyof T & string];
 
-type MarkedRelation<T> = Exclude<ObjectKey<T>, DataKey<T>>;
+type MarkedRelation<T> = Exclude<ObjectKey<T>, FieldKey<T>>;
 
 /** What `include` takes: the marked relations; with none marked, any property that could be one. */
-export type RelationKey<T> = ([MarkedRelation<T>] extends [never]
-  ? ObjectKey<T>
-  : MarkedRelation<T>) &
+export type RelationKey<T> = (T extends unknown
+  ? [[MarkedRelation<T>] extends [never] ? ObjectKey<T> : MarkedRelation<T>]
+  : never)[0] &
   keyof T;
 
 /** `Shown`, with these relations of `T` loaded. */
@@ -54,21 +69,29 @@ export type Included<Shown, T, Key extends keyof T> = [Key] extends [never]
   : Shown & Required<Pick<T, Key>>;
 
 type Marked<T, Marker> = {
-  [K in DataKey<T>]: IsAny<T[K]> extends true
+  [K in FieldKey<T>]: IsAny<T[K]> extends true
     ? never
-    : Marker extends keyof NonNullable<T[K]>
+    : Marker extends DeclaredKey<NonNullable<T[K]>>
       ? K
       : never;
-}[DataKey<T>];
+}[FieldKey<T>];
+
+/** The primary key: the field that is marked as such, or else the one named `id`. */
+export type IdKey<T> = keyof T &
+  ([Marked<T, '~identifier'>] extends [never] ? 'id' : Marked<T, '~identifier'>);
 
 type IdInput<V> = V extends number ? number : V extends bigint ? Id : never;
 
 /** What a method takes as the id of a `T`. A numeric id may be text, as a route gives it. */
 export type IdOf<T> =
   | string
-  | ([Marked<T, typeof IDENTIFIER>] extends [never]
-      ? Id
-      : IdInput<NonNullable<T[Marked<T, typeof IDENTIFIER>]>>);
+  | (T extends unknown
+      ? [
+          [Marked<T, '~identifier'>] extends [never]
+            ? Id
+            : IdInput<NonNullable<T[Marked<T, '~identifier'>]>>,
+        ]
+      : never)[0];
 
 /** What may be written to a field of type `V`. */
 type Input<V> = V extends Scalar
@@ -78,7 +101,7 @@ type Input<V> = V extends Scalar
     : V extends object
       ? string extends keyof V
         ? V
-        : InsertData<V>
+        : InsertFields<V>
       : V;
 
 /** `undefined` counts as absent, whatever the compiler's `exactOptionalPropertyTypes` says. */
@@ -89,10 +112,14 @@ type Inputs<T, Keys extends keyof T> = {
 type OptionalInputs<T, Keys extends keyof T> = { [K in Keys]?: Input<T[K]> | undefined };
 
 /** The data for a new `T`. With markers, what is required must be there; without, it is partial. */
-export type InsertData<T> = [Marked<T, typeof IDENTIFIER | typeof DEFAULTED>] extends [never]
-  ? OptionalInputs<T, DataKey<T>>
-  : Inputs<T, Exclude<DataKey<T>, Marked<T, typeof DEFAULTED>>> &
-      OptionalInputs<T, Marked<T, typeof DEFAULTED>>;
+export type InsertData<T> = (T extends unknown
+  ? [InsertFields<T> & NoExtraKeys<FieldKey<T>>]
+  : never)[0];
+
+type InsertFields<T> = [Marked<T, '~identifier' | '~defaulted'>] extends [never]
+  ? OptionalInputs<T, FieldKey<T>>
+  : Inputs<T, Exclude<FieldKey<T>, Marked<T, '~defaulted'>>> &
+      OptionalInputs<T, Marked<T, '~defaulted'>>;
 
 type PathsBelow<V, Depth extends unknown[]> =
   IsAny<V> extends true
@@ -108,7 +135,7 @@ type PathsBelow<V, Depth extends unknown[]> =
 /** The dotted property paths of `T`, up to six deep. They stop at dates, bytes and arrays. */
 export type Path<T, Depth extends unknown[] = []> = Depth['length'] extends 6
   ? never
-  : { [K in DataKey<T>]: K | `${K}.${PathsBelow<T[K], Depth>}` }[DataKey<T>];
+  : { [K in FieldKey<T>]: K | `${K}.${PathsBelow<T[K], Depth>}` }[FieldKey<T>];
 
 /** The type of the property at a dotted path. */
 export type ValueAt<T, P extends string> = P extends keyof T
@@ -120,4 +147,7 @@ export type ValueAt<T, P extends string> = P extends keyof T
 type Change<V> = Input<V> | (undefined extends V ? typeof UNSET : never) | undefined;
 
 /** Changes to a `T`: `undefined` leaves a field alone, `UNSET` removes it, dots reach inside. */
-export type Patch<T> = { [P in Path<T> & string]?: Change<ValueAt<T, P>> };
+export type Patch<T> = (T extends unknown ? [PatchFields<T> & NoExtraKeys<FieldKey<T>>] : never)[0];
+
+/** What `Patch` is for a known class. */
+export type PatchFields<T> = { [P in Path<T> & string]?: Change<ValueAt<T, P>> };

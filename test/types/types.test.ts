@@ -1,16 +1,11 @@
 import { join } from 'node:path';
-import ts from 'typescript';
+import { compile, ts } from './compiler';
 
-test('valid calls compile, and each wrong one is an error', () => {
-  const file = join(__dirname, 'calls.ts');
-  const program = ts.createProgram([file], {
-    target: ts.ScriptTarget.ES2022,
-    module: ts.ModuleKind.Node20,
-    lib: ['lib.es2023.d.ts'],
-    types: ['node'],
-    strict: true,
-  });
-  const source = program.getSourceFile(file);
+const FILES = ['calls.ts', 'generic.ts'];
+const program = compile(FILES.map((name) => join(__dirname, name)));
+
+test.each(FILES)('%s: valid calls compile, and each wrong one is an error', (name) => {
+  const source = program.getSourceFile(join(__dirname, name));
   const errors = program.getSemanticDiagnostics(source).map(({ start, messageText }) => {
     const { line } = source.getLineAndCharacterOfPosition(start);
     return `${line + 1}: ${ts.flattenDiagnosticMessageText(messageText, '\n')}`;
