@@ -1,10 +1,12 @@
 import type { Row } from '../codec/types';
+import { elementType } from '../codec/wire';
 import { ValidationError } from '../errors';
 import { ID_INDEX, foldsField, lacksArray, type IndexCodec } from '../indexes/index-codec';
 import { END, partOf } from '../indexes/member';
-import { resolvePath, valueAt, valuesAt, type FieldPath } from '../schema/paths';
+import { nestedFields, resolvePath, valueAt, valuesAt, type FieldPath } from '../schema/paths';
 import type { EntitySchema } from '../schema/types';
 import type { Layout } from '../table/layout';
+import { JSON_HINT, combinatorHint } from './hints';
 import { NULL_KEY } from './spans';
 
 /** A field as a query or an index compares it. */
@@ -67,7 +69,7 @@ export class Columns {
     const path = resolvePath(this.layout.schema.fields, property, 'property');
     if (!path) {
       const field = property.slice(0, 100);
-      const message = `${entity} has no field ${JSON.stringify(field)}; nested fields are dotted.`;
+      const message = `${entity} has no field ${JSON.stringify(field)}; ${this.hintFor(field)}.`;
       throw new ValidationError(message, { entity, field });
     }
     column = { path, folded: isText(path) && path.field.role !== 'id' && this.ignoresCase(path) };
@@ -79,6 +81,30 @@ export class Columns {
   keysOf({ path, folded }: Column, row: Row): string[] {
     if (lacksArray(row, path, this.layout.schema.fields)) return [NULL_KEY];
     return valuesAt(row, path).map((value) => partOf(path.type, value, folded) + END);
+  }
+
+  /** What to write in place of a property that is no field. */
+  private hintFor(property: string): string {
+    const { schema, owner } = this.layout;
+    const parts = property.split('.');
+    const relation = owner?.model?.relations?.find((one) => one.property === parts[0]);
+    if (relation) {
+      const load = `load it with include: ['${relation.property}']`;
+      return relation.many
+        ? `${parts[0]} is a relation, so query its own repository, or ${load}`
+        : `${parts[0]} is a relation, so name its field ${relation.by}, or ${load}`;
+    }
+    if (property === '_id' || property === 'id') return `its id is ${this.id.path.property}`;
+    let level = schema.fields;
+    for (const part of parts) {
+      const field = level.find((one) => one.property === part && !one.undeclared);
+      if (!field) break;
+      if (elementType(field.type).kind === 'json') return JSON_HINT;
+      level = nestedFields(field.type);
+    }
+    const known = level.filter((one) => !one.undeclared).map((one) => one.property);
+    if (known.length === 0) return 'only a nested class has dotted fields';
+    return combinatorHint(property) ?? `use one of ${known.join(', ')}`;
   }
 
   /** A field's own index decides. Without one, every compound index on it must agree. */

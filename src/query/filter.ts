@@ -5,6 +5,7 @@ import { END, NULL_PART, PAST_END, TOP, partOf } from '../indexes/member';
 import { toValue } from '../mapping/values';
 import { MAX_ELEMENTS } from '../policy';
 import { keyOf, type Column, type Columns } from './columns';
+import { JSON_HINT, findOperatorHint, operatorHint } from './hints';
 import { foldedPrefixes } from './prefixes';
 import { NOT_NULL, complement, contains, distinct, intersect, point } from './spans';
 import type { Span, Spans } from './spans';
@@ -57,6 +58,8 @@ class FieldParser {
         const spans = intersect(this.spans(operand, depth + 1), NOT_NULL);
         return { column, spans, negated: false, source };
       }
+      const hint = operatorHint(name, true);
+      if (hint) this.refuse(`is an array, and takes no ${name}; ${hint}`, source);
       const inner = name === 'not' ? this.array(operand, depth + 1) : [];
       if (inner.length !== 1) this.refuse('is an array; it takes `has`, or `not` of one', source);
       return { ...inner[0], negated: !inner[0].negated, source };
@@ -65,12 +68,19 @@ class FieldParser {
 
   private operators(filter: Record<string, unknown>, depth: number): [string, unknown][] {
     assertDepth(this.columns, depth);
+    const hint = findOperatorHint(filter, this.column.path.many);
+    if (hint) this.refuse(`takes no operator of TypeORM; ${hint}`, filter);
     const entries = Object.entries(filter);
     if (entries.length === 0) this.refuse('has a filter with no operator', filter);
     return entries;
   }
 
   private spans(filter: unknown, depth: number): Spans {
+    if (this.column.path.type.kind !== 'json') {
+      if (Array.isArray(filter)) this.refuse('takes no list; write { in: [a, b] }', filter);
+      if (filter instanceof RegExp)
+        this.refuse(`takes no pattern; ${this.hintFor('regex')}`, filter);
+    }
     if (!isRecord(filter)) return [this.point(filter)];
     return this.operators(filter, depth)
       .map(([name, operand]) => this.operator(name, operand, depth))
@@ -97,8 +107,21 @@ class FieldParser {
         return intersect(NOT_NULL, [{ min: END, max: this.part(this.value(operand)) + END }]);
       }
     }
-    const hint = kind === 'object' ? '; name nested fields with dots' : '';
-    this.refuse(`does not take the operator ${JSON.stringify(name.slice(0, 40))}${hint}`, operand);
+    const hint = this.hintFor(name);
+    this.refuse(
+      `does not take the operator ${JSON.stringify(name.slice(0, 40))}; ${hint}`,
+      operand,
+    );
+  }
+
+  /** What to write in place of an operator that the field does not take. */
+  private hintFor(name: string): string {
+    const { type, property } = this.column.path;
+    if (type.kind === 'object') return `name nested fields with dots, as in '${property}.field'`;
+    if (type.kind === 'json') return JSON_HINT;
+    const text = type.kind === 'string' || type.kind === 'enum' ? ', startsWith' : '';
+    const ranges = type.kind === 'boolean' ? '' : ', gt, gte, lt, lte';
+    return operatorHint(name, false) ?? `it takes eq, in, not${ranges}${text}`;
   }
 
   private points(operand: unknown): Spans {
@@ -167,7 +190,11 @@ export function satisfiable(branch: Branch): boolean {
 export function parseWhere(columns: Columns, where: unknown, depth = 0): Branch[] {
   const { entity } = columns;
   if (!isRecord(where)) {
-    throw new ValidationError(`A filter on ${entity} must be an object.`, { entity, value: where });
+    const hint = Array.isArray(where) ? '; for alternatives, write { OR: [filter, filter] }' : '';
+    throw new ValidationError(`A filter on ${entity} must be an object${hint}.`, {
+      entity,
+      value: where,
+    });
   }
   assertDepth(columns, depth);
   const common: Condition[] = [];

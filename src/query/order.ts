@@ -19,13 +19,17 @@ export type Order = readonly OrderColumn[];
 export function parseOrder(columns: Columns, orderBy: unknown): Order | undefined {
   const { entity, id } = columns;
   if (!isRecord(orderBy)) {
-    throw new ValidationError(`orderBy on ${entity} must be an object.`, { entity });
+    throw new ValidationError(
+      `orderBy on ${entity} must be one object, like { score: 'desc', name: 'asc' }.`,
+      { entity },
+    );
   }
   const order = Object.entries(orderBy).map(([field, value]) => {
     const column = columns.get(field);
     const { many, type } = column.path;
     if (many || type.kind === 'object' || type.kind === 'json') {
-      const message = `${entity}.${field} has no order; sort by a field with one plain value.`;
+      const nested = type.kind === 'object' && !many ? `, as in { '${field}.field': 'asc' }` : '';
+      const message = `${entity}.${field} has no order; sort by a field with one plain value${nested}.`;
       throw new ValidationError(message, { entity, field });
     }
     if (value !== 'asc' && value !== 'desc') {

@@ -1,6 +1,7 @@
 import { ValidationError } from '../errors';
 import type { Columns } from './columns';
 import { isRecord, parseWhere, type Branch } from './filter';
+import { optionHint } from './hints';
 import { parseOrder, type Order } from './order';
 
 /** A query that has been checked. */
@@ -25,6 +26,7 @@ export function checkOptions(
   entity: string,
   options: unknown,
   allowed: readonly string[],
+  hintFor?: (name: string) => string | undefined,
 ): Record<string, unknown> {
   if (!isRecord(options)) {
     const message = `A call on ${entity} needs an object with some of ${allowed.join(', ')}.`;
@@ -32,8 +34,9 @@ export function checkOptions(
   }
   for (const name in options) {
     if (allowed.includes(name)) continue;
+    const hint = hintFor?.(name) ?? optionHint(name, allowed);
     throw new ValidationError(
-      `${JSON.stringify(name.slice(0, 40))} is not an option of this call on ${entity}; it takes ${allowed.join(', ')}.`,
+      `${JSON.stringify(name.slice(0, 40))} is not an option of this call on ${entity}; ${hint ? `${hint}. It` : 'it'} takes ${allowed.join(', ')}.`,
       { entity },
     );
   }
@@ -50,7 +53,10 @@ function count(entity: string, name: string, value: unknown): number {
 export function parseSelect(columns: Columns, select: unknown): number[] {
   const { entity } = columns;
   if (!Array.isArray(select) || !Array.from(select).every((field) => typeof field === 'string')) {
-    throw new ValidationError(`select on ${entity} must be an array of field names.`, { entity });
+    throw new ValidationError(
+      `select on ${entity} must be an array of field names, like ['name'].`,
+      { entity },
+    );
   }
   const positions = (select as string[]).map((field) => {
     const [position, inner] = columns.get(field).path.positions;
@@ -61,9 +67,17 @@ export function parseSelect(columns: Columns, select: unknown): number[] {
   return [...new Set([columns.layout.at.id, ...positions])].sort((a, b) => a - b);
 }
 
+/** For a filter that was given without `where`. */
+function filterHint({ layout }: Columns, name: string): string | undefined {
+  const [top] = name.split('.');
+  const isField = layout.schema.fields.some(({ property }) => property === top);
+  if (!isField && !['OR', '$or', '_id'].includes(name)) return undefined;
+  return 'put the filter inside `where`, as in { where: { field: value } }';
+}
+
 export function parseQuery(columns: Columns, query: unknown, allowed: string[]): ParsedQuery {
   const { entity } = columns;
-  const options = checkOptions(entity, query, allowed);
+  const options = checkOptions(entity, query, allowed, (name) => filterHint(columns, name));
   const { where, orderBy, limit, offset, select, scan = false } = options;
   if (typeof scan !== 'boolean') {
     throw new ValidationError(`scan in a query on ${entity} must be true or false.`, { entity });
