@@ -3,6 +3,7 @@ import { pathToFileURL } from 'node:url';
 import type { Context } from '../context';
 import { SchemaError, ValidationError } from '../errors';
 import type { Transform } from '../migrate/types';
+import { guardUnbuiltIndexes } from '../migrate/unique-guard';
 import { buildEntities, type EntityModel } from '../schema/build';
 import { ownNotes } from '../schema/registry';
 import type { Class } from '../schema/types';
@@ -61,6 +62,7 @@ export function tablesOf(
     .filter(({ schema }) => names.length === 0 || names.includes(schema.name))
     .map((model) => {
       const table = new Table(context, model.schema, model);
+      guardUnbuiltIndexes(table);
       context.finishers.add(() => table.layout && table.settle());
       return table;
     });

@@ -41,9 +41,8 @@ export function fitting(
 /** Where a partition notes its epoch and the last id up to which a build has found nothing wrong. */
 const bookmarkOf = ({ keys }: Shard) => ({ key: keys.meta('build') });
 
-async function readBookmark(layout: Layout, shard: Shard): Promise<string | undefined> {
+async function readBookmark(shard: Shard, head: string): Promise<string | undefined> {
   const [text] = await shard.reader.text([plainRead(readCell(bookmarkOf(shard)))]);
-  const head = `${layout.epoch} `;
   return typeof text === 'string' && text.startsWith(head) ? text.slice(head.length) : undefined;
 }
 
@@ -53,9 +52,17 @@ export async function clearBookmarks({ shards }: Layout): Promise<void> {
   await Promise.all(shards.map(clear));
 }
 
-/** Enters every record in the indexes that are being built. */
-export async function buildIndexes(layout: Layout, journal: Journal): Promise<void> {
-  const indexes = layout.indexes.filter(({ schema }) => schema.state === 'building');
+/** Enters every record in the indexes that are being built, or in `only` some of them. */
+export async function buildIndexes(
+  layout: Layout,
+  journal: Journal,
+  only?: readonly string[],
+): Promise<void> {
+  const building = layout.indexes.filter(({ schema }) => schema.state === 'building');
+  const indexes = building.filter(({ name }) => only?.includes(name) ?? true);
+  // A build of all the indexes must not resume from the bookmark of a build of some.
+  const subset = indexes.length < building.length ? indexes.map(({ name }) => name) : [];
+  const head = `${[layout.epoch, ...subset].join(':')} `;
   const enter = async (id: string, stored: Stored | null | Damaged) => {
     if (!stored) return void (layout.schema.buckets || (await sweepRecord(layout, id)));
     if (stored === DAMAGED) {
@@ -70,7 +77,7 @@ export async function buildIndexes(layout: Layout, journal: Journal): Promise<vo
   const total = await countIds(layout);
   let done = 0;
   for (const shard of layout.shards) {
-    const after = await readBookmark(layout, shard);
+    const after = await readBookmark(shard, head);
     if (after !== undefined && total !== undefined) {
       done += await shard.index(ID_INDEX).count([{ min: '', max: `${after}\0` }]);
     }
@@ -78,7 +85,7 @@ export async function buildIndexes(layout: Layout, journal: Journal): Promise<vo
       const records = await loadEach(layout, ids);
       await Promise.all(ids.map((id, i) => enter(id, records[i])));
       if (journal.clean) {
-        const mark = fillCell(bookmarkOf(shard), `${layout.epoch} ${layout.idPart(ids.at(-1)!)}`);
+        const mark = fillCell(bookmarkOf(shard), head + layout.idPart(ids.at(-1)!));
         await commitDraft(shard, ({ plan }) => plan.run(mark));
       }
       journal.tell('build', (done += ids.length), total);

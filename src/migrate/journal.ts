@@ -1,4 +1,5 @@
 import { MAX_LISTED, reportedId, type Progress } from '../check/report';
+import { declaredName } from '../indexes/stand-in';
 import type { Layout } from '../table/layout';
 import type { MigrationProblem } from './types';
 
@@ -37,13 +38,16 @@ export class Journal {
       kind: 'invalid-record',
       entity,
       id: reportedId(layout, id),
-      ...(index && { index }),
+      ...(index && { index: declaredName(index) }),
       message,
     });
+    if (index) this.blocked.add(index);
   }
 
-  duplicate(layout: Layout, id: string, index: string, owner: string): void {
+  duplicate(layout: Layout, id: string, storedName: string, owner: string): void {
     const { entity } = this;
+    const index = declaredName(storedName);
+    this.blocked.add(storedName);
     const message = `Two records of ${entity} share a value of the unique index ${index}; change or delete one, and migrate again.`;
     const [own, ownerId] = [id, owner].map((text) => reportedId(layout, text));
     this.add({ kind: 'duplicate-value', entity, id: own, index, ownerId, message });
@@ -57,7 +61,6 @@ export class Journal {
   }
 
   private add(problem: MigrationProblem): void {
-    if (problem.index) this.blocked.add(problem.index);
     if (this.listed.size === MAX_LISTED) this.omitted++;
     else this.listed.set(JSON.stringify([problem.id, problem.index]), problem);
   }

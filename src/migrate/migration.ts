@@ -1,5 +1,6 @@
 import { isDeepStrictEqual } from 'node:util';
 import { ConflictError, SchemaError } from '../errors';
+import { standInName } from '../indexes/stand-in';
 import { reconcile, sameStored } from '../schema/reconcile';
 import type { IndexSchema } from '../schema/types';
 import { Catalog, type CatalogEntry, type Cataloged } from '../table/catalog';
@@ -60,7 +61,8 @@ export class Migration {
         const entry = await this.catalog.current(name);
         if (!entry) await table.open();
         if (!entry || !(await this.turn(entry))) continue;
-        if (!options.dryRun && !this.givenUp) await table.refresh(table.layout);
+        const matches = !this.givenUp && !this.steps!.some((step) => this.keepsOldIndex(step));
+        if (!options.dryRun && matches) await table.refresh(table.layout);
         return this.steps!.map((step) => ({ ...step, status: this.statusOf(step) }));
       } catch (error) {
         if (!(error instanceof StaleSchema)) throw error;
@@ -70,9 +72,18 @@ export class Migration {
     throw new ConflictError(`The stored schema of ${name} keeps changing; migrate again.`);
   }
 
-  private statusOf({ status, action, subject }: MigrationStep): MigrationStep['status'] {
+  /** Whether a step would redefine a unique index, and the new definition could not be built. */
+  private keepsOldIndex({ action, subject }: MigrationStep): boolean {
+    return action.endsWith('-index') && this.journal.blocked.has(standInName(subject));
+  }
+
+  private statusOf(step: MigrationStep): MigrationStep['status'] {
+    const { status, action, subject } = step;
     if (status === 'kept') return status;
-    const stopped = this.givenUp || (action === 'build-index' && this.journal.blocked.has(subject));
+    const stopped =
+      this.givenUp ||
+      this.keepsOldIndex(step) ||
+      (action === 'build-index' && this.journal.blocked.has(subject));
     return stopped && action !== 'abort' ? 'blocked' : this.options.dryRun ? 'planned' : 'done';
   }
 

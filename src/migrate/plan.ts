@@ -1,10 +1,11 @@
 /** Works out what stands between a stored schema and a class. */
 import { SchemaError } from '../errors';
 import { resolvePath } from '../schema/paths';
-import { definition, reconcile } from '../schema/reconcile';
-import type { EntitySchema, FieldSchema, IndexSchema } from '../schema/types';
+import { reconcile } from '../schema/reconcile';
+import type { EntitySchema, FieldSchema } from '../schema/types';
 import type { CatalogEntry } from '../table/catalog';
 import { declaredFields, makeWay, undeclaredNames } from './fields';
+import { planIndexes, type IndexChanges } from './plan-indexes';
 import type { MigrationStep, Transform } from './types';
 
 /** A rewrite of every record. */
@@ -18,32 +19,12 @@ export interface Rewrite {
   readonly drop: boolean;
 }
 
-export interface MigrationPlan {
+export interface MigrationPlan extends IndexChanges {
   readonly steps: MigrationStep[];
   readonly rewrite?: Rewrite;
-  /** The indexes to remove, some of them only to build them anew. */
-  readonly drops: readonly string[];
-  /** The indexes as they should end up, each in the state that it has to start from. */
-  readonly indexes: readonly IndexSchema[];
 }
 
 const SETTINGS = ['storage', 'partitions', 'buckets', 'group'] as const;
-
-function planIndexes(stored: EntitySchema, declared: EntitySchema, drop: boolean) {
-  const wanted = declared.indexes.filter(({ state }) => state !== 'dropping');
-  const own = ({ name }: IndexSchema) => wanted.find((index) => index.name === name);
-  const stays = (index: IndexSchema) => {
-    const twin = own(index);
-    return index.state !== 'dropping' && (twin ? definition(twin) === definition(index) : !drop);
-  };
-  const kept = stored.indexes.filter(stays);
-  const added = wanted.filter(({ name }) => !kept.some((index) => index.name === name));
-  return {
-    drops: stored.indexes.filter((index) => !stays(index)).map(({ name }) => name),
-    spared: kept.filter((index) => !own(index)).map(({ name }) => name),
-    indexes: [...kept, ...added.map((index) => ({ ...index, state: 'building' as const }))],
-  };
-}
 
 function assertIndexable({ name, fields, indexes }: EntitySchema): void {
   for (const index of indexes) {
@@ -74,7 +55,8 @@ export function planMigration(
     steps.push(...subjects.map((subject) => ({ entity: declared.name, action, subject, status })));
 
   const { schema: merged, problems: unsafe } = reconcile(stored, { ...declared, indexes: [] });
-  const { drops, spared, indexes } = planIndexes(stored, declared, dropping.indexes);
+  const { whole, next } = planIndexes(stored.indexes, declared.indexes, dropping.indexes);
+  const { drops, spared, indexes } = whole;
   const transforms = allTransforms.filter((transform) => transform.version > version);
   const undeclared = undeclaredNames(merged.fields);
   const settings = SETTINGS.filter((setting) => stored[setting] !== declared[setting]);
@@ -93,7 +75,7 @@ export function planMigration(
     indexes.filter(({ state }) => state === 'building').map(({ name }) => name),
   );
   if (unsafe.length === 0 && transforms.length === 0 && !(drop && undeclared.length > 0)) {
-    return { steps, drops, indexes };
+    return { steps, drops: next.drops, indexes: next.indexes };
   }
 
   const fields = makeWay(

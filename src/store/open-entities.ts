@@ -1,8 +1,10 @@
 import type { Context } from '../context';
 import { SchemaError } from '../errors';
+import { buildUniqueIndexes, newUniqueProblems } from '../migrate/unique';
+import { guardUnbuiltIndexes } from '../migrate/unique-guard';
 import type { DirectSession } from '../repository/session';
 
-/** Compares a store's classes with what is stored, and stores their safe changes. */
+/** Compares a store's classes with what is stored, stores their safe changes, and builds new unique indexes. */
 export async function openEntities(
   context: Context,
   sessions: readonly DirectSession[],
@@ -17,6 +19,10 @@ export async function openEntities(
     }
   }
   if (problems.length > 0) throw new SchemaError(problems);
+  const building = migrating ? [] : sessions.map(({ table }) => table);
+  const duplicates = (await Promise.all(building.map(newUniqueProblems))).flat();
+  if (duplicates.length > 0) throw new SchemaError(duplicates);
+  for (const { table } of sessions) guardUnbuiltIndexes(table);
   const open = (session: DirectSession) =>
     session.open().catch(async (error: unknown) => {
       // An entity that waits for a migration, or is in one, refuses each use by itself.
@@ -24,4 +30,5 @@ export async function openEntities(
       if (!waits || (!migrating && (await session.table.problems()).length > 0)) throw error;
     });
   await Promise.all(sessions.map(open));
+  for (const table of building) if (table.matched) await buildUniqueIndexes(table);
 }

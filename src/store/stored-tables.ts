@@ -2,6 +2,7 @@ import type { Context } from '../context';
 import { SchemaError } from '../errors';
 import { Catalog } from '../table/catalog';
 import { shownFields } from '../migrate/fields';
+import { guardUnbuiltIndexes } from '../migrate/unique-guard';
 import { settled } from '../table/conversion';
 import { Table } from '../table/table';
 
@@ -29,6 +30,7 @@ export async function openStoredTables(
       fields: shownFields(schema.fields),
       ...(version > 0 && { schemaVersion: version }),
     });
+    guardUnbuiltIndexes(table);
     // One that a conversion has closed refuses each use by itself, and a migration can finish it.
     await table.follow().catch((error: unknown) => {
       if (!(error instanceof SchemaError) || !table.layout) throw error;

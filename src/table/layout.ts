@@ -10,6 +10,7 @@ import { toId } from '../mapping/values';
 import type { EntityModel } from '../schema/build';
 import type { EntitySchema, FieldSchema, FieldType, Id } from '../schema/types';
 import type { Cataloged } from './catalog';
+import type { Claim } from './claim';
 import { EpochLease } from './epoch-lease';
 import { recordFormat, type RecordFormat } from './record-format';
 import { RestrictedShard } from './restricted-shard';
@@ -25,6 +26,8 @@ export interface LayoutOwner {
   readonly declared: EntitySchema;
   readonly model?: EntityModel;
   onExpiring(): void;
+  /** Refuses a value of an unbuilt unique index if a record other than `releaser` holds it. */
+  assertUnheld?(claim: Claim, releaser: string | undefined): Promise<void>;
 }
 
 /**
@@ -51,7 +54,7 @@ export class Layout {
     readonly schema: EntitySchema,
     /** What Redis held when it was made. */
     readonly entry: Cataloged,
-    owner?: LayoutOwner,
+    readonly owner?: LayoutOwner,
   ) {
     const { policy } = context;
     const onExpiring = () => owner?.onExpiring();

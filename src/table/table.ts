@@ -8,7 +8,7 @@ import type { EntitySchema } from '../schema/types';
 import { Catalog, type CatalogEntry, type Cataloged } from './catalog';
 import { isClosed, isPaused, pausedError } from './conversion';
 import { formatOf } from './format';
-import { Layout } from './layout';
+import { Layout, type LayoutOwner } from './layout';
 import { aheadProblems, isBehind } from './schema-version';
 import { StaleSchema } from './stale';
 
@@ -18,6 +18,7 @@ export class Table {
   layout!: Layout;
   /** Called when records with deadlines are met. */
   onExpiring: () => void = () => undefined;
+  assertUnheld: LayoutOwner['assertUnheld'];
   /** Whether the class has ever matched the stored schema. */
   matched = false;
   private readonly catalog: Catalog;

@@ -5,6 +5,7 @@
  */
 import { Plan, cellName, clearCell, fillCell, readCell } from '../commit/plan';
 import { CrossSlotError, UniqueViolationError } from '../errors';
+import { declaredName } from '../indexes/stand-in';
 import { nextToken } from '../keys/token';
 import { reservedText, settledText, type Claim, type Holder } from '../table/claim';
 import { overwrite } from '../table/overwrite';
@@ -71,7 +72,11 @@ export async function resolveClaim({ claim, taker, releaser }: ClaimChange): Pro
   const { stored, bears } = await inspect(claim, owner);
   if (bears && taker !== undefined && owner !== releaser) {
     if (owner === taker) throwStaleRecord(); // it was read without this value
-    throw new UniqueViolationError(layout.schema.name, index.name, layout.idValue(owner));
+    throw new UniqueViolationError(
+      layout.schema.name,
+      declaredName(index.name),
+      layout.idValue(owner),
+    );
   }
   const home = layout.shardOf(owner);
   const unchanged = begin(home);

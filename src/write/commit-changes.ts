@@ -82,6 +82,10 @@ async function commitAdmitted(
       await Promise.all(draft.unplaced.map(([index, member]) => index.prepare(member)));
       continue;
     }
+    for (const { claim, taker, releaser } of draft.claims) {
+      if (taker === undefined || claim.index.schema.state === 'ready') continue;
+      await claim.layout.owner?.assertUnheld?.(claim, releaser);
+    }
     const { plan } = draft;
     plan.frees = changes.length > 0 && changes.every((change) => !change.after);
     const remote =

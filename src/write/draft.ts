@@ -1,6 +1,7 @@
 import { Plan, cellName } from '../commit/plan';
 import { UniqueViolationError } from '../errors';
 import type { OrderedIndex } from '../indexes/ordered-index';
+import { declaredName } from '../indexes/stand-in';
 import type { Claim } from '../table/claim';
 import type { Layout } from '../table/layout';
 import type { Shard } from '../table/shard';
@@ -57,7 +58,11 @@ export class Draft {
     }
     if (side === 'taker' && change.taker !== undefined) {
       const { layout, index } = claim;
-      throw new UniqueViolationError(layout.schema.name, index.name, layout.idValue(change.taker));
+      throw new UniqueViolationError(
+        layout.schema.name,
+        declaredName(index.name),
+        layout.idValue(change.taker),
+      );
     }
     if (!claim.index.schema.ordered) this.entries++;
     change[side] = id;

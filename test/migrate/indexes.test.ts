@@ -23,7 +23,10 @@ describe.each([
     const old = await opened(box, user(options), { policy });
     await old.users.insertMany(rows(700));
     const on = [Index(['country', 'email'], { unique: true })];
-    const next = await opened(box, user({ ...options, on }, byCountry), { policy });
+    const next = await opened(box, user({ ...options, on }, byCountry), {
+      policy,
+      migrating: true,
+    });
     const where = { country: 'CN' };
     await expect(next.users.find({ where })).rejects.toMatchObject({ name: 'UnindexedQueryError' });
     expect((await next.store.check()).problems).toEqual([]);
@@ -49,7 +52,9 @@ describe.each([
     const old = await opened(box, user(options));
     await old.users.insertMany([...rows(20), { ...rowOf(20), score: 3 }]);
     const score = [{ type: 'int', tag: 4 }, Index({ unique: true })];
-    const { store, users } = await opened(box, user(options, { ...byCountry, score }));
+    const { store, users } = await opened(box, user(options, { ...byCountry, score }), {
+      migrating: true,
+    });
     const keys = await box.keys();
     for (const dryRun of [true, false]) {
       const report = await store.migrate({ dryRun });
