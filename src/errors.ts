@@ -55,7 +55,9 @@ export class DuplicateKeyError extends KeywrightError {
     readonly entity: string,
     readonly id: Id,
   ) {
-    super(`A record of ${entity} has this id already; use another id, or upsert to replace it.`);
+    super(
+      `A record of ${entity} has this id already; use another id, upsert to change the given fields, or replace to overwrite it.`,
+    );
   }
 }
 

@@ -1,4 +1,6 @@
 import type { Row, Stored } from '../codec/types';
+import { sameRow, substitute } from '../mapping/merge';
+import { copyRow } from '../mapping/undeclared';
 import type { HookKind } from '../schema/hook-decorators';
 import type { EntityModel, Hooks } from '../schema/model';
 import type { Validator } from '../schema/validator';
@@ -6,8 +8,6 @@ import type { Layout } from '../table/layout';
 import { withKeptFields, type Decision, type Mutation, type Written } from '../write/mutation';
 import { AfterHookError } from './after-hook-error';
 import { validate } from './validation';
-
-type Properties = Record<string | symbol, unknown>;
 
 /** An entity's hooks and validators. An entity with neither has no lifecycle. */
 export class Lifecycle {
@@ -29,9 +29,9 @@ export class Lifecycle {
     return unused ? undefined : new Lifecycle(model, validators);
   }
 
-  /** The instance to insert for some data. Its hooks run this early so that they can set the id. */
-  async beforeInsert(layout: Layout, data: unknown): Promise<object> {
-    const entity = this.instance(layout, layout.mapper.createPartial(data), data as object);
+  /** The instance to insert for a row of `data`. Its hooks run this early so that they can set the id. */
+  async beforeInsert(layout: Layout, row: Row, data: object): Promise<object> {
+    const entity = this.instance(layout, row, data);
     await this.run('BeforeInsert', entity);
     return entity;
   }
@@ -45,12 +45,27 @@ export class Lifecycle {
     }
     const decide = async (before: Stored | null, layout: Layout): Promise<Decision> => {
       const decision = await mutation.decide(before, layout);
-      if (decision === undefined || decision === before?.row) return decision;
-      if (decision) return this.screenRow(mutation, layout, before, decision);
+      if (decision === undefined || decision === before?.row) {
+        if (!before || !mutation.edit?.()?.transientsChanged) return decision;
+        // The change is worth a write only if a hook makes something stored of it.
+        const kept = withKeptFields(layout, before, copyRow(before.row));
+        const row = await this.screenRow(mutation, layout, before, kept);
+        return sameRow(layout.schema.fields, row, kept) ? decision : row;
+      }
+      if (decision) {
+        return this.screenRow(mutation, layout, before, withKeptFields(layout, before, decision));
+      }
       if (before) await this.run('BeforeDelete', layout.mapper.hydrate(before.row));
       return null;
     };
-    return { ...mutation, combinable: false, decide };
+    return {
+      ...mutation,
+      combinable: false,
+      decide,
+      get ttl() {
+        return mutation.ttl;
+      },
+    };
   }
 
   /** Runs the after-hooks of a write that has committed. */
@@ -72,16 +87,26 @@ export class Lifecycle {
     await Promise.all(entities.flatMap((entity) => (entity ? this.run('AfterLoad', entity) : [])));
   }
 
+  /** The row that the before-hooks make of `decided`, once the validators have accepted it. */
   private async screenRow(mutation: Mutation, layout: Layout, before: Stored | null, decided: Row) {
     const { mapper } = layout;
-    let row = withKeptFields(layout, before, decided);
-    const entity = this.instance(layout, row, mutation.source?.());
-    if (before ? this.hooks.BeforeUpdate : mutation.partial) {
+    const { fields } = layout.schema;
+    const edit = mutation.edit?.();
+    const runsHooks = before ? this.hooks.BeforeUpdate : mutation.partial && !mutation.prepared;
+    // A hook may undo what `@AfterLoad` did to a field, so it sees the field as the caller did.
+    const view = runsHooks ? edit?.view : undefined;
+    const shown = view ? substitute(fields, decided, view.stored, view.shown) : decided;
+    let entity = this.instance(layout, shown, mutation.source?.());
+    let row = decided;
+    if (runsHooks) {
       if (before) await this.run('BeforeUpdate', entity, mapper.hydrate(before.row));
       else await this.run('BeforeInsert', entity);
-      row = mapper.capture(entity, row);
+      row = mapper.capture(entity, shown);
+      if (view) row = substitute(fields, row, shown, decided);
+      edit?.onHooked?.(entity, row);
+      if (view) entity = this.instance(layout, row, entity);
     }
-    if (mutation.partial) mapper.create(entity); // refuses it if a required field is still unset
+    if (mutation.partial) mapper.checkRequired(row);
     const { schema, transient } = this.model;
     for (const validator of this.validators) await validate(validator, schema, transient, entity);
     return row;
@@ -89,17 +114,8 @@ export class Lifecycle {
 
   /** An instance with a row's fields, and the transient properties of what the caller passed. */
   private instance({ mapper }: Layout, row: Row, source: object | undefined): object {
-    const entity = mapper.hydrate(row) as Properties;
-    const { transient, fields } = this.model;
-    if (!source || transient.size === 0) return entity;
-    const held = Array.from(fields.keys(), (property) => [property, entity[property]] as const);
-    for (const property of transient) {
-      const value = (source as Properties)[property];
-      // `Reflect.set` passes over a getter that has no setter.
-      if (value !== undefined) Reflect.set(entity, property, value);
-    }
-    // A transient property may be where an accessor keeps a stored one.
-    for (const [property, value] of held) if (entity[property] !== value) entity[property] = value;
+    const entity = mapper.hydrate(row);
+    if (source) mapper.copyTransients(source, entity);
     return entity;
   }
 

@@ -10,6 +10,19 @@ export function sameRow(fields: readonly FieldSchema[], a: Row, b: Row): boolean
   return sameFields(fields, a, b, true);
 }
 
+/** `row`, with the value of `to` in each field where it has the value of `from`. */
+export function substitute(fields: readonly FieldSchema[], row: Row, from: Row, to: Row): Row {
+  const next = copyRow(row);
+  fields.forEach(({ type, undeclared }, at) => {
+    if (undeclared || sameValue(type, from[at], to[at], false)) return;
+    if (sameValue(type, row[at], from[at], false)) next[at] = to[at];
+    else if (type.kind === 'object' && row[at] && from[at] && to[at]) {
+      next[at] = substitute(type.fields, row[at] as Row, from[at] as Row, to[at] as Row);
+    }
+  });
+  return next;
+}
+
 /**
  * My value, laid out for today's schema, with the undeclared and unknown parts of theirs. In their
  * declared fields, `base` and `theirs` are equal.

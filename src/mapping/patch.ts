@@ -1,5 +1,6 @@
 import type { Row } from '../codec/types';
 import { ConflictError } from '../errors';
+import { throughSetters } from './accessors';
 import type { Shape, Slot } from './shape';
 import { inside, isRecord, nameOf, refuse } from './site';
 import { copyRow, keepInValue } from './undeclared';
@@ -14,14 +15,23 @@ interface Change {
   readonly inner: Change[] | undefined;
 }
 
+/** Why a dotted path ends at a field, and what to write. */
+function noWayInside({ field: { type } }: Slot): string {
+  if (type.kind !== 'json' && type.kind !== 'array') {
+    return 'is not a nested object, so a path cannot reach inside; set the field itself';
+  }
+  const what = type.kind === 'json' ? "a 'json' field" : 'an array';
+  return `is ${what}, which is written whole, so a path cannot reach inside; change it in a function, as in update(id, (entity) => { ... }), or give the whole value`;
+}
+
 /** The slots along a dotted path, or null if it meets a transient property. */
 function slotsOf(root: Shape, path: string): Slot[] | null {
   const slots: Slot[] = [];
   let shape: Shape | undefined = root;
   for (const property of path.includes('.') ? path.split('.') : [path]) {
     if (!shape) {
-      const text = 'is not a nested object, so a path cannot reach inside; replace it whole';
-      return refuse(slots[slots.length - 1].site, text);
+      const last = slots[slots.length - 1];
+      return refuse(last.site, noWayInside(last));
     }
     const slot: Slot | null = shape.slot(property);
     if (!slot) return null;
@@ -61,7 +71,7 @@ const setsValue = ({ value, inner }: Change): boolean =>
 /** Makes an object that is unset or null, from its defaults and the changes inside it. */
 function createParent(shape: Shape, changes: readonly Change[]): Row {
   // A default of a nested object is changed, not replaced; so defaults come first.
-  const row = applyChanges(shape.defaults(), changes);
+  const row = applyChanges(shape, shape.defaults(), changes);
   for (const { field, position, site } of shape.slots) {
     if (row[position] === undefined && !field.optional) {
       refuse(site, 'is required, and its object does not exist yet; set the whole object');
@@ -70,7 +80,7 @@ function createParent(shape: Shape, changes: readonly Change[]): Row {
   return row;
 }
 
-function applyChanges(row: Row, changes: readonly Change[]): Row {
+function applyChanges(shape: Shape, row: Row, changes: readonly Change[]): Row {
   const next = copyRow(row);
   for (const change of changes) {
     const { slot, value, inner } = change;
@@ -78,10 +88,10 @@ function applyChanges(row: Row, changes: readonly Change[]): Row {
     const held = row[position];
     if (field.role) checkKept(slot, value, held);
     else if (!inner) next[position] = keepInValue(field.type, value, held);
-    else if (held) next[position] = applyChanges(held as Row, inner);
+    else if (held) next[position] = applyChanges(slot.shape as Shape, held as Row, inner);
     else if (setsValue(change)) next[position] = createParent(slot.shape as Shape, inner);
   }
-  return next;
+  return shape.accessors.length > 0 ? throughSetters(shape, next, row) : next;
 }
 
 /** Checks a patch now, and returns what applies it to a row. */
@@ -98,7 +108,7 @@ export function compilePatch(shape: Shape, patch: unknown): (row: Row) => Row {
     }
     addChange(changes, slots, value === UNSET ? undefined : slot.pack(value));
   }
-  return (row) => applyChanges(row, changes);
+  return (row) => applyChanges(shape, row, changes);
 }
 
 function checkStep({ field, site }: Slot, by: unknown): number | bigint {
@@ -131,9 +141,12 @@ export function compileIncrement(
     }
     // Both are bigints, or both are numbers.
     const sum = held === undefined ? step : (held as number) + (step as number);
-    const value = slot.pack(sum) as number | bigint;
     const changes: Change[] = [];
-    addChange(changes, slots, value);
-    return { row: applyChanges(row, changes), value };
+    addChange(changes, slots, slot.pack(sum));
+    const next = applyChanges(shape, row, changes);
+    // A setter may have changed the sum.
+    let value: unknown = next;
+    for (const { position } of slots) value = (value as Row)[position];
+    return { row: next, value: value as number | bigint };
   };
 }

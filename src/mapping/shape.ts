@@ -2,6 +2,8 @@
 import type { Row } from '../codec/types';
 import type { ClassModel, FieldModel } from '../schema/model';
 import type { Class, FieldSchema, FieldType } from '../schema/types';
+import { clearField, readField, restoreFields, throughSetters } from './accessors';
+import { checkClass, isOfReloaded, reloadAdvice } from './classes';
 import { tooDeep } from './json-text';
 import { packScalar, unpackScalar, type Pack, type Unpack } from './scalars';
 import { inside, isRecord, refuse, type Site } from './site';
@@ -14,6 +16,8 @@ interface Converter {
   readonly unpack: Unpack | undefined;
   /** Set for an object that is not in an array. */
   readonly shape?: Shape;
+  /** Set for an object, and for arrays of objects. */
+  readonly element?: Shape;
 }
 
 /** A declared field. Its `pack` takes null too; its `unpack` does not. */
@@ -26,6 +30,8 @@ export interface Slot extends Converter {
   /** Whether the writer supplies the value. */
   readonly generated: boolean;
 }
+
+const REQUIRED = 'is required; give it a value, or declare it optional';
 
 /** Where each hydrated element of an array came from. */
 const origins = new WeakMap<object, { readonly row: Row; readonly shape: Shape }>();
@@ -54,6 +60,7 @@ function convertElement(shape: Shape): Converter {
 function convertArray(site: Site, element: Converter, isEnum: boolean): Converter {
   const { pack, unpack } = element.shape ? convertElement(element.shape) : element;
   return {
+    element: element.element,
     pack(value, base) {
       if (!Array.isArray(value)) return refuse(site, 'must be an array', value);
       const old = (base ?? undefined) as unknown[] | undefined;
@@ -94,6 +101,7 @@ function convert(
       pack: (value, base) => shape.pack(value, (base ?? undefined) as Row | undefined),
       unpack: (row) => shape.unpack(row as Row),
       shape,
+      element: shape,
     };
   }
   if (depth < site.policy.maxDepth) return converter;
@@ -122,6 +130,11 @@ export class Shape {
   readonly slots: readonly Slot[];
   /** Unset when plain objects are mapped. */
   readonly target: Class | undefined;
+  /** The fields that have a setter. */
+  readonly accessors: readonly Slot[];
+  readonly transient: readonly string[];
+  /** Whether any property has a setter, a transient one included. */
+  private readonly hasSetters: boolean;
   /** Each property's slot; null for a transient one. */
   private readonly byProperty = new Map<string, Slot | null>();
   /** A row of nothing but the fallbacks of undeclared fields. */
@@ -140,7 +153,7 @@ export class Shape {
       const { property, role } = field;
       const at = inside(site, property);
       const own = model?.fields.get(property);
-      const { pack, unpack, shape } = convert(at, field.type, field, own, depth);
+      const { pack, unpack, shape, element } = convert(at, field.type, field, own, depth);
       return {
         field,
         property,
@@ -151,9 +164,13 @@ export class Shape {
         pack: packField(at, field, pack),
         unpack,
         shape,
+        element,
       };
     });
-    for (const property of model?.transient ?? []) this.byProperty.set(property, null);
+    this.accessors = this.slots.filter(({ property }) => model?.setters.has(property));
+    this.hasSetters = !!model?.setters.size;
+    this.transient = [...(model?.transient ?? [])];
+    for (const property of this.transient) this.byProperty.set(property, null);
     for (const slot of this.slots) this.byProperty.set(slot.property, slot);
   }
 
@@ -165,9 +182,22 @@ export class Shape {
     return refuse(inside(this.site, property), text);
   }
 
+  /** Refuses an instance of another class that cannot stand for this one. */
+  checkInstance(data: object): void {
+    const { site, target } = this;
+    if (!target || data.constructor === target) return;
+    checkClass(site, target, data, site.path === '');
+    if (!isOfReloaded(target, data)) return;
+    for (const [property, value] of Object.entries(data)) {
+      if (value === undefined || this.byProperty.has(property)) continue;
+      refuse(inside(site, property), `is unknown to the store: ${reloadAdvice(target)}`);
+    }
+  }
+
   /** The row of a new object; or, given the row that it was loaded from, of one as it stands. */
   pack(data: unknown, base?: Row, partial = false): Row {
     if (!isRecord(data)) return refuse(this.site, 'must be an object of its fields', data);
+    if (data.constructor !== Object) this.checkInstance(data);
     const { slots } = this;
     const row: Row = this.empty.slice();
     let count = 0;
@@ -186,7 +216,16 @@ export class Shape {
       count++;
     }
     if (count < slots.length) this.complete(row, data, base, partial);
-    return row;
+    if (this.accessors.length === 0) return row;
+    return throughSetters(this, row, base, data instanceof this.target!);
+  }
+
+  /** Refuses a row that lacks a required field, unless `base` lacks it too. */
+  checkRequired(row: Row, base?: Row): void {
+    for (const { position, field, generated, site } of this.slots) {
+      if (row[position] !== undefined || field.optional || generated) continue;
+      if (!base || base[position] !== undefined) refuse(site, REQUIRED);
+    }
   }
 
   /** A row of nothing but defaults. It may lack required fields. */
@@ -213,7 +252,7 @@ export class Shape {
         if (this.target) fresh ??= new this.target() as Properties;
         row[position] = defaultOf(slot, fresh);
       } else if (!field.optional && !partial) {
-        refuse(slot.site, 'is required; give it a value, or declare it optional');
+        refuse(slot.site, REQUIRED);
       }
     }
   }
@@ -232,12 +271,25 @@ export class Shape {
       const { property, position, unpack, defaulted } = slots[at];
       const value = row[position];
       if (value !== undefined) object[property] = unpack && value !== null ? unpack(value) : value;
-      else if (defaulted && target) {
-        Reflect.deleteProperty(object, property);
-        // An accessor keeps its value elsewhere.
-        if (object[property] !== undefined) object[property] = undefined;
-      }
+      else if (defaulted && target) clearField(object, property);
     }
+    if (this.accessors.length > 0) restoreFields(this, object, row);
     return object;
+  }
+
+  /** Sets some properties, and undoes what their setters do to other stored fields. */
+  assign(object: object, values: Properties): void {
+    const wanted: Row = [];
+    for (const slot of this.hasSetters ? this.slots : []) {
+      const source = Object.hasOwn(values, slot.property) ? values : object;
+      wanted[slot.position] = readField(slot, source, undefined);
+    }
+    for (const property in values) {
+      const value = values[property];
+      if (value === undefined && this.hasSetters) clearField(object, property);
+      // `Reflect.set` passes over a getter that has no setter.
+      else Reflect.set(object, property, value);
+    }
+    if (this.hasSetters) restoreFields(this, object, wanted);
   }
 }

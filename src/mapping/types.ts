@@ -1,23 +1,44 @@
 import type { Row } from '../codec/types';
+import type { Links } from './links';
+import type { Snapshot } from './transients';
 
 /**
  * Moves one entity's values between users' objects and rows, checking all that comes in. Fields
  * with the role `version`, `createdAt` or `updatedAt`, and a generated id, may be missing from
- * input: the writer fills them.
+ * input: the writer fills them. `loaded` is the row of input that is a loaded entity, which tells
+ * what the caller has changed in it.
  */
 export interface Mapper<T> {
+  /** Set if the class has relations. */
+  readonly links: Links | undefined;
+  /** Whether a top-level field has a setter. */
+  readonly hasSetters: boolean;
+  /** Whether a change to a transient property is an edit, since `@BeforeUpdate` may read it. */
+  readonly watchesTransients: boolean;
   /** The row for a new record: the class's defaults, then `data`. Undeclared fields fall back. */
-  create(data: unknown): Row;
+  create(data: unknown, loaded?: Row): Row;
   /** As `create`, but required top-level fields may be missing, for a hook to fill in. */
-  createPartial(data: unknown): Row;
+  createPartial(data: unknown, loaded?: Row): Row;
+  /** Refuses a row from `createPartial` that still lacks a required field. */
+  checkRequired(row: Row): void;
   /** The row for `entity` as it stands, with no defaults. Undeclared fields come from `base`. */
   capture(entity: object, base: Row): Row;
+  /** An entity's declared fields, for comparison only. A value that is not valid reads as `base`'s. */
+  read(entity: object, base: Row): Row;
   /** `row`, made by `create`, with the undeclared and unknown fields of `base` at every depth. */
   keepUndeclared(row: Row, base: Row): Row;
   /** Checks a patch now and returns what applies it to a row. */
-  patch(patch: unknown): (row: Row) => Row;
+  patch(patch: unknown, loaded?: Row): (row: Row) => Row;
+  /** As `patch`, for an upsert: the id, version and dates in `data` are ignored. */
+  merge(data: unknown, loaded?: Row): (row: Row) => Row;
   /** Checks a path and a step now. `apply` gives the new row and value, within `min` and `max`. */
   increment(path: string, by: unknown): (row: Row) => { row: Row; value: number | bigint };
   /** An instance that shares nothing mutable with `row`; only these top-level fields, if given. */
   hydrate(row: Row, positions?: readonly number[]): T;
+  /** Sets some properties, and undoes what their setters do to other stored fields. */
+  assign(entity: object, values: Record<string, unknown>): void;
+  /** Gives a hook's instance the transient values, at every depth, of an entity, data or a patch. */
+  copyTransients(from: object, to: object): void;
+  /** An entity's transient values, if `watchesTransients`. */
+  transients(entity: object): Snapshot | undefined;
 }

@@ -28,6 +28,13 @@ export function copyRow(row: Row): Row {
   return copy;
 }
 
+/** A row with only these top-level fields. */
+export function pickFields(row: Row, positions: readonly number[]): Row {
+  const picked: Row = [];
+  for (const position of positions) picked[position] = row[position];
+  return picked;
+}
+
 /** `value`, with the undeclared and unknown parts of the value that it replaces. */
 export function keepInValue(
   type: FieldType,

@@ -1,4 +1,4 @@
-/** The writes that can make a record. */
+/** The writes that only make new records. */
 import {
   ConnectionError,
   DuplicateKeyError,
@@ -15,8 +15,8 @@ import { backoff } from '../redis/backoff';
 import type { Id } from '../schema/types';
 import { isUndelivered } from '../table/outage';
 import type { Written } from '../write/mutation';
-import { insertion, replacement, type NewRecord } from './mutations';
-import { originOf } from './origin';
+import { insertion, type NewRecord } from './mutations';
+import { loadedRow } from './origin';
 import { presentOne, presentWritten } from './present';
 import type { Session } from './session';
 import { windowed } from './windowed';
@@ -27,19 +27,24 @@ type Lifetime = number | null;
 const ID_ATTEMPTS = 8;
 
 /** Checks the data for a new record, and lets the hooks change it. */
-function prepare(
-  { table: { layout }, lifecycle }: Session,
+export function prepare(
+  { table, lifecycle }: Session,
   data: unknown,
 ): NewRecord | Promise<NewRecord> {
-  if (!lifecycle) return { layout, row: layout.mapper.create(data), source: undefined };
-  const from = (entity: unknown) => ({
-    layout,
-    row: layout.mapper.create(entity),
-    source: () => entity as object,
-  });
-  return lifecycle.hooks.BeforeInsert
-    ? lifecycle.beforeInsert(layout, data).then(from)
-    : from(data);
+  const { layout } = table;
+  const { mapper } = layout;
+  const loaded = mapper.links && loadedRow(table, data);
+  if (!lifecycle?.hooks.BeforeInsert) {
+    return {
+      layout,
+      row: mapper.create(data, loaded),
+      source: lifecycle && (() => data as object),
+    };
+  }
+  const row = mapper.createPartial(data, loaded);
+  return lifecycle
+    .beforeInsert(layout, row, data as object)
+    .then((entity) => ({ layout, row: mapper.create(entity, row), source: () => entity }));
 }
 
 async function insertGenerated(session: Session, record: NewRecord, ttl: Lifetime) {
@@ -56,7 +61,7 @@ async function insertGenerated(session: Session, record: NewRecord, ttl: Lifetim
   }
 }
 
-function insertRecord(session: Session, record: NewRecord, ttl: Lifetime): Promise<Written> {
+export function insertRecord(session: Session, record: NewRecord, ttl: Lifetime): Promise<Written> {
   const { layout, row } = record;
   if (row[layout.at.id] === undefined) return insertGenerated(session, record, ttl);
   const id = layout.idText(row[layout.at.id]);
@@ -96,7 +101,10 @@ async function insertInOrder(
 export async function insertMany<T>(session: Session, rows: unknown, ttl: Lifetime): Promise<T[]> {
   const entity = session.table.declared.name;
   if (!Array.isArray(rows)) {
-    throw new ValidationError(`insertMany on ${entity} takes an array.`, { entity });
+    throw new ValidationError(
+      `insertMany on ${entity} takes an array of records; write insertMany([first, second]).`,
+      { entity },
+    );
   }
   let outage: Error | undefined;
   const inFlight = new Map<string, Promise<unknown>>();
@@ -121,22 +129,6 @@ export async function insertMany<T>(session: Session, rows: unknown, ttl: Lifeti
   const limit = session.holdsWrites && reasons.find((reason) => reason instanceof LimitError);
   if (reasons.length > 0) throw limit || new InsertManyError(entity, outcomes);
   return outcomes.map((outcome) => (outcome as PromiseFulfilledResult<T>).value);
-}
-
-export function upsert(session: Session, data: unknown, ttl: Lifetime): Promise<Written> {
-  const { layout } = session.table;
-  const entity = layout.schema.name;
-  if (typeof data === 'object' && data !== null && originOf(data)?.select) {
-    throw new ValidationError(
-      `This ${entity} was loaded with select, so upsert would lose its other fields; use save or update.`,
-      { entity },
-    );
-  }
-  const partial = session.lifecycle?.edits ?? false;
-  const row = partial ? layout.mapper.createPartial(data) : layout.mapper.create(data);
-  if (row[layout.at.id] === undefined) return insert(session, data, ttl);
-  const record = { layout, row, source: session.lifecycle && (() => data as object) };
-  return session.mutate(layout.idText(row[layout.at.id]), replacement(record, partial, ttl));
 }
 
 /** Finds a record by a unique value, or inserts `data`, filled up with the filter's plain values. */

@@ -3,7 +3,8 @@ import type { Found } from '../query/finder';
 import type { Layout } from '../table/layout';
 import type { Table } from '../table/table';
 import type { Seen } from '../write/mutation';
-import { setOrigin } from './origin';
+import { takeBaseline } from './baseline';
+import { originOf, setOrigin } from './origin';
 
 /** A record as a guess for a later write. One with no stamp was never in Redis by itself. */
 export function asSeen(layout: Layout, stored: Stored): Seen | undefined {
@@ -19,8 +20,18 @@ export function toEntity<T>(
 ): T {
   const entity = layout.mapper.hydrate(stored.row, select);
   const seen = select ? undefined : asSeen(layout, stored);
-  setOrigin(entity, { table, layout, base: stored.row, seen, select });
+  const baseline = takeBaseline(layout, entity, stored.row, select, false);
+  setOrigin(entity, { table, layout, base: stored.row, seen, select, baseline });
   return entity as T;
+}
+
+/** Makes what `include` and `@AfterLoad` have put in an entity count as loaded, not as an edit. */
+export function finishLoading(entity: object, afterLoad: boolean): void {
+  const origin = originOf(entity)!;
+  const { layout, base, select } = origin;
+  layout.mapper.links?.rememberLoaded(entity);
+  if (!afterLoad) return;
+  setOrigin(entity, { ...origin, baseline: takeBaseline(layout, entity, base, select, true) });
 }
 
 /** One instance, or null, for each record that was looked for. */

@@ -1,9 +1,12 @@
 /** What each kind of write makes of a record. */
 import type { Row, Stored } from '../codec/types';
 import { DuplicateKeyError, NotFoundError, ValidationError } from '../errors';
-import { sameRow } from '../mapping/merge';
+import type { Lifecycle } from '../hooks/lifecycle';
+import { sameRow, substitute } from '../mapping/merge';
+import { changedBetween } from '../mapping/transients';
 import type { Layout } from '../table/layout';
-import type { Decision, Mutation } from '../write/mutation';
+import type { Decision, Edit, Mutation } from '../write/mutation';
+import { takeBaseline } from './baseline';
 
 type Lifetime = number | null | undefined;
 
@@ -26,7 +29,7 @@ export function existing(layout: Layout, id: string, before: Stored | null): Row
 }
 
 /** A new row under a later layout than the one that made it. */
-function carried(from: Layout, to: Layout, row: Row): Row {
+export function carried(from: Layout, to: Layout, row: Row): Row {
   return from === to ? row : to.mapper.createPartial(from.mapper.hydrate(row));
 }
 
@@ -42,22 +45,6 @@ export function insertion(
     decide(before, layout) {
       if (before) throw new DuplicateKeyError(layout.schema.name, layout.idValue(id));
       return carried(first, layout, row);
-    },
-  };
-}
-
-export function replacement(
-  { layout: first, row, source }: NewRecord,
-  partial: boolean,
-  ttl: Lifetime,
-): Mutation {
-  return {
-    ttl,
-    source,
-    partial,
-    decide(before, layout) {
-      const fresh = carried(first, layout, row);
-      return before ? layout.mapper.keepUndeclared(fresh, before.row) : fresh;
     },
   };
 }
@@ -78,23 +65,42 @@ export function stepping(
 }
 
 /** Lets a user's function change an instance. If it changes nothing, nothing is written. */
-export function editing(id: string, edit: (entity: never) => unknown, ttl: Lifetime): Mutation {
+export function editing(
+  id: string,
+  change: (entity: never) => unknown,
+  ttl: Lifetime,
+  lifecycle: Lifecycle | undefined,
+): Mutation {
+  const afterLoad = !!lifecycle?.hooks.AfterLoad;
   let latest: object | undefined;
+  let edit: Edit | undefined;
+  const apply = (layout: Layout, base: Row, entity: object) => {
+    const { mapper, schema } = layout;
+    const { shown, transients } = takeBaseline(layout, entity, base, undefined, afterLoad) ?? {};
+    if (afterLoad) mapper.links?.remember(entity);
+    const finish = (result: unknown): Decision => {
+      const captured = mapper.capture(entity, base);
+      const row = shown ? substitute(schema.fields, captured, shown, base) : captured;
+      const transientsChanged = changedBetween(transients, mapper.transients(entity)).length > 0;
+      latest = entity;
+      edit = { transientsChanged, view: shown && { stored: base, shown } };
+      if (!sameRow(schema.fields, base, row)) return row;
+      if (!transientsChanged && isReplacement(result, entity)) throw returnedCopy(schema.name);
+      return ttl === undefined ? undefined : base;
+    };
+    const result = change(entity as never);
+    const pending = typeof (result as PromiseLike<unknown> | undefined)?.then === 'function';
+    return pending ? Promise.resolve(result).then(finish) : finish(result);
+  };
   return {
     ttl,
     source: () => latest,
+    edit: () => edit,
     decide(before, layout) {
       const base = existing(layout, id, before);
-      const entity = (latest = layout.mapper.hydrate(base));
-      const finish = (result: unknown): Decision => {
-        const row = layout.mapper.capture(entity, base);
-        if (!sameRow(layout.schema.fields, base, row)) return row;
-        if (isReplacement(result, entity)) throw returnedCopy(layout.schema.name);
-        return ttl === undefined ? undefined : base;
-      };
-      const result = edit(entity as never);
-      const pending = typeof (result as PromiseLike<unknown> | undefined)?.then === 'function';
-      return pending ? Promise.resolve(result).then(finish) : finish(result);
+      const entity = layout.mapper.hydrate(base);
+      if (!afterLoad) return apply(layout, base, entity);
+      return lifecycle.afterLoad([entity]).then(() => apply(layout, base, entity));
     },
   };
 }

@@ -1,7 +1,9 @@
 import type { Row } from '../codec/types';
+import { pickFields } from '../mapping/undeclared';
 import type { Layout } from '../table/layout';
 import type { Table } from '../table/table';
 import type { Seen } from '../write/mutation';
+import type { Baseline } from './baseline';
 
 /** Where an entity came from, for `save` to tell what has changed since. */
 export interface Origin {
@@ -13,6 +15,7 @@ export interface Origin {
   readonly seen: Seen | undefined;
   /** The only top-level fields that it was loaded with. */
   readonly select: readonly number[] | undefined;
+  readonly baseline: Baseline | undefined;
 }
 
 class Identity {
@@ -39,6 +42,13 @@ class Marked extends Identity {
 
 export function originOf(entity: object): Origin | undefined {
   return Marked.get(entity);
+}
+
+/** The fields that some input was loaded with, if it is a loaded entity of a table's class. */
+export function loadedRow({ model }: Table, data: unknown): Row | undefined {
+  const origin = typeof data === 'object' && data !== null ? originOf(data) : undefined;
+  if (!origin || origin.table.model?.target !== model?.target) return undefined;
+  return origin.select ? pickFields(origin.base, origin.select) : origin.base;
 }
 
 export function setOrigin(entity: object, origin: Origin | undefined): void {

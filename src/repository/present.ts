@@ -5,7 +5,7 @@ import type { Found } from '../query/finder';
 import { loadChildren } from '../relations/include';
 import type { Includable } from '../relations/relations';
 import type { Written } from '../write/mutation';
-import { toEntities, toEntity } from './entities';
+import { finishLoading, toEntities, toEntity } from './entities';
 import type { Session } from './session';
 import { allOf } from './windowed';
 
@@ -46,6 +46,8 @@ async function finish(session: Session, found: Found, include: readonly Includab
     entities.forEach((entity, at) => entity && (entity[relation.property] = values[at]));
   });
   await session.lifecycle?.afterLoad(entities);
+  const afterLoad = !!session.lifecycle?.hooks.AfterLoad;
+  for (const entity of entities) if (entity) finishLoading(entity, afterLoad);
   return entities;
 }
 
@@ -75,7 +77,10 @@ export function presentWritten<T>(session: Session, written: Written): T | Promi
   const { lifecycle } = session;
   if (!lifecycle?.hooks.AfterLoad) return entity;
   return lifecycle.afterLoad([entity]).then(
-    () => entity,
+    () => {
+      finishLoading(entity, true);
+      return entity;
+    },
     (cause: unknown) => {
       throw session.holdsWrites ? cause : new AfterHookError(written, 'AfterLoad', cause);
     },

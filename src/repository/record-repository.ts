@@ -13,14 +13,16 @@ import type {
 } from '../schema/markers';
 import { resolvePath, valueAt } from '../schema/paths';
 import type { Written } from '../write/mutation';
-import { findOrInsert, insert, insertMany, upsert } from './creation';
+import { checkData, idArgument } from './arguments';
+import { findOrInsert, insert, insertMany } from './creation';
 import { lifetimeOption, startingLifetime, toLifetime, type WriteOptions } from './deadline';
 import { DELETION, editing, extending, perLayout, stepping } from './mutations';
 import { operate } from './operate';
-import { originOf } from './origin';
+import { loadedRow, originOf } from './origin';
 import { present, presentOne, presentWritten } from './present';
 import { assertSavable, inTurn, saveLoaded, saveNew } from './save';
 import type { Session, SessionSource } from './session';
+import { replace, upsert } from './upsert';
 
 /** The option of every find method that loads relations. */
 export interface Including<Key> {
@@ -76,15 +78,16 @@ export class RecordRepository<T extends object> {
   /** Stores a new record. */
   insert(data: InsertData<T>, options?: WriteOptions): Promise<T> {
     const { session } = this;
-    return this.written('insert', undefined, () =>
-      insert(session, data, startingLifetime(session.table, options)),
-    );
+    return this.written(session, 'insert', undefined, () => {
+      checkData(session.table, 'insert', data);
+      return insert(session, data, startingLifetime(session.table, options));
+    });
   }
 
   /** Stores new records, each atomically. If any fails, an `InsertManyError` has every outcome. */
   insertMany(rows: readonly InsertData<T>[], options?: WriteOptions): Promise<T[]> {
     const { session } = this;
-    return operate(this.session, 'insertMany', undefined, () =>
+    return operate(session, 'insertMany', undefined, () =>
       insertMany(session, rows, startingLifetime(session.table, options)),
     );
   }
@@ -96,17 +99,27 @@ export class RecordRepository<T extends object> {
     options?: WriteOptions,
   ): Promise<{ entity: T; created: boolean }> {
     const { session } = this;
-    return operate(this.session, 'findOrInsert', undefined, () =>
+    return operate(session, 'findOrInsert', undefined, () =>
       findOrInsert(session, query, data, startingLifetime(session.table, options)),
     );
   }
 
-  /** Inserts a record, or replaces every declared field of the one with its id but `@CreatedAt`. */
-  upsert(data: InsertData<T>, options?: WriteOptions): Promise<T> {
+  /** Inserts a record, or changes the given fields of the one with its id, as a patch does. */
+  upsert(data: InsertData<T> | Patch<T>, options?: WriteOptions): Promise<T> {
     const { session } = this;
-    return this.written('upsert', undefined, () =>
-      upsert(session, data, startingLifetime(session.table, options)),
-    );
+    return this.written(session, 'upsert', undefined, () => {
+      checkData(session.table, 'upsert', data);
+      return upsert(session, data, options);
+    });
+  }
+
+  /** Inserts a record, or replaces every declared field of the one with its id but `@CreatedAt`. */
+  replace(data: InsertData<T>, options?: WriteOptions): Promise<T> {
+    const { session } = this;
+    return this.written(session, 'replace', undefined, () => {
+      checkData(session.table, 'replace', data);
+      return replace(session, data, options);
+    });
   }
 
   /** Writes the changed fields of a loaded entity, or inserts a new instance. Returns that object. */
@@ -116,7 +129,7 @@ export class RecordRepository<T extends object> {
   ): Promise<E> {
     const { session } = this;
     const { table } = session;
-    return operate(this.session, 'save', undefined, async () => {
+    return operate(session, 'save', undefined, async () => {
       assertSavable(table, entity);
       await inTurn(entity, async () => {
         const origin = originOf(entity);
@@ -134,18 +147,17 @@ export class RecordRepository<T extends object> {
     options?: WriteOptions,
   ): Promise<T> {
     const { session } = this;
-    return this.written('update', id, () => {
+    return this.written(session, 'update', id, () => {
       const { layout } = session.table;
-      const text = layout.idText(id);
+      const text = idArgument(session.table, 'update', id);
       const ttl = lifetimeOption(session.table, options);
       const { lifecycle } = session;
       if (typeof change === 'function') {
-        const edit = lifecycle?.hooks.AfterLoad
-          ? (entity: T) => lifecycle.afterLoad([entity]).then(() => change(entity))
-          : change;
-        return session.mutate(text, editing(text, edit, ttl));
+        return session.mutate(text, editing(text, change, ttl, lifecycle));
       }
-      const patch = perLayout(layout, ({ mapper }) => mapper.patch(change));
+      checkData(session.table, 'update', change);
+      const loaded = loadedRow(session.table, change);
+      const patch = perLayout(layout, ({ mapper }) => mapper.patch(change, loaded));
       return session.mutate(text, stepping(text, patch, ttl, lifecycle && (() => change)));
     });
   }
@@ -158,9 +170,9 @@ export class RecordRepository<T extends object> {
     options?: WriteOptions,
   ): Promise<Amount<T, P>> {
     const { session } = this;
-    return operate(this.session, 'increment', id, async () => {
+    return operate(session, 'increment', id, async () => {
       const { layout } = session.table;
-      const text = layout.idText(id);
+      const text = idArgument(session.table, 'increment', id);
       let value: unknown;
       const step = perLayout(layout, ({ mapper }) => {
         const add = mapper.increment(field, by);
@@ -195,8 +207,8 @@ export class RecordRepository<T extends object> {
   ): Promise<Loaded<T, Field, Key> | null> {
     const { session } = this;
     const { table } = session;
-    return operate(this.session, 'findById', id, async () => {
-      const text = table.layout.idText(id);
+    return operate(session, 'findById', id, async () => {
+      const text = idArgument(table, 'findById', id);
       const { rest, include } = splitInclude(session, options);
       const select = this.selection(rest, FIND_BY_ID_OPTIONS);
       if (options?.touch === undefined) {
@@ -231,7 +243,7 @@ export class RecordRepository<T extends object> {
   ): Promise<(Loaded<T, Field, Key> | null)[]> {
     const { session } = this;
     const { table } = session;
-    return operate(this.session, 'findByIds', ids, async () => {
+    return operate(session, 'findByIds', ids, async () => {
       const entity = table.declared.name;
       if (!Array.isArray(ids)) {
         throw new ValidationError(`findByIds on ${entity} takes an array.`, { entity });
@@ -248,7 +260,7 @@ export class RecordRepository<T extends object> {
     query: Query<T, Field> & Including<Key>,
   ): Promise<Loaded<T, Field, Key> | null> {
     const { session } = this;
-    return operate(this.session, 'findOne', undefined, async () => {
+    return operate(session, 'findOne', undefined, async () => {
       const { rest, include } = splitInclude(session, query);
       return presentOne<Loaded<T, Field, Key>>(session, await session.first(rest), include);
     });
@@ -292,9 +304,14 @@ export class RecordRepository<T extends object> {
     return layout.shardOf(text).keys.record(text).key;
   }
 
-  private written(operation: string, id: unknown, write: () => Promise<Written>): Promise<T> {
-    return operate(this.session, operation, id, () =>
-      write().then((written) => presentWritten<T>(this.session, written)),
+  private written(
+    session: Session,
+    operation: string,
+    id: unknown,
+    write: () => Promise<Written>,
+  ): Promise<T> {
+    return operate(session, operation, id, () =>
+      write().then((written) => presentWritten<T>(session, written)),
     );
   }
 
@@ -304,15 +321,17 @@ export class RecordRepository<T extends object> {
     mutation: () => typeof DELETION,
   ): Promise<boolean> {
     const { session } = this;
-    return operate(this.session, operation, id, () =>
-      session.mutate(session.table.layout.idText(id), mutation()).then(({ before }) => !!before),
+    return operate(session, operation, id, () =>
+      session
+        .mutate(idArgument(session.table, operation, id), mutation())
+        .then(({ before }) => !!before),
     );
   }
 
   private lifetimeOf(operation: string, id: unknown): Promise<number | null | undefined> {
     const { session } = this;
-    return operate(this.session, operation, id, () =>
-      session.lifetime(session.table.layout.idText(id)),
+    return operate(session, operation, id, () =>
+      session.lifetime(idArgument(session.table, operation, id)),
     );
   }
 

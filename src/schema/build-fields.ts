@@ -145,12 +145,21 @@ function instantiate(target: Class, site: Site): Record<string, unknown> {
   }
 }
 
-/** Whether a property is a method, or a getter with no setter. */
-function isReadOnly(target: Class, property: string): boolean {
-  const found = lineage(target)
+function inheritedDescriptor(target: Class, property: string): PropertyDescriptor | undefined {
+  return lineage(target)
     .map((owner) => Object.getOwnPropertyDescriptor(owner.prototype, property))
     .findLast((descriptor) => descriptor !== undefined);
+}
+
+/** Whether a property is a method, or a getter with no setter. */
+function isReadOnly(target: Class, property: string): boolean {
+  const found = inheritedDescriptor(target, property);
   return found !== undefined && found.set === undefined;
+}
+
+function hasSetter(target: Class, fresh: object, property: string): boolean {
+  const own = Object.getOwnPropertyDescriptor(fresh, property);
+  return (own ?? inheritedDescriptor(target, property))?.set !== undefined;
 }
 
 /** Whether a constructor made this initial value out of an argument that it did not get. */
@@ -225,5 +234,6 @@ export function buildClass(target: Class, site: Site): BuiltClass {
   allNotes(target)
     .filter((note) => note.decorator === 'Index' && note.property === undefined)
     .forEach(use);
-  return { fields, members, model: { target, fields: models, transient } };
+  const setters = new Set([...members.keys()].filter((one) => hasSetter(target, fresh, one)));
+  return { fields, members, model: { target, fields: models, transient, setters } };
 }

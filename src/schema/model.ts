@@ -19,6 +19,8 @@ export interface ClassModel {
   readonly fields: ReadonlyMap<string, FieldModel>;
   /** The properties that are not stored, relations among them. */
   readonly transient: ReadonlySet<string>;
+  /** The properties, stored or not, that have a setter. */
+  readonly setters: ReadonlySet<string>;
 }
 
 /** The names of the methods of each hook that a class has, in the order in which they run. */

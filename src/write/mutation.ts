@@ -14,7 +14,10 @@ export type Decision = Row | null | undefined;
 export interface Mutation {
   /** It may be called again after a conflict. Giving `before.row` itself changes only `ttl`. */
   decide(before: Stored | null, layout: Layout): Decision | Promise<Decision>;
-  /** Milliseconds to live; null for no deadline; undefined to keep the deadline. */
+  /**
+   * Milliseconds to live; null for no deadline; undefined to keep the deadline. It may be a
+   * getter whose value `decide` settles, so read it after `decide`, and do not copy it.
+   */
   readonly ttl?: number | null;
   /** It deletes without looking, so only the indexed fields need to be read. */
   readonly blind?: boolean;
@@ -26,8 +29,22 @@ export interface Mutation {
   readonly removes?: boolean;
   /** Its row may lack required fields, until the before-hooks have run. */
   readonly partial?: boolean;
+  /** `@BeforeInsert` has run on its row already. */
+  readonly prepared?: boolean;
   /** The caller's object, whose transient properties hooks and validators may read. */
   readonly source?: () => object | undefined;
+  /** What the hooks must know of an entity that the caller changed in place, as of the last `decide`. */
+  readonly edit?: () => Edit | undefined;
+}
+
+/** The caller's change to a loaded entity, beyond its stored fields. */
+export interface Edit {
+  /** A transient property has changed, so `@BeforeUpdate` runs even if no stored field has. */
+  readonly transientsChanged: boolean;
+  /** The fields as they were loaded, and as `@AfterLoad` showed them, if those differ. */
+  readonly view: { readonly stored: Row; readonly shown: Row } | undefined;
+  /** Takes the instance that `@BeforeUpdate` ran on, and its row. It may throw to stop the write. */
+  readonly onHooked?: (entity: object, row: Row) => void;
 }
 
 /** What a mutation found and what it left. They are the same object if it wrote nothing. */

@@ -4,7 +4,7 @@ import { family, openFamily, rows } from '../relations/family';
 import { sandbox } from '../support/store';
 
 const id = fc.integer({ min: 1, max: 4 });
-const kinds = ['insert', 'upsert', 'update', 'delete', 'addParent', 'deleteParent'];
+const kinds = ['insert', 'replace', 'update', 'delete', 'addParent', 'deleteParent'];
 const call = fc.record({
   kind: fc.constantFrom(...kinds),
   id,
@@ -13,7 +13,7 @@ const call = fc.record({
 });
 
 function perform({ kind, id, parentId }, parents, children) {
-  if (kind === 'addParent') return parents.upsert({ id });
+  if (kind === 'addParent') return parents.replace({ id });
   if (kind === 'deleteParent') return parents.delete(id);
   if (kind === 'update') return children.update(id, { parentId });
   return children[kind](kind === 'delete' ? id : { id, parentId });
@@ -36,7 +36,7 @@ test.each(['cascade', 'setNull'])(
             : perform(one, parents, children),
         ),
       );
-      await children.upsert({ id: 9, parentId: null });
+      await children.replace({ id: 9, parentId: null });
       for await (const { kind, id, entity } of feed) {
         expect(replica.has(id)).toBe(kind !== 'insert');
         if (kind === 'delete') replica.delete(id);

@@ -26,7 +26,7 @@ describe.each([...FORMATS.slice(0, 2), ['partitions', { partitions: 3 }]])('%s',
     return seconds && Math.round(seconds / 100) * 100;
   };
 
-  test('insert and upsert start the ttl of the entity, and other writes keep the deadline', async () => {
+  test('insert and replace start the ttl of the entity, and other writes keep the deadline', async () => {
     const { users, store, User, client } = await shop({ ...options, ttl: 900 }, { topology });
     await users.insert({ id: 1 });
     expect(await left(users, 1)).toBe(900);
@@ -40,7 +40,7 @@ describe.each([...FORMATS.slice(0, 2), ['partitions', { partitions: 3 }]])('%s',
     await store.transaction((tx) => tx.repository(User).increment(1, 'score'));
     expect(await left(users, 1)).toBe(600);
     expect(await client.ttl(users.keyOf(1))).toBeGreaterThan(550);
-    await users.upsert({ id: 1 });
+    await users.replace({ id: 1 });
     expect(await left(users, 1)).toBe(900);
     await expectClean(store, 1);
   });
@@ -50,6 +50,7 @@ describe.each([...FORMATS.slice(0, 2), ['partitions', { partitions: 3 }]])('%s',
     const writes = [
       (ttl) => users.insertMany([{ id: 1 }], { ttl }),
       (ttl) => users.upsert({ id: 1 }, { ttl }),
+      (ttl) => users.replace({ id: 1 }, { ttl }),
       async (ttl) => users.save(await users.findById(1), { ttl }),
       (ttl) => users.update(1, {}, { ttl }),
       (ttl) => users.update(1, () => {}, { ttl }),

@@ -29,7 +29,7 @@ async function fight(store) {
   const [id, wanted] = [random.int(NAMES * 2), `name${random.int(NAMES)}`];
   await random.pick([
     () => players.insert({ id, name: wanted }),
-    () => players.upsert({ id, name: wanted }, { ttl: random.pick([0.02, null]) }),
+    () => players.replace({ id, name: wanted }, { ttl: random.pick([0.02, null]) }),
     () => players.update(id, { name: wanted }),
     () => players.delete(id),
   ])();

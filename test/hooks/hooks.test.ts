@@ -97,6 +97,8 @@ test.each<[string, any, string[]]>([
   ['upsert with no id', (p) => p.upsert({ title: 'B' }), inserted],
   ['save of a new instance', (p) => p.save(fresh('B')), inserted],
   ['upsert', (p) => p.upsert({ id: 'a', title: 'A', views: 1 }), updated],
+  ['replace of a new id', (p) => p.replace({ id: 'b', title: 'B' }), inserted],
+  ['replace', (p) => p.replace({ id: 'a', title: 'A', views: 1 }), updated],
   ['save', async (p) => p.save(Object.assign(await p.findById('a'), { views: 1 })), updated],
   ['a patch', (p) => p.update('a', { views: 1 }), updated],
   ['a function', (p) => p.update('a', (page) => void page.views++), updated],

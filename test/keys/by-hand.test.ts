@@ -26,7 +26,7 @@ describe.each(['hash', 'protobuf'])('%s', (storage) => {
     const before = await client.dumpBuffer(key);
     for (const write of [
       () => users.insert({ id: 1 }),
-      () => users.upsert({ id: 1 }),
+      () => users.replace({ id: 1 }),
       () => users.insert({ id: 2, name: 'a' }),
       () => store.transaction((tx) => tx.repository(User).insert({ id: 1 })),
     ]) {

@@ -19,7 +19,7 @@ describe.each([{}, { storage: 'protobuf' }, { buckets: 2 }])('with %j', (options
     const users = store.repository(New) as any;
     expect(await users.findById(1)).toMatchObject({ land: 'DE', plan: 'free' });
     await users.update(1, { nick: 'n', plan: 'paid' });
-    await old.upsert({ ...rowOf(1), country: 'US' });
+    await old.replace({ ...rowOf(1), country: 'US' });
     expect(await users.findById(1)).toMatchObject({ land: 'US', nick: 'n', plan: 'paid' });
     expect(await store.migrate()).toEqual({ steps: [], problems: [] });
   });

@@ -13,8 +13,8 @@ export function startTraffic(repositories, { ids, ttl = false, tolerated = /^$/ 
         const id = int(ids);
         const options = ttl && chance(0.5) ? { ttl: pick([0.005, 0.05, 600]) } : {};
         const write = pick([
-          () => users.upsert(rowOf(id), options),
-          () => users.upsert(rowOf(id), options),
+          () => users.replace(rowOf(id), options),
+          () => users.replace(rowOf(id), options),
           () => users.update(id, { country: pick(['CN', 'US', 'JP']), tags: [`t${int(9)}`] }),
           () => users.update(id, { email: `u${int(ids)}@example.com` }, options),
           () => users.delete(id),

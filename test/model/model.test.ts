@@ -35,9 +35,12 @@ class Model {
   }
   async insert(data) {
     if (this.records.has(data.id)) throw failure('DuplicateKeyError');
-    return this.upsert(data);
+    return this.replace(data);
   }
   async upsert(data) {
+    return this.put({ ...(this.records.get(data.id) ?? DEFAULTS), ...data });
+  }
+  async replace(data) {
     return this.put({ ...DEFAULTS, ...data });
   }
   async update(id, change) {
@@ -80,6 +83,8 @@ function randomCall(random, base, first) {
   return random.pick([
     (users) => users.insert({ id, ...data }),
     (users) => users.upsert({ id, ...data }),
+    (users) => users.upsert({ id, ...removed }),
+    (users) => users.replace({ id, ...data }),
     (users) => users.update(id, data),
     (users) => users.update(id, removed),
     (users) => users.update(id, (user) => void Object.assign(user, data)),

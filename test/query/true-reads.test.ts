@@ -38,7 +38,7 @@ test.each([
     const write = (id) => {
       if (stays(id)) return others.update(id, { score: random.int(2 * count) - count / 2 });
       return others
-        .upsert(random.chance(0.5) ? row(id) : { id, country: 'DE', bio: 'out' })
+        .replace(random.chance(0.5) ? row(id) : { id, country: 'DE', bio: 'out' })
         .then(() => random.chance(0.3) && others.delete(id));
     };
     const writers = range(16).map(async () => {

@@ -42,7 +42,7 @@ async function useEveryWrite(prefix, options) {
   try {
     await users.insertMany(range(30).map((id) => ({ id, email: `u${id}`, tags: ['a'] })));
     await users.findOrInsert({ where: { email: 'new' } }, { id: 50 });
-    await users.upsert({ id: 1, email: 'other' });
+    await users.replace({ id: 1, email: 'other' });
     await users.save(Object.assign(await users.findById(2), { note: 'n' }));
     await users.update(3, { bio: 'b' });
     await users.increment(4, 'score');

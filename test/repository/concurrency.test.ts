@@ -48,14 +48,14 @@ describe.each(FORMATS)('%s', (_, options) => {
     expect(Object.keys(await contents(box)).filter((key) => !key.includes(':idx:'))).toEqual([]);
   });
 
-  test('a reader during an upsert sees the old record or the new one', async () => {
+  test('a reader during a replace sees the old record or the new one', async () => {
     const versions = [
       { id: 2, country: 'CN', score: 1, note: 'n' },
       { id: 2, country: 'DE', score: 2, bio: 'b' },
     ];
-    await users.upsert(versions[0]);
+    await users.replace(versions[0]);
     for (const i of range(40)) {
-      const [, seen] = await Promise.all([users.upsert(versions[i % 2]), others.findById(2)]);
+      const [, seen] = await Promise.all([users.replace(versions[i % 2]), others.findById(2)]);
       expect(versions).toContainEqual(seen);
     }
   });

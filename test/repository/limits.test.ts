@@ -94,7 +94,7 @@ test('a full bucket says how to make room, and its records still change', async 
   await refused(items.insert({ id: -1 }), 'LimitError', {
     message: expect.stringMatching(/buckets/),
   });
-  await items.upsert({ id: 1 });
+  await items.replace({ id: 1 });
   await items.delete(2);
   await items.insert({ id: -1 });
 });

@@ -26,7 +26,7 @@ describe.each(FORMATS)('%s', (_, options) => {
     await refused(others.insert({ id: 9, email: 'new' }), 'DuplicateKeyError', { id: 9 });
     await refused(others.insert(LISI), 'DuplicateKeyError');
     await refused(others.insert({ id: 2, email: LISI.email }), 'UniqueViolationError', clash);
-    await refused(others.upsert({ id: 1, email: LISI.email }), 'UniqueViolationError', clash);
+    await refused(others.replace({ id: 1, email: LISI.email }), 'UniqueViolationError', clash);
     await refused(others.update(1, { email: LISI.email, score: 7 }), 'UniqueViolationError', clash);
     await refused(others.insert({ id: 2, typo: 1 }), 'ValidationError');
     await refused(others.insert({ email: 'b' }), 'ValidationError');
@@ -82,11 +82,11 @@ describe.each(FORMATS)('%s', (_, options) => {
     await refused(users.findOrInsert({ where: { email: 'b' } }, { id: 9 }), 'DuplicateKeyError');
   });
 
-  test('upsert inserts or replaces, and refuses a partial entity', async () => {
-    await users.upsert({ id: 9, note: 'n' });
-    await users.upsert({ id: 1, email: LISI.email });
+  test('replace inserts or replaces, and refuses a partial entity', async () => {
+    await users.replace({ id: 9, note: 'n' });
+    await users.replace({ id: 1, email: LISI.email });
     expect(await others.findById(9)).toEqual({ id: 9, country: 'CN', score: 0, note: 'n' });
-    await refused(users.upsert(await users.findById(9, { select: ['score'] })), 'ValidationError');
+    await refused(users.replace(await users.findById(9, { select: ['score'] })), 'ValidationError');
     await expectClean(box.store, 2);
   });
 

@@ -113,7 +113,7 @@ describe.each(FORMATS)('%s', (_, options) => {
       () => items.update(1, (item) => void item.a++),
       () => items.increment(1, 'a'),
       () => items.updateMany({ where: { id: 1 } }, { a: 7 }),
-      () => items.upsert({ id: 1, a: 8, created: new Date(0) }),
+      () => items.replace({ id: 1, a: 8, created: new Date(0) }),
     ]) {
       const { version, updated } = last;
       await until('the clock has moved', () => Date.now() > updated.getTime());

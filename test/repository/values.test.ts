@@ -124,7 +124,7 @@ describe.each(FORMATS)('%s', (_, options) => {
     const older = (await box.open([Older])).repository(Older);
     const newer = (await box.open([Newer])).repository(Newer);
     await newer.insert({ id: 1, count: 0, color: 'red' });
-    await older.upsert({ id: 1, count: 1 });
+    await older.replace({ id: 1, count: 1 });
     await older.update(1, { count: 2 });
     await older.update(1, (item) => void item.count++);
     await older.save(Object.assign(await older.findById(1), { count: 4 }));

@@ -1,0 +1,57 @@
+/** Which fields an object gives to a write that changes only those. */
+import type { Row } from '../codec/types';
+import { readField } from './accessors';
+import { classOf } from './classes';
+import { sameValue } from './equality';
+import type { ParentIds } from './links';
+import { UNSET } from './patch';
+import type { Shape } from './shape';
+import { refuse } from './site';
+
+type Properties = Record<string, unknown>;
+
+const AMBIGUOUS =
+  'may hold only the default of a new instance, which would overwrite the stored value; pass a plain object of the fields to change, or use replace to write them all';
+
+/** Some input as a patch: with the values of its getters, and the ids that follow its relations. */
+export function toPatch(shape: Shape, data: Properties, ids: ParentIds | undefined): Properties {
+  const isInstance = classOf(data) !== undefined;
+  if (!isInstance && !ids) return data;
+  if (isInstance) shape.checkInstance(data);
+  const patch = { ...data };
+  if (isInstance) for (const { property } of shape.slots) patch[property] = data[property];
+  for (const [{ property }, id] of ids ?? []) patch[property] = id === undefined ? UNSET : id;
+  return patch;
+}
+
+/** The patch of an upsert. It removes what a loaded entity has lost, and skips the kept fields. */
+export function toMergePatch(shape: Shape, given: Properties, loaded: Row | undefined): Properties {
+  const patch = { ...given };
+  for (const { property, position, field } of shape.slots) {
+    if (field.role) patch[property] = undefined;
+    else if (patch[property] === undefined && field.optional && loaded?.[position] !== undefined) {
+      patch[property] = UNSET;
+    }
+  }
+  return patch;
+}
+
+/**
+ * Nothing shows whether a new instance's field was set to its default or left at it. Writing it could
+ * lose the stored value, and skipping it could lose the caller's, so the check refuses to choose.
+ */
+export function compileDefaultsCheck(shape: Shape): (data: object) => (stored: Row) => void {
+  const slots = shape.slots.filter(({ defaulted, field }) => defaulted && !field.role);
+  const read = (object: object) => slots.map((slot) => readField(slot, object, undefined));
+  const first = shape.target && slots.length > 0 ? read(new shape.target()) : [];
+  return (data) => {
+    const [given, fresh] = [read(data), read(new shape.target!())];
+    return (stored) =>
+      slots.forEach(({ field: { type }, position, site }, at) => {
+        const same = (a: unknown, b: unknown) => sameValue(type, a, b, false);
+        if (given[at] === undefined || same(given[at], stored[position])) return;
+        // A default that varies, like the time or a random token, could be any value.
+        if (same(given[at], fresh[at]) || !same(first[at], fresh[at])) refuse(site, AMBIGUOUS);
+      });
+  };
+}

@@ -1,0 +1,113 @@
+/** Transient properties, at every depth, as input for hooks. */
+import { isDeepStrictEqual, types } from 'node:util';
+import { classOf } from './classes';
+import { UNSET } from './patch';
+import type { Shape, Slot } from './shape';
+import { isRecord, refuse } from './site';
+
+type Properties = Record<string, unknown>;
+
+/** The transient values in or under each top-level property, flattened for comparison. */
+export type Snapshot = ReadonlyMap<string, readonly unknown[]>;
+
+/** Whether a class, or one nested in it, has a transient property other than those in `except`. */
+export function hasTransients(shape: Shape, except: readonly string[] = []): boolean {
+  return shape.transient.some((one) => !except.includes(one)) || carriers(shape).length > 0;
+}
+
+const carriersByShape = new WeakMap<Shape, Slot[]>();
+
+/** The fields whose objects have transient properties. */
+function carriers(shape: Shape): Slot[] {
+  let slots = carriersByShape.get(shape);
+  if (!slots) {
+    slots = shape.slots.filter(({ element }) => element && hasTransients(element));
+    carriersByShape.set(shape, slots);
+  }
+  return slots;
+}
+
+/** Lists a value's parts, so that a change in place shows. An instance of a class is one part. */
+function flatten(value: unknown, parts: unknown[], seen: Set<object>): void {
+  if (typeof value !== 'object' || value === null || seen.has(value)) return void parts.push(value);
+  if (types.isDate(value)) return void parts.push(value.getTime());
+  const isCollection = Array.isArray(value) || types.isMap(value) || types.isSet(value);
+  if (!isCollection && classOf(value)) return void parts.push(value);
+  seen.add(value);
+  const members = isCollection ? [...(value as Iterable<unknown>)] : Object.entries(value);
+  parts.push(members.length);
+  for (const member of members) flatten(member, parts, seen);
+}
+
+function flattenProperty(object: Properties, property: string, parts: unknown[]): unknown[] {
+  try {
+    flatten(object[property], parts, new Set());
+  } catch {
+    // A getter may need a field that `select` left out.
+  }
+  return parts;
+}
+
+function flattenNested(shape: Shape, value: unknown, parts: unknown[]): unknown[] {
+  if (Array.isArray(value)) for (const one of value) flattenNested(shape, one, parts);
+  else if (isRecord(value)) {
+    for (const property of shape.transient) flattenProperty(value, property, parts);
+    for (const slot of carriers(shape)) flattenNested(slot.element!, value[slot.property], parts);
+  }
+  return parts;
+}
+
+/** An entity's transient values as they stand, without the top-level ones in `except`. */
+export function snapshot(shape: Shape, entity: object, except: readonly string[]): Snapshot {
+  const taken = new Map<string, unknown[]>();
+  for (const property of shape.transient) {
+    if (except.includes(property)) continue;
+    taken.set(property, flattenProperty(entity as Properties, property, []));
+  }
+  for (const { property, element } of carriers(shape)) {
+    taken.set(property, flattenNested(element!, (entity as Properties)[property], []));
+  }
+  return taken;
+}
+
+/** The top-level properties in or under which a transient value differs. */
+export function changedBetween(before: Snapshot | undefined, now: Snapshot | undefined): string[] {
+  if (!before || !now) return [];
+  return [...now].flatMap(([property, parts]) => {
+    const old = before.get(property) ?? [];
+    const same = old.length === parts.length && old.every((one, at) => Object.is(one, parts[at]));
+    return same ? [] : property;
+  });
+}
+
+/** Whether an element of the caller's array is not the one that the record has at its index. */
+function isOtherElement(shape: Shape, from: unknown, to: unknown): boolean {
+  if (!isRecord(from) || !isRecord(to) || classOf(from) !== shape.target) return false;
+  return shape.slots.some(
+    ({ property, element }) =>
+      !element && from[property] !== undefined && !isDeepStrictEqual(from[property], to[property]),
+  );
+}
+
+/** Gives `to` the transient values of `from`, and leaves its stored fields as they are. */
+export function copyTransients(shape: Shape, from: unknown, to: unknown): void {
+  if (Array.isArray(from) && Array.isArray(to)) {
+    to.forEach((one, at) => {
+      if (!isOtherElement(shape, from[at], one)) copyTransients(shape, from[at], one);
+    });
+  }
+  if (!isRecord(from) || !isRecord(to)) return;
+  const values = shape.transient
+    .map((property) => [property, from[property]] as const)
+    .filter(([, value]) => value !== undefined && value !== UNSET);
+  if (values.length > 0) shape.assign(to, Object.fromEntries(values));
+  for (const { property, element, site } of carriers(shape)) {
+    copyTransients(element!, from[property], to[property]);
+    // A patch reaches inside by dotted keys.
+    for (const [path, value] of Object.entries(from)) {
+      if (!path.startsWith(`${property}.`) || value === undefined || value === UNSET) continue;
+      if (!to[property]) refuse(site, 'does not exist yet; set the whole object');
+      copyTransients(element!, { [path.slice(property.length + 1)]: value }, to[property]);
+    }
+  }
+}
