@@ -138,8 +138,10 @@ export type {
   IdKey,
   Included,
   NoExtraKeys,
+  PartialData,
   PatchFields,
   Path,
+  Update,
   ValueAt,
 } from './schema/markers';
 export type { MemberDecorator, TypeDecorator } from './schema/registry';

@@ -7,8 +7,10 @@ import type {
   IdOf,
   Included,
   InsertData,
+  PartialData,
   Patch,
   RelationKey,
+  Update,
   ValueAt,
 } from '../schema/markers';
 import { resolvePath, valueAt } from '../schema/paths';
@@ -55,7 +57,9 @@ export interface FindByIdOptions<T, Field extends DataKey<T> = never> extends Lo
 const LOAD_OPTIONS = ['select', 'include'];
 const FIND_BY_ID_OPTIONS = [...LOAD_OPTIONS, 'touch'];
 
-type Amount<T, P extends string> = NonNullable<ValueAt<T, P>> extends bigint ? bigint : number;
+type Amount<T, P extends string> = (T extends unknown
+  ? [NonNullable<ValueAt<T, P>> extends bigint ? bigint : number]
+  : never)[0];
 
 /** All that can be done to records by their ids or unique values, in a transaction too. */
 export class RecordRepository<T extends object> {
@@ -95,7 +99,7 @@ export class RecordRepository<T extends object> {
   /** Finds a record by a unique value, or else inserts `data` with that value. */
   findOrInsert(
     query: Required<Pick<Filter<T>, 'where'>>,
-    data: Partial<InsertData<T>>,
+    data: PartialData<T>,
     options?: WriteOptions,
   ): Promise<{ entity: T; created: boolean }> {
     const { session } = this;
@@ -141,6 +145,7 @@ export class RecordRepository<T extends object> {
   }
 
   /** Applies a patch, or a function that changes the entity and runs again on a conflict. */
+  update(id: IdOf<T>, change: Update<T>, options?: WriteOptions): Promise<T>;
   update(
     id: IdOf<T>,
     change: Patch<T> | ((entity: T) => unknown),

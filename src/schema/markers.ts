@@ -121,6 +121,9 @@ type InsertFields<T> = [Marked<T, '~identifier' | '~defaulted'>] extends [never]
   : Inputs<T, Exclude<FieldKey<T>, Marked<T, '~defaulted'>>> &
       OptionalInputs<T, Marked<T, '~defaulted'>>;
 
+/** Some of the data for a new `T`. */
+export type PartialData<T> = (T extends unknown ? [Partial<InsertData<T>>] : never)[0];
+
 type PathsBelow<V, Depth extends unknown[]> =
   IsAny<V> extends true
     ? never
@@ -151,3 +154,8 @@ export type Patch<T> = (T extends unknown ? [PatchFields<T> & NoExtraKeys<FieldK
 
 /** What `Patch` is for a known class. */
 export type PatchFields<T> = { [P in Path<T> & string]?: Change<ValueAt<T, P>> };
+
+/** What `update` takes: a patch or a function. `Entity` stays `T` where `T` becomes its constraint. */
+export type Update<T, Entity = T> = (T extends unknown
+  ? [Patch<T> | ((entity: Entity) => unknown)]
+  : never)[0];

@@ -75,6 +75,9 @@ export class Base<T extends Owned> {
       await all.insert({ ...data, tenantId }),
       await all.insert(one),
       await all.upsert({ ...data, tenantId }),
+      await all.update(id, { tenantId, note: UNSET, 'address.city': 'a' }),
+      await all.update(id, (entity) => is<T>(entity)),
+      (await all.findOrInsert({ where: { tenantId } }, { visits: 1 })).entity,
       await all.update(one.id, { ...patch, tenantId }),
       await all.update(1, (entity) => (entity.visits += 1)),
       await all.save(one),
@@ -82,14 +85,14 @@ export class Base<T extends Owned> {
     await all.insertMany([data, { ...data, tenantId }]);
     await all.updateMany({ where: { tenantId } }, { visits: 0, note: UNSET, 'address.city': 'a' });
     await all.deleteMany({ where: { tenantId } });
-    await all.increment(id, 'visits', 2);
+    is<number>(await all.increment(id, 'visits', 2));
 
     // @ts-expect-error There is no such field.
     await all.insert({ tenantId, typo: 1 });
     // @ts-expect-error The value has the wrong type.
     await all.insert({ tenantId: 1 });
     // @ts-expect-error There is no such field.
-    await all.update(id, { typo: 1 });
+    await all.update(id, { tenantId, typo: 1 });
     // @ts-expect-error The value has the wrong type.
     await all.update(id, { visits: 'a' });
     // @ts-expect-error A required field cannot be removed.
@@ -102,13 +105,14 @@ export class Base<T extends Owned> {
     return this.all.insert({ ...data, tenantId });
   }
 
-  find(tx: Transaction, target: Class<T>, tenantId: string) {
-    return tx.repository(target).findOne({ where: { id: 1, tenantId } });
+  move(tx: Transaction, target: Class<T>, tenantId: string) {
+    return tx.repository(target).update(1, { tenantId });
   }
 }
 
 export async function unconstrained<T extends object>(all: Repository<T>, data: InsertData<T>) {
   await all.insert(data);
+  await all.update('a', (entity) => is<T>(entity));
   // @ts-expect-error No field is known.
   await all.find({ where: { name: 'a' } });
   // @ts-expect-error No field is known.
