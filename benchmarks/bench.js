@@ -43,6 +43,10 @@ const flags = program
   .option('--records <count>', "in place of each suite's own", count)
   .option('--rounds <count>', 'rounds to take the median of', count)
   .option('--duration <ms>', 'length of one turn in a round', count)
+  .option(
+    '--against <revision>',
+    'what the revision suite compares with; by default, the last release',
+  )
   .option('--quick', 'fewer records and one short round: a check, not a measurement')
   .option('--json', 'print every figure as JSON')
   .option('--profile <folder>', 'write V8 CPU profiles to this folder, from the project root')

@@ -1,15 +1,14 @@
 import { requireBuilt, requireProject } from '../harness/project.js';
 import { shapes } from '../workloads/shapes.js';
 
-const { Entity, Field, Index, PrimaryKey, Store } = requireBuilt('index');
-
 const TYPES = { string: String, int: 'int', boolean: Boolean, date: Date };
 
 /** Applies the decorators as compiled TypeScript would. */
-export function defineClass(fields, uniqueOptions) {
+export function defineClass(fields, uniqueOptions, build) {
+  const { Field, Index, PrimaryKey } = requireBuilt('index', build);
   class User {}
   for (const [position, { name, type, index, fields: inner }] of fields.entries()) {
-    const Inner = inner && defineClass(inner);
+    const Inner = inner && defineClass(inner, undefined, build);
     const options = { type: Inner ? () => Inner : TYPES[type], tag: position + 1 };
     (name === 'id' ? PrimaryKey : Field)(options)(User.prototype, name);
     if (index === 'unique') Index({ unique: true, ...uniqueOptions })(User.prototype, name);
@@ -18,16 +17,20 @@ export function defineClass(fields, uniqueOptions) {
   return User;
 }
 
-/** Settings: `entity`, the options of `@Entity`, and `unique`, those of each unique `@Index`. */
-export async function open({ redis, shape, ttl, entity, unique }) {
-  const User = defineClass(shapes[shape], unique);
+/**
+ * Settings: `entity`, the options of `@Entity`; `unique`, those of each unique `@Index`; and `build`,
+ * the folder of another build.
+ */
+export async function open({ redis, shape, ttl, entity, unique, build }) {
+  const { Entity, Store } = requireBuilt('index', build);
+  const User = defineClass(shapes[shape], unique, build);
   Entity('user', { ...entity, ...(ttl && { ttl }) })(User);
   const store = await Store.open({
     redis: redis.url ?? new (requireProject('ioredis').Cluster)(redis.nodes),
     prefix: redis.prefix,
     entities: [User],
   });
-  return clientOf(store, store.repository(User));
+  return { ...clientOf(store, store.repository(User)), User };
 }
 
 /** The calls that the records workload makes, on any repository of users. */

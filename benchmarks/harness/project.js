@@ -14,4 +14,5 @@ export const buildFolder = path.join(projectRoot, '.cache', 'benchmarks', 'dist'
 export const requireProject = createRequire(path.join(projectRoot, 'package.json'));
 
 /** Loads an entry point of the built package: `requireBuilt('index')` is `keywright`. */
-export const requireBuilt = (entry) => requireProject(path.join(buildFolder, entry));
+export const requireBuilt = (entry, folder = buildFolder) =>
+  requireProject(path.join(folder, entry));

@@ -1,0 +1,58 @@
+// The core operations against an earlier revision in one run, and what transactions cost other calls.
+import { hash, protobuf, variant } from '../contenders/roster.js';
+import { buildRevision } from '../harness/build.js';
+import { pivot, resultTables, THROUGHPUT, whole } from '../report/tables.js';
+import { rivalNamed, targetsAgainst } from '../report/targets.js';
+import { OPERATIONS } from '../workloads/operations.js';
+
+const LAST_RELEASE = '7590093';
+
+const module = new URL('../contenders/keywright-transactions.js', import.meta.url);
+const withTransactions = (name, transactions) => ({
+  ...variant(hash, name, { transactions }),
+  module,
+});
+
+export async function run({ compare, size, options }) {
+  const records = size(20_000, 2000);
+  const { commit, folder } = buildRevision(options.against ?? LAST_RELEASE);
+  const before = (one) => variant(one, `${one.name}-before`, { build: folder });
+  const each = { ...withTransactions('in-transaction', 'each'), operations: ['update'] };
+  const pairs = [
+    [hash, before(hash)],
+    [protobuf, before(protobuf)],
+    [each, before(each)],
+    [withTransactions('transaction-ended', 'ended'), before(hash)],
+    [withTransactions('transaction-running', 'running'), before(hash)],
+  ];
+  const { results } = await compare({
+    contenders: [...new Map(pairs.flat().map((one) => [one.name, one])).values()],
+    settings: { shape: 'user', records },
+    operations: OPERATIONS,
+    callers: [64, 1],
+    rounds: 9,
+  });
+  const ratios = pairs.flatMap(([{ name }, rival]) =>
+    targetsAgainst(results, { contender: name, rival: rivalNamed(rival.name), bound: 0 }).map(
+      (ratio) => ({ ...ratio, name }),
+    ),
+  );
+  const ratioTables = [...new Set(ratios.map(({ group }) => group))].map((group) =>
+    pivot(
+      `${group}, now / before`,
+      ratios.filter((one) => one.group === group),
+      {
+        row: ({ subject }) => subject,
+        column: ({ name }) => name,
+        cell: ({ ratio }) => `${ratio.toFixed(2)}×`,
+      },
+    ),
+  );
+  return {
+    notes: [
+      `${whole(records)} records; \`before\` is commit ${commit}. \`in-transaction\` makes each update in a transaction of its own. The last two make no call in one: a transaction has run and ended in the process, or stays open throughout.`,
+    ],
+    tables: [...ratioTables, ...resultTables(results, [THROUGHPUT])],
+    data: { results },
+  };
+}
