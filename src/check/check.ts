@@ -1,5 +1,6 @@
 import { clearCell } from '../commit/plan';
 import { ID_INDEX } from '../indexes/index-codec';
+import { RelatedTables } from '../relations/related-tables';
 import type { Layout } from '../table/layout';
 import { StaleSchema } from '../table/stale';
 import type { Table } from '../table/table';
@@ -9,6 +10,7 @@ import { checkClaims } from './claims';
 import { Inspection } from './inspection';
 import { checkMembers, readMembers } from './members';
 import { checkOptionKinds } from './options';
+import { orphansAmong } from './orphans';
 import { checkPages } from './pages';
 import { checkCensus } from './records';
 import { Findings, type CheckReport, type Problem, type Progress } from './report';
@@ -31,6 +33,7 @@ class TableCheck {
     private readonly table: Table,
     private readonly options: CheckOptions,
     private readonly findings: Findings,
+    private readonly related: RelatedTables,
   ) {}
 
   /** Gives the number of records. */
@@ -48,6 +51,7 @@ class TableCheck {
     let done = 0;
     for await (const census of takeCensus(layout)) {
       await checkCensus(inspection, census);
+      await this.checkParents(inspection, census.records);
       await this.rebuildIfNeeded(inspection);
       this.tell('records', (done += census.records.length));
     }
@@ -59,6 +63,16 @@ class TableCheck {
     }
     for (const problem of this.pending) this.findings.add({ ...problem, mended: true });
     return listed + inspection.unlisted;
+  }
+
+  private checkParents(inspection: Inspection, all: string[]): Promise<void> {
+    const { layout } = inspection;
+    return inspection.examine(all, async (ids) =>
+      (await orphansAmong(this.table, layout, ids, this.related)).map(({ id, field }) => {
+        const { key } = layout.shardOf(id).keys.record(id);
+        return { item: id, sighting: { kind: 'orphan-record', id, field, key } };
+      }),
+    );
   }
 
   private async checkClaims(inspection: Inspection): Promise<void> {
@@ -128,7 +142,12 @@ export async function checkTables(
   const findings = new Findings();
   let records = 0;
   for (const table of tables) {
-    const check = new TableCheck(table, options, findings);
+    const check = new TableCheck(
+      table,
+      options,
+      findings,
+      new RelatedTables(table.context, tables),
+    );
     await table.refresh(table.layout);
     records += await table.attempt((layout) => check.run(layout));
     if (options.repair) await table.settle();

@@ -3,6 +3,7 @@ import type { Layout } from '../table/layout';
 export type ProblemKind =
   | 'missing-record'
   | 'corrupt-record'
+  | 'orphan-record'
   | 'stray-key'
   | 'wrong-type'
   | 'missing-member'
@@ -30,6 +31,8 @@ export interface Problem {
   readonly index?: string;
   /** The record's id. A bigint is given as its digits. */
   readonly id?: string | number;
+  /** For `'orphan-record'`, the property that holds the id of no parent. */
+  readonly field?: string;
   /** For `'duplicate-value'`, the record that holds the claim. */
   readonly ownerId?: string | number;
   /** The Redis key at fault. */
@@ -88,6 +91,6 @@ export class Findings {
   }
 }
 
-export function nameOf({ kind, entity, index, id, key }: Problem): string {
-  return JSON.stringify([entity, kind, index, id, key]);
+export function nameOf({ kind, entity, index, id, key, field }: Problem): string {
+  return JSON.stringify([entity, kind, index, id, key, field]);
 }

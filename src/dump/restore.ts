@@ -1,9 +1,12 @@
+import { reportOrphans, type OrphanReport } from '../check/orphans';
 import type { Context } from '../context';
 import { KeywrightError, ValidationError } from '../errors';
 import { eachRecord, hearClocks, place } from '../import/placement';
 import { sameFields } from '../mapping/equality';
+import { RelatedTables } from '../relations/related-tables';
 import { isKnownFormat } from '../table/format';
 import type { Layout } from '../table/layout';
+import type { Table } from '../table/table';
 import { IdGenerator } from '../write/id-generator';
 import type { SectionLine } from './format';
 import { readLines, type Line } from './lines';
@@ -26,7 +29,7 @@ export interface RestoreOptions {
   onRejected?: (rejected: RejectedLine) => void | Promise<void>;
 }
 
-export interface RestoreReport {
+export interface RestoreReport extends OrphanReport {
   restored: number;
   /** Stored already, with the same values. */
   unchanged: number;
@@ -43,6 +46,7 @@ class Restore {
   readonly report: RestoreReport = { restored: 0, unchanged: 0, expired: 0, rejected: 0 };
   private state: 'start' | 'inside' | 'ended' = 'start';
   private target: Target | undefined;
+  private readonly written: Table[] = [];
   /** What the dump's end should say. */
   private seen = { entities: 0, records: 0 };
   private last = 0;
@@ -72,6 +76,8 @@ class Restore {
   async finish(): Promise<void> {
     if (this.state === 'start') throw new ValidationError('The dump is empty.');
     await this.closeSection();
+    const related = new RelatedTables(this.context, this.written);
+    Object.assign(this.report, await reportOrphans(this.written, related));
     if (this.state === 'ended') return;
     this.report.incomplete = `The dump is cut off after line ${this.last}: its last line is missing.`;
   }
@@ -126,6 +132,7 @@ class Restore {
     this.seen.entities++;
     const { table } = this.target;
     if (!table || dryRun) return;
+    this.written.push(table);
     await hearClocks(table);
     if (section.sequence) await raiseSequence(table, section.sequence);
   }

@@ -4,7 +4,7 @@ import type { Context } from '../context';
 import { SchemaError, ValidationError } from '../errors';
 import { isTagName } from '../schema/options';
 import { reconcile } from '../schema/reconcile';
-import type { FieldSchema } from '../schema/types';
+import type { EntitySchema, FieldSchema, RelationSchema } from '../schema/types';
 import { openStoredTables } from '../store/stored-tables';
 import { Catalog } from '../table/catalog';
 import { Layout } from '../table/layout';
@@ -18,6 +18,7 @@ export interface Target {
 }
 
 const KINDS = 'string number int boolean bigint date bytes json enum object'.split(' ');
+const RULES = ['restrict', 'cascade', 'setNull'];
 const MAX_PARTITIONS = 16_384;
 
 function areFields(fields: readonly FieldSchema[]): boolean {
@@ -27,6 +28,12 @@ function areFields(fields: readonly FieldSchema[]): boolean {
     if (kinds !== 'string,string,boolean,boolean' || !KINDS.includes(element.kind)) return false;
     return element.kind !== 'object' || areFields(element.fields);
   });
+}
+
+function areRelations({ fields, relations = [], referencedBy = [] }: EntitySchema): boolean {
+  const isRelation = ({ field, parent, onDelete }: RelationSchema) =>
+    fields.some(({ name }) => name === field) && isTagName(parent) && RULES.includes(onDelete);
+  return relations.every(isRelation) && referencedBy.every(isTagName);
 }
 
 /** A layout for a section's own schema, which shows that the schema is whole before it is stored. */
@@ -45,7 +52,8 @@ function trialLayout(
       ['hash', 'protobuf'].includes(schema.storage) &&
       isCount(schema.partitions, MAX_PARTITIONS) &&
       isCount(schema.buckets ?? 1, Infinity) &&
-      areFields(schema.fields);
+      areFields(schema.fields) &&
+      areRelations(schema);
     return whole
       ? new Layout(context, schema, { format: 0, epoch: 0, schema, text: '' })
       : undefined;

@@ -1,7 +1,10 @@
+import { reportOrphans } from '../check/orphans';
 import type { Row } from '../codec/types';
 import { KeywrightError, ValidationError } from '../errors';
 import { validate } from '../hooks/validation';
 import { sameValue } from '../mapping/equality';
+import { RelatedTables } from '../relations/related-tables';
+import { Rules } from '../relations/rules';
 import { startingLifetime } from '../repository/deadline';
 import type { Class } from '../schema/types';
 import type { Validator } from '../schema/validator';
@@ -34,6 +37,7 @@ function withOwnHistory(layout: Layout, row: Row): Row {
 class Import {
   readonly report: ImportReport = { imported: 0, skipped: 0, rejected: 0, rejections: [] };
   private readonly ledger: Ledger;
+  private readonly rules: Rules;
   private converter: Converter;
 
   constructor(
@@ -42,6 +46,7 @@ class Import {
     private readonly validators: readonly Validator[],
   ) {
     this.ledger = new Ledger(table.context, table.declared.name);
+    this.rules = new Rules(new RelatedTables(table.context, [table]));
     this.converter = new Converter(table.layout, settings);
   }
 
@@ -58,7 +63,9 @@ class Import {
       await this.importBatch(batch);
       settings.onProgress?.(report.imported + report.skipped + report.rejected);
     }
-    if (!settings.dryRun) await new IdGenerator(table).skipTaken();
+    if (settings.dryRun) return;
+    await new IdGenerator(table).skipTaken();
+    Object.assign(report, await reportOrphans([table], this.rules.tables));
   }
 
   private async importBatch(batch: SourceRecord[]): Promise<void> {
@@ -93,6 +100,7 @@ class Import {
       await validate(validator, schema, transient, layout.mapper.hydrate(row));
     }
     const expires = expiryOf(record, settings.deadline) ?? this.startingExpiry(layout, id);
+    if (expires !== null && layout.schema.referencedBy) await this.rules.assertMayExpire(table);
     const holder = settings.dryRun
       ? ((await layout.load([id]))[0] ?? 'stored')
       : await place(table, layout, { id, row, expires });

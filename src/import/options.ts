@@ -1,3 +1,4 @@
+import type { OrphanReport } from '../check/orphans';
 import { ValidationError } from '../errors';
 import { checkOptions } from '../query/parse';
 import { CHOICES } from './choices';
@@ -51,7 +52,7 @@ export interface ImportOptions extends Spelling {
   onProgress?: (records: number) => void;
 }
 
-export interface ImportReport {
+export interface ImportReport extends OrphanReport {
   imported: number;
   /** Imported by an earlier run, stored already with the same values, or expired meanwhile. */
   skipped: number;

@@ -13,6 +13,7 @@ import { drain, indexLevels, unlink } from './drain';
 import { Journal } from './journal';
 import { planMigration, type MigrationPlan } from './plan';
 import { rehearse } from './rehearse';
+import { withoutUnusedRelations } from './relations';
 import { Rewriter } from './rewriter';
 import type { MigrateOptions, MigrationStep, Transform } from './types';
 import { assertExpected, assertReachable } from './versions';
@@ -81,7 +82,7 @@ export class Migration {
     const { status, action, subject } = step;
     if (status === 'kept') return status;
     const stopped =
-      this.givenUp ||
+      (this.givenUp && action !== 'drop-relation') ||
       this.keepsOldIndex(step) ||
       (action === 'build-index' && this.journal.blocked.has(subject));
     return stopped && action !== 'abort' ? 'blocked' : this.options.dryRun ? 'planned' : 'done';
@@ -117,6 +118,9 @@ export class Migration {
       !this.steps!.some((step) => step.action === action && step.subject === subject);
     this.steps.push(...plan.steps.filter(isNew));
     if (conversion) return this.copy(entry, conversion, plan);
+    const untied =
+      options.drop && (await withoutUnusedRelations(this.catalog, entry.schema, table.declared));
+    if (untied) return this.advance(entry, { schema: untied });
     if (!plan.rewrite) return this.alignIndexes(entry, plan);
     const { target, version } = plan.rewrite;
     return this.advance(entry, { conversion: { phase: 'copy', target, version } });

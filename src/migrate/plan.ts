@@ -6,6 +6,7 @@ import type { EntitySchema, FieldSchema } from '../schema/types';
 import type { CatalogEntry } from '../table/catalog';
 import { declaredFields, makeWay, undeclaredNames } from './fields';
 import { planIndexes, type IndexChanges } from './plan-indexes';
+import { undeclaredRelations } from './relations';
 import type { MigrationStep, Transform } from './types';
 
 /** A rewrite of every record. */
@@ -68,6 +69,11 @@ export function planMigration(
     transforms.map((transform) => String(transform.version)),
   );
   add('drop-field', undeclared, drop ? 'planned' : 'kept');
+  add(
+    'drop-relation',
+    undeclaredRelations(stored, declared).map(({ field }) => field),
+    dropping.indexes ? 'planned' : 'kept',
+  );
   add('drop-index', drops);
   add('drop-index', spared, 'kept');
   add(

@@ -13,6 +13,7 @@ import { Layout } from '../table/layout';
 import { shownFields, withoutBounds } from './fields';
 import type { Journal } from './journal';
 import type { Rewrite } from './plan';
+import { ParentCheck } from './relations';
 
 /** A record as the target should hold it. */
 export interface Rewritten {
@@ -39,6 +40,7 @@ export class Rewriter {
   private readonly mapper: Mapper<object>;
   /** The hash fields that the source knows, if its records are hashes. */
   private readonly known: ReadonlySet<string> | undefined;
+  private readonly parents: ParentCheck;
 
   constructor(
     context: Context,
@@ -56,6 +58,7 @@ export class Rewriter {
       { ...schema, fields: shownFields(schema.fields, shown) },
       entry,
     );
+    this.parents = new ParentCheck(this.source, rewrite.target);
     // As if the id were generated, so that it may be missing until it is filled in.
     this.mapper = createMapper(
       { ...rewrite.target, fields: shown, generate: 'uuid' },
@@ -77,13 +80,17 @@ export class Rewriter {
       if (!stored || stored === DAMAGED || !fact) return [];
       try {
         this.assertRoomFor(stored.row, fact.deadline, fact.foreign);
-        return [{ id, row: await this.convert(id, stored.row), deadline: fact.deadline }];
+        const before = stored.row;
+        return [{ id, before, row: await this.convert(id, before), deadline: fact.deadline }];
       } catch (error) {
         journal.invalid(source, id, error instanceof Error ? error.message : String(error));
         return [];
       }
     });
-    return (await Promise.all(rewritten)).flat();
+    const valid = (await Promise.all(rewritten)).flat();
+    const orphans = await this.parents.orphans(valid);
+    for (const [id, message] of orphans) journal.invalid(source, id, message);
+    return valid.filter(({ id }) => !orphans.has(id));
   }
 
   /** Each record's deadline, and whether its hash has fields that the stored schema lacks. */

@@ -13,7 +13,7 @@ export interface Transform {
 }
 
 export interface MigrateOptions {
-  /** Removes the stored indexes and fields that the classes lack. */
+  /** Removes the stored indexes, fields and relations that the classes lack. */
   drop?: boolean;
   /** Reports what would be done, and what would stand in its way, and writes nothing. */
   dryRun?: boolean;
@@ -27,7 +27,14 @@ export interface MigrateOptions {
 /** One thing that stands between what is stored and the classes. */
 export interface MigrationStep {
   readonly entity: string;
-  readonly action: 'build-index' | 'drop-index' | 'drop-field' | 'transform' | 'convert' | 'abort';
+  readonly action:
+    | 'build-index'
+    | 'drop-index'
+    | 'drop-field'
+    | 'drop-relation'
+    | 'transform'
+    | 'convert'
+    | 'abort';
   /** The index, the field, the transform's version, or what a conversion changes. */
   readonly subject: string;
   /** `'planned'` in a dry run; `'kept'` for want of `drop`; `'blocked'` by the report's problems. */

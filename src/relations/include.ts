@@ -22,7 +22,7 @@ export interface Split {
 export function splitInclude(session: Session, options: unknown): Split {
   if (typeof options !== 'object' || !options || !('include' in options)) return { rest: options };
   const { include: names = [], ...rest } = options as { include?: unknown; select?: unknown };
-  const known = session.relations?.includable ?? new Map<string, Includable>();
+  const known = session.includable;
   const entity = session.table.declared.name;
   if (!Array.isArray(names) || !Array.from(names).every((name) => known.has(name as string))) {
     const fix = [...known.keys()].join(', ') || 'it has none, so add @ManyToOne or @OneToMany';
@@ -41,7 +41,7 @@ export function splitInclude(session: Session, options: unknown): Split {
 
 /** The children of some parents. Those of one parent are in the order of their ids. */
 export function loadChildren(reference: Reference, parentIds: readonly string[]): Promise<Found> {
-  return reference.child.table.attempt(async (layout) => {
+  return reference.child.attempt(async (layout) => {
     if (parentIds.length === 0) return { layout, records: [], select: undefined };
     const index = await reference.indexIn(layout);
     const lists = await allOf(parentIds, async (id) => {

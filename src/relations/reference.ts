@@ -3,33 +3,52 @@ import type { Plan } from '../commit/plan';
 import { SchemaError, UnindexedQueryError, ValidationError } from '../errors';
 import { END, PAST_END, partOf } from '../indexes/member';
 import type { Range } from '../indexes/ordered-index';
-import type { Session } from '../repository/session';
 import { indexOn } from '../schema/build-relations';
-import type { RelationModel } from '../schema/model';
 import type { DeleteRule } from '../schema/relation-decorators';
-import type { FieldSchema } from '../schema/types';
+import type { EntitySchema, FieldSchema, RelationSchema } from '../schema/types';
 import type { Layout } from '../table/layout';
 import { confirmEpoch } from '../table/restricted-shard';
+import type { Table } from '../table/table';
 
 /** A field of a child entity that holds the id of a parent. */
 export class Reference {
   readonly rule: DeleteRule;
   readonly field: FieldSchema;
-  /** Where the field is in a row. Declared fields keep their places in every layout. */
+  /** Where the field is in a row. */
   readonly at: number;
   /** The relation's name in messages. */
   readonly label: string;
 
+  /** `schema` lays out the child's rows. A class's own fields keep their places in every layout. */
   constructor(
-    readonly child: Session,
-    readonly parent: Session,
-    { property, by, onDelete }: RelationModel,
+    readonly child: Table,
+    { name, fields }: EntitySchema,
+    relation: RelationSchema,
+    readonly parent: Table,
   ) {
-    const { name, fields } = child.table.declared;
-    this.rule = onDelete;
-    this.at = fields.findIndex((field) => field.property === by);
-    this.field = fields[this.at];
-    this.label = `${name}.${property}`;
+    this.at = fields.findIndex((field) => field.name === relation.field);
+    const field = (this.field = fields[this.at]);
+    // A migration may have made the field required since the rule was stored.
+    const unkeepable = relation.onDelete === 'setNull' && !field.nullable && !field.optional;
+    this.rule = unkeepable ? 'restrict' : relation.onDelete;
+    const own = child.model?.relations?.find(
+      ({ many, by, target }) => !many && by === field.property && target === parent.model?.target,
+    );
+    this.label = `${name}.${(own ?? field).property}`;
+  }
+
+  /** Why no one plan can reach both ends, if the rule needs that and none can. */
+  slotFault(): string | undefined {
+    const { child, parent, label, rule } = this;
+    if (rule === 'ignore' || !child.context.link.driver.cluster) return undefined;
+    const [a, b] = [child.declared, parent.declared];
+    const partitioned = a.partitions > 1 || b.partitions > 1;
+    if (!partitioned && (a.group ?? a.name) === (b.group ?? b.name)) return undefined;
+    const fixes = [
+      partitioned && 'do without `partitions`',
+      a !== b && 'give both the same `group`',
+    ];
+    return `${label} cannot keep the rule '${rule}', since a Cluster keeps it and its ${b.name} in different slots; ${fixes.filter(Boolean).join(' and ')}, or set onDelete: 'ignore'.`;
   }
 
   /** The id of a row's parent, as text. */
@@ -46,7 +65,7 @@ export class Reference {
 
   /** The members of the child's index for one parent. */
   range(parentId: string): Range {
-    const part = partOf(this.field.type, this.parent.table.layout.idValue(parentId), false);
+    const part = partOf(this.field.type, this.parent.layout.idValue(parentId), false);
     return { min: part + END, max: part + PAST_END };
   }
 
@@ -65,19 +84,20 @@ export class Reference {
 
   /** Guards a plan on a parent's being there. */
   expectParent(plan: Plan, id: string): void {
-    const { key, field } = this.parent.table.layout.shardOf(id).keys.record(id);
+    const { key, field } = this.parent.layout.shardOf(id).keys.record(id);
     const read =
       field === undefined ? { name: 'EXISTS', key } : { name: 'HEXISTS', key, args: [field] };
     // A parent that is found after all has just come, or has moved with a migration: plan again.
     plan.expect({ read, min: 1, max: 1 }, async () => {
-      if ((await this.parent.lifetime(id)) === undefined) throw this.missingParent(id);
+      const [found] = await this.parent.attempt((layout) => layout.load([id], []));
+      if (!found) throw this.missingParent(id);
     });
   }
 
   missingParent(id: string): ValidationError {
     const { property } = this.field;
-    const entity = this.child.table.declared.name;
-    const { layout } = this.parent.table;
+    const entity = this.child.declared.name;
+    const { layout } = this.parent;
     return new ValidationError(
       `${entity}.${property} is the id of no record of ${layout.schema.name}; insert that record first, or use another id.`,
       { entity, field: property, value: layout.idValue(id) },
@@ -87,7 +107,7 @@ export class Reference {
   /** The refusal of a deadline on a parent. */
   expiringParent(): SchemaError {
     return new SchemaError(
-      `A record of ${this.parent.table.declared.name} cannot expire, since ${this.label} has the rule '${this.rule}'; delete it instead, or set onDelete: 'ignore'.`,
+      `A record of ${this.parent.declared.name} cannot expire, since ${this.label} has the rule '${this.rule}'; delete it instead, or set onDelete: 'ignore'.`,
     );
   }
 }

@@ -36,13 +36,20 @@ export class RuleKeeper {
 
   constructor(private readonly work: UnitOfWork) {}
 
-  /** Takes note of a write. If it deleted the record, it applies the rules to its children. */
-  async follow(session: Session, buffer: TransactionBuffer, id: string, deleted: boolean) {
-    const { toParents, fromChildren } = session.relations!;
+  /** Has the commit judge the parents of the children that the transaction writes. */
+  wroteChild(buffer: TransactionBuffer, toParents: readonly Reference[]): void {
     for (const reference of toParents) {
       buffer.writes.push({ validate: () => this.checkParents(reference) });
     }
-    if (!deleted) return;
+  }
+
+  /** Applies the rules to the children of a deleted record. */
+  async deletedParent(
+    session: Session,
+    buffer: TransactionBuffer,
+    fromChildren: readonly Reference[],
+    id: string,
+  ): Promise<void> {
     await allOf(fromChildren, async (reference) => {
       const census = this.census(reference, id);
       buffer.writes.push({ validate: async () => this.checkChildren(reference, id, await census) });
@@ -57,7 +64,7 @@ export class RuleKeeper {
 
   /** The ids of a parent's children among the records that the transaction has read or written. */
   private childrenIn(buffer: TransactionBuffer, reference: Reference, id: string): string[] {
-    const records = [...this.work.recordsOf(reference.child.table).tracked.values()];
+    const records = [...this.work.recordsOf(reference.child).tracked.values()];
     const isChild = (one: TrackedRecord) =>
       reference.parentOf(buffer.peek(one).current?.row) === id;
     return records.filter(isChild).map((one) => one.id);
@@ -67,8 +74,8 @@ export class RuleKeeper {
   private checkChildren(reference: Reference, id: string, census: Census): void {
     const { work } = this;
     const { root } = work;
-    const { tracked } = work.recordsOf(reference.child.table);
-    const revived = root.peek(work.recordsOf(reference.parent.table).tracked.get(id)!).current;
+    const { tracked } = work.recordsOf(reference.child);
+    const revived = root.peek(work.recordsOf(reference.parent).tracked.get(id)!).current;
     if (revived && reference.rule === 'restrict') return;
     const children = census.ids.map((child) => tracked.get(child));
     if (children.some((one) => one && reference.parentOf(one.before?.row) !== id)) {
@@ -85,8 +92,8 @@ export class RuleKeeper {
     this.judged.add(reference);
     const { work } = this;
     const { root } = work;
-    const children = [...work.recordsOf(reference.child.table).tracked.values()];
-    const parents = work.recordsOf(reference.parent.table).tracked;
+    const children = [...work.recordsOf(reference.child).tracked.values()];
+    const parents = work.recordsOf(reference.parent).tracked;
     const ids = children.flatMap(
       (one) => reference.newParent(one.before?.row, root.peek(one).current?.row) ?? [],
     );
@@ -103,7 +110,7 @@ export class RuleKeeper {
     const byParent = this.censuses.get(reference) ?? new Map<string, Promise<Census>>();
     this.censuses.set(reference, byParent);
     if (!byParent.has(id)) {
-      const { layout } = this.work.recordsOf(reference.child.table);
+      const { layout } = this.work.recordsOf(reference.child);
       byParent.set(id, this.work.fresh(takeCensus(reference, layout, id)));
     }
     return byParent.get(id)!;
@@ -111,7 +118,7 @@ export class RuleKeeper {
 }
 
 function inUse({ parent, label, field }: Reference, id: string): ConflictError {
-  const { layout } = parent.table;
+  const { layout } = parent;
   const entity = layout.schema.name;
   return new ConflictError(
     `This record of ${entity} cannot be deleted while ${label} leads to it; delete those records first, or change their ${field.property}.`,
@@ -121,6 +128,6 @@ function inUse({ parent, label, field }: Reference, id: string): ConflictError {
 
 function tooMany({ parent, child, label, field }: Reference): LimitError {
   return new LimitError(
-    `Deleting this record of ${parent.table.declared.name} changes more records through ${label} than one transaction takes; first run deleteMany or updateMany on ${child.table.declared.name} by ${field.property}, or raise policy.maxTransactionRecords.`,
+    `Deleting this record of ${parent.declared.name} changes more records through ${label} than one transaction takes; first run deleteMany or updateMany on ${child.declared.name} by ${field.property}, or raise policy.maxTransactionRecords.`,
   );
 }

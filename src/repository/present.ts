@@ -23,15 +23,15 @@ async function parentsOf(session: Session, { reference }: Includable, { records 
 }
 
 async function childrenOf(session: Session, { reference, property }: Includable, parents: Found) {
-  if (session.holdsWrites) {
+  if (session.checksEveryRead) {
     const entity = session.table.declared.name;
-    const message = `A transaction reads only by id, so it cannot include ${entity}.${property}; load that outside it.`;
+    const message = `tx.repository reads only by id, so it cannot include ${entity}.${property}; load that through store.repository.`;
     throw new ValidationError(message, { entity, field: property });
   }
   const keys = parents.records.map((stored) => stored && String(stored.row[parents.layout.at.id]));
   const ids = [...new Set(keys)].filter((id) => id !== null);
   const found = await loadChildren(reference, ids);
-  const children = await present(reference.child, found);
+  const children = await present(session.direct.peer(reference.child), found);
   const byParent = new Map(ids.map((id) => [id, [] as unknown[]]));
   found.records.forEach((stored, at) => {
     byParent.get(reference.parentOf(stored!.row)!)!.push(children[at]);

@@ -3,7 +3,8 @@ import type { Lifecycle } from '../hooks/lifecycle';
 import { Finder, type Found } from '../query/finder';
 import { NO_ARGS, ReadKind } from '../read/reader';
 import type { Gate } from '../redis/gate';
-import type { Relations } from '../relations/relations';
+import type { Includable } from '../relations/relations';
+import type { Rules } from '../relations/rules';
 import type { Table } from '../table/table';
 import { ambientBuffer } from '../transaction/ambient';
 import type { TransactionBuffer } from '../transaction/buffer';
@@ -11,7 +12,7 @@ import { runOutermost } from '../transaction/run-transaction';
 import { TransactionSession } from '../transaction/transaction-session';
 import { IdGenerator } from '../write/id-generator';
 import type { Mutation, Written } from '../write/mutation';
-import { RecordWriter } from '../write/record-writer';
+import { BecameParent, RecordWriter } from '../write/record-writer';
 import { Sweeper } from '../write/sweeper';
 
 /** Gives a repository the session for each call. */
@@ -27,7 +28,8 @@ export interface Session {
   readonly finder: Finder;
   readonly sweeper: Sweeper;
   readonly lifecycle: Lifecycle | undefined;
-  readonly relations: Relations | undefined;
+  /** The relations that `include` can fill, by property. */
+  readonly includable: ReadonlyMap<string, Includable>;
   /** Whether diagnostics may show ids. */
   readonly traceIds: boolean;
   /** Whether writes wait for a commit. */
@@ -36,8 +38,8 @@ export interface Session {
   readonly checksEveryRead: boolean;
   /** The entity's session outside any transaction, through which queries read committed data. */
   readonly direct: Session;
-  /** How to reach another entity in the same way, given its direct session. */
-  peer(direct: Session): Session;
+  /** How to reach another entity in the same way. */
+  peer(table: Table): Session;
   /** One record or null for each id. */
   load(ids: readonly string[], select?: readonly number[]): Promise<Found>;
   /** The first match of a query, or no record. */
@@ -51,6 +53,13 @@ export interface Session {
   onAbort(undo: () => void): void;
 }
 
+/** What the sessions of one store share. */
+export interface Peers {
+  readonly rules: Rules;
+  readonly traceIds: boolean;
+  sessionOf(table: Table): DirectSession;
+}
+
 /** The session in which each write commits by itself. */
 export class DirectSession implements Session, SessionSource {
   readonly gate: Gate;
@@ -60,25 +69,26 @@ export class DirectSession implements Session, SessionSource {
   readonly holdsWrites = false;
   readonly checksEveryRead = false;
   readonly direct = this;
-  relations: Relations | undefined;
+  readonly rules: Rules;
+  readonly traceIds: boolean;
   private readonly writer: RecordWriter;
 
   constructor(
     readonly table: Table,
+    private readonly peers: Peers,
     readonly lifecycle: Lifecycle | undefined = undefined,
-    readonly traceIds = false,
+    readonly includable: ReadonlyMap<string, Includable> = new Map(),
   ) {
+    ({ rules: this.rules, traceIds: this.traceIds } = peers);
     this.gate = table.context.gate;
     this.ids = new IdGenerator(table);
     this.sweeper = new Sweeper(table);
     this.finder = new Finder(table, this.sweeper);
-    this.writer = new RecordWriter(table, this.sweeper, lifecycle !== undefined);
-  }
-
-  relate(relations: Relations | undefined): void {
-    this.relations = relations;
-    if (!relations?.toParents.length) return;
-    this.writer.guardSteps = (plan, id, steps) => relations.expectParents(plan, id, steps);
+    this.writer = new RecordWriter(table, this.sweeper, this.rules, lifecycle !== undefined);
+    table.context.finishers.add(async () => {
+      await this.sweeper.stop();
+      await table.settle();
+    });
   }
 
   current(): Session {
@@ -86,17 +96,13 @@ export class DirectSession implements Session, SessionSource {
     return buffer ? new TransactionSession(this, buffer, false) : this;
   }
 
-  peer(direct: Session): Session {
-    return direct;
+  peer(table: Table): DirectSession {
+    return this.peers.sessionOf(table);
   }
 
   /** Opens the table, and takes up the sweeping of whatever expired while no process ran. */
   async open(): Promise<void> {
     const { table, sweeper } = this;
-    table.context.finishers.add(async () => {
-      await sweeper.stop();
-      await table.settle();
-    });
     await table.open();
     await table.attempt((layout) => sweeper.anyExpiring(layout));
   }
@@ -123,9 +129,8 @@ export class DirectSession implements Session, SessionSource {
   }
 
   mutate(id: string, mutation: Mutation): Promise<Written> {
-    return this.lifecycle || this.relations
-      ? this.mutateFully(id, mutation)
-      : this.writer.mutate(id, mutation);
+    if (mutation.removes) return this.remove(id, mutation);
+    return this.write(id, mutation);
   }
 
   pendingIds(): string[] {
@@ -136,17 +141,26 @@ export class DirectSession implements Session, SessionSource {
     // Objects change only after their write has committed.
   }
 
-  private async mutateFully(id: string, mutation: Mutation): Promise<Written> {
-    const { lifecycle, relations } = this;
-    if (mutation.removes && relations?.fromChildren.length) {
-      // A parent goes in one plan with its children.
-      const remove = (buffer: TransactionBuffer) =>
+  private write(id: string, mutation: Mutation): Promise<Written> {
+    const { lifecycle, writer } = this;
+    if (!lifecycle) return writer.mutate(id, mutation);
+    return writer.mutate(id, lifecycle.screen(mutation)).then(async (written) => {
+      await lifecycle.afterWrite(written);
+      return written;
+    });
+  }
+
+  /** A parent goes in one plan with its children. */
+  private remove(id: string, mutation: Mutation): Promise<Written> {
+    const withChildren = () => {
+      const body = (buffer: TransactionBuffer) =>
         new TransactionSession(this, buffer, true).mutate(id, mutation);
-      return runOutermost(this.table.context, remove, false);
-    }
-    relations?.admit(mutation);
-    const written = await this.writer.mutate(id, lifecycle?.screen(mutation) ?? mutation);
-    await lifecycle?.afterWrite(written);
-    return written;
+      return runOutermost(this.table.context, body, false);
+    };
+    if (this.table.layout.schema.referencedBy) return withChildren();
+    return this.write(id, mutation).catch((error: unknown) => {
+      if (error instanceof BecameParent) return withChildren();
+      throw error;
+    });
   }
 }

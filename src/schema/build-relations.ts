@@ -1,11 +1,12 @@
 /** Checks relations: first within each class, then between the entities of a store. */
+import { deepFreeze } from './freeze';
 import type { Member } from './members';
 import type { EntityModel, RelationModel } from './model';
 import { isIndexName, MANY_TO_ONE_RULES, ONE_TO_MANY_RULES, readOptions } from './options';
 import type { Note } from './registry';
 import type { ManyToOneOptions } from './relation-decorators';
 import { isThunk } from './type-option';
-import type { Class, EntitySchema, FieldSchema, IndexSchema } from './types';
+import type { Class, EntitySchema, FieldSchema, IndexSchema, RelationSchema } from './types';
 
 function readRelation(
   entity: string,
@@ -105,4 +106,35 @@ export function checkRelations(models: readonly EntityModel[], problems: string[
       if (fault) problems.push(`${model.schema.name}.${relation.property} ${fault}.`);
     }
   }
+}
+
+/** A `@ManyToOne` as a schema holds it. */
+export function relationSchema(
+  child: EntitySchema,
+  { by, onDelete }: RelationModel,
+  parent: EntitySchema,
+): RelationSchema {
+  const { name } = child.fields.find(({ property }) => property === by)!;
+  return { field: name, parent: parent.name, onDelete };
+}
+
+/** Checked models, with their relations in the schemas of both ends. */
+export function withRelationSchemas(models: readonly EntityModel[]): EntityModel[] {
+  const schemaOf = (target: Class) => models.find((model) => model.target === target)!.schema;
+  const relationsOf = ({ schema, relations = [] }: EntityModel) =>
+    relations.flatMap((one) => (one.many ? [] : relationSchema(schema, one, schemaOf(one.target))));
+  return models.map((model) => {
+    const relations = relationsOf(model);
+    const isRuleOnIt = ({ parent, onDelete }: RelationSchema) =>
+      parent === model.schema.name && onDelete !== 'ignore';
+    const referencedBy = models
+      .filter((child) => relationsOf(child).some(isRuleOnIt))
+      .map(({ schema }) => schema.name);
+    const schema = {
+      ...model.schema,
+      ...(relations.length > 0 && { relations }),
+      ...(referencedBy.length > 0 && { referencedBy }),
+    };
+    return { ...model, schema: deepFreeze(schema) };
+  });
 }

@@ -4,7 +4,7 @@ import { MAX_ELEMENTS } from '../policy';
 import { buildClass, type BuiltClass, type Site } from './build-fields';
 import { buildHooks } from './build-hooks';
 import { buildIndexes } from './build-indexes';
-import { buildRelations, checkRelations } from './build-relations';
+import { buildRelations, checkRelations, withRelationSchemas } from './build-relations';
 import { Field, type EntityOptions, type FieldOptions } from './decorators';
 import { withFallbacks } from './fallbacks';
 import { deepFreeze } from './freeze';
@@ -152,7 +152,7 @@ export function buildEntities(classes: readonly Class[]): EntityModel[] {
   checkNeighbours(models, problems);
   checkRelations(models, problems);
   if (problems.length > 0) throw new SchemaError([...new Set(problems)]);
-  return models;
+  return withRelationSchemas(models);
 }
 
 /** A value whose class is an entity with a `.proto` file takes its numbers from that file. */

@@ -154,6 +154,19 @@ function reconcileIndexes(stored: EntitySchema, declared: EntitySchema, problems
   return indexes;
 }
 
+/** A declared schema with the rules to store: its own, and the stored ones on its other fields. */
+function withRelations(stored: EntitySchema, declared: EntitySchema): EntitySchema {
+  const { relations: own = [], referencedBy: children = [], ...rest } = declared;
+  const others = stored.relations?.filter(({ field }) => !own.some((one) => one.field === field));
+  const relations = [...own, ...(others ?? [])].filter(({ onDelete }) => onDelete !== 'ignore');
+  const referencedBy = [...new Set([...(stored.referencedBy ?? []), ...children])];
+  return {
+    ...rest,
+    ...(relations.length > 0 && { relations }),
+    ...(referencedBy.length > 0 && { referencedBy }),
+  };
+}
+
 /**
  * `schema` is what a process works with, and what is stored next: the declared fields, then the
  * stored ones that the class lacks. It must not be used if there are `problems`, the unsafe changes.
@@ -186,7 +199,12 @@ export function reconcile(
   });
   const indexes = reconcileIndexes(stored, declared, problems);
   const events = declared.events ?? stored.events;
-  const schema = { ...declared, fields, indexes, ...(events !== undefined && { events }) };
+  const schema = {
+    ...withRelations(stored, declared),
+    fields,
+    indexes,
+    ...(events !== undefined && { events }),
+  };
   delete schema.schemaVersion;
   return { schema: deepFreeze(structuredClone(schema)), problems };
 }
@@ -222,6 +240,8 @@ function essence(schema: EntitySchema): string {
     ofFields(schema.fields),
     indexes,
     schema.events,
+    schema.relations?.map(({ field, parent, onDelete }) => [field, parent, onDelete]).sort(),
+    schema.referencedBy?.toSorted(),
   ]);
 }
 

@@ -1,10 +1,9 @@
 /** The decorators for properties that `include` fills. They are never stored. */
 import type { DataKey } from './markers';
 import { calledRecorder, type MemberDecorator } from './registry';
-import type { Class } from './types';
+import type { Class, DeleteRule } from './types';
 
-/** What deleting a parent does about its children. `'ignore'` checks nothing, on either side. */
-export type DeleteRule = 'restrict' | 'cascade' | 'setNull' | 'ignore';
+export type { DeleteRule };
 
 export interface ManyToOneOptions {
   /** The field of this class that holds the parent's id. */

@@ -53,6 +53,19 @@ export interface IndexSchema {
   readonly state: 'ready' | 'building' | 'dropping';
 }
 
+/** What deleting a parent does about its children. `'ignore'` checks nothing, on either side. */
+export type DeleteRule = 'restrict' | 'cascade' | 'setNull' | 'ignore';
+
+/** A top-level field that holds the id of another record. */
+export interface RelationSchema {
+  /** The field's stored name. */
+  readonly field: string;
+  /** The name of the parent's entity. */
+  readonly parent: string;
+  /** `'ignore'` is never stored: it takes the stored rule away. */
+  readonly onDelete: DeleteRule;
+}
+
 export interface EventsSchema {
   /** The most events that each partition's stream keeps. */
   readonly max: number;
@@ -77,4 +90,7 @@ export interface EntitySchema {
   /** Exactly one has the role `id`; its kind is `string`, `int` or `bigint`. */
   readonly fields: readonly FieldSchema[];
   readonly indexes: readonly IndexSchema[];
+  readonly relations?: readonly RelationSchema[];
+  /** The entities that have, or had, a rule on this one. Their own schemas say which. */
+  readonly referencedBy?: readonly string[];
 }

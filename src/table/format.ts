@@ -21,6 +21,8 @@ export function formatOf(
   const needsFormat2 =
     // 0.1.0 would fold every text field of the index.
     schema.indexes.some(({ caseInsensitive }) => Array.isArray(caseInsensitive)) ||
+    // 0.1.0 keeps only the rules of the classes that it is given.
+    (schema.relations ?? schema.referencedBy) !== undefined ||
     // 0.1.0 would go on writing records in their form before the transform.
     version > (previous?.version ?? 0);
   return Math.max(needsFormat2 ? 2 : 1, previous?.format ?? 1);

@@ -24,12 +24,14 @@ export class Table {
   private readonly catalog: Catalog;
   /** What of the class may be stored: all when it opens, and after that its fields, or nothing. */
   private stores: 'all' | 'fields' | 'nothing' = 'all';
+  /** It has no class, and takes whatever is stored for one. */
+  private mirrors = false;
   private refreshing: Promise<void> | undefined;
 
   constructor(
     readonly context: Context,
     /** The schema of this process's class. */
-    readonly declared: EntitySchema,
+    public declared: EntitySchema,
     /** Without one, records are plain objects. */
     readonly model?: EntityModel,
   ) {
@@ -76,6 +78,12 @@ export class Table {
     await this.adopt();
   }
 
+  /** As `follow`, and no later change of the stored schema makes it unfit. */
+  mirror(): Promise<void> {
+    this.mirrors = true;
+    return this.follow();
+  }
+
   /** Stores a change to the entry that a layout was made from, and gives the layout that follows. */
   async amend({ entry }: Layout, change: Partial<CatalogEntry>): Promise<Layout> {
     const next = await this.catalog.publish(entry, { ...entry, ...change });
@@ -118,12 +126,13 @@ export class Table {
     const { name, schemaVersion } = this.declared;
     for (;;) {
       const entry = await catalog.current(name);
+      if (entry && this.mirrors) this.declared = { ...entry.schema, schemaVersion: entry.version };
       // A class that is behind only reads, and must not bring back what a newer one removed.
       const stores = isBehind(this.declared, entry?.version) ? 'nothing' : this.stores;
-      // Once it is open, indexes and events are as stored: what was dropped or redefined stays so.
+      // Once it is open, indexes, events and rules are as stored: what was dropped or redefined stays so.
       const following = entry && stores !== 'all';
       const declared = following
-        ? { ...this.declared, indexes: [], events: undefined }
+        ? { ...this.declared, indexes: [], events: undefined, relations: undefined }
         : this.declared;
       const { schema, problems } = reconcile(entry?.schema ?? declared, declared);
       if (entry) problems.unshift(...aheadProblems(this.declared, entry.version));

@@ -7,9 +7,10 @@ import type { Finder, Found } from '../query/finder';
 import { parseQuery, QUERY_OPTIONS } from '../query/parse';
 import { planLookup } from '../query/planner';
 import type { Gate } from '../redis/gate';
-import type { Relations } from '../relations/relations';
+import type { Includable } from '../relations/relations';
 import { RuleKeeper } from '../relations/rule-keeper';
-import type { Session } from '../repository/session';
+import { isChild } from '../relations/rules';
+import type { DirectSession, Session } from '../repository/session';
 import { Claim } from '../table/claim';
 import type { Layout } from '../table/layout';
 import type { Table } from '../table/table';
@@ -30,25 +31,25 @@ export class TransactionSession implements Session {
   readonly sweeper: Sweeper;
   readonly layout: Layout;
   readonly lifecycle: Lifecycle | undefined;
-  readonly relations: Relations | undefined;
+  readonly includable: ReadonlyMap<string, Includable>;
   readonly traceIds: boolean;
   readonly holdsWrites = true;
   private readonly records: TrackedRecords;
 
   constructor(
-    readonly direct: Session,
+    readonly direct: DirectSession,
     private readonly buffer: TransactionBuffer,
     readonly checksEveryRead: boolean,
   ) {
     ({ table: this.table, ids: this.ids, finder: this.finder, sweeper: this.sweeper } = direct);
-    ({ lifecycle: this.lifecycle, relations: this.relations, traceIds: this.traceIds } = direct);
+    ({ lifecycle: this.lifecycle, includable: this.includable, traceIds: this.traceIds } = direct);
     this.gate = buffer.gate;
     this.records = buffer.work.recordsOf(direct.table);
     this.layout = this.records.layout;
   }
 
-  peer(direct: Session): Session {
-    return new TransactionSession(direct, this.buffer, this.checksEveryRead);
+  peer(table: Table): Session {
+    return new TransactionSession(this.direct.peer(table), this.buffer, this.checksEveryRead);
   }
 
   async load(ids: readonly string[], select?: readonly number[]): Promise<Found> {
@@ -93,11 +94,19 @@ export class TransactionSession implements Session {
   }
 
   async mutate(id: string, given: Mutation): Promise<Written> {
-    const { layout, buffer } = this;
-    this.relations?.admit(given);
+    const { layout, buffer, table } = this;
+    const { work } = buffer;
+    const { rules } = this.direct;
     const mutation = this.lifecycle?.screen(given) ?? given;
     buffer.enter(layout.shardOf(id).slot, layout.schema.name);
     const record = await this.track(id);
+    const isParent = layout.schema.referencedBy !== undefined;
+    if (isParent && typeof given.ttl === 'number') await rules.assertMayExpire(table);
+    const toParents = isChild(table, layout) && (await rules.toParents(table, layout));
+    const fromChildren =
+      isParent &&
+      given.removes &&
+      (await rules.fromChildren(table, (one) => work.recordsOf(one).layout));
     for (;;) {
       const state = buffer.get(record);
       const before = state.current;
@@ -111,8 +120,9 @@ export class TransactionSession implements Session {
       const written = { layout, before, after };
       if (before?.row !== after?.row) {
         this.schedule(id, written);
-        if (this.relations)
-          await buffer.work.companion(RuleKeeper).follow(this, buffer, id, !after);
+        if (toParents) work.companion(RuleKeeper).wroteChild(buffer, toParents);
+        if (fromChildren)
+          await work.companion(RuleKeeper).deletedParent(this, buffer, fromChildren, id);
       }
       if (typeof mutation.ttl === 'number') await this.sweeper.pace();
       return written;

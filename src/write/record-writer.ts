@@ -6,6 +6,8 @@ import { ConflictError, UniqueViolationError } from '../errors';
 import { appendEvents, type Step } from '../events/append';
 import { backoff } from '../redis/backoff';
 import { Pending } from '../redis/pending';
+import type { Reference } from '../relations/reference';
+import { expectParents, isChild, type Rules } from '../relations/rules';
 import type { Layout } from '../table/layout';
 import { isUndelivered, overdue } from '../table/outage';
 import { StaleRecord, StaleSchema } from '../table/stale';
@@ -39,6 +41,9 @@ const FAIR_TURNS = 4;
 
 class NotCombinable extends Error {}
 
+/** A delete met a schema under which the record may have children, so it needs a transaction. */
+export class BecameParent extends Error {}
+
 /**
  * Applies mutations, each to the latest state of its record. Those for one record wait in line, so
  * that a process never conflicts with itself; what keeps them safe is the guard on each write.
@@ -46,12 +51,10 @@ class NotCombinable extends Error {}
 export class RecordWriter {
   private readonly lines = new Map<string, Job[]>();
 
-  /** Adds guards on other records to the plan for some steps. */
-  guardSteps: ((plan: Plan, id: string, steps: readonly Step[]) => void) | undefined;
-
   constructor(
     private readonly table: Table,
     private readonly sweeper: Sweeper,
+    private readonly rules: Rules,
     /** Whether hooks look at the records that are deleted. */
     private readonly hooked: boolean,
   ) {}
@@ -172,6 +175,12 @@ export class RecordWriter {
     for (let attempt = 1, known = guess; ; attempt++) {
       const { layout } = table;
       try {
+        if (layout.schema.referencedBy) {
+          if (mutation.removes) throw new BecameParent();
+          if (typeof mutation.ttl === 'number') await this.rules.assertMayExpire(table);
+        }
+        const needsParents = !mutation.removes && isChild(table, layout);
+        const parents = needsParents ? await this.rules.toParents(table, layout) : undefined;
         const guessed = known?.layout === layout;
         const before = guessed
           ? known!.stored
@@ -186,7 +195,7 @@ export class RecordWriter {
               : decided;
           if (decision || (decision === null && before)) {
             const after = decision && endTurn ? withKeptFields(layout, before, decision) : decision;
-            const accompany = this.accompaniment(layout, id, before, after, steps);
+            const accompany = this.accompaniment(layout, id, before, after, parents, steps);
             const change = { layout, id, before, guessed, after, ttl: mutation.ttl, accompany };
             const { records } = await commitChanges(context, layout.shardOf(id).slot, [change]);
             return { layout, before, after: records[0] };
@@ -211,7 +220,7 @@ export class RecordWriter {
 
   /** The top-level fields that a mutation needs; undefined for all. */
   private fieldsFor(mutation: Mutation, { schema, indexes }: Layout): number[] | undefined {
-    if (!mutation.blind || this.hooked || this.guardSteps || schema.events) return undefined;
+    if (!mutation.blind || this.hooked || schema.events) return undefined;
     const positions = new Set<number>();
     for (const { paths } of indexes) for (const path of paths) positions.add(path.positions[0]);
     return [...positions];
@@ -223,12 +232,13 @@ export class RecordWriter {
     id: string,
     before: Stored | null,
     after: Row | null,
+    parents: readonly Reference[] | undefined,
     combined: (() => Step[]) | undefined,
   ) {
-    if ((!layout.schema.events && !this.guardSteps) || after === before?.row) return undefined;
+    if ((!layout.schema.events && !parents) || after === before?.row) return undefined;
     const steps = combined?.() ?? [{ before: before?.row, after: after ?? undefined }];
     return (plan: Plan) => {
-      this.guardSteps?.(plan, id, steps);
+      if (parents) expectParents(plan, parents, id, steps);
       appendEvents(plan, layout, id, steps);
     };
   }

@@ -13,8 +13,8 @@ function describe(report: CheckReport, repair: boolean): string[] {
   const found = problems.length + (omitted?.problems ?? 0);
   const checked = `Checked ${counted(records, 'record')}`;
   if (found === 0) return [`${checked}: no problems.`];
-  const rows = problems.map(({ kind, entity, index, id, key, mended }) => [
-    ...[kind, entity, index ?? '-', String(id ?? '-'), key],
+  const rows = problems.map(({ kind, entity, index, field, id, key, mended }) => [
+    ...[kind, entity, index ?? field ?? '-', String(id ?? '-'), key],
     mended ? 'mended' : '',
   ]);
   const outcome = repair ? `${whole(found - remaining(report))} mended` : 'run it with --repair';

@@ -4,6 +4,7 @@ import { importInto, type ImportOptions, type Rejection } from '../../import/imp
 import { Exit } from '../exit';
 import { inFlags } from '../flag-names';
 import type { Invocation } from '../invocation';
+import { describeOrphans } from '../orphans';
 import { storedTables } from '../tables';
 import { counted, whole } from '../text';
 import { loadModule, tablesOf } from '../user-module';
@@ -40,17 +41,18 @@ export async function run({ args: [entity, pattern], flags, output, connect }: I
     const place = id !== undefined && flags.layout === 'shared-hash' ? `${key}, id ${id}` : key;
     return output.show({ key, id, reason }, () => [`${place}: ${reason}`]);
   };
-  const { imported, skipped, rejected } = await importInto(table, {
+  const { imported, skipped, rejected, orphaned, orphans } = await importInto(table, {
     ...options,
     pattern,
     rename: renames(rename),
     onRejected,
     onProgress: (records) => output.progress('import', records),
   });
-  await output.show({ imported, skipped, rejected }, () => [
+  await output.show({ imported, skipped, rejected, orphaned, orphans }, () => [
     imported + skipped + rejected === 0
       ? `No key matches ${pattern}; keywright audit shows the patterns that there are.`
       : `${flags.dryRun ? 'Would import' : 'Imported'} ${counted(imported, 'record')}; ${whole(skipped)} skipped, ${whole(rejected)} rejected.`,
+    ...describeOrphans({ orphaned, orphans }),
   ]);
   return rejected > 0 || imported + skipped === 0 ? Exit.found : Exit.ok;
 }

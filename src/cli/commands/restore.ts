@@ -3,6 +3,7 @@ import { restore, type RestoreReport } from '../../dump/restore';
 import { ValidationError } from '../../errors';
 import { Exit } from '../exit';
 import type { Invocation } from '../invocation';
+import { describeOrphans } from '../orphans';
 import { counted, whole } from '../text';
 
 const CHUNK_BYTES = 256 * 1024;
@@ -19,6 +20,7 @@ function describe(report: RestoreReport, dryRun: boolean | undefined): string[] 
   const { restored, unchanged, expired, rejected, incomplete } = report;
   return [
     `${dryRun ? 'Would restore' : 'Restored'} ${counted(restored, 'record')}; ${whole(unchanged)} unchanged, ${whole(expired)} expired, ${whole(rejected)} rejected.`,
+    ...describeOrphans(report),
     ...(incomplete ? [incomplete] : []),
   ];
 }

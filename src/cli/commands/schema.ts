@@ -50,6 +50,11 @@ function indexRow({
 
 function describe(schema: EntitySchema): string[] {
   const { name, storage, partitions, buckets, group, ttl, generate, fields, indexes } = schema;
+  const relationRows = (schema.relations ?? []).map(({ field, parent, onDelete }) => [
+    `    ${field}`,
+    parent,
+    `on delete ${onDelete}`,
+  ]);
   const settings = present([
     storage,
     partitions > 1 && counted(partitions, 'partition'),
@@ -66,6 +71,7 @@ function describe(schema: EntitySchema): string[] {
       ['  fields'],
       ...fieldRows(fields, '', storage === 'protobuf'),
       ...(indexes.length > 0 ? [['  indexes'], ...indexes.map(indexRow)] : []),
+      ...(relationRows.length > 0 ? [['  relations'], ...relationRows] : []),
     ]),
   ];
 }
