@@ -87,6 +87,7 @@ export type { DeleteRule, ManyToOneOptions, OneToManyOptions } from './schema/re
 export type { Class, Id } from './schema/types';
 export type { StandardSchema, Validator } from './schema/validator';
 export type { CheckOptions } from './check/check';
+export type { Orphan, OrphanReport } from './check/orphans';
 export type { CheckReport, Problem, ProblemKind, Progress } from './check/report';
 export { importRecords } from './import/import';
 export type { ImportOptions, ImportReport, Rejection } from './import/import';

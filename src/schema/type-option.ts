@@ -20,6 +20,15 @@ const SCALARS = new Map<unknown, ScalarKind>([
   ['json', 'json'],
 ]);
 
+/** Fake timers replace the global `Date`. Jest and Sinon mark theirs `isFake`, node:test `isMock`. */
+function scalarKind(type: unknown): ScalarKind | undefined {
+  const isDate =
+    typeof type === 'function' &&
+    (type === Date || 'isFake' in type || 'isMock' in type) &&
+    typeof (type as DateConstructor).UTC === 'function';
+  return isDate ? 'date' : SCALARS.get(type);
+}
+
 const CHOICES =
   "use String, Number, 'int', Boolean, BigInt, Date, Buffer, 'json', an enum, () => NestedClass or [type]";
 
@@ -41,7 +50,7 @@ function readEnum(members: Record<string, unknown>): TypeOption {
 
 /** Whether a `type` option is a function that gives the type, as `() => Contact` does. */
 export function isThunk(type: unknown): type is () => unknown {
-  if (typeof type !== 'function' || SCALARS.has(type)) return false;
+  if (typeof type !== 'function' || scalarKind(type)) return false;
   // Only a class or a built-in has a prototype that cannot be replaced.
   const prototype = Object.getOwnPropertyDescriptor(type, 'prototype');
   return !prototype || (prototype.writable === true && allNotes(type as Class).length === 0);
@@ -55,7 +64,7 @@ export function readTypeOption(option: unknown): TypeOption {
   } catch (error) {
     return invalid(`has a type function that throws (${String(error)}); ${CHOICES}`);
   }
-  const kind = SCALARS.get(type);
+  const kind = scalarKind(type);
   if (kind) return { kind };
   if (Array.isArray(type)) {
     if (type.length > 1 && type.every((one) => ['string', 'number'].includes(typeof one))) {

@@ -5,10 +5,10 @@ export interface StandardSchema {
   };
 }
 
-interface StandardResult {
+type StandardResult = {
   readonly value?: unknown;
   readonly issues?: readonly unknown[] | undefined;
-}
+};
 
 /** A Standard Schema, or a function that gives a list of issues, as class-validator's `validate`. */
 export type Validator =

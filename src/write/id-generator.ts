@@ -8,7 +8,7 @@ import { advanceSequence, raiseSequence } from './id-sequence';
 
 /** A version 7 UUID: a random one, led by the time. */
 function uuid7(): string {
-  const time = Date.now().toString(16).padStart(12, '0');
+  const time = Math.max(Date.now(), 0).toString(16).padStart(12, '0');
   return `${time.slice(0, 8)}-${time.slice(8)}-7${randomUUID().slice(15)}`;
 }
 

@@ -1,4 +1,4 @@
-import { Store } from 'keywright';
+import { Entity, Field, PrimaryKey, Store } from 'keywright';
 import { clusterNodes, connect, standaloneUrl, topologies } from '../support/servers';
 import { afterTest, sandbox } from '../support/store';
 import { defineAccount, policy, workload } from './workload';
@@ -104,4 +104,22 @@ test('with timers faked before the modules load', async () => {
       fresh.Store.open({ redis: standaloneUrl(), prefix, entities: [Account], policy });
     await fresh.workload([await open(), await open()], Account);
   });
+});
+
+test('a fake Date serves as a type, and a time before 1970 gives a valid UUID', async () => {
+  const { prefix } = await sandbox();
+  fakeTimers({ now: new Date('1960-01-01') });
+  @Entity('visit')
+  class Visit {
+    @PrimaryKey({ generate: 'uuid' }) id: string;
+    @Field() at: Date;
+  }
+  const store = await Store.open({ redis: standaloneUrl(), prefix, entities: [Visit] });
+  afterTest(() => store.close());
+  const { id } = await store.repository(Visit).insert({ at: new Date() });
+  expect(id).toMatch(/^[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}$/);
+  expect((await store.repository(Visit).findById(id)).at).toEqual(new Date());
+  const seen = store.cache('seen', { type: Date, ttl: 60 });
+  await seen.set(1, new Date());
+  expect(await seen.get(1)).toEqual(new Date());
 });

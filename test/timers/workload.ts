@@ -7,7 +7,7 @@ export function defineAccount(options = {}) {
   class Account {
     @PrimaryKey({ tag: 1, type: 'int', generate: 'sequence' }) id: number;
     @Index() @Field({ tag: 2, type: 'int' }) balance: number = 0;
-    @CreatedAt @Field({ tag: 3 }) created: Date;
+    @CreatedAt @Field({ tag: 3, type: Date }) created: Date;
   }
   return Account;
 }

@@ -63,7 +63,5 @@ test('every type that a public declaration reaches can be named', () => {
     }
   }
   for (const symbol of reached) symbol.declarations.forEach(visit);
-  // Only a validator returns this type; no call of the package does.
-  unnamed.delete('StandardResult of schema/validator.d.ts');
   expect([...unnamed].sort()).toEqual([]);
 });

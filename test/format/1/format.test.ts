@@ -95,13 +95,24 @@ describe.each(topologies)('format 1 on %s', (topology) => {
     return { box, store, clean, of: (target) => store.repository(target) as any };
   }
 
-  test('it opens with no change to a schema, checks clean, and can be emptied', async () => {
+  test('it opens with no change to a schema but its rules, checks clean, and can be emptied', async () => {
     const { box, store, of } = await open();
     const untouched = await sandbox(topology);
     await load(untouched.client, 1, untouched.prefix);
-    const schemas = async ({ client, keys }) =>
-      Promise.all((await keys()).filter((key) => /:schema$/.test(key)).map((k) => client.get(k)));
-    expect(await schemas(box)).toEqual(await schemas(untouched));
+    const schemas = async ({ client, keys }) => {
+      const found = (await keys()).filter((key) => /:schema$/.test(key));
+      return Promise.all(found.map(async (key) => JSON.parse(await client.get(key))));
+    };
+    const rules = {
+      customer: { referencedBy: ['order'] },
+      order: { relations: [{ field: 'customerId', parent: 'customer', onDelete: 'cascade' }] },
+    };
+    const withRules = (entry) => {
+      const added = rules[entry.schema.name];
+      const schema = { ...entry.schema, ...added };
+      return added ? { schema, format: 2, epoch: expect.any(Number) } : entry;
+    };
+    expect(await schemas(box)).toEqual((await schemas(untouched)).map(withRules));
     expect(await schemas(box)).toHaveLength(12);
     expect(await store.check()).toEqual({ records: 61, problems: [] });
 
