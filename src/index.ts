@@ -1,5 +1,5 @@
-export { OPERATION_CHANNEL, RETRY_CHANNEL } from './diagnostics/channels';
-export type { OperationMessage, RetryMessage } from './diagnostics/channels';
+export { OPERATION_CHANNEL, RETRY_CHANNEL } from './common/tracing';
+export type { OperationMessage, RetryMessage } from './common/tracing';
 export {
   ConflictError,
   ConnectionError,
@@ -15,17 +15,17 @@ export {
   UniqueViolationError,
   UnknownOutcomeError,
   ValidationError,
-} from './errors';
+} from './common/errors';
 export type {
   ChangeEvent,
   ConsumeOptions,
   EventFeed,
   EventsOptions,
   GroupEvent,
-} from './events/types';
-export { AfterHookError } from './hooks/after-hook-error';
-export { UNSET } from './mapping/patch';
-export type { Policy, PolicyOptions } from './policy';
+} from './orm/events/types';
+export { AfterHookError } from './orm/hooks/after-hook-error';
+export { UNSET } from './schema/mapping/patch';
+export type { Policy, PolicyOptions } from './common/policy';
 export type {
   Explanation,
   Filter,
@@ -38,15 +38,15 @@ export type {
   Where,
 } from './query/types';
 export type { RedisClient, RedisTarget } from './redis/connect';
-export type { WriteOptions } from './repository/deadline';
-export { RecordRepository } from './repository/record-repository';
+export type { WriteOptions } from './records/expiry/ttl';
+export { RecordRepository } from './orm/repository/record-repository';
 export type {
   FindByIdOptions,
   Including,
   Loaded,
   LoadOptions,
-} from './repository/record-repository';
-export { Repository, type BulkFilter } from './repository/repository';
+} from './orm/repository/record-repository';
+export { Repository, type BulkFilter } from './orm/repository/repository';
 export {
   CreatedAt,
   Entity,
@@ -56,14 +56,14 @@ export {
   Transient,
   UpdatedAt,
   Version,
-} from './schema/decorators';
+} from './schema/decorators/fields';
 export type {
   EntityOptions,
   FieldOptions,
   IndexOptions,
   PrimaryKeyOptions,
   TypeSpec,
-} from './schema/decorators';
+} from './schema/decorators/fields';
 export {
   AfterDelete,
   AfterInsert,
@@ -72,7 +72,7 @@ export {
   BeforeDelete,
   BeforeInsert,
   BeforeUpdate,
-} from './schema/hook-decorators';
+} from './schema/decorators/hooks';
 export type {
   Defaulted,
   Identifier,
@@ -82,30 +82,30 @@ export type {
   Related,
   RelationKey,
 } from './schema/markers';
-export { ManyToOne, OneToMany } from './schema/relation-decorators';
-export type { DeleteRule, ManyToOneOptions, OneToManyOptions } from './schema/relation-decorators';
+export { ManyToOne, OneToMany } from './schema/decorators/relations';
+export type { DeleteRule, ManyToOneOptions, OneToManyOptions } from './schema/decorators/relations';
 export type { Class, Id } from './schema/types';
 export type { StandardSchema, Validator } from './schema/validator';
-export type { CheckOptions } from './check/check';
-export type { Orphan, OrphanReport } from './check/orphans';
-export type { CheckReport, Problem, ProblemKind, Progress } from './check/report';
-export { importRecords } from './import/import';
-export type { ImportOptions, ImportReport, Rejection } from './import/import';
+export type { CheckOptions } from './tools/check/check';
+export type { Orphan, OrphanReport } from './tools/check/orphans';
+export type { CheckReport, Problem, ProblemKind, Progress } from './tools/check/report';
+export { importRecords } from './tools/import/import';
+export type { ImportOptions, ImportReport, Rejection } from './tools/import/import';
 export type {
   MigrateOptions,
   MigrationProblem,
   MigrationReport,
   MigrationStep,
   Transform,
-} from './migrate/types';
-export { Store, type StoreOptions } from './store/store';
+} from './tools/migrate/types';
+export { Store, type StoreOptions } from './store';
 export type { Cache, CacheOptions } from './structures/cache';
 export type { MemberOptions, StructureOptions, ValueOptions } from './structures/core/options';
 export type { ValueOf } from './structures/core/values';
 export type { WaitOptions } from './structures/core/wait';
 export type { Counter, CounterOptions } from './structures/counter';
 export type { HeldLock } from './structures/held-lock';
-export type { Joined } from './structures/joined/join';
+export type { Joined } from './structures/transaction/join';
 export type {
   Leaderboard,
   LeaderboardOptions,
@@ -121,12 +121,12 @@ export type { Queue, QueueOptions } from './structures/queue';
 export type { Sequence, SequenceOptions } from './structures/sequence';
 export type { SetStructure } from './structures/set';
 export type { UniqueCounter } from './structures/unique-counter';
-export type { Transaction } from './transaction/transaction';
+export type { Transaction } from './orm/transaction/transaction';
 
 // Programs seldom write the types below, but a compiler with `declaration: true` must be able to
 // name them where it infers them.
-export type { ValueDetails } from './errors';
-export type { Happening } from './events/types';
+export type { ValueDetails } from './common/errors';
+export type { Happening } from './orm/events/types';
 export type {
   ArrayFilter,
   NumericPath,
@@ -145,7 +145,7 @@ export type {
   Update,
   ValueAt,
 } from './schema/markers';
-export type { MemberDecorator, TypeDecorator } from './schema/registry';
+export type { MemberDecorator, TypeDecorator } from './schema/decorators/registry';
 export type { Keyed } from './structures/core/keyed';
 export type { TypeFor } from './structures/core/values';
 export type {
@@ -158,4 +158,4 @@ export type {
   JoinedQueue,
   JoinedSet,
   JoinedUniqueCounter,
-} from './structures/joined/views';
+} from './structures/transaction/views';

@@ -1,8 +1,8 @@
 /** An audit as text: a tree of patterns with memory bars, then the findings. */
-import type { AuditReport } from '../audit/audit';
-import type { Pattern } from '../audit/pattern-tree';
-import type { Breach, Finding } from '../audit/rules';
-import type { ServerSummary } from '../audit/servers';
+import type { AuditReport } from '../tools/audit/audit';
+import type { Pattern } from '../tools/audit/pattern-tree';
+import type { Breach, Finding } from '../tools/audit/rules';
+import type { ServerSummary } from '../tools/audit/servers';
 import { Columns, byteSize, clipped, counted, whole } from './text';
 
 export interface View {

@@ -1,7 +1,7 @@
 import { createWriteStream, existsSync, statSync } from 'node:fs';
 import { rename, rm } from 'node:fs/promises';
 import { pipeline } from 'node:stream/promises';
-import { ValidationError } from '../errors';
+import { ValidationError } from '../common/errors';
 
 /** The options of a command that writes files. */
 export interface FileFlags {

@@ -1,7 +1,7 @@
 /** Turns the words of `find` into a query. A value is only ever a value of its field's type. */
-import { ValidationError } from '../errors';
-import { scalarOf } from '../import/scalar-input';
-import { refuse } from '../mapping/site';
+import { ValidationError } from '../common/errors';
+import { scalarOf } from '../tools/import/scalar-input';
+import { refuse } from '../schema/mapping/site';
 import type { Columns } from '../query/columns';
 
 export interface FindFlags {

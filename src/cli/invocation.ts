@@ -1,4 +1,4 @@
-import type { Context } from '../context';
+import type { Context } from '../engine/context';
 import type { ExitCode } from './exit';
 import type { Output } from './output';
 

@@ -1,6 +1,6 @@
 /** The commands and their options. A command's code is loaded only when it runs. */
 import { Command, InvalidArgumentError, Option } from 'commander';
-import { CHOICES } from '../import/choices';
+import { CHOICES } from '../tools/import/choices';
 import { EXIT_HELP, Exit } from './exit';
 import type { CommandModule } from './invocation';
 import { printable, withoutLogins } from './text';

@@ -1,7 +1,7 @@
 /** Records as `get` and `find` print them. */
-import { toJson } from '../codec/json';
-import type { Row } from '../codec/types';
-import { elementType } from '../codec/wire';
+import { toJson } from '../schema/codec/json';
+import type { Row } from '../schema/codec/types';
+import { elementType } from '../schema/codec/wire';
 import { withElement } from '../schema/paths';
 import type { FieldSchema } from '../schema/types';
 

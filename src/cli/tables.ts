@@ -1,7 +1,7 @@
-import type { Context } from '../context';
-import { SchemaError } from '../errors';
-import { openStoredTables } from '../store/stored-tables';
-import type { Table } from '../table/table';
+import type { Context } from '../engine/context';
+import { SchemaError } from '../common/errors';
+import { openStoredTables } from '../tools/stored-tables';
+import type { Table } from '../records/table';
 
 /** The tables of the named entities, or of all. Finding none is an error, never a clean result. */
 export async function storedTables(context: Context, names: readonly string[]): Promise<Table[]> {

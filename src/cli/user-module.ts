@@ -1,13 +1,13 @@
 import { accessSync } from 'node:fs';
 import { pathToFileURL } from 'node:url';
-import type { Context } from '../context';
-import { SchemaError, ValidationError } from '../errors';
-import type { Transform } from '../migrate/types';
-import { guardUnbuiltIndexes } from '../migrate/unique-guard';
-import { buildEntities, type EntityModel } from '../schema/build';
-import { ownNotes } from '../schema/registry';
+import type { Context } from '../engine/context';
+import { SchemaError, ValidationError } from '../common/errors';
+import type { Transform } from '../tools/migrate/types';
+import { guardUnbuiltIndexes } from '../tools/migrate/unique-guard';
+import { buildEntities, type EntityModel } from '../schema/build/entities';
+import { ownNotes } from '../schema/decorators/registry';
 import type { Class } from '../schema/types';
-import { Table } from '../table/table';
+import { Table } from '../records/table';
 
 /** What a user's compiled module exports. */
 export interface UserModule {

@@ -3,8 +3,8 @@ import type { ServerResponse } from 'node:http';
 import { Catch, Logger, type ArgumentsHost } from '@nestjs/common';
 import { BaseExceptionFilter } from '@nestjs/core';
 import { throwError, type Observable } from 'rxjs';
-import { InsertManyError, KeywrightError, LimitError } from '../errors';
-import { AfterHookError } from '../hooks/after-hook-error';
+import { InsertManyError, KeywrightError, LimitError } from '../common/errors';
+import { AfterHookError } from '../orm/hooks/after-hook-error';
 import { toHttpException } from './http-exception';
 
 /** What the responses of Express and Fastify have in common. */

@@ -1,7 +1,7 @@
 import type { FactoryProvider, Provider } from '@nestjs/common';
 import type { ModulesContainer } from '@nestjs/core';
 import type { Class } from '../schema/types';
-import type { Store } from '../store/store';
+import type { Store } from '../store';
 import type { StructureDefinition } from './structure';
 import { getRepositoryToken, getStoreToken, getStructureToken } from './tokens';
 

@@ -1,7 +1,7 @@
 import { Inject, Injectable } from '@nestjs/common';
 import { ModuleRef } from '@nestjs/core';
-import { Link } from '../redis/link';
-import type { Store } from '../store/store';
+import { Link } from '../redis/connection';
+import type { Store } from '../store';
 import { getStoreToken } from './tokens';
 
 /** The options of `pingCheck`. */

@@ -10,8 +10,8 @@ import {
   UniqueViolationError,
   UnknownOutcomeError,
   ValidationError,
-} from '../errors';
-import { AfterHookError } from '../hooks/after-hook-error';
+} from '../common/errors';
+import { AfterHookError } from '../orm/hooks/after-hook-error';
 
 /** What a client is told. It holds no field's value, no id and no Redis key. */
 export interface ErrorBody {

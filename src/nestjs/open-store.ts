@@ -1,8 +1,8 @@
 import { Logger } from '@nestjs/common';
-import { ConnectionError, UnknownOutcomeError, ValidationError } from '../errors';
+import { ConnectionError, UnknownOutcomeError, ValidationError } from '../common/errors';
 import type { Class } from '../schema/types';
-import { Store } from '../store/store';
-import { sleep } from '../timers';
+import { Store } from '../store';
+import { sleep } from '../common/timers';
 import type { KeywrightModuleOptions } from './options';
 
 const logger = new Logger('KeywrightModule');

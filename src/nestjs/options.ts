@@ -1,6 +1,6 @@
 import type { FactoryProvider, ModuleMetadata, Provider, Type } from '@nestjs/common';
-import { ValidationError } from '../errors';
-import type { StoreOptions } from '../store/store';
+import { ValidationError } from '../common/errors';
+import type { StoreOptions } from '../store';
 
 /** The options of `Store.open`, and those of the module. */
 export interface KeywrightModuleOptions extends StoreOptions {

@@ -1,7 +1,7 @@
 import { Inject, Injectable, type OnApplicationShutdown } from '@nestjs/common';
 import { ModulesContainer } from '@nestjs/core';
-import { ValidationError } from '../errors';
-import type { Store } from '../store/store';
+import { ValidationError } from '../common/errors';
+import type { Store } from '../store';
 import { gatherEntities } from './features';
 import { openStore } from './open-store';
 import type { KeywrightModuleOptions } from './options';

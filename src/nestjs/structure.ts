@@ -1,4 +1,4 @@
-import type { Store } from '../store/store';
+import type { Store } from '../store';
 
 /** How to get a typed structure from a store. `defineStructure` makes one. */
 export interface StructureDefinition<S = unknown> {

@@ -1,8 +1,8 @@
 import type { InjectionToken } from '@nestjs/common';
-import { SchemaError } from '../errors';
-import { RecordRepository } from '../repository/record-repository';
+import { SchemaError } from '../common/errors';
+import { RecordRepository } from '../orm/repository/record-repository';
 import type { Class } from '../schema/types';
-import { Store } from '../store/store';
+import { Store } from '../store';
 import type { StructureDefinition } from './structure';
 
 /** The name of a store that was given none. */

@@ -1,6 +1,6 @@
 /** Reads what the planner's lookups and scans name. */
-import { Claim } from '../table/claim';
-import type { Layout } from '../table/layout';
+import { Claim } from '../records/claims/claim';
+import type { Layout } from '../records/layout';
 import type { Columns } from './columns';
 import type { Branch } from './filter';
 import { planLookup, planScan, planScans, type Access, type Lookup, type Scan } from './planner';

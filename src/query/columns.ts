@@ -1,11 +1,11 @@
-import type { Row } from '../codec/types';
-import { elementType } from '../codec/wire';
-import { ValidationError } from '../errors';
-import { ID_INDEX, foldsField, lacksArray, type IndexCodec } from '../indexes/index-codec';
+import type { Row } from '../schema/codec/types';
+import { elementType } from '../schema/codec/wire';
+import { ValidationError } from '../common/errors';
+import { ID_INDEX, foldsField, lacksArray, type IndexCodec } from '../indexes/kinds/ordered';
 import { END, partOf } from '../indexes/member';
 import { nestedFields, resolvePath, valueAt, valuesAt, type FieldPath } from '../schema/paths';
 import type { EntitySchema } from '../schema/types';
-import type { Layout } from '../table/layout';
+import type { Layout } from '../records/layout';
 import { JSON_HINT, combinatorHint } from './hints';
 import { NULL_KEY } from './spans';
 

@@ -1,5 +1,5 @@
 import { createHash } from 'node:crypto';
-import { ValidationError } from '../errors';
+import { ValidationError } from '../common/errors';
 import type { ParsedQuery } from './parse';
 import type { Place } from './search';
 

@@ -1,9 +1,9 @@
 /** Checks a `where` and turns it into alternatives, each a list of conditions that must all hold. */
-import type { Row } from '../codec/types';
-import { LimitError, ValidationError } from '../errors';
+import type { Row } from '../schema/codec/types';
+import { LimitError, ValidationError } from '../common/errors';
 import { END, NULL_PART, PAST_END, TOP, partOf } from '../indexes/member';
-import { toValue } from '../mapping/values';
-import { MAX_ELEMENTS } from '../policy';
+import { toValue } from '../schema/mapping/values';
+import { MAX_ELEMENTS } from '../common/policy';
 import { keyOf, type Column, type Columns } from './columns';
 import { JSON_HINT, findOperatorHint, operatorHint } from './hints';
 import { foldedPrefixes } from './prefixes';

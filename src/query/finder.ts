@@ -1,8 +1,8 @@
-import type { Stored } from '../codec/types';
-import { ValidationError } from '../errors';
-import type { Layout } from '../table/layout';
-import type { Table } from '../table/table';
-import type { Sweeper } from '../write/sweeper';
+import type { Stored } from '../schema/codec/types';
+import { ValidationError } from '../common/errors';
+import type { Layout } from '../records/layout';
+import type { Table } from '../records/table';
+import type { Sweeper } from '../records/expiry/sweeper';
 import { sizeOf } from './access';
 import { Columns } from './columns';
 import { decodeCursor, encodeCursor } from './cursor';

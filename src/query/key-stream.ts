@@ -1,6 +1,6 @@
 import { NULL_PART } from '../indexes/member';
-import type { OrderedIndex, Range } from '../indexes/ordered-index';
-import type { Layout } from '../table/layout';
+import type { OrderedIndex, Range } from '../indexes/btree/btree';
+import type { Layout } from '../records/layout';
 import type { Scan } from './planner';
 
 /** Sort keys in order. It gives fewer than it is asked for only at its end. */

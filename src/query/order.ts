@@ -1,5 +1,5 @@
-import type { Row } from '../codec/types';
-import { ValidationError } from '../errors';
+import type { Row } from '../schema/codec/types';
+import { ValidationError } from '../common/errors';
 import { END, partOf } from '../indexes/member';
 import { valuesAt } from '../schema/paths';
 import { keyOf, type Column, type Columns } from './columns';

@@ -1,4 +1,4 @@
-import type { Row, Stored } from '../codec/types';
+import type { Row, Stored } from '../schema/codec/types';
 import { END, PAST_END, TOP, idOfMember } from '../indexes/member';
 import { MAX_SNAPSHOT, idsOf, sizeOf, snapshotOf } from './access';
 import type { Columns } from './columns';

@@ -1,4 +1,4 @@
-import { ValidationError } from '../errors';
+import { ValidationError } from '../common/errors';
 import type { Columns } from './columns';
 import { isRecord, parseWhere, type Branch } from './filter';
 import { optionHint } from './hints';

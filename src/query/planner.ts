@@ -1,8 +1,8 @@
 /** Pure: the ways in which indexes can answer a branch, and give an order. */
-import { UnindexedQueryError } from '../errors';
-import { claimLevel, type IndexCodec } from '../indexes/index-codec';
+import { UnindexedQueryError } from '../common/errors';
+import { claimLevel, type IndexCodec } from '../indexes/kinds/ordered';
 import { END, partOf } from '../indexes/member';
-import { WHOLE, type Range } from '../indexes/ordered-index';
+import { WHOLE, type Range } from '../indexes/btree/btree';
 import type { Column, Columns, QueryIndex } from './columns';
 import type { Branch, Condition } from './filter';
 import { isUniform, type Order } from './order';

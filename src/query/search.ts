@@ -1,7 +1,7 @@
-import type { Row, Stored } from '../codec/types';
-import { ValidationError } from '../errors';
+import type { Row, Stored } from '../schema/codec/types';
+import { ValidationError } from '../common/errors';
 import { idOfMember } from '../indexes/member';
-import { confirmEpoch } from '../table/restricted-shard';
+import { confirmEpoch } from '../records/restricted-partition';
 import { MAX_SNAPSHOT, idsOf, narrowest, snapshotOf } from './access';
 import type { Columns } from './columns';
 import { matches, type Branch } from './filter';

@@ -1,6 +1,6 @@
 import { Cluster, Redis, type RedisOptions } from 'ioredis';
-import { ConnectionError, ValidationError } from '../errors';
-import { clearTimeout, loadedFakeTimers, setTimeout } from '../timers';
+import { ConnectionError, ValidationError } from '../common/errors';
+import { clearTimeout, loadedFakeTimers, setTimeout } from '../common/timers';
 import { replyCode, type Driver } from './driver';
 import { IoredisDriver } from './ioredis-driver';
 import { fakeTicksHint, withRealTicks } from './real-ticks';

@@ -1,8 +1,8 @@
-import { ConnectionError } from '../errors';
-import type { Policy } from '../policy';
+import { ConnectionError } from '../common/errors';
+import type { Policy } from '../common/policy';
 import { replyCode } from './driver';
-import type { Link } from './link';
-import { perTick } from './per-tick';
+import type { Link } from './connection';
+import { perTick } from '../common/tick-batcher';
 
 /** One section of a server's INFO. */
 interface Info {

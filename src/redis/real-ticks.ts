@@ -3,7 +3,7 @@
  * announces each status through the global `process.nextTick`, which Jest fakes by default.
  */
 import type { Cluster, Redis } from 'ioredis';
-import { isNextTickReplaced, withRealNextTick } from '../timers';
+import { isNextTickReplaced, withRealNextTick } from '../common/timers';
 
 /** The methods of a client that schedule a tick. `setStatus` is not in ioredis's types. */
 const TICKING = ['connect', 'setStatus'];

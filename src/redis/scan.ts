@@ -1,4 +1,4 @@
-import type { Link } from './link';
+import type { Link } from './connection';
 
 /** Text as a SCAN pattern that matches only itself. */
 export function literalPattern(text: string): string {

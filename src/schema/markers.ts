@@ -1,5 +1,5 @@
 /** Types that tell the compiler what decorators cannot. None of them exists at run time. */
-import type { UNSET } from '../mapping/patch';
+import type { UNSET } from './mapping/patch';
 import type { Id } from './types';
 
 // A marker is a property that is never there. Its key is a string, because a declaration file

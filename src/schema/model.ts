@@ -1,5 +1,5 @@
-import type { HookKind } from './hook-decorators';
-import type { DeleteRule } from './relation-decorators';
+import type { HookKind } from './decorators/hooks';
+import type { DeleteRule } from './decorators/relations';
 import type { Class, EntitySchema } from './types';
 import type { Validator } from './validator';
 

@@ -1,5 +1,5 @@
-import type { Row } from '../codec/types';
-import { elementType } from '../codec/wire';
+import type { Row } from './codec/types';
+import { elementType } from './codec/wire';
 import type { FieldSchema, FieldType } from './types';
 
 /** The way from a row to one of its fields, at any depth. */

@@ -1,5 +1,5 @@
 /** Compares the schema in Redis with the one that a class declares. */
-import { elementType, sameEncoding, wireOf, wireText } from '../codec/wire';
+import { elementType, sameEncoding, wireOf, wireText } from './codec/wire';
 import { deepFreeze } from './freeze';
 import { arrayDepth, withElement } from './paths';
 import type { EntitySchema, FieldSchema, FieldType, IndexSchema } from './types';

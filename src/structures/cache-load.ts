@@ -1,8 +1,8 @@
 import { randomUUID } from 'node:crypto';
-import type { Test } from '../commit/plan';
-import { wrongType } from '../redis/link';
+import type { Test } from '../engine/commit/plan';
+import { wrongType } from '../redis/connection';
 import type { Id } from '../schema/types';
-import { monotonicNow } from '../timers';
+import { monotonicNow } from '../common/timers';
 import type { Definition } from './core/definition';
 import type { Lease } from './core/lease';
 import { isNil } from './core/reads';

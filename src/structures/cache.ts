@@ -1,9 +1,9 @@
-import { NO_ARGS, ReadKind } from '../read/reader';
-import type { WriteOptions } from '../repository/deadline';
-import type { TypeSpec } from '../schema/decorators';
+import { NO_ARGS, ReadKind } from '../engine/read/reader';
+import type { WriteOptions } from '../records/expiry/ttl';
+import type { TypeSpec } from '../schema/decorators/fields';
 import type { Id } from '../schema/types';
-import { monotonicNow, sleep } from '../timers';
-import { runOutside } from '../transaction/ambient';
+import { monotonicNow, sleep } from '../common/timers';
+import { runOutside } from '../engine/transaction/ambient';
 import { isValue, LoadLease, setArguments } from './cache-load';
 import { toMilliseconds, type Definition, type Kind } from './core/definition';
 import { Keyed } from './core/keyed';
@@ -20,7 +20,7 @@ import { PAGE } from './core/reads';
 import { Values, type Raw } from './core/values';
 import { MAX_DELAY, storeClosing, Wait } from './core/wait';
 import type { Write } from './core/write';
-import type { Ledger } from './joined/ledger';
+import type { Ledger } from './transaction/ledger';
 
 export interface CacheOptions<Type extends TypeSpec = TypeSpec> extends ValueOptions<Type> {
   /** Seconds for which others wait for one loader before the next may start. The default is 60. */

@@ -1,10 +1,10 @@
-import type { WriteOptions } from '../repository/deadline';
+import type { WriteOptions } from '../records/expiry/ttl';
 import type { Id } from '../schema/types';
 import { toMilliseconds, type Kind } from './core/definition';
 import { IN_STRING, Increment, wholeOf } from './core/increment';
 import { Keyed } from './core/keyed';
 import { checked, SECONDS, STEP, STRUCTURE_RULES, type StructureOptions } from './core/options';
-import type { Ledger } from './joined/ledger';
+import type { Ledger } from './transaction/ledger';
 
 export interface CounterOptions extends StructureOptions {
   /** Seconds from an id's first increment until it starts again at 0. In place of `ttl`. */

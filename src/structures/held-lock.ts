@@ -1,11 +1,11 @@
-import type { Test } from '../commit/plan';
-import { ConflictError } from '../errors';
+import type { Test } from '../engine/commit/plan';
+import { ConflictError } from '../common/errors';
 import type { Id } from '../schema/types';
-import { monotonicNow } from '../timers';
-import { ambientBuffer } from '../transaction/ambient';
+import { monotonicNow } from '../common/timers';
+import { ambientBuffer } from '../engine/transaction/ambient';
 import type { Definition } from './core/definition';
 import { Write } from './core/write';
-import { KeptLocks } from './joined/kept-locks';
+import { KeptLocks } from './transaction/kept-locks';
 
 /** What Redis granted. */
 interface Grant {

@@ -1,9 +1,9 @@
 import { types } from 'node:util';
-import { ConflictError, LimitError, ValidationError } from '../errors';
-import { MAX_ELEMENTS } from '../policy';
+import { ConflictError, LimitError, ValidationError } from '../common/errors';
+import { MAX_ELEMENTS } from '../common/policy';
 import { checkOptions } from '../query/parse';
-import type { WriteOptions } from '../repository/deadline';
-import type { TypeSpec } from '../schema/decorators';
+import type { WriteOptions } from '../records/expiry/ttl';
+import type { TypeSpec } from '../schema/decorators/fields';
 import type { Id } from '../schema/types';
 import { Collection, SORTED_SET } from './core/collection';
 import type { Definition, Kind } from './core/definition';
@@ -20,7 +20,7 @@ import { itemsOf } from './core/pages';
 import { isNil, PAGE } from './core/reads';
 import { Members } from './core/values';
 import type { Write } from './core/write';
-import type { Ledger } from './joined/ledger';
+import type { Ledger } from './transaction/ledger';
 import { periodName, PERIODS, type Period } from './period';
 import { readRanks, readSums, readTopSums, type Scored } from './ranking';
 

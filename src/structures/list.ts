@@ -1,7 +1,7 @@
-import { MAX_ELEMENTS } from '../policy';
+import { MAX_ELEMENTS } from '../common/policy';
 import { checkOptions } from '../query/parse';
-import type { WriteOptions } from '../repository/deadline';
-import type { TypeSpec } from '../schema/decorators';
+import type { WriteOptions } from '../records/expiry/ttl';
+import type { TypeSpec } from '../schema/decorators/fields';
 import type { Id } from '../schema/types';
 import { Collection, LINKED_LIST } from './core/collection';
 import type { Definition, Kind } from './core/definition';
@@ -17,8 +17,8 @@ import { itemsOf } from './core/pages';
 import { isNil, listOf, PAGE } from './core/reads';
 import { Values, type Raw } from './core/values';
 import type { Write } from './core/write';
-import type { Ledger } from './joined/ledger';
-import { listSize } from './joined/tracked-keys';
+import type { Ledger } from './transaction/ledger';
+import { listSize } from './transaction/tracked-keys';
 
 export interface ListOptions<Type extends TypeSpec = TypeSpec> extends ValueOptions<Type> {
   /** Keeps only this many of the newest values, up to 5,000. */

@@ -1,9 +1,9 @@
 import { randomUUID } from 'node:crypto';
-import { ConflictError, CorruptRecordError } from '../errors';
+import { ConflictError, CorruptRecordError } from '../common/errors';
 import { checkOptions } from '../query/parse';
 import type { Id } from '../schema/types';
-import { monotonicNow } from '../timers';
-import { ambientBuffer } from '../transaction/ambient';
+import { monotonicNow } from '../common/timers';
+import { ambientBuffer } from '../engine/transaction/ambient';
 import type { Definition, Kind } from './core/definition';
 import { IN_STRING, safeAddition } from './core/increment';
 import { checked, FUNCTION, STRUCTURE_RULES, type GroupOptions } from './core/options';
@@ -11,7 +11,7 @@ import { isNil } from './core/reads';
 import { storeClosing, Wait, WAIT_OPTIONS, Waiters, type WaitOptions } from './core/wait';
 import { Write } from './core/write';
 import { HeldLock } from './held-lock';
-import { KeptLocks } from './joined/kept-locks';
+import { KeptLocks } from './transaction/kept-locks';
 import { runLocked } from './locked-task';
 
 export interface LockOptions extends GroupOptions {

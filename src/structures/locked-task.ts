@@ -1,5 +1,5 @@
-import type { ConflictError } from '../errors';
-import { monotonicNow } from '../timers';
+import type { ConflictError } from '../common/errors';
+import { monotonicNow } from '../common/timers';
 import { keepAlive } from './core/lease';
 import type { HeldLock } from './held-lock';
 

@@ -1,5 +1,5 @@
-import { ValidationError } from '../errors';
-import type { WriteOptions } from '../repository/deadline';
+import { ValidationError } from '../common/errors';
+import type { WriteOptions } from '../records/expiry/ttl';
 import type { Id } from '../schema/types';
 import { Collection, HASH } from './core/collection';
 import type { Definition, Kind } from './core/definition';
@@ -8,7 +8,7 @@ import { checked, STEP, VALUE_RULES, type ValueOptions } from './core/options';
 import { itemsOf } from './core/pages';
 import { Values, type Raw } from './core/values';
 import type { Write } from './core/write';
-import type { Ledger } from './joined/ledger';
+import type { Ledger } from './transaction/ledger';
 
 export const MAP: Kind<ValueOptions> = { name: 'map', rules: VALUE_RULES, deadlines: ['ttl'] };
 

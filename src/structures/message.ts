@@ -1,5 +1,5 @@
-import { ConflictError } from '../errors';
-import type { Ledger } from './joined/ledger';
+import { ConflictError } from '../common/errors';
+import type { Ledger } from './transaction/ledger';
 import type { Line, Ticket } from './queue-line';
 
 /** A message that a consumer has taken. Unless it is acknowledged in time, it returns to its queue. */

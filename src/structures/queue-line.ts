@@ -1,5 +1,5 @@
-import type { Guard, Test } from '../commit/plan';
-import { ConnectionError } from '../errors';
+import type { Guard, Test } from '../engine/commit/plan';
+import { ConnectionError } from '../common/errors';
 import { replyCode } from '../redis/driver';
 import type { Id } from '../schema/types';
 import { LINKED_LIST, SORTED_SET } from './core/collection';

@@ -1,6 +1,6 @@
-import { Plan } from '../commit/plan';
-import { nextToken } from '../keys/token';
-import type { TypeSpec } from '../schema/decorators';
+import { Plan } from '../engine/commit/plan';
+import { nextToken } from '../engine/keys/token';
+import type { TypeSpec } from '../schema/decorators/fields';
 import type { Id } from '../schema/types';
 import { toMilliseconds, type Definition, type Kind } from './core/definition';
 import { checkedList, SECONDS, VALUE_RULES, type ValueOptions } from './core/options';
@@ -8,7 +8,7 @@ import { Values } from './core/values';
 import { Wait, type WaitOptions } from './core/wait';
 import type { Watcher } from './core/watcher';
 import type { Write } from './core/write';
-import type { Ledger } from './joined/ledger';
+import type { Ledger } from './transaction/ledger';
 import { Message } from './message';
 import { Line } from './queue-line';
 

@@ -1,4 +1,4 @@
-import { nextTick } from '../timers';
+import { nextTick } from '../common/timers';
 import type { Definition, Kind } from './core/definition';
 import { IN_STRING, Increment } from './core/increment';
 import { GROUP_RULES, wholeRule, type GroupOptions } from './core/options';

@@ -1,4 +1,4 @@
-import type { WriteOptions } from '../repository/deadline';
+import type { WriteOptions } from '../records/expiry/ttl';
 import type { Id } from '../schema/types';
 import { Collection, PLAIN_SET } from './core/collection';
 import type { Definition, Kind } from './core/definition';
@@ -7,7 +7,7 @@ import { itemsOf } from './core/pages';
 import type { Reads } from './core/reads';
 import { Members } from './core/values';
 import type { Write } from './core/write';
-import type { Ledger } from './joined/ledger';
+import type { Ledger } from './transaction/ledger';
 import { chain, intersect, subtract, unite } from './set-algebra';
 
 export const SET: Kind<MemberOptions> = { name: 'set', rules: MEMBER_RULES, deadlines: ['ttl'] };

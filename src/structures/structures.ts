@@ -1,5 +1,5 @@
-import type { Context } from '../context';
-import type { TypeSpec } from '../schema/decorators';
+import type { Context } from '../engine/context';
+import type { TypeSpec } from '../schema/decorators/fields';
 import { Cache, CACHE, type CacheOptions } from './cache';
 import type { MemberOptions, ValueOptions } from './core/options';
 import { Registry } from './core/registry';

@@ -1,6 +1,6 @@
-import type { Test } from '../commit/plan';
-import { wrongType } from '../redis/link';
-import type { WriteOptions } from '../repository/deadline';
+import type { Test } from '../engine/commit/plan';
+import { wrongType } from '../redis/connection';
+import type { WriteOptions } from '../records/expiry/ttl';
 import type { Id } from '../schema/types';
 import type { Definition, Kind } from './core/definition';
 import { Keyed } from './core/keyed';
@@ -9,7 +9,7 @@ import { isNil } from './core/reads';
 import type { Holder } from './core/room';
 import { Members } from './core/values';
 import type { Write } from './core/write';
-import type { Ledger } from './joined/ledger';
+import type { Ledger } from './transaction/ledger';
 
 export const UNIQUE_COUNTER: Kind<MemberOptions> = {
   name: 'uniqueCounter',

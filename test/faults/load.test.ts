@@ -1,7 +1,7 @@
 /** Work is counted in plans and runs, not in time. */
 import { Entity, Field, Index, PrimaryKey } from 'keywright';
-import { Committer } from '../../src/commit/committer';
-import { Sweeper } from '../../src/write/sweeper';
+import { Committer } from '../../src/engine/commit/committer';
+import { Sweeper } from '../../src/records/expiry/sweeper';
 import { until } from '../support/servers';
 import { sandbox } from '../support/store';
 

@@ -1,7 +1,7 @@
 /** While a slot moves, Redis refuses a script's command on a key that the script has just removed. */
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Entity, Index, PrimaryKey, Store } from 'keywright';
-import { spread } from '../../src/keys/spread';
+import { spread } from '../../src/engine/keys/hash';
 import { startCluster } from '../support/servers';
 import { beginSlotMove } from '../support/slots';
 import { afterTest } from '../support/store';

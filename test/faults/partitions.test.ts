@@ -1,6 +1,6 @@
 /** A writer stalls at each step of taking or releasing a value that lies in another partition. */
 import { Entity, Index, PrimaryKey, Store } from 'keywright';
-import { spread } from '../../src/keys/spread';
+import { spread } from '../../src/engine/keys/hash';
 import { startProxy } from '../support/proxy';
 import { standaloneUrl } from '../support/servers';
 import { afterTest, sandbox } from '../support/store';

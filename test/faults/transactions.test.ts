@@ -1,6 +1,6 @@
 import { Entity, Field, Index, PrimaryKey } from 'keywright';
-import { reservedText } from '../../src/table/claim';
-import { spread } from '../../src/keys/spread';
+import { reservedText } from '../../src/records/claims/claim';
+import { spread } from '../../src/engine/keys/hash';
 import { sandbox } from '../support/store';
 
 async function open(options = {}, policy = {}) {

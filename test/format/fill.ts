@@ -1,11 +1,11 @@
 /** Writes the data of a fixture, under the prefix `shop`. */
 import type { Redis } from 'ioredis';
 import { Entity, Field, importRecords, PrimaryKey, Store } from 'keywright';
-import { nextToken, TOKEN_LENGTH } from '../../src/keys/token';
-import { Claim, reservedText } from '../../src/table/claim';
-import type { Layout } from '../../src/table/layout';
-import { deadlineOf } from '../../src/table/stamp';
-import { deadlineMember } from '../../src/write/plan-change';
+import { nextToken, TOKEN_LENGTH } from '../../src/engine/keys/token';
+import { Claim, reservedText } from '../../src/records/claims/claim';
+import type { Layout } from '../../src/records/layout';
+import { deadlineOf } from '../../src/indexes/stamp';
+import { deadlineMember } from '../../src/records/write/plan-change';
 import { Customer, entities, expiring, Order, Reading, samples } from './1/classes';
 import { structuresOf, Tag, User } from './1/classes';
 import { PREFIX } from './commands';

@@ -11,7 +11,7 @@
 import { existsSync, writeFileSync } from 'node:fs';
 import { Redis } from 'ioredis';
 import { startRedis } from '../../scripts/redis-servers';
-import { FORMAT } from '../../src/table/format';
+import { FORMAT } from '../../src/records/catalog/format-version';
 import { fixtureFile, PREFIX, toLines } from './commands';
 import { fill } from './fill';
 

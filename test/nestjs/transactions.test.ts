@@ -4,7 +4,7 @@ import { APP_FILTER } from '@nestjs/core';
 import { Entity, Field, PrimaryKey, Store } from 'keywright';
 import { defineStructure, InjectRepository, InjectStructure } from 'keywright/nestjs';
 import { KeywrightExceptionFilter, KeywrightModule } from 'keywright/nestjs';
-import { range } from '../repository/shop';
+import { range } from '../support/shop';
 import { topologies } from '../support/servers';
 import { sandbox } from '../support/store';
 import { serve } from './app';

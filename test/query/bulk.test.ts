@@ -1,4 +1,4 @@
-import { FORMATS, expectClean, range, refused, shop } from '../repository/shop';
+import { FORMATS, expectClean, range, refused, shop } from '../support/shop';
 
 const COUNT = 700;
 

@@ -1,6 +1,6 @@
 import fc from 'fast-check';
 import { Entity, Field, Index, PrimaryKey } from 'keywright';
-import { ids } from '../repository/shop';
+import { ids } from '../support/shop';
 import { define, nested, schemaOf } from '../schema/define';
 import { sandbox } from '../support/store';
 

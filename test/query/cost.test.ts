@@ -1,5 +1,5 @@
 import { Store } from 'keywright';
-import { defineUser, range } from '../repository/shop';
+import { defineUser, range } from '../support/shop';
 import { startRedis } from '../support/servers';
 
 const User = defineUser();

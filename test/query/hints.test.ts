@@ -1,5 +1,5 @@
 import { Index } from 'keywright';
-import { family, openFamily } from '../relations/family';
+import { family, openFamily } from '../orm/relations/family';
 import { define, nested } from '../schema/define';
 import { sandbox } from '../support/store';
 

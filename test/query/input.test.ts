@@ -1,4 +1,4 @@
-import { contents, ids, range, refused, shop } from '../repository/shop';
+import { contents, ids, range, refused, shop } from '../support/shop';
 
 let box, users;
 beforeEach(async () => {

@@ -1,5 +1,5 @@
 import { Index } from 'keywright';
-import { defineUser, range, refused, shop } from '../repository/shop';
+import { defineUser, range, refused, shop } from '../support/shop';
 
 let box, users;
 beforeEach(async () => {

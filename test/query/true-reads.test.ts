@@ -1,4 +1,4 @@
-import { collect, ids, paged, range, shop } from '../repository/shop';
+import { collect, ids, paged, range, shop } from '../support/shop';
 import { seeded } from '../support/random';
 
 /** Every fourth record comes and goes. The others match each filter, and only their score moves. */

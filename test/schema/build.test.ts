@@ -1,4 +1,4 @@
-import { buildEntities } from '../../src/schema/build';
+import { buildEntities } from '../../src/schema/build/entities';
 import {
   CreatedAt,
   Entity,
@@ -7,9 +7,9 @@ import {
   PrimaryKey,
   Transient,
   Version,
-} from '../../src/schema/decorators';
+} from '../../src/schema/decorators/fields';
 import { resolvePath, valueAt, valuesAt } from '../../src/schema/paths';
-import { thrown } from '../mapping/setup';
+import { thrown } from './mapping/setup';
 import { define, nested, schemaOf } from './define';
 
 const text = { type: String };

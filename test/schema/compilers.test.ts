@@ -4,9 +4,9 @@ import { transform as esbuild } from 'esbuild';
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import ts from 'typescript';
-import { buildEntities } from '../../src/schema/build';
-import * as decorators from '../../src/schema/decorators';
-import { open, thrown } from '../mapping/setup';
+import { buildEntities } from '../../src/schema/build/entities';
+import * as decorators from '../../src/schema/decorators/fields';
+import { open, thrown } from './mapping/setup';
 import * as reference from './fixtures/shop';
 
 const { instanceToPlain, plainToInstance, Type } = transformer;

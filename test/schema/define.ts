@@ -1,5 +1,5 @@
-import { buildEntities } from '../../src/schema/build';
-import { Entity, Field, PrimaryKey } from '../../src/schema/decorators';
+import { buildEntities } from '../../src/schema/build/entities';
+import { Entity, Field, PrimaryKey } from '../../src/schema/decorators/fields';
 
 /** A class whose properties have these decorators, or these `@Field` options, and these defaults. */
 export function nested(fields: Record<string, any>, defaults = {}): any {

@@ -1,5 +1,5 @@
 import fc from 'fast-check';
-import { Index, PrimaryKey, Version } from '../../src/schema/decorators';
+import { Index, PrimaryKey, Version } from '../../src/schema/decorators/fields';
 import { reconcile, sameStored } from '../../src/schema/reconcile';
 import { nested, schemaOf } from './define';
 

@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import fc from 'fast-check';
-import { refused } from '../repository/shop';
+import { refused } from '../support/shop';
 import { topologies } from '../support/servers';
 import { latch, openStore, Product, range } from './setup';
 

@@ -1,5 +1,5 @@
-import { audit } from '../../audit/audit';
-import type { Breach } from '../../audit/rules';
+import { audit } from '../../tools/audit/audit';
+import type { Breach } from '../../tools/audit/rules';
 import { breachLine, describeAudit } from '../audit-report';
 import { Exit } from '../exit';
 import type { Invocation } from '../invocation';

@@ -1,5 +1,5 @@
-import { checkTables } from '../../check/check';
-import type { CheckReport } from '../../check/report';
+import { checkTables } from '../../tools/check/check';
+import type { CheckReport } from '../../tools/check/report';
 import { Exit } from '../exit';
 import type { Invocation } from '../invocation';
 import { storedTables } from '../tables';

@@ -1,4 +1,4 @@
-import { dumpLines, type Unreadable } from '../../dump/dump';
+import { dumpLines, type Unreadable } from '../../tools/dump/dump';
 import { Exit } from '../exit';
 import { assertWritable, writeWhole, type FileFlags } from '../files';
 import type { Invocation } from '../invocation';

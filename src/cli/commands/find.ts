@@ -1,5 +1,5 @@
 import { Finder } from '../../query/finder';
-import { Sweeper } from '../../write/sweeper';
+import { Sweeper } from '../../records/expiry/sweeper';
 import { Exit } from '../exit';
 import { orderOf, whereOf, type FindFlags } from '../filters';
 import type { Invocation } from '../invocation';

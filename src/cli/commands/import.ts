@@ -1,6 +1,6 @@
-import { SchemaError, ValidationError } from '../../errors';
-import { Catalog } from '../../table/catalog';
-import { importInto, type ImportOptions, type Rejection } from '../../import/import';
+import { SchemaError, ValidationError } from '../../common/errors';
+import { Catalog } from '../../records/catalog/catalog';
+import { importInto, type ImportOptions, type Rejection } from '../../tools/import/import';
 import { Exit } from '../exit';
 import { inFlags } from '../flag-names';
 import type { Invocation } from '../invocation';

@@ -1,7 +1,7 @@
 import { mkdirSync, writeFileSync } from 'node:fs';
 import path from 'node:path';
-import { SchemaError, ValidationError } from '../../errors';
-import { protoText } from '../../schema/proto-text';
+import { SchemaError, ValidationError } from '../../common/errors';
+import { protoText } from '../../schema/proto/print';
 import { Exit } from '../exit';
 import { assertWritable, type FileFlags } from '../files';
 import type { Invocation } from '../invocation';

@@ -1,4 +1,4 @@
-import { elementType } from '../../codec/wire';
+import { elementType } from '../../schema/codec/wire';
 import { arrayDepth, nestedFields } from '../../schema/paths';
 import type { EntitySchema, FieldSchema, IndexSchema } from '../../schema/types';
 import { Exit } from '../exit';

@@ -1,6 +1,6 @@
 import type { Id } from '../../schema/types';
-import type { Ledger } from '../joined/ledger';
-import { listSize } from '../joined/tracked-keys';
+import type { Ledger } from '../transaction/ledger';
+import { listSize } from '../transaction/tracked-keys';
 import { Keyed } from './keyed';
 import type { StructureOptions } from './options';
 import type { Holder } from './room';

@@ -1,12 +1,12 @@
-import type { Context } from '../../context';
-import { isTraced, trace } from '../../diagnostics/channels';
-import { LimitError, SchemaError, ValidationError } from '../../errors';
-import { escapeLevel } from '../../keys/escape';
+import type { Context } from '../../engine/context';
+import { isTraced, trace } from '../../common/tracing';
+import { LimitError, SchemaError, ValidationError } from '../../common/errors';
+import { escapeLevel } from '../../engine/keys/escape';
 import { checkOptions } from '../../query/parse';
-import { readOptions, type Rules } from '../../schema/options';
+import { readOptions, type Rules } from '../../schema/decorators/options';
 import type { Id } from '../../schema/types';
-import { ambientBuffer } from '../../transaction/ambient';
-import { Ledger } from '../joined/ledger';
+import { ambientBuffer } from '../../engine/transaction/ambient';
+import { Ledger } from '../transaction/ledger';
 import { checked, SECONDS, type Rule, type StructureOptions } from './options';
 import { Reads } from './reads';
 

@@ -1,7 +1,7 @@
-import type { Test } from '../../commit/plan';
-import { CorruptRecordError, LimitError, ValidationError } from '../../errors';
-import { NO_ARGS } from '../../read/reader';
-import type { Ledger } from '../joined/ledger';
+import type { Test } from '../../engine/commit/plan';
+import { CorruptRecordError, LimitError, ValidationError } from '../../common/errors';
+import { NO_ARGS } from '../../engine/read/reader';
+import type { Ledger } from '../transaction/ledger';
 import { isNil } from './reads';
 import type { Write } from './write';
 

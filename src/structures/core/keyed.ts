@@ -1,7 +1,7 @@
-import { NotFoundError } from '../../errors';
-import { NO_ARGS } from '../../read/reader';
+import { NotFoundError } from '../../common/errors';
+import { NO_ARGS } from '../../engine/read/reader';
 import type { Id } from '../../schema/types';
-import type { Ledger } from '../joined/ledger';
+import type { Ledger } from '../transaction/ledger';
 import type { Definition } from './definition';
 import type { StructureOptions } from './options';
 import { isNil } from './reads';

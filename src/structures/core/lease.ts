@@ -1,4 +1,4 @@
-import { clearTimeout, monotonicNow, setTimeout } from '../../timers';
+import { clearTimeout, monotonicNow, setTimeout } from '../../common/timers';
 import { MAX_DELAY } from './wait';
 
 /** Something that is held until a deadline, which its holder can move. */

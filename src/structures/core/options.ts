@@ -1,8 +1,8 @@
 /** The options that structures share, and the checks on a call's own. */
-import { LimitError, ValidationError } from '../../errors';
-import { MAX_ELEMENTS } from '../../policy';
-import type { TypeSpec } from '../../schema/decorators';
-import { ENTITY_RULES, FIELD_RULES, isTagName, type Rules } from '../../schema/options';
+import { LimitError, ValidationError } from '../../common/errors';
+import { MAX_ELEMENTS } from '../../common/policy';
+import type { TypeSpec } from '../../schema/decorators/fields';
+import { ENTITY_RULES, FIELD_RULES, isTagName, type Rules } from '../../schema/decorators/options';
 
 export interface GroupOptions {
   /** A hashtag shared with other structures, with a group of entities, or with one entity. */

@@ -1,8 +1,8 @@
-import { CorruptRecordError } from '../../errors';
-import { NO_ARGS, Reader, ReadKind, type Read } from '../../read/reader';
-import { wrongType, type Link } from '../../redis/link';
-import { Pending } from '../../redis/pending';
-import { nextTick } from '../../timers';
+import { CorruptRecordError } from '../../common/errors';
+import { NO_ARGS, Reader, ReadKind, type Read } from '../../engine/read/reader';
+import { wrongType, type Link } from '../../redis/connection';
+import { Pending } from '../../common/pending';
+import { nextTick } from '../../common/timers';
 
 /** One command on one key. */
 class Call implements Read {

@@ -1,6 +1,6 @@
-import type { Context } from '../../context';
-import { isRecord } from '../../mapping/site';
-import { isThunk } from '../../schema/type-option';
+import type { Context } from '../../engine/context';
+import { isRecord } from '../../schema/mapping/site';
+import { isThunk } from '../../schema/decorators/type-option';
 import { Definition, type Kind } from './definition';
 import type { StructureOptions } from './options';
 

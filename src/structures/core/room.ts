@@ -1,7 +1,7 @@
-import type { Plan, Test } from '../../commit/plan';
-import { LimitError } from '../../errors';
-import { MAX_ELEMENTS } from '../../policy';
-import { ReadKind } from '../../read/reader';
+import type { Plan, Test } from '../../engine/commit/plan';
+import { LimitError } from '../../common/errors';
+import { MAX_ELEMENTS } from '../../common/policy';
+import { ReadKind } from '../../engine/read/reader';
 import type { Definition } from './definition';
 
 /** How to ask a Redis type about its elements. Each command fails on a key of another type. */

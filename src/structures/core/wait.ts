@@ -1,8 +1,8 @@
-import type { Context } from '../../context';
-import { ConnectionError } from '../../errors';
+import type { Context } from '../../engine/context';
+import { ConnectionError } from '../../common/errors';
 import { checkOptions } from '../../query/parse';
-import { clearTimeout, monotonicNow, setTimeout } from '../../timers';
-import { onAbort } from './abort';
+import { clearTimeout, monotonicNow, setTimeout } from '../../common/timers';
+import { onAbort } from '../../common/abort';
 import type { Definition } from './definition';
 import { checked, type Rule } from './options';
 

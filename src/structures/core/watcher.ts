@@ -1,6 +1,6 @@
-import type { Context } from '../../context';
-import { Link } from '../../redis/link';
-import { clearTimeout, setTimeout, sleep } from '../../timers';
+import type { Context } from '../../engine/context';
+import { Link } from '../../redis/connection';
+import { clearTimeout, setTimeout, sleep } from '../../common/timers';
 import { Waiters, type Wait } from './wait';
 
 /** How long one command blocks. After it a waiter looks for messages that are due again. */

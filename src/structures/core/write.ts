@@ -1,4 +1,4 @@
-import { remedy } from '../../commit/committer';
+import { remedy } from '../../engine/commit/committer';
 import {
   MAX_ARGUMENTS,
   Plan,
@@ -6,8 +6,8 @@ import {
   type Guard,
   type Queue,
   type Test,
-} from '../../commit/plan';
-import { ConflictError, LimitError } from '../../errors';
+} from '../../engine/commit/plan';
+import { ConflictError, LimitError } from '../../common/errors';
 import type { Id } from '../../schema/types';
 import type { Definition } from './definition';
 import { Room, type Growth, type Holder } from './room';

@@ -1,6 +1,6 @@
 /** Data stored in format 1 must open whole. If this fails, mend the code and not the fixture. */
 import { importRecords } from 'keywright';
-import { ack, brief, take } from '../../events/reading';
+import { ack, brief, take } from '../../orm/events/reading';
 import { topologies } from '../../support/servers';
 import { sandbox } from '../../support/store';
 import { load } from '../commands';

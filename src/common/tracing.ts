@@ -1,0 +1,65 @@
+/** What Keywright publishes through node:diagnostics_channel. */
+import { channel, tracingChannel } from 'node:diagnostics_channel';
+import { KeywrightError } from './errors';
+
+/** The name of the tracing channel that spans each operation. */
+export const OPERATION_CHANNEL = 'keywright:operation';
+/** The name of the channel that tells of each write which lost a race and starts again. */
+export const RETRY_CHANNEL = 'keywright:retry';
+
+/** What the subscribers of one operation share. */
+export interface OperationMessage {
+  /** The name of a repository's or structure's method, or `commit` for the end of a transaction. */
+  readonly operation: string;
+  /** An entity's name, or a structure's kind and name. Unset for `commit`. */
+  readonly entity?: string;
+  /** The id that the call was given. Only with the store's `traceIds`. */
+  readonly id?: unknown;
+  /** A stand-in with the error's name and, for Keywright's own errors, its message. */
+  readonly error?: Error;
+}
+
+export interface RetryMessage {
+  /** Unset for a transaction. */
+  readonly entity?: string;
+  /** What had changed: a record that was read, or the stored schema. */
+  readonly reason: 'record' | 'schema';
+}
+
+const operations = tracingChannel<unknown, OperationMessage>(OPERATION_CHANNEL);
+const retries = channel(RETRY_CHANNEL);
+const { start, end, asyncStart, asyncEnd, error: failure } = operations;
+
+/** Whether anyone listens to operations. Early Node 20 cannot tell for the channel as a whole. */
+export function isTraced(): boolean {
+  return (
+    start.hasSubscribers ||
+    end.hasSubscribers ||
+    asyncStart.hasSubscribers ||
+    asyncEnd.hasSubscribers ||
+    failure.hasSubscribers
+  );
+}
+
+/** Errors hold values in their properties, and a user's own may hold them in the message. */
+function standIn(error: unknown): Error {
+  const copy = new Error(error instanceof KeywrightError ? error.message : '');
+  copy.name = (error as Partial<Error> | null | undefined)?.name ?? 'Error';
+  return copy;
+}
+
+/** Runs an operation in a span. The channel would publish its result and error, so it sees neither. */
+export async function trace<R>(message: OperationMessage, operation: () => Promise<R>): Promise<R> {
+  let outcome!: Promise<R>;
+  const shielded = () =>
+    (outcome = operation()).then(
+      () => undefined,
+      (error: unknown) => Promise.reject(standIn(error)),
+    );
+  await Promise.allSettled([operations.tracePromise(shielded, message)]);
+  return outcome;
+}
+
+export function reportRetry(reason: RetryMessage['reason'], entity?: string): void {
+  if (retries.hasSubscribers) retries.publish({ entity, reason } satisfies RetryMessage);
+}

@@ -1,0 +1,209 @@
+import { MAX_ELEMENTS } from '../../common/policy';
+import type { Argument } from '../../redis/driver';
+import {
+  MAX_ARGUMENTS,
+  type Call,
+  type Container,
+  type Guard,
+  type Operand,
+  type Outcome,
+  type Plan,
+  type Refusal,
+  type Test,
+} from './plan';
+
+/** What the commit script said of a batch that it ran or refused. */
+export interface Verdict {
+  readonly failures: readonly number[];
+  readonly replies: readonly unknown[];
+  readonly sizes?: readonly number[];
+}
+
+/** All that a batch does to one container. */
+class Room {
+  /** The number of its test. */
+  test = 0;
+  added = 0;
+  removed = 0;
+  /** Scores and members in turn. */
+  readonly additions: string[] = [];
+  readonly removals: string[] = [];
+
+  constructor(readonly container: Container) {}
+}
+
+/** Text longer than this is cheaper as an argument of its own than inside JSON. */
+const INLINE_LENGTH = 256;
+/** ARGV's positions before the first value. */
+const FIXED_ARGV = 4;
+const UNBOUNDED = 1e9;
+const NO_OPERANDS: readonly Operand[] = [];
+const APPLIED: Outcome = { refusals: [], replies: [] };
+
+/**
+ * Merges independent plans into one input for the commit script, and splits its verdict again.
+ * Shared guards are sent once, and each sorted set gets one ZADD and one ZREM.
+ */
+export class Batch {
+  /** KEYS, from the second. */
+  readonly keys: string[] = [];
+  /** ARGV, from the fifth. */
+  readonly values: Argument[] = [];
+  readonly json: string;
+  private readonly positions = new Map<string, number>();
+  private readonly testNumbers = new Map<Guard, number>();
+  private readonly rooms = new Map<string, Room>();
+  private readonly tests: unknown[] = [];
+  private readonly commands: unknown[] = [];
+  private readonly absent: number[] = [];
+  private testCount = 0;
+  private earliest = 0;
+
+  constructor(readonly plans: readonly Plan[]) {
+    const { commands } = this;
+    const wanted: number[] = [];
+    let count = 0;
+    for (const plan of plans) {
+      for (const guard of plan.guards) this.addGuard(guard);
+      for (const command of plan.commands) {
+        if (command.when) {
+          commands.push(0);
+          this.encodeTest(commands, command.when);
+        }
+        this.encodeCall(commands, command);
+        count++;
+        if (command.reply) wanted.push(count);
+      }
+    }
+    for (const room of this.rooms.values()) this.addRoom(room);
+    this.json = JSON.stringify([this.earliest, this.absent, this.tests, commands, wanted]);
+  }
+
+  /** Each plan's outcome; undefined for one that another's refusal held back. */
+  outcomes({ failures, replies, sizes }: Verdict): (Outcome | undefined)[] {
+    if (failures.length > 0) return this.refuse(failures);
+    if (sizes) this.reportSizes(sizes);
+    let next = 0;
+    return this.plans.map((plan) => {
+      if (next === replies.length) return APPLIED;
+      const count = plan.commands.filter((command) => command.reply).length;
+      return { refusals: [], replies: replies.slice(next, (next += count)) };
+    });
+  }
+
+  private addGuard(guard: Guard): void {
+    switch (guard.kind) {
+      case 'absent':
+        this.absent.push(this.position(guard.key));
+        return;
+      case 'test':
+        if (this.testNumbers.has(guard)) return;
+        this.testNumbers.set(guard, ++this.testCount);
+        this.encodeTest(this.tests, guard.test);
+        return;
+      case 'clock':
+        this.earliest = Math.max(this.earliest, guard.time);
+        return;
+      case 'room': {
+        const { container, growth, member } = guard;
+        let room = this.rooms.get(container.key);
+        if (!room) this.rooms.set(container.key, (room = new Room(container)));
+        if (growth > 0) room.added += growth;
+        else room.removed -= growth;
+        if (member === undefined) return;
+        if (growth > 0) room.additions.push('0', member);
+        else room.removals.push(member);
+      }
+    }
+  }
+
+  private addRoom(room: Room): void {
+    const { key, sizer, min } = room.container;
+    const position = this.position(key);
+    const max = room.added > 0 ? MAX_ELEMENTS - room.added : UNBOUNDED;
+    room.test = ++this.testCount;
+    this.tests.push(min, max, 2, 0, sizer, position);
+    this.addEach('ZREM', position, room.removals);
+    this.addEach('ZADD', position, room.additions);
+  }
+
+  private addEach(name: string, position: number, args: string[]): void {
+    const { commands } = this;
+    for (let i = 0; i < args.length; i++) {
+      if (i % MAX_ARGUMENTS === 0) {
+        commands.push(2 + Math.min(args.length - i, MAX_ARGUMENTS), 0, name, position);
+      }
+      commands.push(args[i]);
+    }
+  }
+
+  private position(key: string): number {
+    let position = this.positions.get(key);
+    if (position === undefined) this.positions.set(key, (position = this.keys.push(key) + 1));
+    return position;
+  }
+
+  private encodeTest(out: unknown[], test: Test): void {
+    if ('min' in test) out.push(test.min, test.max);
+    else out.push(test.equals ?? false, test.hashed ?? test.offset ?? false);
+    this.encodeCall(out, test.read);
+  }
+
+  private encodeCall(out: unknown[], { name, key, args = NO_OPERANDS }: Call): void {
+    const reach = out.push(2 + args.length, 0, name, this.position(key)) - 3;
+    for (const arg of args) {
+      if (typeof arg === 'string' && arg.length <= INLINE_LENGTH) out.push(arg);
+      else {
+        const isValue = typeof arg === 'string' || Buffer.isBuffer(arg);
+        out.push(isValue ? -(this.values.push(arg) + FIXED_ARGV) : this.position(arg.key));
+        out[reach] = out.length - reach - 1;
+      }
+    }
+  }
+
+  private reportSizes(sizes: readonly number[]): void {
+    // The rooms' tests come last.
+    let next = sizes.length - this.rooms.size;
+    for (const { container, added, removed } of this.rooms.values()) {
+      const before = Number(sizes[next++]);
+      container.resized?.(before + added - removed);
+    }
+  }
+
+  private refuse(failures: readonly number[]): (Outcome | undefined)[] {
+    const found = new Map<number, number>();
+    for (let i = 0; i < failures.length; i += 2) {
+      found.set(Number(failures[i]), Number(failures[i + 1]));
+    }
+    const grown = new Map<string, number>();
+    return this.plans.map((plan) => {
+      const refusals: Refusal[] = [];
+      for (const guard of plan.guards) {
+        const size = found.get(this.numberOf(guard));
+        if (size === undefined) continue;
+        if (guard.kind === 'room' && size >= guard.container.min) {
+          // The batch as a whole did not fit. Those that come first may.
+          if (guard.growth <= 0) continue;
+          const total = (grown.get(guard.container.key) ?? size) + guard.growth;
+          grown.set(guard.container.key, total);
+          if (total <= MAX_ELEMENTS) continue;
+        }
+        refusals.push({ guard, size, wrongType: size === -1 });
+      }
+      return refusals.length > 0 ? { refusals, replies: [] } : undefined;
+    });
+  }
+
+  private numberOf(guard: Guard): number {
+    switch (guard.kind) {
+      case 'absent':
+        return -this.position(guard.key);
+      case 'test':
+        return this.testNumbers.get(guard)!;
+      case 'room':
+        return this.rooms.get(guard.container.key)!.test;
+      case 'clock':
+        return 0;
+    }
+  }
+}

@@ -1,0 +1,119 @@
+import { Script } from '../../redis/script';
+
+/** Milliseconds for which a receipt outlives its cut-off. */
+const RECEIPT_GRACE_MS = 10_000;
+
+export const commitScript = new Script(`
+-- Checks a batch's guards and, only if all pass, runs its commands. Runs a batch at most once.
+--
+-- KEYS[1]  the hash of receipts; the other keys are named by position in the batch
+-- ARGV[1]  the lane, a field of that hash
+-- ARGV[2]  the batch's number, which rises within the lane
+-- ARGV[3]  the cut-off: the server time in ms after which the batch must not run
+-- ARGV[4]  the batch, as JSON: [earliest time, absent keys, tests, commands, wanted replies]
+-- ARGV[5…] values that do not travel in JSON
+--
+-- Tests and commands are flat lists, since a Lua table for each would cost more than running it.
+-- call     length, reach, name, key, argument…; among the first 'reach' of the 'length' words that
+--          start at name, a number n is KEYS[n] and -n is ARGV[n]
+-- test     (text or false, false, call), (text, offset, call), (SHA-1, true, call) or (min, max, call)
+-- command  a call, or (0, test, call) to run it only if the test passes
+--
+-- Replies  {now}                            too late, or an old number: nothing ran
+--          {now, failures, replies, sizes}  nothing ran unless failures is empty
+-- failures pairs of a guard (0 the clock, n a test, -n a key) and its number, -1 for an error
+-- sizes    what the [min, max] tests read; missing when the batch had run before
+
+local call, pcall_, type, unpack, KEYS, ARGV = redis.call, redis.pcall, type, unpack, KEYS, ARGV
+
+-- These two also return the position after what they have read.
+local function invoke(how, list, at)
+  list[at + 3] = KEYS[list[at + 3]]
+  for i = at + 4, at + 1 + list[at + 1] do
+    local n = list[i]
+    if type(n) == 'number' then list[i] = n > 0 and KEYS[n] or ARGV[-n] end
+  end
+  local last = at + 1 + list[at]
+  return how(unpack(list, at + 2, last)), last + 1
+end
+
+local function passes(list, at)
+  local a, b, got, after = list[at], list[at + 1], invoke(pcall_, list, at + 2)
+  local kind = type(got)
+  if kind == 'table' then
+    if got.err then return false, after, -1 end
+    got = got.ok
+  end
+  if type(a) == 'number' then
+    if kind ~= 'number' then got = tonumber(got or 0) end
+    return got and got >= a and got <= b, after, got or -1
+  end
+  if b and got then got = b == true and redis.sha1hex(got) or got:sub(b + 1, b + #a) end
+  return got == a, after
+end
+
+local time = call('TIME')
+local now = time[1] * 1000 + math.floor(time[2] / 1000)
+local number, cutoff = tonumber(ARGV[2]), tonumber(ARGV[3])
+
+local receipt = call('HGET', KEYS[1], ARGV[1])
+if receipt then
+  local _, last, failures, replies = cmsgpack.unpack(receipt)
+  if last == number then
+    pcall_('HSET', KEYS[1], ARGV[1], receipt) -- gives WAIT a write to wait for
+    return {now, failures, replies}
+  end
+  if last > number then return {now} end
+end
+if now > cutoff then return {now} end
+
+local earliest, absent, tests, commands, wanted = unpack(cjson.decode(ARGV[4]))
+local failures, replies, sizes = {}, {}, {}
+local function fail(guard, found)
+  failures[#failures + 1] = guard
+  failures[#failures + 1] = found
+end
+
+if now < earliest then fail(0, 0) end
+for first = 1, #absent, 1000 do
+  local last, names = math.min(first + 999, #absent), {}
+  for i = first, last do names[i - first + 1] = KEYS[absent[i]] end
+  if call('EXISTS', unpack(names)) > 0 then
+    for i = first, last do
+      if call('EXISTS', KEYS[absent[i]]) > 0 then fail(-absent[i], 0) end
+    end
+  end
+end
+local at, n, sized = 1, 0, 0
+while tests[at] ~= nil do
+  local passed, after, found = passes(tests, at)
+  at, n = after, n + 1
+  if not passed then fail(n, found or 0) end
+  if found then
+    sized = sized + 1
+    sizes[sized] = found
+  end
+end
+
+at, n = 1, 0
+local nextWanted = wanted[1]
+while commands[at] and not failures[1] do
+  local runs, reply = true, false
+  if commands[at] == 0 then runs, at = passes(commands, at + 1) end
+  if runs then reply, at = invoke(call, commands, at) else at = at + 2 + commands[at] end
+  n = n + 1
+  if n == nextWanted then
+    replies[#replies + 1] = reply
+    nextWanted = wanted[#replies + 1]
+  end
+end
+
+if not receipt then -- a new lane sweeps a few old receipts
+  local some = call('HRANDFIELD', KEYS[1], 8, 'WITHVALUES')
+  for i = 1, #some, 2 do
+    if cmsgpack.unpack(some[i + 1]) + ${RECEIPT_GRACE_MS} < now then call('HDEL', KEYS[1], some[i]) end
+  end
+end
+pcall_('HSET', KEYS[1], ARGV[1], cmsgpack.pack(cutoff, number, failures, replies))
+return {now, failures, replies, sizes}
+`);

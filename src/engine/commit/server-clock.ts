@@ -1,0 +1,30 @@
+import { monotonicNow } from '../../common/timers';
+
+/** The milliseconds in a reply to TIME. */
+export function millisecondsOf(time: unknown): number {
+  const [seconds, micros] = time as string[];
+  return Number(seconds) * 1000 + Math.floor(Number(micros) / 1000);
+}
+
+/** A server's time as last heard, carried forward. It runs a little behind, never ahead. */
+export class ServerClock {
+  private offset: number;
+
+  /** Until it has heard its server, it goes by another clock, or else the local one. */
+  constructor(model?: ServerClock) {
+    this.offset = model?.offset ?? Date.now() - monotonicNow();
+  }
+
+  /** Milliseconds on the server at a reading of `monotonicNow()`. */
+  at(local: number): number {
+    return Math.floor(local + this.offset);
+  }
+
+  now(): number {
+    return this.at(monotonicNow());
+  }
+
+  heard(serverTime: number): void {
+    this.offset = serverTime - monotonicNow();
+  }
+}

@@ -1,0 +1,252 @@
+import { CorruptRecordError } from '../../common/errors';
+import { replyCode, type Argument } from '../../redis/driver';
+import { wrongType, type Link } from '../../redis/connection';
+import { Pending } from '../../common/pending';
+import { nextLoopTurn, nextTick } from '../../common/timers';
+import { readScript } from './read-script';
+
+/** How the read script treats a read. */
+export const ReadKind = {
+  plain: 0,
+  /** A missing key replies `false`, where the command would reply 0 or an empty list. */
+  page: 1,
+  /** It may be put off to a later step, when the replies so far are large. */
+  record: 2,
+  /** The command takes no key. The one given only routes it. */
+  keyless: 3,
+} as const;
+
+/** One command, run on each of some keys. */
+export interface Read {
+  readonly name: string;
+  readonly keys: readonly string[];
+  /** Reads that follow each other with the very same array send it once. */
+  readonly args: readonly string[];
+  readonly kind: (typeof ReadKind)[keyof typeof ReadKind];
+}
+
+/** A key that every step also reads, and what to do when it no longer holds `value`. */
+export interface Watched {
+  readonly key: string;
+  readonly value: string;
+  changed(): Error;
+}
+
+export const NO_ARGS: readonly string[] = [];
+
+class Request extends Pending<readonly Read[], unknown[]> {
+  /** How many replies it gets. */
+  readonly size = this.item.reduce((size, read) => size + read.keys.length, 0);
+}
+
+type Mode = 'json' | 'raw' | 'strings';
+
+/** Small steps let Redis work on one while the last is decoded. */
+const STEP_REQUESTS: Record<Mode, number> = { json: 32, raw: 32, strings: 16 };
+const STEP_KEYS = 256;
+/**
+ * A step with this many replies is answered in a tick of its own. Otherwise the callers of steps that
+ * arrive together would send together too, and the client and Redis would take turns in being idle.
+ */
+const STAGGERED_REPLIES = 16;
+/** Past this size, copying a hash through Lua and JSON costs more than a command of its own. */
+const LARGE_HASH_BYTES = 2048;
+
+type Hash = (string | null | false)[];
+
+function isForHashes({ item }: Request): boolean {
+  return item.length === 1 && item[0].name === 'HMGET';
+}
+
+/** What is left of some reads after their first `count` keys. */
+function after(reads: readonly Read[], count: number): Read[] {
+  let skip = count;
+  return reads.flatMap((read) => {
+    const keys = read.keys.slice(Math.max(skip, 0));
+    skip -= read.keys.length;
+    return keys.length > 0 ? [{ ...read, keys }] : [];
+  });
+}
+
+/**
+ * Batches the reads of one tick on one hashtag. The reads of one request run in one atomic step,
+ * but for those of the kind `record`. A nil reply is `false` or `null`.
+ */
+export class Reader {
+  private waiting: Record<Mode, Request[]> = { json: [], raw: [], strings: [] };
+  private readonly shared = new Map<string, Promise<unknown[]>>();
+  private scheduled = false;
+  /** About how large the hashes that were read lately are. */
+  private hashBytes = 0;
+
+  constructor(
+    private readonly link: Link,
+    private readonly watched?: Watched,
+  ) {}
+
+  /** One reply for each key of each read. They must be UTF-8 text, or numbers under 10^14. */
+  text(reads: readonly Read[]): Promise<unknown[]> {
+    return this.enqueue('json', reads);
+  }
+
+  /** As `text`, but callers in one tick who give the same name share the request and its reply. */
+  sharedText(name: string, reads: () => readonly Read[]): Promise<unknown[]> {
+    let replies = this.shared.get(name);
+    if (!replies) this.shared.set(name, (replies = this.text(reads())));
+    return replies;
+  }
+
+  /** One reply for each key of each read, with strings as Buffers. */
+  binary(reads: readonly Read[]): Promise<unknown[]> {
+    return this.enqueue('raw', reads);
+  }
+
+  /** The values of string keys, by MGET. */
+  strings(keys: readonly string[]): Promise<(Buffer | null)[]> {
+    const read = { name: 'GET', keys, args: NO_ARGS, kind: ReadKind.plain };
+    return this.enqueue('strings', [read]) as Promise<(Buffer | null)[]>;
+  }
+
+  private enqueue(mode: Mode, reads: readonly Read[]): Promise<unknown[]> {
+    if (!this.scheduled) {
+      this.scheduled = true;
+      nextTick(this.flush);
+    }
+    return new Promise((resolve, reject) => {
+      const request = new Request(reads, resolve, reject);
+      if (request.size === 0) resolve([]);
+      else this.waiting[mode].push(request);
+    });
+  }
+
+  private readonly flush = (): void => {
+    const { json, raw, strings } = this.waiting;
+    this.waiting = { json: [], raw: [], strings: [] };
+    this.scheduled = false;
+    if (this.shared.size > 0) this.shared.clear();
+    this.dispatch('json', json);
+    this.dispatch('raw', raw);
+    this.dispatch('strings', strings);
+  };
+
+  private dispatch(mode: Mode, requests: Request[]): void {
+    let start = 0;
+    let keys = 0;
+    for (let i = 0; i < requests.length; i++) {
+      keys += requests[i].size;
+      if (i + 1 === requests.length || i + 1 - start === STEP_REQUESTS[mode] || keys >= STEP_KEYS) {
+        void this.step(mode, requests.slice(start, i + 1));
+        start = i + 1;
+        keys = 0;
+      }
+    }
+  }
+
+  private async step(mode: Mode, batched: Request[]): Promise<void> {
+    let requests = batched;
+    try {
+      const lone = requests.length === 1 && requests[0].size === 1;
+      if (mode === 'json' && (lone || this.hashBytes > LARGE_HASH_BYTES)) {
+        requests = await this.readDirectly(requests);
+        if (requests.length === 0) return;
+      }
+      const replies = await (mode === 'strings' ? this.mget(requests) : this.run(mode, requests));
+      if (replies.length >= STAGGERED_REPLIES && batched.length > 1) await nextLoopTurn();
+      let next = 0;
+      if (this.watched && String(replies[next++]) !== this.watched.value) {
+        throw this.watched.changed();
+      }
+      for (const request of requests) {
+        this.answer(mode, request, replies.slice(next, (next += request.size)));
+      }
+    } catch (error) {
+      for (const request of requests) request.reject(error);
+    }
+  }
+
+  /**
+   * Reads hashes without the script, where it would cost more than it saves. A record that is there
+   * is valid whatever the watched key says; it gives back the requests that still need the script.
+   */
+  private async readDirectly(requests: Request[]): Promise<Request[]> {
+    const direct = requests.filter(isForHashes);
+    if (direct.length === 0) return requests;
+    const argLists: string[][] = [];
+    for (const { item } of direct)
+      for (const key of item[0].keys) argLists.push([key, ...item[0].args]);
+    const hashes = (await this.link.callEach('hmget', argLists).catch(noneIfWrongType)) as Hash[];
+    let next = 0;
+    return requests.filter((request) => {
+      if (!isForHashes(request)) return true;
+      const own = hashes.slice(next, (next += request.size));
+      if (own.length === 0 || !own.every((hash) => hash[0])) return true;
+      this.weigh(own[0]);
+      request.resolve(own);
+      return false;
+    });
+  }
+
+  private weigh(hash: Hash): void {
+    let bytes = 0;
+    for (const value of hash) if (value) bytes += value.length;
+    this.hashBytes += (bytes - this.hashBytes) / 8;
+  }
+
+  private answer(mode: Mode, request: Request, replies: unknown[]): void {
+    const failed = mode === 'strings' ? -1 : replies.findIndex(isErrorReply);
+    if (failed >= 0) {
+      request.reject(wrongType(after(request.item, failed)[0].keys[0]));
+    } else if (replies.length === request.size) {
+      if (isForHashes(request)) this.weigh(replies[0] as Hash);
+      request.resolve(replies);
+    } else {
+      const rest = this.enqueue(mode, after(request.item, replies.length));
+      request.resolve(rest.then((more) => replies.concat(more)));
+    }
+  }
+
+  private mget(requests: Request[]): Promise<unknown[]> {
+    const keys = this.watched ? [this.watched.key] : [];
+    for (const { item: reads } of requests) for (const key of reads[0].keys) keys.push(key);
+    return this.link.call('mget', keys, true) as Promise<unknown[]>;
+  }
+
+  private async run(mode: Mode, requests: Request[]): Promise<unknown[]> {
+    const args: Argument[] = ['', ''];
+    const groups: unknown[] = [];
+    if (this.watched) {
+      args.push(this.watched.key);
+      groups.push(1, ReadKind.plain, 2, 'GET', false);
+    }
+    let last: Read | undefined;
+    let lastAt = 0;
+    for (const { item: reads } of requests) {
+      for (const read of reads) {
+        for (const key of read.keys) args.push(key);
+        if (read.args === last?.args && read.name === last.name && read.kind === last.kind) {
+          (groups[lastAt] as number) += read.keys.length;
+        } else {
+          lastAt = groups.length;
+          groups.push(read.keys.length, read.kind, 2 + read.args.length, read.name, false);
+          for (const arg of read.args) groups.push(arg);
+        }
+        last = read;
+      }
+    }
+    args[1] = String(args.length - 2);
+    args.push(JSON.stringify(groups), mode);
+    const reply = await this.link.evaluate(readScript, args, mode === 'raw');
+    return (mode === 'raw' ? reply : JSON.parse(reply as string)) as unknown[];
+  }
+}
+
+function isErrorReply(reply: unknown): boolean {
+  if (typeof reply !== 'object' || reply === null || Array.isArray(reply)) return false;
+  return 'err' in reply || replyCode(reply) !== undefined;
+}
+
+/** The script, which is tried next, can tell which key it was. */
+function noneIfWrongType(error: Error): unknown[] {
+  if (!(error instanceof CorruptRecordError)) throw error;
+  return [];
+}

@@ -1,0 +1,135 @@
+import type { Plan } from '../commit/plan';
+import { CrossSlotError } from '../../common/errors';
+import { CallGate } from './calls';
+import type { UnitOfWork } from '../../orm/transaction/unit-of-work';
+
+/** A write that waits for the commit, other than that of a record. */
+export interface HeldWrite {
+  /** Refuses the transaction's final state, before anything is sent. */
+  validate?(): void | Promise<void>;
+  /** Adds the commands, with guards on whatever could make them fail. */
+  write?(plan: Plan): void;
+  /** Appends events. They come last, so that a full Redis can still delete. */
+  announce?(plan: Plan): void;
+}
+
+/** A record or a key that a transaction follows. Its states are immutable, and compare by identity. */
+export interface Tracked<State> {
+  /** Its state before the transaction has written to it. */
+  readonly initial: State;
+}
+
+/** The hashtag of a transaction, and the entity or structure that chose it. */
+interface Home {
+  readonly slot: string;
+  readonly name: string;
+}
+
+/**
+ * The writes of one run of a transaction's function. A nested transaction has a buffer of its own,
+ * which is merged into its parent's when the function returns and dropped when it throws. So nested
+ * transactions can run at the same time, and each takes back only its own writes.
+ */
+export class TransactionBuffer {
+  readonly gate = new CallGate();
+  readonly writes: HeldWrite[] = [];
+  /** What to run once the writes are stored. */
+  readonly afterCommit: (() => Promise<void>)[] = [];
+  private readonly undos: (() => void)[] = [];
+  private readonly states = new Map<Tracked<unknown>, unknown>();
+  /** What a nested run has seen of its parent. It runs again unless all of it still holds. */
+  private readonly assumptions: (() => boolean)[] = [];
+  private ownHome: Home | undefined;
+  private changed = false;
+
+  constructor(
+    readonly work: UnitOfWork,
+    readonly parent?: TransactionBuffer,
+  ) {}
+
+  get home(): Home | undefined {
+    return this.ownHome ?? this.parent?.home;
+  }
+
+  /** Whether it, or a transaction around it, holds a write back. */
+  get dirty(): boolean {
+    return this.changed || this.writes.length > 0 || this.parent?.dirty === true;
+  }
+
+  /** Whether another call of the parent has changed what this run saw. */
+  get stale(): boolean {
+    return !this.assumptions.every((holds) => holds());
+  }
+
+  isWithin(other: TransactionBuffer): boolean {
+    return this === other || this.parent?.isWithin(other) === true;
+  }
+
+  /** Whether the commit could reach a hashtag. Only a Cluster keeps it to one. */
+  reaches(slot: string): boolean {
+    return !this.work.cluster || (this.home?.slot ?? slot) === slot;
+  }
+
+  /** Ties the commit to a hashtag. */
+  enter(slot: string, name: string): void {
+    const home = this.home ?? (this.ownHome = { slot, name });
+    if (this.reaches(slot)) return;
+    const outside = 'or make that call in store.outsideTransaction()';
+    throw new CrossSlotError(
+      home.name === name
+        ? `A transaction reaches two partitions of ${name}, which a Cluster keeps apart; keep to one record, do without \`partitions\`, ${outside}.`
+        : `A transaction reaches ${home.name} and ${name}, which a Cluster keeps in different slots; give both the same \`group\`, ${outside}.`,
+    );
+  }
+
+  /** A state as this run sees it. From now on only the run's own writes change that. */
+  get<State>(tracked: Tracked<State>): State {
+    const { parent } = this;
+    if (!parent || this.states.has(tracked)) return this.peek(tracked);
+    const seen = parent.get(tracked);
+    this.states.set(tracked, seen);
+    this.assumptions.push(() => parent.peek(tracked) === seen);
+    return seen;
+  }
+
+  /** As `get`, for a search, whose result does not depend on the states that it passes over. */
+  peek<State>(tracked: Tracked<State>): State {
+    return (this.states.get(tracked) as State) ?? this.parent?.peek(tracked) ?? tracked.initial;
+  }
+
+  /** Replaces a state that `get` gave. */
+  set<State>(tracked: Tracked<State>, state: State): void {
+    this.changed = true;
+    this.states.set(tracked, state);
+  }
+
+  /** Has a nested run start again if, by its end, a search of its parent has another result. */
+  assumeSame(search: (buffer: TransactionBuffer) => unknown): void {
+    const { parent } = this;
+    if (!parent) return;
+    const found = search(parent);
+    this.assumptions.push(() => search(parent) === found);
+    parent.assumeSame(search);
+  }
+
+  /** Registers how to take back a change to a user's object, should its write never happen. */
+  onAbort(undo: () => void): void {
+    this.undos.push(undo);
+  }
+
+  /** Takes back what was done to users' objects. */
+  abort(): void {
+    for (const undo of this.undos.splice(0).reverse()) undo();
+  }
+
+  /** Hands a nested run's writes to its parent. */
+  merge(): void {
+    const parent = this.parent!;
+    if (this.ownHome) parent.enter(this.ownHome.slot, this.ownHome.name);
+    for (const [tracked, state] of this.states) parent.states.set(tracked, state);
+    for (const write of this.writes) parent.writes.push(write);
+    for (const task of this.afterCommit) parent.afterCommit.push(task);
+    for (const undo of this.undos) parent.undos.push(undo);
+    parent.changed ||= this.changed;
+  }
+}

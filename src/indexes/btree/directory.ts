@@ -1,0 +1,133 @@
+import { CorruptRecordError } from '../../common/errors';
+import { ReadKind, type Reader } from '../../engine/read/reader';
+import type { Driver } from '../../redis/driver';
+import { TOP } from '../member';
+import type { Page } from './page';
+
+/** The members from `min` up to, but without, `max`. */
+export interface Range {
+  readonly min: string;
+  readonly max: string;
+}
+
+/** A page, and a range that it is known to take. */
+export interface Piece extends Range {
+  readonly page: Page;
+}
+
+const EVERYTHING = ['0', '-1'];
+
+/** The members in a page's reply; undefined if the page is gone. */
+export function membersOf(reply: unknown): string[] | undefined {
+  if (reply === false) return undefined;
+  return Array.isArray(reply) ? (reply as string[]) : [];
+}
+
+/** A client's copy of an index's directories: a hint, which a missing page refreshes. */
+export class Directory {
+  /** Whether the index had no pages when its root was last read. */
+  empty = false;
+  private generation: unknown;
+
+  constructor(
+    readonly root: Page,
+    private readonly reader: Reader,
+    private readonly driver: Driver,
+  ) {}
+
+  /** The leaf for a member, or else the directory that must be read to find it. */
+  find(member: string, below = false): Piece {
+    const generation = this.driver.generation();
+    if (generation !== this.generation) {
+      // Another server may lack the last changes, so that a page's range is narrower than was heard.
+      this.generation = generation;
+      this.root.children = [];
+    }
+    let page = this.root;
+    let min = '';
+    let max = TOP;
+    while (page.children.length > 0) {
+      const { children } = page;
+      const at = page.childAt(member, below);
+      page = children[at];
+      if (at > 0 && page.bound > min) min = page.bound;
+      if (at + 1 < children.length && children[at + 1].bound < max) max = children[at + 1].bound;
+    }
+    return { page, min, max };
+  }
+
+  /** The leaf for a member; undefined if the index has no pages. */
+  async locate(member: string, below = false): Promise<Piece | undefined> {
+    for (;;) {
+      const piece = this.find(member, below);
+      if (piece.page.level === 0) return piece;
+      if (!(await this.read(piece.page)) && piece.page === this.root) return undefined;
+    }
+  }
+
+  /** A leaf under the directories that hold it now; undefined if it is gone. */
+  async relocate(leaf: Page): Promise<Page | undefined> {
+    const above: Page[] = [];
+    for (let page = leaf.parent; page; page = page.parent) above.push(page);
+    await Promise.all(above.map((directory) => this.read(directory)));
+    const page = (await this.locate(leaf.witness, leaf.witnessIsPast))?.page;
+    if (page?.key !== leaf.key) return undefined;
+    page.sight(leaf.witness, leaf.witnessIsPast);
+    return page;
+  }
+
+  /** Reads a directory afresh. Undefined if it is gone, in which case its parent is read too. */
+  async read(directory: Page): Promise<string[] | undefined> {
+    const { key } = directory;
+    const [reply] = await this.reader.sharedText(key, () => [
+      { name: 'ZRANGE', keys: [key], args: EVERYTHING, kind: ReadKind.page },
+    ]);
+    const entries = membersOf(reply);
+    if (directory === this.root) this.empty = !entries;
+    if (entries) directory.list(entries);
+    else await this.missed(directory);
+    return entries;
+  }
+
+  /** Learns what replaced a page that turned out to be gone. */
+  async missed(page: Page): Promise<void> {
+    const { parent } = page;
+    if (!parent) page.children = [];
+    else if (parent.children.includes(page) && (await this.read(parent))?.includes(page.entry)) {
+      // Ids are never reused, and a page goes in the same step as its entry.
+      throw new CorruptRecordError(
+        'A page of an index is missing (see `key`); run check({ repair: true }) to rebuild it.',
+        { key: page.key },
+      );
+    }
+  }
+
+  /** Cuts the first `count` pieces off ranges that are in scan order. */
+  async cut(
+    ranges: readonly Range[],
+    reverse: boolean,
+    count: number,
+  ): Promise<{ pieces: Piece[]; rest: Range[] }> {
+    const pieces: Piece[] = [];
+    for (let i = 0; i < ranges.length; i++) {
+      let { min, max } = ranges[i];
+      while (min < max) {
+        if (pieces.length === count)
+          return { pieces, rest: [{ min, max }, ...ranges.slice(i + 1)] };
+        const from = reverse ? max : min;
+        let leaf: Piece | undefined = this.find(from, reverse);
+        if (leaf.page.level !== 0) leaf = await this.locate(from, reverse);
+        if (!leaf) return { pieces: [], rest: [] };
+        const piece = {
+          page: leaf.page,
+          min: leaf.min > min ? leaf.min : min,
+          max: leaf.max < max ? leaf.max : max,
+        };
+        pieces.push(piece);
+        if (reverse) max = piece.min;
+        else min = piece.max;
+      }
+    }
+    return { pieces, rest: [] };
+  }
+}

@@ -1,0 +1,66 @@
+import type { Command, Container, Guard, Plan } from '../../engine/commit/plan';
+import type { Directory } from './directory';
+import { creation } from './page-plans';
+import type { PageKeeper } from './page-maintainer';
+
+/**
+ * Writes to an index that has no pages. The write's own plan makes the first, so that one which is
+ * refused leaves nothing behind. Plans share the page, and so can share a batch.
+ */
+export class FirstPage {
+  /** Its page has been made, or may have been. The id must not be used again. */
+  spent = false;
+  private readonly stillEmpty: Guard;
+  private readonly commands: Command[];
+  private readonly container: Container;
+  private readonly entered = new WeakMap<Plan, 'guarded' | 'creating'>();
+
+  constructor(
+    private readonly directory: Directory,
+    private readonly keeper: PageKeeper,
+  ) {
+    const { root } = directory;
+    const leaf = root.newChild('', 0);
+    const test = { read: { name: 'ZCARD', key: root.key }, min: 0, max: 0 };
+    this.stillEmpty = { kind: 'test', test, remedy: () => this.reread() };
+    this.commands = creation(leaf);
+    const resized = (size: number) => {
+      this.spent = true;
+      directory.empty = false;
+      root.children = [leaf];
+      leaf.resized(size);
+    };
+    this.container = { key: leaf.key, sizer: leaf.sizer, min: 0, resized };
+  }
+
+  change(plan: Plan, member: string, growth: 1 | -1): void {
+    const state = this.entered.get(plan);
+    if (!state) plan.guards.push(this.stillEmpty);
+    if (growth < 0) return void this.entered.set(plan, state ?? 'guarded');
+    if (state !== 'creating') {
+      this.entered.set(plan, 'creating');
+      plan.commands.push(...this.commands);
+      // The leaf's own empty member takes a place too.
+      plan.guards.push({ kind: 'room', container: this.container, growth, remedy: this.grow });
+    }
+    plan.guards.push({
+      kind: 'room',
+      container: this.container,
+      growth,
+      member,
+      remedy: this.grow,
+    });
+  }
+
+  /** A write that one page cannot hold needs a page to split first. */
+  private readonly grow = async (): Promise<void> => {
+    if (!this.directory.empty) return;
+    await this.keeper.create();
+    await this.reread();
+  };
+
+  private async reread(): Promise<void> {
+    this.spent = true;
+    await this.directory.read(this.directory.root);
+  }
+}

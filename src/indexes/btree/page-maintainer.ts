@@ -1,0 +1,181 @@
+import type { Committer } from '../../engine/commit/committer';
+import { ReadKind, type Reader } from '../../engine/read/reader';
+import { clearTimeout, setTimeout } from '../../common/timers';
+import { membersOf, type Directory } from './directory';
+import type { Page } from './page';
+import {
+  planCreation,
+  planDirectorySplit,
+  planLeafSplit,
+  planRemoval,
+  type PageHome,
+} from './page-plans';
+
+/** All that an ordered index needs from the partition that it lives in. */
+export interface IndexHome extends PageHome {
+  readonly reader: Reader;
+  readonly committer: Committer;
+  /** The size past which a leaf is split. */
+  readonly pageSize: number;
+  /** Whether pages should be in Redis's listpack encoding. */
+  readonly compact: boolean;
+}
+
+/** Redis keeps a sorted set as a listpack up to 128 entries, by default. */
+export const LISTPACK_ENTRIES = 128;
+
+/**
+ * A split makes other writers' plans for that page fail. Letting a page run over for this long
+ * keeps splits rare where all writers meet, as they do on rising values.
+ */
+const PATIENCE_MS = 25;
+/** How far a page may run over before it is split at once. */
+const OVERRUN = 900;
+
+/** Every `step`th position below `size`, from `step`. */
+function multiples(step: number, size: number): number[] {
+  return Array.from({ length: Math.ceil(size / step) - 1 }, (_, i) => (i + 1) * step);
+}
+
+/** Where to cut a page. The last page is likely to grow at its end, so it leaves full pages. */
+function cutRanks(size: number, limit: number, last: boolean): number[] {
+  if (size <= limit) return [];
+  const even = Math.ceil(size / Math.ceil(size / (limit * 0.75)));
+  return multiples(Math.max(last ? Math.floor(limit * 0.9) : even, 2), size);
+}
+
+/** Splits an index's full pages and removes its empty ones, in the background. */
+export class PageKeeper {
+  private readonly noticed = new Map<Page, number>();
+  private readonly splitting = new Map<Page, Promise<void>>();
+  private timer: NodeJS.Timeout | undefined;
+  private running: Promise<void> | undefined;
+
+  constructor(
+    private readonly home: IndexHome,
+    private readonly directory: Directory,
+  ) {}
+
+  /** Takes note of a page's size. */
+  notice(page: Page, size: number): void {
+    const limit = this.limit(page);
+    if (size <= limit && (size > 1 || page.level !== 0)) {
+      if (this.noticed.size > 0) this.noticed.delete(page);
+      return;
+    }
+    this.noticed.set(page, size);
+    if (size > limit + Math.min(OVERRUN, limit * 7)) void this.run();
+    else this.schedule();
+  }
+
+  /** Does all the work that has been noticed. */
+  async settle(): Promise<void> {
+    while (this.running || this.noticed.size > 0) await this.run();
+  }
+
+  /** Gives an index that has no pages its first. */
+  async create(): Promise<void> {
+    await this.home.committer.apply(planCreation(this.home, this.directory.root));
+  }
+
+  /** Splits a leaf of about `size` members, so that `incoming` members fit too. */
+  splitLeaf(leaf: Page, size: number, incoming: readonly string[] = []): Promise<void> {
+    let split = this.splitting.get(leaf);
+    if (!split) {
+      split = this.cutLeaf(leaf, size, incoming).finally(() => this.splitting.delete(leaf));
+      this.splitting.set(leaf, split);
+    }
+    return split;
+  }
+
+  private limit(page: Page): number {
+    const { pageSize } = this.home;
+    return page.level === 0 ? pageSize : Math.min(pageSize, LISTPACK_ENTRIES);
+  }
+
+  private schedule(): void {
+    this.timer ??= setTimeout(() => void this.run(), PATIENCE_MS).unref();
+  }
+
+  private run(): Promise<void> {
+    clearTimeout(this.timer);
+    this.timer = undefined;
+    return (this.running ??= this.round()
+      // Nothing is lost by giving up: the next write to such a page notices it again.
+      .catch(() => this.noticed.clear())
+      .finally(() => {
+        this.running = undefined;
+        if (this.noticed.size > 0) this.schedule();
+      }));
+  }
+
+  private async round(): Promise<void> {
+    const work = [...this.noticed];
+    this.noticed.clear();
+    const full = work.filter(([page, size]) => page.level === 0 && size > 1);
+    await Promise.all(full.map(([page, size]) => this.splitLeaf(page, size)));
+    for (const [page, size] of work) {
+      if (page.level !== 0) await this.splitDirectory(page);
+      else if (size === 1) await this.remove(page);
+    }
+  }
+
+  private async cutLeaf(leaf: Page, size: number, incoming: readonly string[]): Promise<void> {
+    const { pageSize, reader, compact } = this.home;
+    const keys = [leaf.key];
+    const step = Math.min(pageSize, 2000);
+    const ranks = incoming.length > 0 ? multiples(step, size) : cutRanks(size, pageSize, leaf.last);
+    const replies = await reader.text(
+      ranks.map((rank) => ({
+        name: 'ZRANGE',
+        keys,
+        args: [String(rank), String(rank)],
+        kind: ReadKind.page,
+      })),
+    );
+    if (replies.includes(false)) return this.directory.missed(leaf);
+    const sorted = incoming.toSorted();
+    const found = replies.flatMap((reply) => membersOf(reply)!);
+    const cuts = [...new Set([...found, ...multiples(step, sorted.length).map((i) => sorted[i])])];
+    if (cuts.length === 0) return;
+    const { plan, pages } = planLeafSplit(this.home, leaf, cuts.sort(), compact);
+    plan.effort = size;
+    const { refusals, replies: sizes } = await this.home.committer.apply(plan);
+    if (refusals.length > 0) {
+      // Its directory was split or is full. Whichever now holds it is looked at again.
+      const moved = await this.directory.relocate(leaf);
+      if (!moved) return;
+      this.notice(moved.parent!, moved.parent!.children.length);
+      return this.notice(moved, size);
+    }
+    const parent = leaf.parent!;
+    parent.children = parent.children.flatMap((child) => (child === leaf ? pages : child));
+    pages.forEach((page, i) => {
+      page.sight(cuts[Math.max(i - 1, 0)], i === 0);
+      // Pages that were made for incoming members may well be empty.
+      if (incoming.length === 0) this.notice(page, Number(sizes[i]));
+    });
+  }
+
+  private async splitDirectory(page: Page): Promise<void> {
+    if (!(await this.directory.read(page))) return;
+    const { children } = page;
+    const firsts = cutRanks(children.length, this.limit(page), page.last).map((i) => children[i]);
+    if (firsts.length === 0) return;
+    await this.home.committer.apply(planDirectorySplit(this.home, page, firsts));
+    const above = page.parent ?? page;
+    await this.directory.read(above);
+    this.notice(above, above.children.length);
+  }
+
+  private async remove(leaf: Page): Promise<void> {
+    const { plan, top } = planRemoval(this.home, leaf);
+    const { refusals } = await this.home.committer.apply(plan);
+    if (refusals.length === 0) await this.directory.read(top);
+    // Unless the leaf is gone or no longer empty, the copy of its directories was stale.
+    else if (refusals[0].guard !== plan.guards[1]) {
+      const moved = await this.directory.relocate(leaf);
+      if (moved) this.notice(moved, 1);
+    }
+  }
+}

@@ -1,0 +1,136 @@
+/** The plans that change an index's pages. Each is one atomic step, so a crash leaves no half. */
+import { Plan, type Command, type Guard } from '../../engine/commit/plan';
+import { SENTINEL, type Page } from './page';
+
+/** Where an index's plans go, and the guard that each starts with. */
+export interface PageHome {
+  readonly slot: string;
+  readonly epochGuard: Guard;
+}
+
+function begin({ slot, epochGuard }: PageHome): Plan {
+  const plan = new Plan(slot, 'pages');
+  plan.guards.push(epochGuard);
+  plan.alone = true;
+  return plan;
+}
+
+function expectEntry(plan: Plan, directory: Page, entry: string): void {
+  const read = { name: 'ZLEXCOUNT', key: directory.key, args: [`[${entry}`, `[${entry}`] };
+  plan.expect({ read, min: 1, max: 1 });
+}
+
+function expectSize(plan: Plan, page: Page, min: number, max = Number.MAX_SAFE_INTEGER): void {
+  plan.expect({ read: { name: 'ZCARD', key: page.key }, min, max });
+}
+
+function enter(plan: Plan, directory: Page, growth: number, member: string): void {
+  plan.guards.push({ kind: 'room', container: directory, growth, member });
+}
+
+/** Copies what `source` holds from each cut up to the next into that cut's page. */
+function copy(plan: Plan, source: Page, pages: Page[], cuts: string[], first: number): void {
+  for (let i = first; i < pages.length; i++) {
+    const min = i === 0 ? '-' : `[${cuts[i - 1]}`;
+    const max = i === cuts.length ? '+' : `(${cuts[i]}`;
+    const { key } = pages[i];
+    plan.run({
+      name: 'ZRANGESTORE',
+      key,
+      args: [{ key: source.key }, min, max, 'BYLEX'],
+    });
+    if (source.level === 0 && i > 0) plan.run({ name: 'ZADD', key, args: ['0', SENTINEL] });
+  }
+}
+
+/** Puts pages that start at `bounds` in the place of `page` in its directory. */
+function replace(plan: Plan, page: Page, bounds: string[]): Page[] {
+  const parent = page.parent!;
+  // Only a directory's first page holds members below its own bound.
+  const lowest = bounds[0] > page.bound ? page.bound : '';
+  const pages = [lowest, ...bounds].map((bound) => parent.newChild(bound, page.level));
+  expectEntry(plan, parent, page.entry);
+  enter(plan, parent, -1, page.entry);
+  for (const { entry } of pages) enter(plan, parent, 1, entry);
+  return pages;
+}
+
+/** The commands that make `leaf` the first page of an index. Running them twice does no harm. */
+export function creation(leaf: Page): Command[] {
+  return [
+    { name: 'ZADD', key: leaf.key, args: ['0', SENTINEL] },
+    { name: 'ZADD', key: leaf.parent!.key, args: ['0', leaf.entry] },
+  ];
+}
+
+/** Makes the first leaf of an index that has none. */
+export function planCreation(home: PageHome, root: Page): Plan {
+  const plan = begin(home).expectAbsent(root.key);
+  plan.commands.push(...creation(root.newChild('', 0)));
+  return plan;
+}
+
+/**
+ * Splits a leaf at some members. It moves ranges, so writes that land meanwhile do not disturb it.
+ * With `copyAll` every page is built anew, in the compact encoding if it is small enough.
+ * The replies are the sizes of the new pages.
+ */
+export function planLeafSplit(
+  home: PageHome,
+  leaf: Page,
+  cuts: string[],
+  copyAll: boolean,
+): { plan: Plan; pages: Page[] } {
+  const plan = begin(home);
+  plan.alone = false;
+  plan.locks.push(leaf.key);
+  expectSize(plan, leaf, 1);
+  const pages = replace(plan, leaf, cuts);
+  copy(plan, leaf, pages, cuts, copyAll ? 0 : 1);
+  if (copyAll) plan.run({ name: 'UNLINK', key: leaf.key });
+  else {
+    plan.run({ name: 'ZREMRANGEBYLEX', key: leaf.key, args: [`[${cuts[0]}`, '+'] });
+    plan.run({ name: 'RENAME', key: leaf.key, args: [{ key: pages[0].key }] });
+  }
+  for (const { key } of pages) plan.run({ name: 'ZCARD', key, reply: true });
+  return { plan, pages };
+}
+
+/** Splits a directory before some of its children. The root keeps its key and gains a level. */
+export function planDirectorySplit(home: PageHome, directory: Page, firsts: Page[]): Plan {
+  const plan = begin(home);
+  for (const child of [directory.children[0], ...firsts]) expectEntry(plan, directory, child.entry);
+  const bounds = firsts.map((child) => child.bound);
+  const pages = directory.parent
+    ? replace(plan, directory, bounds)
+    : ['', ...bounds].map((bound) => directory.newChild(bound, firsts[0].level + 1));
+  copy(plan, directory, pages, bounds, 0);
+  plan.run({ name: 'UNLINK', key: directory.key });
+  if (!directory.parent) {
+    plan.runEach(
+      'ZADD',
+      directory.key,
+      pages.flatMap((page) => ['0', page.entry]),
+    );
+  }
+  return plan;
+}
+
+/** Removes an empty leaf, and each directory that this empties. A neighbour takes its range. */
+export function planRemoval(home: PageHome, leaf: Page): { plan: Plan; top: Page } {
+  const plan = begin(home);
+  plan.frees = true;
+  for (let page = leaf; ;) {
+    expectSize(plan, page, 1, 1);
+    plan.run({ name: 'UNLINK', key: page.key });
+    const { parent } = page;
+    if (!parent) return { plan, top: page };
+    expectEntry(plan, parent, page.entry);
+    if (parent.children.length > 1) {
+      expectSize(plan, parent, 2);
+      plan.run({ name: 'ZREM', key: parent.key, args: [page.entry] });
+      return { plan, top: parent };
+    }
+    page = parent;
+  }
+}

@@ -1,0 +1,89 @@
+import type { Container } from '../../engine/commit/plan';
+import { nextToken } from '../../engine/keys/token';
+
+/** Parts a directory entry's bound from its page's id. It sorts before all that a member holds. */
+const SEPARATOR = '\0';
+
+/** The member that every leaf holds, so that an empty leaf still exists. */
+export const SENTINEL = '';
+
+/**
+ * One sorted set of an ordered index. A leaf holds members; a directory holds an entry for each
+ * page below it. A page's range never shrinks: a split replaces it by pages with new ids. So if a
+ * page exists, what a client last heard of its range is still safe to act on.
+ */
+export class Page implements Container {
+  readonly sizer = 'ZCARD';
+  readonly min = 1;
+  readonly key: string;
+  /** The least member that it takes. The first page of a directory also takes those below. */
+  readonly bound: string;
+  /** 0 for a leaf, and one more than its pages' for a directory; unknown (-1) for the root. */
+  readonly level: number;
+  /** A directory's pages in order, as last heard. Empty until it is read. */
+  children: readonly Page[] = [];
+  /** For a leaf: a member that it takes, or the one just past it, to find it by in a fresh copy. */
+  witness = '';
+  witnessIsPast = false;
+
+  constructor(
+    private readonly rootKey: string,
+    private readonly onResize: (page: Page, size: number) => void,
+    readonly parent?: Page,
+    /** Its member in the parent: the bound, the separator, and the id, which starts with the level. */
+    readonly entry = '',
+  ) {
+    const split = entry.lastIndexOf(SEPARATOR);
+    const id = entry.slice(split + 1);
+    this.key = parent ? `${rootKey}:${id}` : rootKey;
+    this.bound = entry.slice(0, Math.max(split, 0));
+    this.level = parent ? parseInt(id[0], 36) : -1;
+  }
+
+  resized(size: number): void {
+    this.onResize(this, size);
+  }
+
+  /** Notes a member that the leaf takes or, with `past`, the first that it does not. */
+  sight(member: string, past = false): void {
+    this.witness = member;
+    this.witnessIsPast = past;
+  }
+
+  /** A page below this one that does not exist yet. */
+  newChild(bound: string, level: number): Page {
+    return this.child(bound + SEPARATOR + level.toString(36) + nextToken());
+  }
+
+  /** Takes in the directory's entries, keeping what is known of pages that are still there. */
+  list(entries: readonly string[]): void {
+    const { children } = this;
+    const same = (page: Page, i: number) => page.entry === entries[i];
+    if (children.length === entries.length && children.every(same)) return;
+    const known = new Map(children.map((page) => [page.entry, page]));
+    this.children = entries.map((entry) => known.get(entry) ?? this.child(entry));
+  }
+
+  /** The position of the child that takes `member`, or with `below` what comes just before it. */
+  childAt(member: string, below: boolean): number {
+    const { children } = this;
+    let low = 0;
+    let high = children.length - 1;
+    while (low < high) {
+      const middle = (low + high + 1) >> 1;
+      const { bound } = children[middle];
+      if (below ? bound < member : bound <= member) low = middle;
+      else high = middle - 1;
+    }
+    return low;
+  }
+
+  /** Whether it is the last page of its level. */
+  get last(): boolean {
+    return !this.parent || (this.parent.children.at(-1) === this && this.parent.last);
+  }
+
+  private child(entry: string): Page {
+    return new Page(this.rootKey, this.onResize, this, entry);
+  }
+}

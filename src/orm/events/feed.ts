@@ -1,0 +1,67 @@
+/** Reads an entity's events from a position. */
+import { ValidationError } from '../../common/errors';
+import { checkOptions } from '../../query/parse';
+import type { Table } from '../../records/table';
+import { gapBetween, idBefore, toEvent, type Entry } from './entries';
+import { Subscription } from './subscription';
+import type { ChangeEvent, EventFeed } from './types';
+
+/** The most entries that one read of a stream gives. */
+const STEP = 64;
+/** A position is one stream id for each partition, joined by this. */
+const JOINT = '.';
+
+function parsePosition({ table, keys }: Subscription, position: unknown): string[] {
+  const ids = typeof position === 'string' ? position.split(JOINT, keys.length + 1) : [];
+  if (ids.length === keys.length && ids.every((id) => /^\d{1,15}-\d{1,15}$/.test(id))) return ids;
+  const entity = table.declared.name;
+  throw new ValidationError(
+    `from must be 'now', 'start' or the position of an event of ${entity} with its present partitions.`,
+    { entity, value: position },
+  );
+}
+
+/** It moves `seen` on as it gives each event. */
+async function* follow<T>(
+  subscription: Subscription,
+  seen: string[],
+): AsyncGenerator<ChangeEvent<T>> {
+  const { table, keys, context } = subscription;
+  const next = (key: string, at: number) =>
+    context.link.call('xrange', [key, `(${seen[at]}`, '+', 'COUNT', String(STEP)]) as Promise<
+      Entry[]
+    >;
+  while (!subscription.ended) {
+    const found = (await subscription.read(() => Promise.all(keys.map(next)))) ?? [];
+    for (const [at, entries] of found.entries()) {
+      for (const entry of entries) {
+        const gap = gapBetween(seen[at], entry[0]);
+        if (gap && !subscription.ended) {
+          seen[at] = idBefore(entry[0]);
+          yield { ...gap, position: seen.join(JOINT) };
+        }
+        if (subscription.ended) return;
+        seen[at] = entry[0];
+        yield { ...toEvent<T>(table.layout, entry), position: seen.join(JOINT) };
+      }
+    }
+    if (found.every((entries) => entries.length < STEP)) await subscription.wait(seen);
+  }
+}
+
+/** Fixes a feed's starting point. Each loop over the feed goes on from where the last one ended. */
+export async function openFeed<T>(table: Table, options: unknown): Promise<EventFeed<T>> {
+  const { from = 'now', signal } = checkOptions(table.declared.name, options, ['from', 'signal']);
+  const first = await Subscription.open(table, signal);
+  const seen =
+    from === 'now' || from === 'start' ? await first.starts(from) : parsePosition(first, from);
+  return {
+    get position() {
+      return seen.join(JOINT);
+    },
+    [Symbol.asyncIterator]() {
+      const subscription = new Subscription(table, signal);
+      return subscription.run(follow<T>(subscription, seen));
+    },
+  };
+}

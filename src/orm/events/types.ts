@@ -1,0 +1,52 @@
+import type { DataKey } from '../../schema/markers';
+import type { Id } from '../../schema/types';
+
+type RecordEvent = {
+  readonly id: Id;
+  /** When it was written, by the writer's clock. */
+  readonly at: Date;
+};
+
+type WithEntity<T> = RecordEvent & {
+  /** With `values: true`, the record after the write, or as it was when deleted. */
+  readonly entity?: T;
+};
+
+/** A change to a record, or a `gap` where the cap dropped events that the reader had not seen. */
+export type Happening<T> =
+  | ({ readonly kind: 'insert' | 'delete' } & WithEntity<T>)
+  | ({ readonly kind: 'update'; readonly changed: readonly DataKey<T>[] } & WithEntity<T>)
+  | ({ readonly kind: 'expire' } & RecordEvent)
+  | { readonly kind: 'gap'; readonly missed: number };
+
+/** An event of a feed. Give its `position` as `from` to go on after it. */
+export type ChangeEvent<T> = Happening<T> & { readonly position: string };
+
+/** An event of a consumer group. It is delivered again unless `ack` is called in time. */
+export type GroupEvent<T> = Happening<T> & { ack(): Promise<void> };
+
+export interface EventsOptions {
+  /** `'now'` (the default), `'start'` for the oldest event that is kept, or an event's `position`. */
+  from?: string;
+  /** Ends the iteration. */
+  signal?: AbortSignal;
+}
+
+export interface ConsumeOptions {
+  /** The consumers of one group share its events between them. */
+  group: string;
+  /** This consumer's name in Redis's own reports. */
+  consumer?: string;
+  /** Where a group that does not exist yet begins. The default is `'now'`. */
+  from?: 'now' | 'start';
+  /** Seconds after which an event that is not acknowledged is delivered again. The default is 30. */
+  claimAfter?: number;
+  /** Ends the iteration. */
+  signal?: AbortSignal;
+}
+
+/** Events from a starting point on. It waits for more until it is aborted or its store closes. */
+export interface EventFeed<T> extends AsyncIterable<ChangeEvent<T>> {
+  /** The position after the last event that it gave, or else its starting point. */
+  readonly position: string;
+}

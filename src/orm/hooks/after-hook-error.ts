@@ -1,0 +1,31 @@
+import { KeywrightError } from '../../common/errors';
+import type { Id } from '../../schema/types';
+import type { Written } from '../write/mutation';
+
+/** A write is stored, but a hook threw afterwards. `cause` is what it threw. */
+export class AfterHookError extends KeywrightError {
+  override name = 'AfterHookError';
+  readonly entity: string;
+  readonly id: Id;
+  /** The decorator's name, such as `AfterInsert`. */
+  readonly hook: string;
+  #written: Written | undefined;
+
+  /** @internal */
+  constructor(written: Written, hook: string, cause: unknown) {
+    const { layout, before, after } = written;
+    const entity = layout.schema.name;
+    super(`A write to ${entity} is stored, but its @${hook} hook threw; see \`cause\`.`, { cause });
+    this.entity = entity;
+    this.id = (after ?? before)!.row[layout.at.id] as Id;
+    this.hook = hook;
+    this.#written = written;
+  }
+
+  /** @internal Gives the write to the first who asks, so that no outer call takes it for its own. */
+  takeWritten(): Written | undefined {
+    const written = this.#written;
+    this.#written = undefined;
+    return written;
+  }
+}

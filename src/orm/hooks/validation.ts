@@ -1,0 +1,78 @@
+/** Runs a user's validator. Its messages may quote values, so they stay out of ours. */
+import { ValidationError } from '../../common/errors';
+import { resolvePath } from '../../schema/paths';
+import type { EntitySchema } from '../../schema/types';
+import { isStandardSchema, type Validator } from '../../schema/validator';
+
+/** An issue of a Standard Schema has a `path`; one of class-validator has the rest. */
+interface Issue {
+  readonly path?: readonly unknown[];
+  readonly property?: string;
+  readonly constraints?: Record<string, string>;
+  readonly children?: readonly Issue[];
+}
+
+interface Failure {
+  readonly path: readonly unknown[];
+  readonly rules: readonly string[];
+}
+
+/** How many fields a message names. */
+const NAMED = 10;
+
+function failuresOf(issue: Issue | undefined, parents: readonly unknown[] = []): Failure[] {
+  const { property, constraints, children = [], path: steps = [] } = issue ?? {};
+  const keys = steps.map((step) => (step as { key?: unknown }).key ?? step);
+  const path = [...parents, ...(property === undefined ? keys : [property])];
+  const inner = children.flatMap((child) => failuresOf(child, path));
+  if (!constraints && inner.length > 0) return inner;
+  return [{ path, rules: Object.keys(constraints ?? {}) }, ...inner];
+}
+
+/** The part of a path that names declared fields. Keys inside a JSON value are a user's data. */
+function fieldOf({ fields }: EntitySchema, transient: ReadonlySet<string>, { path }: Failure) {
+  if (transient.has(path[0] as string)) return path[0] as string;
+  const names = path.map(String).filter((step) => !/^\d+$/.test(step));
+  while (names.length > 0 && !resolvePath(fields, names.join('.'), 'property')) names.pop();
+  return names.join('.') || undefined;
+}
+
+async function issuesOf(validator: Validator, entity: object): Promise<readonly unknown[]> {
+  if (isStandardSchema(validator)) {
+    // A strict schema would count the own properties that a class leaves undefined.
+    const defined = Object.entries(entity).filter(([, value]) => value !== undefined);
+    return (await validator['~standard'].validate(Object.fromEntries(defined))).issues ?? [];
+  }
+  let result: unknown;
+  try {
+    result = await validator(entity as never);
+  } catch (thrown) {
+    if (!Array.isArray(thrown)) throw thrown;
+    result = thrown;
+  }
+  if (!Array.isArray(result)) return result === undefined || result === true ? [] : [result];
+  // class-validator says this of a class that has none of its decorators.
+  const unruled = (issue?: Issue) => !issue?.property && issue?.constraints?.unknownValue;
+  return (result as Issue[]).filter((issue) => !unruled(issue));
+}
+
+/** Throws a `ValidationError`, whose `cause` is the validator's issues, unless it finds none. */
+export async function validate(
+  validator: Validator,
+  schema: EntitySchema,
+  transient: ReadonlySet<string>,
+  entity: object,
+): Promise<void> {
+  const issues = await issuesOf(validator, entity);
+  if (issues.length === 0) return;
+  const failures = issues.flatMap((issue) => failuresOf(issue as Issue)).slice(0, NAMED);
+  const fields = failures.map((failure) => fieldOf(schema, transient, failure));
+  const names = failures.map(({ rules }, i) => {
+    const name = fields[i] === undefined ? schema.name : `${schema.name}.${fields[i]}`;
+    return rules.length > 0 ? `${name} (${rules.join(', ')})` : name;
+  });
+  throw new ValidationError(
+    `The validator refused ${[...new Set(names)].join(', ')}; correct what \`cause\` lists.`,
+    { entity: schema.name, field: fields[0], cause: issues },
+  );
+}

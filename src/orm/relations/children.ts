@@ -1,0 +1,43 @@
+import type { Plan } from '../../engine/commit/plan';
+import { idOfMember } from '../../indexes/member';
+import type { Layout } from '../../records/layout';
+import { throwStaleRecord } from '../../engine/stale';
+import { sweepRecord } from '../../records/write/commit';
+import type { Reference } from './reference';
+
+/** The children that Redis holds for one parent. */
+export interface Census {
+  /** All of them, or else more than a transaction can take. */
+  readonly ids: readonly string[];
+  /** Guards on there being as many. With a guard on each child, that shows there is no other. */
+  expect(plan: Plan): void;
+}
+
+/** Finds a parent's children, after taking those that have expired out of the index. */
+export async function takeCensus(
+  reference: Reference,
+  layout: Layout,
+  parentId: string,
+): Promise<Census> {
+  const index = await reference.indexIn(layout);
+  const range = reference.range(parentId);
+  const limit = layout.context.policy.maxTransactionRecords + 1;
+  for (let attempt = 1; ; attempt++) {
+    const surveys = await Promise.all(
+      layout.shards.map((shard) => shard.index(index).survey(range, limit)),
+    );
+    const members = surveys.flatMap((survey) => survey.members).slice(0, limit);
+    const ids = members.map((member) => idOfMember(layout.idType, member));
+    const records = ids.length > 0 ? await layout.load(ids, []) : [];
+    const gone = ids.filter((_, at) => !records[at]);
+    const sweeps = await Promise.all(gone.map((id) => sweepRecord(layout, id)));
+    // Someone else may have swept them just now. An entry that stays is damage, for `check` to mend.
+    if (sweeps.includes('swept') || (gone.length > 0 && attempt < 3)) continue;
+    const expect = (plan: Plan) => {
+      for (const shard of layout.shards) plan.guards.push(shard.epochGuard);
+      for (const { tests } of surveys)
+        for (const test of tests) plan.expect(test, throwStaleRecord);
+    };
+    return { ids, expect };
+  }
+}

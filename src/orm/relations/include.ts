@@ -1,0 +1,65 @@
+/** Reads the records that `include` asks for, for all the entities of a result at once. */
+import type { Stored } from '../../schema/codec/types';
+import { ValidationError } from '../../common/errors';
+import { idOfMember } from '../../indexes/member';
+import type { Found } from '../../query/finder';
+import type { Session } from '../session';
+import { allOf } from '../../common/concurrency';
+import type { Reference } from './reference';
+import type { Includable } from './relations';
+
+/** Records in one request. Many requests travel together. */
+const CHUNK = 128;
+const NO_LIMIT = 2 ** 31;
+
+/** A call's options without `include`, and the relations that it named. */
+export interface Split {
+  readonly rest: unknown;
+  readonly include?: readonly Includable[];
+}
+
+/** Takes `include` out of a call's options, and adds to `select` the fields that it goes by. */
+export function splitInclude(session: Session, options: unknown): Split {
+  if (typeof options !== 'object' || !options || !('include' in options)) return { rest: options };
+  const { include: names = [], ...rest } = options as { include?: unknown; select?: unknown };
+  const known = session.includable;
+  const entity = session.table.declared.name;
+  if (!Array.isArray(names) || !Array.from(names).every((name) => known.has(name as string))) {
+    const fix = [...known.keys()].join(', ') || 'it has none, so add @ManyToOne or @OneToMany';
+    const message = `include on ${entity} takes an array of its relations: ${fix}.`;
+    throw new ValidationError(message, { entity, value: names });
+  }
+  const include = [...new Set(names as string[])].map((name) => known.get(name)!);
+  if (Array.isArray(rest.select)) {
+    const keys = include
+      .filter(({ many }) => !many)
+      .map(({ reference }) => reference.field.property);
+    rest.select = [...(rest.select as unknown[]), ...keys];
+  }
+  return { rest, include };
+}
+
+/** The children of some parents. Those of one parent are in the order of their ids. */
+export function loadChildren(reference: Reference, parentIds: readonly string[]): Promise<Found> {
+  return reference.child.attempt(async (layout) => {
+    if (parentIds.length === 0) return { layout, records: [], select: undefined };
+    const index = await reference.indexIn(layout);
+    const lists = await allOf(parentIds, async (id) => {
+      const ranges = [reference.range(id)];
+      const parts = await Promise.all(
+        layout.shards.map((shard) => shard.index(index).read(ranges, false, NO_LIMIT)),
+      );
+      return parts.length === 1 ? parts[0] : parts.flat().sort();
+    });
+    const ids = lists.flat().map((member) => idOfMember(layout.idType, member));
+    const owners = lists.flatMap((members, at) => members.map(() => parentIds[at]));
+    const chunks = Array.from({ length: Math.ceil(ids.length / CHUNK) }, (_, at) =>
+      ids.slice(at * CHUNK, (at + 1) * CHUNK),
+    );
+    const loaded = (await allOf(chunks, (chunk) => layout.load(chunk))).flat();
+    // A child may have gone, or moved to another parent, since the index was read.
+    const stays = (stored: Stored | null, at: number) =>
+      reference.parentOf(stored?.row) === owners[at];
+    return { layout, records: loaded.filter(stays), select: undefined };
+  });
+}

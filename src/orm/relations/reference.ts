@@ -1,0 +1,113 @@
+import type { Row } from '../../schema/codec/types';
+import type { Plan } from '../../engine/commit/plan';
+import { SchemaError, UnindexedQueryError, ValidationError } from '../../common/errors';
+import { END, PAST_END, partOf } from '../../indexes/member';
+import type { Range } from '../../indexes/btree/btree';
+import { indexOn } from '../../schema/build/relations';
+import type { DeleteRule } from '../../schema/decorators/relations';
+import type { EntitySchema, FieldSchema, RelationSchema } from '../../schema/types';
+import type { Layout } from '../../records/layout';
+import { confirmEpoch } from '../../records/restricted-partition';
+import type { Table } from '../../records/table';
+
+/** A field of a child entity that holds the id of a parent. */
+export class Reference {
+  readonly rule: DeleteRule;
+  readonly field: FieldSchema;
+  /** Where the field is in a row. */
+  readonly at: number;
+  /** The relation's name in messages. */
+  readonly label: string;
+
+  /** `schema` lays out the child's rows. A class's own fields keep their places in every layout. */
+  constructor(
+    readonly child: Table,
+    { name, fields }: EntitySchema,
+    relation: RelationSchema,
+    readonly parent: Table,
+  ) {
+    this.at = fields.findIndex((field) => field.name === relation.field);
+    const field = (this.field = fields[this.at]);
+    // A migration may have made the field required since the rule was stored.
+    const unkeepable = relation.onDelete === 'setNull' && !field.nullable && !field.optional;
+    this.rule = unkeepable ? 'restrict' : relation.onDelete;
+    const own = child.model?.relations?.find(
+      ({ many, by, target }) => !many && by === field.property && target === parent.model?.target,
+    );
+    this.label = `${name}.${(own ?? field).property}`;
+  }
+
+  /** Why no one plan can reach both ends, if the rule needs that and none can. */
+  slotFault(): string | undefined {
+    const { child, parent, label, rule } = this;
+    if (rule === 'ignore' || !child.context.link.driver.cluster) return undefined;
+    const [a, b] = [child.declared, parent.declared];
+    const partitioned = a.partitions > 1 || b.partitions > 1;
+    if (!partitioned && (a.group ?? a.name) === (b.group ?? b.name)) return undefined;
+    const fixes = [
+      partitioned && 'do without `partitions`',
+      a !== b && 'give both the same `group`',
+    ];
+    return `${label} cannot keep the rule '${rule}', since a Cluster keeps it and its ${b.name} in different slots; ${fixes.filter(Boolean).join(' and ')}, or set onDelete: 'ignore'.`;
+  }
+
+  /** The id of a row's parent, as text. */
+  parentOf(row: Row | undefined): string | undefined {
+    const value = row?.[this.at] as string | number | bigint | null | undefined;
+    return value === undefined || value === null ? undefined : String(value);
+  }
+
+  /** The id of the parent that a change gives a record, unless it had that one before. */
+  newParent(before: Row | undefined, after: Row | undefined): string | undefined {
+    const id = this.parentOf(after);
+    return id === this.parentOf(before) ? undefined : id;
+  }
+
+  /** The members of the child's index for one parent. */
+  range(parentId: string): Range {
+    const part = partOf(this.field.type, this.parent.layout.idValue(parentId), false);
+    return { min: part + END, max: part + PAST_END };
+  }
+
+  /** The name of a complete index on the field. Another process may have changed the class's own. */
+  async indexIn({ schema, rebuilding, shards }: Layout): Promise<string> {
+    const ready = schema.indexes.filter(({ state }) => state === 'ready');
+    const index = indexOn(ready, this.field);
+    if (index && !rebuilding.includes(index.name)) return index.name;
+    await confirmEpoch(shards[0]);
+    throw new UnindexedQueryError(
+      index
+        ? `${this.label} needs the index ${index.name}, which is being rebuilt; try again when check({ repair: true }) has finished, or run it again if it was stopped.`
+        : `${this.label} needs an index on ${this.field.property}, which is not built yet; run store.migrate().`,
+    );
+  }
+
+  /** Guards a plan on a parent's being there. */
+  expectParent(plan: Plan, id: string): void {
+    const { key, field } = this.parent.layout.shardOf(id).keys.record(id);
+    const read =
+      field === undefined ? { name: 'EXISTS', key } : { name: 'HEXISTS', key, args: [field] };
+    // A parent that is found after all has just come, or has moved with a migration: plan again.
+    plan.expect({ read, min: 1, max: 1 }, async () => {
+      const [found] = await this.parent.attempt((layout) => layout.load([id], []));
+      if (!found) throw this.missingParent(id);
+    });
+  }
+
+  missingParent(id: string): ValidationError {
+    const { property } = this.field;
+    const entity = this.child.declared.name;
+    const { layout } = this.parent;
+    return new ValidationError(
+      `${entity}.${property} is the id of no record of ${layout.schema.name}; insert that record first, or use another id.`,
+      { entity, field: property, value: layout.idValue(id) },
+    );
+  }
+
+  /** The refusal of a deadline on a parent. */
+  expiringParent(): SchemaError {
+    return new SchemaError(
+      `A record of ${this.parent.declared.name} cannot expire, since ${this.label} has the rule '${this.rule}'; delete it instead, or set onDelete: 'ignore'.`,
+    );
+  }
+}

@@ -1,0 +1,133 @@
+import type { Stored } from '../../schema/codec/types';
+import { ConflictError, LimitError } from '../../common/errors';
+import { copyRow } from '../../schema/mapping/undeclared';
+import type { Session } from '../session';
+import { allOf } from '../../common/concurrency';
+import { StaleRecord } from '../../engine/stale';
+import type { TransactionBuffer } from '../../engine/transaction/buffer';
+import type { TrackedRecord } from '../transaction/tracked-records';
+import type { UnitOfWork } from '../transaction/unit-of-work';
+import type { Mutation } from '../write/mutation';
+import { takeCensus, type Census } from './children';
+import type { Reference } from './reference';
+
+/** What a rule makes of a record, if that is still a child of the deleted parent. */
+function release(reference: Reference, parentId: string): Mutation {
+  const removes = reference.rule === 'cascade';
+  const decide = (before: Stored | null) => {
+    if (!before || reference.parentOf(before.row) !== parentId) return undefined;
+    if (removes) return null;
+    const row = copyRow(before.row);
+    row[reference.at] = reference.field.nullable ? null : undefined;
+    return row;
+  };
+  return { removes, decide };
+}
+
+/**
+ * Keeps the rules of relations in one run of a transaction. Children follow a deleted parent at
+ * once, but only the final state is judged, so the order of the calls does not matter.
+ */
+export class RuleKeeper {
+  /** By the id of each parent that has been deleted. */
+  private readonly censuses = new Map<Reference, Map<string, Promise<Census>>>();
+  /** The references whose children have been judged. */
+  private readonly judged = new Set<Reference>();
+
+  constructor(private readonly work: UnitOfWork) {}
+
+  /** Has the commit judge the parents of the children that the transaction writes. */
+  wroteChild(buffer: TransactionBuffer, toParents: readonly Reference[]): void {
+    for (const reference of toParents) {
+      buffer.writes.push({ validate: () => this.checkParents(reference) });
+    }
+  }
+
+  /** Applies the rules to the children of a deleted record. */
+  async deletedParent(
+    session: Session,
+    buffer: TransactionBuffer,
+    fromChildren: readonly Reference[],
+    id: string,
+  ): Promise<void> {
+    await allOf(fromChildren, async (reference) => {
+      const census = this.census(reference, id);
+      buffer.writes.push({ validate: async () => this.checkChildren(reference, id, await census) });
+      const { ids } = await census;
+      if (reference.rule === 'restrict') return;
+      const all = [...new Set([...ids, ...this.childrenIn(buffer, reference, id)])];
+      if (all.length >= this.work.context.policy.maxTransactionRecords) throw tooMany(reference);
+      const [children, mutation] = [session.peer(reference.child), release(reference, id)];
+      await allOf(all, (child) => children.mutate(child, mutation));
+    });
+  }
+
+  /** The ids of a parent's children among the records that the transaction has read or written. */
+  private childrenIn(buffer: TransactionBuffer, reference: Reference, id: string): string[] {
+    const records = [...this.work.recordsOf(reference.child).tracked.values()];
+    const isChild = (one: TrackedRecord) =>
+      reference.parentOf(buffer.peek(one).current?.row) === id;
+    return records.filter(isChild).map((one) => one.id);
+  }
+
+  /** Refuses a delete that would leave an orphan, and guards it against others making one. */
+  private checkChildren(reference: Reference, id: string, census: Census): void {
+    const { work } = this;
+    const { root } = work;
+    const { tracked } = work.recordsOf(reference.child);
+    const revived = root.peek(work.recordsOf(reference.parent).tracked.get(id)!).current;
+    if (revived && reference.rule === 'restrict') return;
+    const children = census.ids.map((child) => tracked.get(child));
+    if (children.some((one) => one && reference.parentOf(one.before?.row) !== id)) {
+      throw new StaleRecord();
+    }
+    const needed = !revived && this.childrenIn(root, reference, id).length > 0;
+    if (children.includes(undefined) || needed) throw inUse(reference, id);
+    work.guardRead(root.home!.slot, (plan) => census.expect(plan));
+  }
+
+  /** Refuses a child whose new parent the transaction lacks, and guards on the other parents. */
+  private checkParents(reference: Reference): void {
+    if (this.judged.has(reference)) return;
+    this.judged.add(reference);
+    const { work } = this;
+    const { root } = work;
+    const children = [...work.recordsOf(reference.child).tracked.values()];
+    const parents = work.recordsOf(reference.parent).tracked;
+    const ids = children.flatMap(
+      (one) => reference.newParent(one.before?.row, root.peek(one).current?.row) ?? [],
+    );
+    for (const id of new Set(ids)) {
+      const parent = parents.get(id);
+      if (!parent) root.writes.push({ write: (plan) => reference.expectParent(plan, id) });
+      else if (!root.peek(parent).current) {
+        throw parent.before ? inUse(reference, id) : reference.missingParent(id);
+      }
+    }
+  }
+
+  private census(reference: Reference, id: string): Promise<Census> {
+    const byParent = this.censuses.get(reference) ?? new Map<string, Promise<Census>>();
+    this.censuses.set(reference, byParent);
+    if (!byParent.has(id)) {
+      const { layout } = this.work.recordsOf(reference.child);
+      byParent.set(id, this.work.fresh(takeCensus(reference, layout, id)));
+    }
+    return byParent.get(id)!;
+  }
+}
+
+function inUse({ parent, label, field }: Reference, id: string): ConflictError {
+  const { layout } = parent;
+  const entity = layout.schema.name;
+  return new ConflictError(
+    `This record of ${entity} cannot be deleted while ${label} leads to it; delete those records first, or change their ${field.property}.`,
+    { entity, id: layout.idValue(id) },
+  );
+}
+
+function tooMany({ parent, child, label, field }: Reference): LimitError {
+  return new LimitError(
+    `Deleting this record of ${parent.declared.name} changes more records through ${label} than one transaction takes; first run deleteMany or updateMany on ${child.declared.name} by ${field.property}, or raise policy.maxTransactionRecords.`,
+  );
+}

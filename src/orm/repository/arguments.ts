@@ -1,0 +1,48 @@
+/** Names what to write when a call has the shape of Prisma's or TypeORM's. */
+import { ValidationError } from '../../common/errors';
+import { isRecord } from '../../schema/mapping/site';
+import type { Table } from '../../records/table';
+
+const BY_ID: Record<string, string> = {
+  update: 'update(id, patch), or updateMany({ where }, patch) for a filter',
+  increment: 'increment(id, field, by)',
+  delete: 'delete(id), or deleteMany({ where }) for a filter',
+  findById: 'findById(id), or findOne({ where }) for a filter',
+  exists: 'exists(id), or count({ where }) for a filter',
+  expire: 'expire(id, seconds)',
+};
+
+const BY_DATA: Record<string, string> = {
+  insert: 'insert({ id, ...fields }), or insertMany(rows) for an array',
+  upsert: 'upsert({ id, ...fields }), or findOrInsert({ where }, fields) for a unique value',
+  replace: 'replace({ id, ...fields })',
+  update: 'update(id, { ...fields })',
+};
+
+const WRAPPERS = ['data', 'where', 'create'];
+
+/** Checks the id that a method was given, and gives its text. */
+export function idArgument({ layout }: Table, method: string, id: unknown): string {
+  if (!isRecord(id)) return layout.idText(id);
+  const entity = layout.schema.name;
+  throw new ValidationError(
+    `${method} on ${entity} takes an id first, not an object; write ${BY_ID[method] ?? `${method}(id)`}.`,
+    { entity, field: layout.schema.fields[layout.at.id].property, value: id },
+  );
+}
+
+/** Refuses fields that come in an array, or wrapped in a property that the entity does not have. */
+export function checkData({ model, declared }: Table, method: string, data: unknown): void {
+  if (typeof data !== 'object' || data === null) return;
+  const wrapper = WRAPPERS.find(
+    (key) => key in data && !model?.fields.has(key) && !model?.transient.has(key),
+  );
+  const isWrapped = wrapper !== undefined && Object.hasOwn(data, wrapper);
+  if (!isWrapped && !Array.isArray(data)) return;
+  const entity = declared.name;
+  const found = isWrapped ? `\`${wrapper}\`, which is not one of them` : 'an array';
+  throw new ValidationError(
+    `${method} on ${entity} takes the fields of one record, and was given ${found}; write ${BY_DATA[method]}.`,
+    { entity, field: wrapper },
+  );
+}

@@ -1,0 +1,172 @@
+/** The writes that only make new records. */
+import {
+  ConnectionError,
+  DuplicateKeyError,
+  InsertManyError,
+  LimitError,
+  UniqueViolationError,
+  ValidationError,
+} from '../../common/errors';
+import { fromValue } from '../../schema/mapping/values';
+import { matches } from '../../query/filter';
+import { parseQuery } from '../../query/parse';
+import { planLookup } from '../../query/planner';
+import { backoff } from '../../common/retry';
+import type { Id } from '../../schema/types';
+import { isUndelivered } from '../../common/connection-failure';
+import type { Written } from '../write/mutation';
+import { insertion, type NewRecord } from './mutations';
+import { loadedRow } from './origin';
+import { presentOne, presentWritten } from './present';
+import type { Session } from '../session';
+import { windowed } from '../../common/concurrency';
+
+type Lifetime = number | null;
+
+/** How many generated ids an insert tries, when ids that were given by hand are in the way. */
+const ID_ATTEMPTS = 8;
+
+/** Checks the data for a new record, and lets the hooks change it. */
+export function prepare(
+  { table, lifecycle }: Session,
+  data: unknown,
+): NewRecord | Promise<NewRecord> {
+  const { layout } = table;
+  const { mapper } = layout;
+  const loaded = mapper.links && loadedRow(table, data);
+  if (!lifecycle?.hooks.BeforeInsert) {
+    return {
+      layout,
+      row: mapper.create(data, loaded),
+      source: lifecycle && (() => data as object),
+    };
+  }
+  const row = mapper.createPartial(data, loaded);
+  return lifecycle
+    .beforeInsert(layout, row, data as object)
+    .then((entity) => ({ layout, row: mapper.create(entity, row), source: () => entity }));
+}
+
+async function insertGenerated(session: Session, record: NewRecord, ttl: Lifetime) {
+  const { layout, row } = record;
+  for (let attempt = 1; ; attempt++) {
+    const id = await session.ids.next();
+    row[layout.at.id] = layout.idValue(id);
+    try {
+      return await session.mutate(id, insertion(record, id, ttl));
+    } catch (error) {
+      if (!(error instanceof DuplicateKeyError) || attempt === ID_ATTEMPTS) throw error;
+      await session.ids.skipTaken();
+    }
+  }
+}
+
+export function insertRecord(session: Session, record: NewRecord, ttl: Lifetime): Promise<Written> {
+  const { layout, row } = record;
+  if (row[layout.at.id] === undefined) return insertGenerated(session, record, ttl);
+  const id = layout.idText(row[layout.at.id]);
+  return session.mutate(id, insertion(record, id, ttl));
+}
+
+export function insert(session: Session, data: unknown, ttl: Lifetime): Promise<Written> {
+  const record = prepare(session, data);
+  if (record instanceof Promise) return record.then((one) => insertRecord(session, one, ttl));
+  return insertRecord(session, record, ttl);
+}
+
+/** Inserts a row once those in flight that share its id or a unique value have ended. */
+async function insertInOrder(
+  session: Session,
+  record: NewRecord,
+  ttl: Lifetime,
+  inFlight: Map<string, Promise<unknown>>,
+): Promise<Written> {
+  const { layout, row } = record;
+  const id = row[layout.at.id] as Id | undefined;
+  const names = id === undefined ? [] : [`:${id}`];
+  for (const index of layout.indexes) {
+    for (const value of index.claims(row)) names.push(`${index.name}:${value}`);
+  }
+  const earlier = names.flatMap((name) => inFlight.get(name) ?? []);
+  const write = () => insertRecord(session, record, ttl);
+  const written = earlier.length > 0 ? Promise.allSettled(earlier).then(write) : write();
+  for (const name of names) inFlight.set(name, written);
+  try {
+    return await written;
+  } finally {
+    for (const name of names) if (inFlight.get(name) === written) inFlight.delete(name);
+  }
+}
+
+export async function insertMany<T>(session: Session, rows: unknown, ttl: Lifetime): Promise<T[]> {
+  const entity = session.table.declared.name;
+  if (!Array.isArray(rows)) {
+    throw new ValidationError(
+      `insertMany on ${entity} takes an array of records; write insertMany([first, second]).`,
+      { entity },
+    );
+  }
+  let outage: Error | undefined;
+  const inFlight = new Map<string, Promise<unknown>>();
+  const outcomes = await windowed(rows, async (data) => {
+    // Without this, each window of rows would wait out the whole timeout.
+    if (outage) throw outage;
+    try {
+      const record = await prepare(session, data);
+      return presentWritten<T>(session, await insertInOrder(session, record, ttl, inFlight));
+    } catch (cause) {
+      if (isUndelivered(cause)) {
+        const message = `This row of ${entity} was not sent, since Redis failed on an earlier one.`;
+        outage ??= new ConnectionError(message, { cause });
+      }
+      throw cause;
+    }
+  });
+  const reasons = outcomes.flatMap((one): unknown =>
+    one.status === 'rejected' ? [one.reason] : [],
+  );
+  // A limit that is met in a transaction is the transaction's, whichever row meets it.
+  const limit = session.holdsWrites && reasons.find((reason) => reason instanceof LimitError);
+  if (reasons.length > 0) throw limit || new InsertManyError(entity, outcomes);
+  return outcomes.map((outcome) => (outcome as PromiseFulfilledResult<T>).value);
+}
+
+/** Finds a record by a unique value, or inserts `data`, filled up with the filter's plain values. */
+export async function findOrInsert<T>(
+  session: Session,
+  query: unknown,
+  data: unknown,
+  ttl: Lifetime,
+): Promise<{ entity: T; created: boolean }> {
+  const { layout } = session.table;
+  const columns = session.finder.columns(layout);
+  const { entity } = columns;
+  const { branches } = parseQuery(columns, query, ['where']);
+  const lookup = branches.length === 1 ? planLookup(columns, branches[0]) : undefined;
+  if (lookup?.values.length !== 1 || lookup.used.length !== branches[0].length) {
+    const message = `findOrInsert on ${entity} needs a where with just an id or one value of a unique index.`;
+    throw new ValidationError(message, { entity });
+  }
+  const given = Object.entries(data ?? {}).filter(([, value]) => value !== undefined);
+  const implied = lookup.used
+    .filter(({ column }) => column.path.positions.length === 1 && !column.path.many)
+    .map(({ column: { path }, spans }) => [path.property, fromValue(path.type, spans[0].value)]);
+  for (let attempt = 1; ; attempt++) {
+    const found = await presentOne<T>(session, await session.first(query));
+    if (found) return { entity: found, created: false };
+    const record = await prepare(session, Object.fromEntries([...implied, ...given]));
+    if (!matches(columns, branches[0], record.row)) {
+      const message = `The data for findOrInsert on ${entity} does not match its where; give both the same value.`;
+      throw new ValidationError(message, { entity });
+    }
+    try {
+      const written = await insertRecord(session, record, ttl);
+      return { entity: await presentWritten<T>(session, written), created: true };
+    } catch (error) {
+      // The winner of a race may have gone again, so a clash is believed only once it lasts.
+      const clash = error instanceof DuplicateKeyError || error instanceof UniqueViolationError;
+      if (!clash || attempt === 4) throw error;
+      if (attempt > 1) await backoff(attempt);
+    }
+  }
+}

@@ -1,0 +1,88 @@
+/** From records to what a caller gets: instances, with their relations and after their hooks. */
+import { ValidationError } from '../../common/errors';
+import { AfterHookError } from '../hooks/after-hook-error';
+import type { Found } from '../../query/finder';
+import { loadChildren } from '../relations/include';
+import type { Includable } from '../relations/relations';
+import type { Written } from '../write/mutation';
+import { finishLoading, toEntities, toEntity } from './entities';
+import type { Session } from '../session';
+import { allOf } from '../../common/concurrency';
+
+type Properties = Record<string, unknown>;
+
+/** Each record's parent. Children of one parent share its instance. */
+async function parentsOf(session: Session, { reference }: Includable, { records }: Found) {
+  const keys = records.map((stored) => reference.parentOf(stored?.row));
+  const ids = [...new Set(keys)].filter((id) => id !== undefined);
+  if (ids.length === 0) return keys.map(() => null);
+  const peer = session.peer(reference.parent);
+  const parents = await present(peer, await peer.load(ids));
+  const byId = new Map<string | undefined, unknown>(ids.map((id, at) => [id, parents[at]]));
+  return keys.map((id) => byId.get(id) ?? null);
+}
+
+async function childrenOf(session: Session, { reference, property }: Includable, parents: Found) {
+  if (session.checksEveryRead) {
+    const entity = session.table.declared.name;
+    const message = `tx.repository reads only by id, so it cannot include ${entity}.${property}; load that through store.repository.`;
+    throw new ValidationError(message, { entity, field: property });
+  }
+  const keys = parents.records.map((stored) => stored && String(stored.row[parents.layout.at.id]));
+  const ids = [...new Set(keys)].filter((id) => id !== null);
+  const found = await loadChildren(reference, ids);
+  const children = await present(session.direct.peer(reference.child), found);
+  const byParent = new Map(ids.map((id) => [id, [] as unknown[]]));
+  found.records.forEach((stored, at) => {
+    byParent.get(reference.parentOf(stored!.row)!)!.push(children[at]);
+  });
+  return keys.map((id) => id && byParent.get(id)!.slice());
+}
+
+async function finish(session: Session, found: Found, include: readonly Includable[]) {
+  const entities = toEntities<Properties>(session.table, found);
+  await allOf(include, async (relation) => {
+    const values = await (relation.many ? childrenOf : parentsOf)(session, relation, found);
+    entities.forEach((entity, at) => entity && (entity[relation.property] = values[at]));
+  });
+  await session.lifecycle?.afterLoad(entities);
+  const afterLoad = !!session.lifecycle?.hooks.AfterLoad;
+  for (const entity of entities) if (entity) finishLoading(entity, afterLoad);
+  return entities;
+}
+
+/** One instance, or null, for each record that was looked for. */
+export function present<T>(
+  session: Session,
+  found: Found,
+  include?: readonly Includable[],
+): (T | null)[] | Promise<(T | null)[]> {
+  if (!include && !session.lifecycle?.hooks.AfterLoad) return toEntities<T>(session.table, found);
+  return finish(session, found, include ?? []) as Promise<(T | null)[]>;
+}
+
+/** The instance for the first record, or null. */
+export function presentOne<T>(
+  session: Session,
+  found: Found,
+  include?: readonly Includable[],
+): T | null | Promise<T | null> {
+  const entities = present<T>(session, found, include);
+  return Array.isArray(entities) ? (entities[0] ?? null) : entities.then(([one]) => one ?? null);
+}
+
+/** The instance for the record that a write left. */
+export function presentWritten<T>(session: Session, written: Written): T | Promise<T> {
+  const entity = toEntity<T & object>(session.table, written.layout, written.after!);
+  const { lifecycle } = session;
+  if (!lifecycle?.hooks.AfterLoad) return entity;
+  return lifecycle.afterLoad([entity]).then(
+    () => {
+      finishLoading(entity, true);
+      return entity;
+    },
+    (cause: unknown) => {
+      throw session.holdsWrites ? cause : new AfterHookError(written, 'AfterLoad', cause);
+    },
+  );
+}

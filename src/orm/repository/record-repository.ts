@@ -1,0 +1,355 @@
+import { NotFoundError, ValidationError } from '../../common/errors';
+import { checkOptions, parseSelect } from '../../query/parse';
+import type { Filter, NumericPath, Query, Selected } from '../../query/types';
+import { splitInclude } from '../relations/include';
+import type {
+  DataKey,
+  IdOf,
+  Included,
+  InsertData,
+  PartialData,
+  Patch,
+  RelationKey,
+  Update,
+  ValueAt,
+} from '../../schema/markers';
+import { resolvePath, valueAt } from '../../schema/paths';
+import type { Written } from '../write/mutation';
+import { checkData, idArgument } from './arguments';
+import { findOrInsert, insert, insertMany } from './creation';
+import { lifetimeOption, startingLifetime, toLifetime, type WriteOptions } from '../../records/expiry/ttl';
+import { DELETION, editing, extending, perLayout, stepping } from './mutations';
+import { operate } from './operate';
+import { loadedRow, originOf } from './origin';
+import { present, presentOne, presentWritten } from './present';
+import { assertSavable, inTurn, saveLoaded, saveNew } from './save';
+import type { Session, SessionSource } from '../session';
+import { replace, upsert } from './upsert';
+
+/** The option of every find method that loads relations. */
+export interface Including<Key> {
+  /** The relations to fill in. They are read together for the whole result. */
+  include?: readonly Key[] | undefined;
+}
+
+/** What a find method gives for a record, after `select` and `include`. */
+export type Loaded<T, Field extends keyof T = never, Key extends keyof T = never> = Included<
+  Selected<T, NoInfer<Field>>,
+  T,
+  NoInfer<Key>
+>;
+
+/** The options of `findByIds`. */
+export interface LoadOptions<T, Field extends DataKey<T> = never> {
+  /** The top-level fields to read. The id always comes with them. */
+  select?: readonly Field[] | undefined;
+}
+
+/** The options of `findById`. */
+export interface FindByIdOptions<T, Field extends DataKey<T> = never> extends LoadOptions<
+  T,
+  Field
+> {
+  /** Sets the record's deadline to this many seconds from now. */
+  touch?: number | undefined;
+}
+
+const LOAD_OPTIONS = ['select', 'include'];
+const FIND_BY_ID_OPTIONS = [...LOAD_OPTIONS, 'touch'];
+
+type Amount<T, P extends string> = (T extends unknown
+  ? [NonNullable<ValueAt<T, P>> extends bigint ? bigint : number]
+  : never)[0];
+
+/** All that can be done to records by their ids or unique values, in a transaction too. */
+export class RecordRepository<T extends object> {
+  /** @internal */
+  private readonly sessionSource: SessionSource;
+
+  /** A subclass passes on the repository that it extends. */
+  constructor(source: RecordRepository<T>);
+  /** @internal */
+  constructor(source: SessionSource);
+  constructor(source: RecordRepository<T> | SessionSource) {
+    this.sessionSource = source instanceof RecordRepository ? source.sessionSource : source;
+  }
+
+  /** @internal The session for a call made now: that of the caller's transaction, if it has one. */
+  protected get session(): Session {
+    return this.sessionSource.current();
+  }
+
+  /** Stores a new record. */
+  insert(data: InsertData<T>, options?: WriteOptions): Promise<T> {
+    const { session } = this;
+    return this.written(session, 'insert', undefined, () => {
+      checkData(session.table, 'insert', data);
+      return insert(session, data, startingLifetime(session.table, options));
+    });
+  }
+
+  /** Stores new records, each atomically. If any fails, an `InsertManyError` has every outcome. */
+  insertMany(rows: readonly InsertData<T>[], options?: WriteOptions): Promise<T[]> {
+    const { session } = this;
+    return operate(session, 'insertMany', undefined, () =>
+      insertMany(session, rows, startingLifetime(session.table, options)),
+    );
+  }
+
+  /** Finds a record by a unique value, or else inserts `data` with that value. */
+  findOrInsert(
+    query: Required<Pick<Filter<T>, 'where'>>,
+    data: PartialData<T>,
+    options?: WriteOptions,
+  ): Promise<{ entity: T; created: boolean }> {
+    const { session } = this;
+    return operate(session, 'findOrInsert', undefined, () =>
+      findOrInsert(session, query, data, startingLifetime(session.table, options)),
+    );
+  }
+
+  /** Inserts a record, or changes the given fields of the one with its id, as a patch does. */
+  upsert(data: InsertData<T> | Patch<T>, options?: WriteOptions): Promise<T> {
+    const { session } = this;
+    return this.written(session, 'upsert', undefined, () => {
+      checkData(session.table, 'upsert', data);
+      return upsert(session, data, options);
+    });
+  }
+
+  /** Inserts a record, or replaces every declared field of the one with its id but `@CreatedAt`. */
+  replace(data: InsertData<T>, options?: WriteOptions): Promise<T> {
+    const { session } = this;
+    return this.written(session, 'replace', undefined, () => {
+      checkData(session.table, 'replace', data);
+      return replace(session, data, options);
+    });
+  }
+
+  /** Writes the changed fields of a loaded entity, or inserts a new instance. Returns that object. */
+  save<E extends { [K in keyof T]?: T[K] | undefined }>(
+    entity: E,
+    options?: WriteOptions,
+  ): Promise<E> {
+    const { session } = this;
+    const { table } = session;
+    return operate(session, 'save', undefined, async () => {
+      assertSavable(table, entity);
+      await inTurn(entity, async () => {
+        const origin = originOf(entity);
+        if (origin) return saveLoaded(session, entity, origin, lifetimeOption(table, options));
+        return saveNew(session, entity, startingLifetime(table, options));
+      });
+      return entity;
+    });
+  }
+
+  /** Applies a patch, or a function that changes the entity and runs again on a conflict. */
+  update(id: IdOf<T>, change: Update<T>, options?: WriteOptions): Promise<T>;
+  update(
+    id: IdOf<T>,
+    change: Patch<T> | ((entity: T) => unknown),
+    options?: WriteOptions,
+  ): Promise<T> {
+    const { session } = this;
+    return this.written(session, 'update', id, () => {
+      const { layout } = session.table;
+      const text = idArgument(session.table, 'update', id);
+      const ttl = lifetimeOption(session.table, options);
+      const { lifecycle } = session;
+      if (typeof change === 'function') {
+        return session.mutate(text, editing(text, change, ttl, lifecycle));
+      }
+      checkData(session.table, 'update', change);
+      const loaded = loadedRow(session.table, change);
+      const patch = perLayout(layout, ({ mapper }) => mapper.patch(change, loaded));
+      return session.mutate(text, stepping(text, patch, ttl, lifecycle && (() => change)));
+    });
+  }
+
+  /** Adds to a numeric field, and returns its new value. */
+  increment<P extends NumericPath<T>>(
+    id: IdOf<T>,
+    field: P,
+    by: Amount<T, P> | number = 1,
+    options?: WriteOptions,
+  ): Promise<Amount<T, P>> {
+    const { session } = this;
+    return operate(session, 'increment', id, async () => {
+      const { layout } = session.table;
+      const text = idArgument(session.table, 'increment', id);
+      let value: unknown;
+      const step = perLayout(layout, ({ mapper }) => {
+        const add = mapper.increment(field, by);
+        return (before: Parameters<typeof add>[0]) => {
+          const result = add(before);
+          value = result.value;
+          return result.row;
+        };
+      });
+      const ttl = lifetimeOption(session.table, options);
+      const written = await session.mutate(text, stepping(text, step, ttl));
+      if (session.lifecycle?.edits) {
+        // A hook may have changed the sum.
+        value = valueAt(
+          written.after!.row,
+          resolvePath(written.layout.schema.fields, field, 'property')!,
+        );
+      }
+      return value as Amount<T, P>;
+    });
+  }
+
+  /** Removes a record, and says whether there was one. */
+  delete(id: IdOf<T>): Promise<boolean> {
+    return this.wasThere('delete', id, () => DELETION);
+  }
+
+  /** The record with this id, or `null`. */
+  findById<Field extends DataKey<T> = never, Key extends RelationKey<T> = never>(
+    id: IdOf<T>,
+    options?: FindByIdOptions<T, Field> & Including<Key>,
+  ): Promise<Loaded<T, Field, Key> | null> {
+    const { session } = this;
+    const { table } = session;
+    return operate(session, 'findById', id, async () => {
+      const text = idArgument(table, 'findById', id);
+      const { rest, include } = splitInclude(session, options);
+      const select = this.selection(rest, FIND_BY_ID_OPTIONS);
+      if (options?.touch === undefined) {
+        return presentOne<Loaded<T, Field, Key>>(
+          session,
+          await session.load([text], select),
+          include,
+        );
+      }
+      const touch = extending(toLifetime(table, options.touch ?? 0));
+      const { layout, after } = await session.mutate(text, touch);
+      return presentOne<Loaded<T, Field, Key>>(
+        session,
+        { layout, records: [after], select },
+        include,
+      );
+    });
+  }
+
+  /** As `findById`, but a missing record is a `NotFoundError`. */
+  async findByIdOrFail<Field extends DataKey<T> = never, Key extends RelationKey<T> = never>(
+    id: IdOf<T>,
+    options?: FindByIdOptions<T, Field> & Including<Key>,
+  ): Promise<Loaded<T, Field, Key>> {
+    return (await this.findById(id, options)) ?? this.notFound(id);
+  }
+
+  /** One entity or `null` for each id, in order. */
+  findByIds<Field extends DataKey<T> = never, Key extends RelationKey<T> = never>(
+    ids: readonly IdOf<T>[],
+    options?: LoadOptions<T, Field> & Including<Key>,
+  ): Promise<(Loaded<T, Field, Key> | null)[]> {
+    const { session } = this;
+    const { table } = session;
+    return operate(session, 'findByIds', ids, async () => {
+      const entity = table.declared.name;
+      if (!Array.isArray(ids)) {
+        throw new ValidationError(`findByIds on ${entity} takes an array.`, { entity });
+      }
+      const texts = Array.from(ids, (id) => table.layout.idText(id));
+      const { rest, include } = splitInclude(session, options);
+      const found = await session.load(texts, this.selection(rest, LOAD_OPTIONS));
+      return present<Loaded<T, Field, Key>>(session, found, include);
+    });
+  }
+
+  /** The first match of a query, or `null`. A transaction takes only an id or a unique value. */
+  findOne<Field extends DataKey<T> = never, Key extends RelationKey<T> = never>(
+    query: Query<T, Field> & Including<Key>,
+  ): Promise<Loaded<T, Field, Key> | null> {
+    const { session } = this;
+    return operate(session, 'findOne', undefined, async () => {
+      const { rest, include } = splitInclude(session, query);
+      return presentOne<Loaded<T, Field, Key>>(session, await session.first(rest), include);
+    });
+  }
+
+  /** As `findOne`, but no match is a `NotFoundError`. */
+  async findOneOrFail<Field extends DataKey<T> = never, Key extends RelationKey<T> = never>(
+    query: Query<T, Field> & Including<Key>,
+  ): Promise<Loaded<T, Field, Key>> {
+    return (await this.findOne(query)) ?? this.notFound(undefined);
+  }
+
+  /** Whether a record has this id. */
+  async exists(id: IdOf<T>): Promise<boolean> {
+    return (await this.lifetimeOf('exists', id)) !== undefined;
+  }
+
+  /** The seconds that a record has left, rounded up, or `null` if it has no deadline. */
+  async ttl(id: IdOf<T>): Promise<number | null> {
+    const left = await this.lifetimeOf('ttl', id);
+    if (left === undefined) this.notFound(id);
+    return left === null ? null : Math.ceil(left / 1000);
+  }
+
+  /** Sets a record's deadline, and says whether the record was there. */
+  expire(id: IdOf<T>, seconds: number): Promise<boolean> {
+    return this.wasThere('expire', id, () =>
+      extending(toLifetime(this.session.table, seconds ?? 0)),
+    );
+  }
+
+  /** Removes a record's deadline, and says whether the record was there. */
+  persist(id: IdOf<T>): Promise<boolean> {
+    return this.wasThere('persist', id, () => extending(toLifetime(this.session.table, null)));
+  }
+
+  /** The record's Redis key; with `buckets`, that of its bucket. A client's `keyPrefix` is left out. */
+  keyOf(id: IdOf<T>): string {
+    const { layout } = this.session.table;
+    const text = layout.idText(id);
+    return layout.shardOf(text).keys.record(text).key;
+  }
+
+  private written(
+    session: Session,
+    operation: string,
+    id: unknown,
+    write: () => Promise<Written>,
+  ): Promise<T> {
+    return operate(session, operation, id, () =>
+      write().then((written) => presentWritten<T>(session, written)),
+    );
+  }
+
+  private wasThere(
+    operation: string,
+    id: unknown,
+    mutation: () => typeof DELETION,
+  ): Promise<boolean> {
+    const { session } = this;
+    return operate(session, operation, id, () =>
+      session
+        .mutate(idArgument(session.table, operation, id), mutation())
+        .then(({ before }) => !!before),
+    );
+  }
+
+  private lifetimeOf(operation: string, id: unknown): Promise<number | null | undefined> {
+    const { session } = this;
+    return operate(session, operation, id, () =>
+      session.lifetime(idArgument(session.table, operation, id)),
+    );
+  }
+
+  private selection(options: unknown, allowed: string[]): number[] | undefined {
+    if (options === undefined) return undefined;
+    const { table, finder } = this.session;
+    const { select } = checkOptions(table.declared.name, options, allowed);
+    return select === undefined ? undefined : parseSelect(finder.columns(table.layout), select);
+  }
+
+  private notFound(id: unknown): never {
+    const { layout } = this.session.table;
+    const value = id === undefined ? undefined : layout.idValue(layout.idText(id));
+    throw new NotFoundError(layout.schema.name, value);
+  }
+}

@@ -1,0 +1,116 @@
+import { openFeed } from '../events/feed';
+import { joinGroup } from '../events/group';
+import type { ConsumeOptions, EventFeed, EventsOptions, GroupEvent } from '../events/types';
+import type { Explanation, Filter, Page, PageQuery, Query, Where } from '../../query/types';
+import { splitInclude } from '../relations/include';
+import type { DataKey, Patch, RelationKey } from '../../schema/markers';
+import { assertNarrow, changeMatches } from './bulk';
+import { lifetimeOption, type WriteOptions } from '../../records/expiry/ttl';
+import { perLayout } from './mutations';
+import { operate } from './operate';
+import { present } from './present';
+import { RecordRepository, type Including, type Loaded } from './record-repository';
+
+/** The filter of a bulk change, which must name some records. */
+export type BulkFilter<T> = Filter<T> & { where: Where<T> };
+
+const remove = () => () => null;
+const REMOVAL = { removes: true };
+
+/** The records of one entity: all that `RecordRepository` does, queries and events. */
+export class Repository<T extends object> extends RecordRepository<T> {
+  /** Every match, unless `limit` is given. */
+  find<Field extends DataKey<T> = never, Key extends RelationKey<T> = never>(
+    query: Query<T, Field> & Including<Key> = {},
+  ): Promise<Loaded<T, Field, Key>[]> {
+    const session = this.session.direct;
+    return operate(session, 'find', undefined, async () => {
+      const { rest, include } = splitInclude(session, query);
+      return present(session, await session.finder.find(rest), include) as Loaded<T, Field, Key>[];
+    });
+  }
+
+  /** One page of matches, and the cursor for the next. */
+  findPage<Field extends DataKey<T> = never, Key extends RelationKey<T> = never>(
+    query: PageQuery<T, Field> & Including<Key>,
+  ): Promise<Page<Loaded<T, Field, Key>>> {
+    const session = this.session.direct;
+    return operate(session, 'findPage', undefined, async () => {
+      const { rest, include } = splitInclude(session, query);
+      const found = await session.finder.page(rest);
+      const items = (await present(session, found, include)) as Loaded<T, Field, Key>[];
+      return { items, cursor: found.cursor };
+    });
+  }
+
+  /** Every match, read in bounded steps. */
+  async *iterate<Field extends DataKey<T> = never, Key extends RelationKey<T> = never>(
+    query: Query<T, Field> & Including<Key> = {},
+  ): AsyncGenerator<Loaded<T, Field, Key>, void> {
+    const session = this.session.direct;
+    const { rest, include } = splitInclude(session, query);
+    const steps = session.finder.steps(rest);
+    for (;;) {
+      const entities = await operate(session, 'iterate', undefined, async () => {
+        const step = await steps.next();
+        return step.done ? undefined : present(session, step.value, include);
+      });
+      if (!entities) return;
+      yield* entities as Loaded<T, Field, Key>[];
+    }
+  }
+
+  /** The number of matches. */
+  count(filter: Filter<T> = {}): Promise<number> {
+    const session = this.session.direct;
+    return operate(session, 'count', undefined, () => session.finder.count(filter));
+  }
+
+  /** Which index a query would read, between which bounds, and what is left to filter. */
+  explain(query: Query<T, DataKey<T>> & Including<RelationKey<T>> = {}): Promise<Explanation> {
+    const session = this.session.direct;
+    return operate(session, 'explain', undefined, () =>
+      session.finder.explain(splitInclude(session, query).rest),
+    );
+  }
+
+  /** Patches every match, each atomically, and returns their number. */
+  updateMany(filter: BulkFilter<T>, patch: Patch<T>, options?: WriteOptions): Promise<number> {
+    const { session } = this;
+    return operate(session, 'updateMany', undefined, () => {
+      assertNarrow(session, filter);
+      const change = perLayout(session.table.layout, ({ mapper }) => mapper.patch(patch));
+      const ttl = lifetimeOption(session.table, options);
+      return changeMatches(session, filter, change, { ttl, source: () => patch });
+    });
+  }
+
+  /** Deletes every match, each atomically, and returns their number. */
+  deleteMany(filter: BulkFilter<T>): Promise<number> {
+    const { session } = this;
+    return operate(session, 'deleteMany', undefined, () => {
+      assertNarrow(session, filter);
+      return changeMatches(session, filter, remove, REMOVAL);
+    });
+  }
+
+  /** Deletes every record, in bounded steps, and returns their number. */
+  deleteAll(): Promise<number> {
+    const { session } = this;
+    return operate(session, 'deleteAll', undefined, () =>
+      changeMatches(session, {}, remove, REMOVAL),
+    );
+  }
+
+  /** The entity's change events from a starting point, which is fixed once this resolves. */
+  events(options: EventsOptions = {}): Promise<EventFeed<T>> {
+    const session = this.session.direct;
+    return operate(session, 'events', undefined, () => openFeed<T>(session.table, options));
+  }
+
+  /** This consumer's share of the change events of a group, which exists once this resolves. */
+  consume(options: ConsumeOptions): Promise<AsyncIterable<GroupEvent<T>>> {
+    const session = this.session.direct;
+    return operate(session, 'consume', undefined, () => joinGroup<T>(session.table, options));
+  }
+}

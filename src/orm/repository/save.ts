@@ -1,0 +1,232 @@
+import type { Row, Stored } from '../../schema/codec/types';
+import { ConflictError, ValidationError } from '../../common/errors';
+import { AfterHookError } from '../hooks/after-hook-error';
+import { classOf, isOfReloaded, reloadAdvice } from '../../schema/mapping/classes';
+import { sameValue } from '../../schema/mapping/equality';
+import type { ParentIds } from '../../schema/mapping/links';
+import { merge, sameRow, substitute } from '../../schema/mapping/merge';
+import { copyRow } from '../../schema/mapping/undeclared';
+import type { FieldType } from '../../schema/types';
+import type { Layout } from '../../records/layout';
+import type { Table } from '../../records/table';
+import type { Edit, Written } from '../write/mutation';
+import { insertRecord, prepare } from './creation';
+import { existing } from './mutations';
+import { loadedRow, originOf, type Origin } from './origin';
+import type { Session } from '../session';
+import { submit, writeBack } from './write-back';
+
+type Fields = Record<string, unknown>;
+
+/** The saves in flight, so that a second one of the same entity starts from the first's result. */
+const saving = new WeakMap<object, Promise<unknown>>();
+
+/** Refuses what `save` cannot take, before anything is written. */
+export function assertSavable({ model, declared }: Table, input: unknown): asserts input is object {
+  const entity = declared.name;
+  const isObject = typeof input === 'object' && input !== null;
+  if (isObject && model && classOf(input) !== model.target) {
+    const { target } = model;
+    if (isOfReloaded(target, input)) {
+      const message = `save on ${entity} cannot take this instance: ${reloadAdvice(target)}.`;
+      throw new ValidationError(message, { entity });
+    }
+    if (input instanceof target && !originOf(input)) {
+      throw new ValidationError(
+        `save on ${entity} was given an instance of a subclass, which would load as ${target.name}; use the subclass's own repository, or insert a plain object.`,
+        { entity },
+      );
+    }
+  }
+  if (!isObject || !(originOf(input) || (model && input instanceof model.target))) {
+    throw new ValidationError(
+      `save on ${entity} takes an entity that this store returned, or a new instance of its class; use insert, upsert or update for a plain object.`,
+      { entity },
+    );
+  }
+  if (!Object.isExtensible(input)) {
+    throw new ValidationError(
+      `save on ${entity} writes the id, version and dates back to the entity, and this one is frozen or sealed; use insert, upsert or update.`,
+      { entity },
+    );
+  }
+}
+
+/** Runs a save after any that is in flight for the same entity. */
+export function inTurn<T>(entity: object, save: () => Promise<T>): Promise<T> {
+  const done = saving.get(entity)?.then(save, save) ?? save();
+  saving.set(entity, done);
+  return done.finally(() => saving.get(entity) === done && saving.delete(entity));
+}
+
+/** The fields that an entity was loaded with, and those that it has been given since. */
+function heldFields(entity: object, origin: Origin, parentIds: ParentIds | undefined): number[] {
+  const { layout, select, baseline } = origin;
+  const shown = baseline?.shown;
+  const now = shown && layout.mapper.read(entity, []);
+  const followed = Array.from(parentIds?.keys() ?? [], ({ position }) => position);
+  return layout.schema.fields.flatMap(({ type, property, undeclared }, at) => {
+    if (select!.includes(at) || followed.includes(at)) return at;
+    if (undeclared || (entity as Fields)[property] === undefined) return [];
+    return shown?.[at] !== undefined && sameValue(type, shown[at], now![at], false) ? [] : at;
+  });
+}
+
+/** The loaded fields as they are stored and as `@AfterLoad` showed them, if those differ. */
+function viewOf({ base, select, baseline }: Origin): Edit['view'] {
+  if (!baseline?.shown) return undefined;
+  const shown = copyRow(select ? base : baseline.shown);
+  for (const at of select ?? []) shown[at] = baseline.shown[at];
+  return { stored: base, shown };
+}
+
+/** The rows to compare for an entity that has only some fields: the rest are the record's own. */
+function complete(
+  entity: object,
+  origin: Origin,
+  held: readonly number[],
+  parentIds: ParentIds | undefined,
+  layout: Layout,
+  theirs: Row,
+) {
+  const whole: Row = Object.assign([], theirs);
+  for (const at of origin.select!) whole[at] = origin.base[at];
+  const copy = layout.mapper.hydrate(whole) as Fields;
+  const { transient, fields } = origin.table.model ?? {};
+  // An undeclared property goes along, to be refused.
+  for (const [property, value] of Object.entries(entity)) {
+    if (!transient?.has(property) && !fields?.has(property)) copy[property] = value;
+  }
+  const values: Fields = {};
+  for (const at of held) {
+    const { property } = layout.schema.fields[at];
+    values[property] = (entity as Fields)[property];
+  }
+  for (const [{ property }, id] of parentIds ?? []) values[property] = id;
+  layout.mapper.assign(copy, values);
+  return { base: whole, mine: layout.mapper.capture(copy, whole) };
+}
+
+/** Runs a write, and then `settle`, also if the write is stored and only its after-hook failed. */
+async function settling(
+  write: Promise<Written>,
+  settle: (written: Written) => void,
+): Promise<void> {
+  try {
+    settle(await write);
+  } catch (error) {
+    const written = error instanceof AfterHookError ? error.takeWritten() : undefined;
+    if (written) settle(written);
+    throw error;
+  }
+}
+
+/** Inserts a new instance, which from then on counts as loaded. */
+export async function saveNew(session: Session, entity: object, ttl: number | null): Promise<void> {
+  const { layout: first } = session.table;
+  const { mapper } = first;
+  const proposed = session.lifecycle?.edits ? mapper.createPartial(entity) : undefined;
+  const initial = mapper.watchesTransients
+    ? mapper.transients(mapper.hydrate(proposed!))
+    : undefined;
+  const submitted = submit(first, entity, undefined, initial);
+  const prepared = prepare(session, entity);
+  const record = prepared instanceof Promise ? await prepared : prepared;
+  submitted.proposed = proposed;
+  submitted.hooked = record.source?.();
+  await settling(insertRecord(session, record, ttl), (written) => {
+    const { layout, after } = written;
+    writeBack(session, entity, written, { layout, base: after!.row, select: undefined }, submitted);
+  });
+}
+
+const hasArray = (type: FieldType): boolean =>
+  type.kind === 'array' ||
+  (type.kind === 'object' && type.fields.some((one) => hasArray(one.type)));
+
+function conflict(layout: Layout, id: string, field: string): ConflictError {
+  const entity = layout.schema.name;
+  return new ConflictError(
+    `${entity}.${field} was changed by someone else since this copy was loaded; load it again, or use update with a function.`,
+    { entity, id: layout.idValue(id), field },
+  );
+}
+
+/** Writes the fields of a loaded entity that have changed. */
+export async function saveLoaded(
+  session: Session,
+  entity: object,
+  origin: Origin,
+  ttl: number | null | undefined,
+): Promise<void> {
+  const { name } = session.table.declared;
+  if (origin.table !== session.table) {
+    throw new ValidationError(
+      `This entity was loaded by another store or repository than this one of ${name}; load it here, or copy it with replace.`,
+      { entity: name },
+    );
+  }
+  const id = String(origin.base[origin.layout.at.id]);
+  const { baseline } = origin;
+  const submitted = submit(
+    origin.layout,
+    entity,
+    loadedRow(session.table, entity),
+    baseline?.transients,
+  );
+  const { parentIds, input } = submitted;
+  const select = origin.select && heldFields(entity, origin, parentIds);
+  const captured = select
+    ? undefined
+    : { base: origin.base, mine: origin.layout.mapper.capture(entity, origin.base) };
+  const view = viewOf(origin);
+  const shown = baseline?.shown && copyRow(baseline.shown);
+  let saved = origin.base;
+  let edit: Edit | undefined;
+  const decide = (before: Stored | null, layout: Layout) => {
+    const theirs = existing(layout, id, before);
+    const { fields } = layout.schema;
+    const { base, mine: held } =
+      captured ?? complete(entity, origin, select!, parentIds, layout, theirs);
+    const mine = view ? substitute(fields, held, view.shown, view.stored) : held;
+    const { version } = layout.at;
+    if (version >= 0 && (mine[version] ?? base[version]) !== theirs[version]) {
+      throw conflict(layout, id, fields[version].property);
+    }
+    const merged = merge(fields, base, mine, theirs);
+    if ('conflict' in merged) throw conflict(layout, id, merged.conflict);
+    saved = mine;
+    if (shown) for (const at of select ?? held.keys()) shown[at] = held[at];
+    if (session.lifecycle?.edits) {
+      const changedByOthers = fields.flatMap(({ type, role, undeclared }, at) =>
+        role || undeclared || sameValue(type, base[at], theirs[at], false) ? [] : at,
+      );
+      for (const at of changedByOthers) {
+        // The object that holds a new transient value may have moved or gone.
+        const { property, type } = fields[at];
+        if (input.includes(property) && (hasArray(type) || !theirs[at])) {
+          throw conflict(layout, id, property);
+        }
+      }
+      const onHooked = (hooked: object, row: Row) => {
+        submitted.hooked = hooked;
+        if (!baseline?.repeatsInput || input.length > 0) return;
+        // A password left over from an earlier save must not undo someone else's newer one.
+        for (const at of changedByOthers) {
+          const { property, type } = fields[at];
+          if (!sameValue(type, row[at], merged.row[at], false))
+            throw conflict(layout, id, property);
+        }
+      };
+      submitted.proposed = merged.row;
+      edit = { transientsChanged: input.length > 0, view, onHooked };
+    }
+    if (!sameRow(fields, merged.row, theirs)) return merged.row;
+    return ttl === undefined ? undefined : theirs;
+  };
+  const mutation = { ttl, guess: origin.seen, decide, source: () => entity, edit: () => edit };
+  await settling(session.mutate(id, mutation), (written) => {
+    const layout = select ? written.layout : origin.layout;
+    writeBack(session, entity, written, { layout, base: saved, select, shown }, submitted);
+  });
+}

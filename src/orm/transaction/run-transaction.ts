@@ -1,0 +1,122 @@
+/** Runs a transaction's function until what it read still holds at its end. */
+import type { Context } from '../../engine/context';
+import { ConflictError } from '../../common/errors';
+import { backoff } from '../../common/retry';
+import { StaleRecord, StaleSchema } from '../../engine/stale';
+import { ambientBuffer, runInside } from '../../engine/transaction/ambient';
+import { TransactionBuffer } from '../../engine/transaction/buffer';
+import { rerunInLine } from './rerun-lines';
+import { UnitOfWork } from './unit-of-work';
+
+type Body<R> = (buffer: TransactionBuffer) => R | Promise<R>;
+
+/** Another call of the enclosing transaction has changed what a nested one saw. */
+class StaleParent extends Error {}
+
+function isStale(error: unknown): boolean {
+  return error instanceof StaleRecord || error instanceof StaleSchema;
+}
+
+function contended({ policy }: Context): ConflictError {
+  return new ConflictError(
+    `Other writers changed what a transaction read, on each of its ${policy.maxAttempts} runs; try again, or raise policy.maxAttempts.`,
+  );
+}
+
+/** Runs a function, and waits for the calls that it did not await. */
+async function runBody<R>(buffer: TransactionBuffer, body: Body<R>, ambient: boolean): Promise<R> {
+  const run = async () => {
+    try {
+      return await body(buffer);
+    } catch (error) {
+      // It stays ambient meanwhile, or the other branches of a Promise.all would commit by themselves.
+      await buffer.gate.abandon();
+      throw error;
+    }
+  };
+  const result = await (ambient ? runInside(buffer, run) : run());
+  await buffer.gate.end();
+  return result;
+}
+
+async function runOnce<R>(work: UnitOfWork, body: Body<R>, ambient: boolean): Promise<R> {
+  try {
+    const result = await runBody(work.root, body, ambient).catch(async (error: unknown) => {
+      // Reads from different moments may not fit together, so its error counts only if they hold.
+      await work.verify().catch((stale: unknown) => {
+        if (isStale(stale)) throw stale;
+      });
+      throw error;
+    });
+    await work.commit();
+    return result;
+  } finally {
+    await work.end();
+  }
+}
+
+/** Runs every task, and then throws the first error. */
+async function runAll(tasks: readonly (() => Promise<void>)[]): Promise<void> {
+  const failures: unknown[] = [];
+  for (const task of tasks) await task().catch((error) => failures.push(error));
+  if (failures.length > 0) throw failures[0];
+}
+
+/** Runs a transaction that commits by itself. If it is `ambient`, the calls made inside it join. */
+export async function runOutermost<R>(context: Context, body: Body<R>, ambient: boolean) {
+  const { maxAttempts, timeout } = context.policy;
+  let lostOn: string | undefined;
+  for (let attempt = 1; attempt <= maxAttempts; attempt++) {
+    if (attempt > 1) await backoff(attempt - 1, 100);
+    const work = new UnitOfWork(context);
+    const run = () => runOnce(work, body, ambient);
+    let result: R;
+    try {
+      result = await (lostOn === undefined ? run() : rerunInLine(context, lostOn, timeout, run));
+    } catch (error) {
+      work.root.abort();
+      if (!isStale(error)) throw error;
+      if (error instanceof StaleRecord) lostOn = error.record;
+      else await work.refresh();
+      continue;
+    }
+    await runAll(work.root.afterCommit);
+    return result;
+  }
+  throw contended(context);
+}
+
+async function runNestedOnce<R>(parent: TransactionBuffer, body: Body<R>): Promise<R> {
+  const buffer = new TransactionBuffer(parent.work, parent);
+  try {
+    const result = await runBody(buffer, body, true);
+    if (buffer.stale) throw new StaleParent();
+    buffer.merge();
+    return result;
+  } catch (error) {
+    buffer.abort();
+    throw buffer.stale ? new StaleParent() : error;
+  }
+}
+
+async function runNested<R>(parent: TransactionBuffer, body: Body<R>): Promise<R> {
+  const { context } = parent.work;
+  const { maxAttempts, timeout } = context.policy;
+  const run = () => runNestedOnce(parent, body);
+  for (let attempt = 1; attempt <= maxAttempts; attempt++) {
+    try {
+      return await (attempt === 1 ? run() : rerunInLine(parent, '', timeout, run));
+    } catch (error) {
+      if (!(error instanceof StaleParent)) throw error;
+    }
+  }
+  throw contended(context);
+}
+
+/** Runs a user's transaction, as a part of the caller's if there is one. */
+export function runTransaction<R>(context: Context, body: Body<R>): Promise<R> {
+  const parent = ambientBuffer(context);
+  return parent
+    ? parent.gate.run(() => runNested(parent, body))
+    : context.gate.run(() => runOutermost(context, body, true));
+}

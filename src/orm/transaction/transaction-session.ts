@@ -1,0 +1,204 @@
+import type { Stored } from '../../schema/codec/types';
+import { ValidationError } from '../../common/errors';
+import { appendEvents } from '../../records/write/events';
+import type { Lifecycle } from '../hooks/lifecycle';
+import { matches } from '../../query/filter';
+import type { Finder, Found } from '../../query/finder';
+import { parseQuery, QUERY_OPTIONS } from '../../query/parse';
+import { planLookup } from '../../query/planner';
+import type { Gate } from '../../common/in-flight';
+import type { Includable } from '../relations/relations';
+import { RuleKeeper } from '../relations/rule-keeper';
+import { isChild } from '../relations/rules';
+import type { DirectSession, Session } from '../session';
+import { Claim } from '../../records/claims/claim';
+import type { Layout } from '../../records/layout';
+import type { Table } from '../../records/table';
+import type { IdGenerator } from '../../records/ids/id-generator';
+import { withKeptFields, type Mutation, type Written } from '../write/mutation';
+import type { Sweeper } from '../../records/expiry/sweeper';
+import type { TransactionBuffer } from '../../engine/transaction/buffer';
+import type { RecordState, TrackedRecord, TrackedRecords } from './tracked-records';
+
+const LOOKUP_OPTIONS = ['where', 'select'];
+
+/** One entity in one run of a transaction: reads are remembered, and writes are held back. */
+export class TransactionSession implements Session {
+  readonly table: Table;
+  readonly gate: Gate;
+  readonly ids: IdGenerator;
+  readonly finder: Finder;
+  readonly sweeper: Sweeper;
+  readonly layout: Layout;
+  readonly lifecycle: Lifecycle | undefined;
+  readonly includable: ReadonlyMap<string, Includable>;
+  readonly traceIds: boolean;
+  readonly holdsWrites = true;
+  private readonly records: TrackedRecords;
+
+  constructor(
+    readonly direct: DirectSession,
+    private readonly buffer: TransactionBuffer,
+    readonly checksEveryRead: boolean,
+  ) {
+    ({ table: this.table, ids: this.ids, finder: this.finder, sweeper: this.sweeper } = direct);
+    ({ lifecycle: this.lifecycle, includable: this.includable, traceIds: this.traceIds } = direct);
+    this.gate = buffer.gate;
+    this.records = buffer.work.recordsOf(direct.table);
+    this.layout = this.records.layout;
+  }
+
+  peer(table: Table): Session {
+    return new TransactionSession(this.direct.peer(table), this.buffer, this.checksEveryRead);
+  }
+
+  async load(ids: readonly string[], select?: readonly number[]): Promise<Found> {
+    const records = await Promise.all(ids.map(async (id) => (await this.stateOf(id)).current));
+    return { layout: this.layout, records, select };
+  }
+
+  async first(input: unknown): Promise<Found> {
+    const { layout, checksEveryRead } = this;
+    const columns = this.finder.columns(layout);
+    const query = parseQuery(columns, input, checksEveryRead ? LOOKUP_OPTIONS : QUERY_OPTIONS);
+    const { branches, select, limit, offset } = query;
+    const lookup = branches.length === 1 ? planLookup(columns, branches[0]) : undefined;
+    if (lookup?.values.length !== 1 || limit === 0 || offset > 0) {
+      if (!checksEveryRead) return this.direct.first(input);
+      const { entity } = columns;
+      const message = `tx.repository reads ${entity} only by an id or one value of a unique index; run other queries through store.repository.`;
+      throw new ValidationError(message, { entity });
+    }
+    const [value] = lookup.values;
+    const stored = lookup.unique
+      ? await this.ownerOf(new Claim(layout, lookup.unique, value))
+      : (await this.stateOf(value)).current;
+    const found = stored && matches(columns, branches[0], stored.row);
+    return { layout, records: found ? [stored] : [], select };
+  }
+
+  async lifetime(id: string): Promise<number | null | undefined> {
+    const { current, ttl } = await this.stateOf(id);
+    if (!current) return undefined;
+    if (ttl !== undefined) return ttl;
+    // If it has just gone, the guard on it makes the transaction run again.
+    return (await this.direct.lifetime(id)) ?? null;
+  }
+
+  pendingIds(): string[] {
+    const { buffer } = this;
+    const written = [...this.records.tracked.values()].filter(
+      (record) => buffer.peek(record) !== record.initial,
+    );
+    return written.map(({ id }) => id);
+  }
+
+  async mutate(id: string, given: Mutation): Promise<Written> {
+    const { layout, buffer, table } = this;
+    const { work } = buffer;
+    const { rules } = this.direct;
+    const mutation = this.lifecycle?.screen(given) ?? given;
+    buffer.enter(layout.shardOf(id).slot, layout.schema.name);
+    const record = await this.track(id);
+    const isParent = layout.schema.referencedBy !== undefined;
+    if (isParent && typeof given.ttl === 'number') await rules.assertMayExpire(table);
+    const toParents = isChild(table, layout) && (await rules.toParents(table, layout));
+    const fromChildren =
+      isParent &&
+      given.removes &&
+      (await rules.fromChildren(table, (one) => work.recordsOf(one).layout));
+    for (;;) {
+      const state = buffer.get(record);
+      const before = state.current;
+      const decided = mutation.decide(before, layout);
+      const decision = decided instanceof Promise ? await decided : decided;
+      if (buffer.get(record) !== state) continue; // another call of this transaction came between
+      if (decision === undefined) return { layout, before, after: before };
+      const after = decision && { row: withKeptFields(layout, before, decision), stamp: '' };
+      const { ttl = state.ttl } = mutation;
+      buffer.set(record, { current: after, ttl });
+      const written = { layout, before, after };
+      if (before?.row !== after?.row) {
+        this.schedule(id, written);
+        if (toParents) work.companion(RuleKeeper).wroteChild(buffer, toParents);
+        if (fromChildren)
+          await work.companion(RuleKeeper).deletedParent(this, buffer, fromChildren, id);
+      }
+      if (typeof mutation.ttl === 'number') await this.sweeper.pace();
+      return written;
+    }
+  }
+
+  onAbort(undo: () => void): void {
+    this.buffer.onAbort(undo);
+  }
+
+  /** Holds back a write's event for the commit, and its after-hooks until that has succeeded. */
+  private schedule(id: string, written: Written): void {
+    const { layout, lifecycle, buffer } = this;
+    if (layout.schema.events) {
+      const steps = [{ before: written.before?.row, after: written.after?.row }];
+      buffer.writes.push({ announce: (plan) => appendEvents(plan, layout, id, steps) });
+    }
+    if (lifecycle) buffer.afterCommit.push(() => lifecycle.afterWrite(written));
+  }
+
+  /** Whether a read of a hashtag joins the transaction. */
+  private joins(slot: string): boolean {
+    if (this.checksEveryRead) this.buffer.enter(slot, this.layout.schema.name);
+    return this.buffer.reaches(slot);
+  }
+
+  private async stateOf(id: string): Promise<RecordState> {
+    const record = await this.read(id);
+    return this.buffer.get(record);
+  }
+
+  /** A record as Redis holds it. The commit checks it, if it can. */
+  private read(id: string): Promise<TrackedRecord> {
+    return this.joins(this.layout.shardOf(id).slot) ? this.track(id) : this.fetch(id);
+  }
+
+  private track(id: string): Promise<TrackedRecord> {
+    let record = this.records.reading.get(id);
+    if (record) return record;
+    const { work } = this.buffer;
+    work.reserve(this.layout.shardOf(id).slot);
+    record = this.fetch(id).then((fetched) => {
+      work.track(this.table, fetched);
+      return fetched;
+    });
+    this.records.reading.set(id, record);
+    return record;
+  }
+
+  private async fetch(id: string): Promise<TrackedRecord> {
+    const { layout } = this;
+    const [before] = await this.buffer.work.fresh(layout.load([id]));
+    return { layout, id, before, initial: { current: before } };
+  }
+
+  /** The record that holds a unique value, as this transaction sees things. */
+  private async ownerOf(claim: Claim): Promise<Stored | null> {
+    const { buffer } = this;
+    const { index, value, shard } = claim;
+    const holds = (stored: Stored | null) => !!stored && index.claims(stored.row).includes(value);
+    const holderIn = (level: TransactionBuffer) =>
+      [...this.records.tracked.values()].find((record) => holds(level.peek(record).current));
+    buffer.assumeSame((level) => {
+      const record = holderIn(level);
+      return record && !holds(record.before) ? record : undefined;
+    });
+    const own = holderIn(buffer);
+    if (own && this.joins(this.layout.shardOf(own.id).slot)) return buffer.get(own).current;
+    const holder = await buffer.work.fresh(claim.read());
+    const owner = holder && (await this.read(holder.owner));
+    // The guard on a record that held the value shows that no other has it.
+    if (owner && holds(owner.before)) {
+      const { current } = buffer.get(owner);
+      return holds(current) ? current : null;
+    }
+    if (this.joins(shard.slot)) buffer.work.miss(claim, holder?.text ?? null);
+    return null;
+  }
+}

@@ -1,0 +1,31 @@
+import { RecordRepository } from '../repository/record-repository';
+import type { Sessions } from '../sessions';
+import type { Class } from '../../schema/types';
+import { joinStructure, type Joined } from '../../structures/transaction/join';
+import { innermost } from '../../engine/transaction/ambient';
+import type { TransactionBuffer } from '../../engine/transaction/buffer';
+import { TransactionSession } from './transaction-session';
+
+/** What a transaction's function is given. Every read through it is checked at the commit. */
+export class Transaction {
+  private readonly buffer: TransactionBuffer;
+  private readonly sessions: Sessions;
+
+  /** @internal */
+  constructor(buffer: TransactionBuffer, sessions: Sessions) {
+    this.buffer = buffer;
+    this.sessions = sessions;
+  }
+
+  /** An entity's records in this transaction. It sees its own writes. */
+  repository<T extends object>(target: Class<T>): RecordRepository<T> {
+    const direct = this.sessions.of(target);
+    const current = () => new TransactionSession(direct, innermost(this.buffer), true);
+    return new RecordRepository<T>({ current });
+  }
+
+  /** A structure, or a held lock, in this transaction. It sees its own writes. */
+  structure<Structure extends object>(structure: Structure): Joined<Structure> {
+    return joinStructure(structure, this.buffer) as Joined<Structure>;
+  }
+}

@@ -1,0 +1,123 @@
+import { Plan, fillCell } from '../../engine/commit/plan';
+import type { Context } from '../../engine/context';
+import { CorruptRecordError, SchemaError } from '../../common/errors';
+import { EntityKeys } from '../../engine/keys/entity-keys';
+import type { EntitySchema } from '../../schema/types';
+import { stagingOf, type Conversion } from './conversion';
+import { formatOf, isKnownFormat } from './format-version';
+import { overwrite } from '../../engine/commit/overwrite';
+
+/** An entity's schema as Redis holds it. */
+export interface CatalogEntry {
+  readonly format: number;
+  /** Rises with each change. Every partition holds a copy, on which its reads and writes guard. */
+  readonly epoch: number;
+  readonly schema: EntitySchema;
+  /** The ordered indexes that a repair is filling again. Writes keep them, and reads are refused. */
+  readonly rebuilding?: readonly string[];
+  /** The version of the last transform that the records have had. */
+  readonly version?: number;
+  readonly conversion?: Conversion;
+}
+
+/** An entry, and the text to compare when replacing it. */
+export interface Cataloged extends CatalogEntry {
+  readonly text: string;
+}
+
+/** The schemas stored under a prefix. */
+export class Catalog {
+  private readonly slot: string;
+  private readonly namesKey: string;
+
+  constructor(private readonly context: Context) {
+    this.slot = context.keyspace.slot('_');
+    this.namesKey = `${this.slot}meta:entities`;
+  }
+
+  /** The names of the entities that have been stored. */
+  async names(): Promise<string[]> {
+    return [...((await this.context.link.call('smembers', [this.namesKey])) as string[])].sort();
+  }
+
+  async read(entity: string): Promise<Cataloged | undefined> {
+    const key = `${this.context.keyspace.slot(entity)}meta:schema`;
+    const text = (await this.context.link.call('get', [key])) as string | null;
+    if (text === null) return undefined;
+    let entry: CatalogEntry;
+    try {
+      entry = JSON.parse(text) as CatalogEntry;
+    } catch {
+      throw new CorruptRecordError(`The stored schema of ${entity} is not JSON.`, { key });
+    }
+    if (!isKnownFormat(entry.format)) {
+      throw new SchemaError(`${entity} is stored in a newer format; upgrade Keywright.`);
+    }
+    return { ...entry, text };
+  }
+
+  /** Stores an entry in the place of `previous`. Undefined if someone else stored one first. */
+  async publish(
+    previous: Cataloged | undefined,
+    content: Omit<CatalogEntry, 'format' | 'epoch'>,
+    after = previous?.epoch ?? 0,
+  ): Promise<Cataloged | undefined> {
+    const { name } = content.schema;
+    if (!previous) {
+      await this.apply(new Plan(this.slot).run({ name: 'SADD', key: this.namesKey, args: [name] }));
+    }
+    const format = formatOf(content, previous);
+    // The clock keeps an epoch from coming round again after the database was emptied.
+    const entry = { ...content, format, epoch: Math.max(after + 1, Date.now()) };
+    const text = JSON.stringify({ ...entry, text: undefined });
+    const slot = this.context.keyspace.slot(name);
+    const stored = await this.swap(slot, `${slot}meta:schema`, previous?.text ?? null, text);
+    return stored ? { ...entry, text } : undefined;
+  }
+
+  /** An entity's entry, once every partition has its epoch, so that no older plan can still run. */
+  async current(entity: string): Promise<Cataloged | undefined> {
+    for (let highest = 0; ;) {
+      let entry = await this.read(entity);
+      if (!entry) return undefined;
+      // A partition is ahead of the schema: Redis lost the write that raised it.
+      if (entry.epoch < highest) entry = await this.publish(entry, entry, highest);
+      if (!entry) continue;
+      highest = await this.spread(entry);
+      if (highest === entry.epoch) return entry;
+    }
+  }
+
+  /** Raises each partition to an entry's epoch. Gives the highest epoch that any now has. */
+  private async spread({ schema, epoch, conversion }: CatalogEntry): Promise<number> {
+    const raise = async (keys: EntityKeys) => {
+      for (;;) {
+        const held = (await this.context.link.call('get', [keys.epoch])) as string | null;
+        if (Number(held) >= epoch) return Number(held);
+        if (await this.swap(keys.slot, keys.epoch, held, String(epoch))) return epoch;
+      }
+    };
+    const places = conversion
+      ? [schema, conversion.target, stagingOf(conversion.target)]
+      : [schema];
+    const partitions = places.flatMap((place) =>
+      Array.from(
+        { length: place.partitions },
+        (_, i) => new EntityKeys(this.context.keyspace, place, i),
+      ),
+    );
+    return Math.max(...(await Promise.all(partitions.map(raise))));
+  }
+
+  private swap(slot: string, key: string, from: string | null, to: string): Promise<boolean> {
+    const plan = new Plan(slot).expectCell({ key }, from);
+    // A full Redis can replace it, so a conversion that filled it can be given up.
+    return this.apply(
+      from === null ? plan.run(fillCell({ key }, to)) : overwrite(plan, { key }, to),
+    );
+  }
+
+  private async apply(plan: Plan): Promise<boolean> {
+    return (await this.context.committer.apply(plan)).refusals.length === 0;
+  }
+}

@@ -1,0 +1,197 @@
+/** The one validator: from what the decorators recorded to frozen, plain schemas. */
+import { SchemaError } from '../../common/errors';
+import { MAX_ELEMENTS } from '../../common/policy';
+import { buildClass, type BuiltClass, type Site } from './fields';
+import { buildHooks } from './hooks';
+import { buildIndexes } from './indexes';
+import { buildRelations, checkRelations, withRelationSchemas } from './relations';
+import { Field, type EntityOptions, type FieldOptions } from '../decorators/fields';
+import { withFallbacks } from './fallbacks';
+import { deepFreeze } from '../freeze';
+import type { EntityModel } from '../model';
+import { ENTITY_RULES, EVENTS_RULES, isTagName, readOptions, RESERVED_LEVELS } from '../decorators/options';
+import { nestedFields, withElement } from '../paths';
+import { withProtoNumbers } from '../proto/field-numbers';
+import { ownNotes } from '../decorators/registry';
+import { checkTags } from './tags';
+import type { Class, EntitySchema, FieldSchema } from '../types';
+
+export type { EntityModel } from '../model';
+
+const TAG_NAME = 'may hold only letters, digits, _ and -, and may not start with _; rename it.';
+
+const entityNotes = (target: Class) => ownNotes(target).filter((one) => one.decorator === 'Entity');
+
+function readEntityOptions(name: string, given: unknown, problems: string[]): EntityOptions {
+  const options = readOptions(given, ENTITY_RULES, `@Entity on ${name}`, problems);
+  const { ttl, buckets, partitions = 1, group, proto, storage } = options;
+  if (!isTagName(name)) problems.push(`The entity name '${name}' ${TAG_NAME}`);
+  if (group !== undefined && !isTagName(group)) problems.push(`The group of ${name} ${TAG_NAME}`);
+  if (group !== undefined && RESERVED_LEVELS.includes(name)) {
+    problems.push(`The name ${name} is reserved inside a group; rename the entity.`);
+  }
+  if (ttl !== undefined && buckets !== undefined) {
+    problems.push(`${name} has ttl and buckets, but records in buckets cannot expire; remove one.`);
+  }
+  if (partitions > 1 && group !== undefined) {
+    problems.push(`${name} has partitions and a group, but a group is one hashtag; remove one.`);
+  }
+  if (proto && storage !== 'protobuf') {
+    problems.push(`${name} has a proto file; add storage: 'protobuf'.`);
+  }
+  return options;
+}
+
+function readGenerate(name: string, built: BuiltClass, problems: string[]) {
+  const [property, key] = [...built.members].find(([, member]) => member.role === 'id') ?? [];
+  if (!key) problems.push(`${name} has no primary key; put @PrimaryKey on one field.`);
+  const generate = key?.options.generate;
+  const field = built.fields.find((one) => one.property === property);
+  if (!generate || !field) return generate;
+  const where = `${name}.${field.property} has generate: '${generate}'`;
+  if ((generate === 'uuid') !== (field.type.kind === 'string')) {
+    problems.push(`${where}; make it ${generate === 'uuid' ? 'a string' : 'a number or bigint'}.`);
+  } else if (built.model.fields.get(field.property)?.defaulted) {
+    problems.push(`${where} and a default; remove one.`);
+  }
+  return generate;
+}
+
+function readEvents(name: string, { events }: EntityOptions, problems: string[]) {
+  if (events === undefined || events === false) return events;
+  const given = events === true ? {} : events;
+  const options = readOptions(given, EVENTS_RULES, `events on ${name}`, problems);
+  return { max: MAX_ELEMENTS, values: false, ...options };
+}
+
+function startAt(entity: string): Site {
+  return { entity, parents: [], enclosing: [], indexes: [], broken: new Set(), problems: [] };
+}
+
+/** Gives the fields their protobuf numbers and fallbacks. */
+function finishFields(
+  { entity, problems, broken }: Site,
+  { fields: bare, model }: BuiltClass,
+  { storage, proto }: EntityOptions,
+): readonly FieldSchema[] {
+  const fields = proto ? withProtoNumbers(entity, bare, proto, problems) : bare;
+  checkTags(entity, fields, storage === 'protobuf' && !proto, problems);
+  return broken.size === 0 ? withFallbacks(entity, fields, model, problems) : fields;
+}
+
+function buildEntity(target: Class, problems: string[]): EntityModel | undefined {
+  const notes = entityNotes(target);
+  const [name, given] = notes[0]?.args ?? [];
+  if (notes.length !== 1 || typeof name !== 'string') {
+    problems.push(`The class ${target.name} needs one @Entity with a name, like @Entity('user').`);
+    return undefined;
+  }
+  const site = { ...startAt(name), problems };
+  const options = readEntityOptions(name, given, problems);
+  const built = buildClass(target, site);
+  const generate = readGenerate(name, built, problems);
+  const fields = finishFields(site, built, options);
+  const indexes = buildIndexes(name, fields, site.indexes, problems);
+  const relations = buildRelations(name, built.members, fields, indexes, problems);
+  const hooks = buildHooks(target, name, problems);
+  const events = readEvents(name, options, problems);
+  const {
+    storage = 'hash',
+    partitions = 1,
+    indexes: pages = 'fast',
+    ttl,
+    group,
+    buckets,
+    schemaVersion = 0,
+  } = options;
+  const schema: EntitySchema = {
+    name,
+    storage,
+    ...(ttl !== undefined && { ttl }),
+    partitions,
+    ...(group !== undefined && { group }),
+    ...(buckets !== undefined && { buckets }),
+    pages,
+    ...(generate && { generate }),
+    ...(events !== undefined && { events }),
+    ...(schemaVersion > 0 && { schemaVersion }),
+    fields,
+    indexes,
+  };
+  const validator = options.validate;
+  return { ...built.model, schema: deepFreeze(schema), hooks, relations, validator };
+}
+
+function checkNeighbours(models: readonly EntityModel[], problems: string[]): void {
+  for (const { schema, target } of models) {
+    const first = models.find((other) => other.schema.name === schema.name);
+    if (first && first.target !== target) {
+      problems.push(
+        `The classes ${first.target.name} and ${target.name} are both the entity ${schema.name}; rename one.`,
+      );
+    }
+    if (schema.group === undefined && models.some((other) => other.schema.group === schema.name)) {
+      problems.push(
+        `${schema.name} names an entity and a group, whose keys would mix; rename one, or add group: '${schema.name}' to the entity.`,
+      );
+    }
+  }
+}
+
+/** Builds one model for each distinct class. One `SchemaError` lists every fault of them all. */
+export function buildEntities(classes: readonly Class[]): EntityModel[] {
+  if (!Array.isArray(classes)) throw new SchemaError('entities must be an array of classes.');
+  const problems: string[] = [];
+  const models = [...new Set<unknown>(classes)].flatMap((target) => {
+    if (typeof target === 'function') return buildEntity(target as Class, problems) ?? [];
+    problems.push(
+      `entities[${classes.indexOf(target)}] is not a class; look for a circular import.`,
+    );
+    return [];
+  });
+  checkNeighbours(models, problems);
+  checkRelations(models, problems);
+  if (problems.length > 0) throw new SchemaError([...new Set(problems)]);
+  return withRelationSchemas(models);
+}
+
+/** A value whose class is an entity with a `.proto` file takes its numbers from that file. */
+function withEntityNumbers({ entity, problems }: Site, built: BuiltClass): BuiltClass {
+  const target = built.model.fields.get('value')?.nested?.target;
+  const proto = target && (entityNotes(target)[0]?.args[1] as EntityOptions | undefined)?.proto;
+  if (!proto) return built;
+  const [field] = built.fields;
+  const fields = withProtoNumbers(entity, nestedFields(field.type), proto, problems);
+  const type = withElement(field.type, { kind: 'object', fields });
+  return { ...built, fields: [{ ...field, type }] };
+}
+
+/**
+ * The model of a record whose only field is `value`, of this type and with the tag 1. It has no id
+ * and no indexes. Its mapper checks a value by `create({ value })`, and gives it back as
+ * `hydrate(row).value`.
+ */
+export function buildValueModel(
+  type: FieldOptions['type'],
+  storage: EntitySchema['storage'],
+  label: string,
+): EntityModel {
+  class Holder {
+    value: unknown;
+  }
+  Field({ type, tag: 1 })(Holder.prototype, 'value');
+  const site = { ...startAt(label), ignoreRoles: true };
+  const bare = buildClass(Holder, site);
+  const built = storage === 'protobuf' ? withEntityNumbers(site, bare) : bare;
+  const fields = finishFields(site, built, { storage });
+  if (site.problems.length > 0) throw new SchemaError(site.problems);
+  const schema = {
+    name: label,
+    storage,
+    partitions: 1,
+    pages: 'fast',
+    fields,
+    indexes: [],
+  } as const;
+  return { ...built.model, schema: deepFreeze(schema) };
+}

@@ -1,0 +1,45 @@
+import { toJson } from '../codec/json';
+import { KeywrightError } from '../../common/errors';
+import { Shape } from '../mapping/shape';
+import { resolvePolicy } from '../../common/policy';
+import type { ClassModel } from '../model';
+import { nestedFields, withElement } from '../paths';
+import type { FieldSchema } from '../types';
+
+/** Checks the defaults of a class, at every depth, and notes those of its required fields. */
+export function withFallbacks(
+  entity: string,
+  fields: readonly FieldSchema[],
+  model: ClassModel,
+  problems: string[],
+  path = '',
+): FieldSchema[] {
+  const shape = new Shape({ entity, path, policy: resolvePolicy() }, fields, model);
+  const fresh = new model.target() as Record<string, unknown>;
+  return shape.slots.map((slot) => {
+    let { field } = slot;
+    const nested = model.fields.get(field.property)?.nested;
+    if (nested) {
+      const inner = withFallbacks(
+        entity,
+        nestedFields(field.type),
+        nested,
+        problems,
+        slot.site.path,
+      );
+      field = { ...field, type: withElement(field.type, { kind: 'object', fields: inner }) };
+    }
+    // A record from before its class had a version counts as version 0.
+    if (field.role === 'version' && !field.optional) return { ...field, fallback: 0 };
+    if (!slot.defaulted || field.role === 'id') return field;
+    try {
+      const value = slot.pack(fresh[field.property]);
+      if (field.optional) return field;
+      return { ...field, fallback: toJson(field.type, value) };
+    } catch (error) {
+      if (!(error instanceof KeywrightError)) throw error;
+      problems.push(`The default of ${entity}.${slot.site.path} is refused: ${error.message}`);
+      return field;
+    }
+  });
+}

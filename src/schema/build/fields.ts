@@ -1,0 +1,239 @@
+import { elementType } from '../codec/wire';
+import { isHook } from './hooks';
+import { readMembers, type Member } from '../decorators/members';
+import type { ClassModel, FieldModel } from '../model';
+import { isPropertyName, isStoredName } from '../decorators/options';
+import { allNotes, lineage, type Note } from '../decorators/registry';
+import { readTypeOption } from '../decorators/type-option';
+import type { Class, FieldSchema, FieldType } from '../types';
+
+/** An `@Index`, with the properties that lead to its class. */
+export interface IndexUse {
+  readonly note: Note;
+  readonly parents: readonly string[];
+}
+
+/** Where the walk through an entity's classes stands. */
+export interface Site {
+  readonly entity: string;
+  readonly parents: readonly string[];
+  readonly enclosing: readonly Class[];
+  /** Takes the roles of nested classes as ordinary fields, as when an entity is cached. */
+  readonly ignoreRoles?: boolean;
+  readonly indexes: IndexUse[];
+  /** Classes whose instances cannot be mapped, so that their defaults cannot be checked. */
+  readonly broken: Set<Class>;
+  readonly problems: string[];
+}
+
+export interface BuiltClass {
+  readonly fields: readonly FieldSchema[];
+  readonly model: ClassModel;
+  readonly members: ReadonlyMap<string, Member>;
+}
+
+type BuiltType = { type: FieldType } & Omit<FieldModel, 'defaulted'>;
+
+const ROLES = {
+  id: { decorator: '@PrimaryKey', kinds: ['string', 'int', 'bigint'], implied: undefined },
+  version: { decorator: '@Version', kinds: ['int'], implied: 'int' },
+  createdAt: { decorator: '@CreatedAt', kinds: ['date'], implied: Date },
+  updatedAt: { decorator: '@UpdatedAt', kinds: ['date'], implied: Date },
+};
+
+const labelOf = (site: Site) => [site.entity, ...site.parents].join('.');
+
+function fault(site: Site, text: string): undefined {
+  site.problems.push(`${labelOf(site)} ${text}.`);
+  return undefined;
+}
+
+function buildType(option: unknown, site: Site): BuiltType | undefined {
+  const read = readTypeOption(option);
+  switch (read.kind) {
+    case 'invalid':
+      return fault(site, read.reason);
+    case 'enum':
+      return { type: read, values: read.values };
+    case 'array': {
+      const element = buildType(read.of, site);
+      return element && { ...element, type: { kind: 'array', of: element.type } };
+    }
+    case 'class': {
+      if (site.enclosing.includes(read.target)) {
+        return fault(site, `nests ${read.target.name} inside itself; use type: 'json', or an id`);
+      }
+      const { fields, model } = buildClass(read.target, site);
+      return { type: { kind: 'object', fields }, nested: model };
+    }
+    default:
+      return { type: read };
+  }
+}
+
+function typeOf({ options, role, emitted }: Member, site: Site): BuiltType | undefined {
+  const option = options.type ?? (role && ROLES[role].implied);
+  if (option === undefined && (emitted === undefined || emitted === Object || emitted === Array)) {
+    const said = emitted ? `says only ${(emitted as Class).name}` : 'is missing';
+    const example = emitted === Array ? '[String]' : 'String';
+    return fault(site, `has no type, as its metadata ${said}; give one, like { type: ${example} }`);
+  }
+  const built = buildType(option ?? emitted, site);
+  if (!built || !role) return built;
+  const type: FieldType = built.type.kind === 'number' ? { kind: 'int' } : built.type;
+  const { decorator, kinds } = ROLES[role];
+  if (kinds.includes(type.kind)) return { type };
+  return fault(site, `is a ${decorator}, so its type must be ${kinds.join(' or ')}`);
+}
+
+function boundsOf({ options }: Member, type: FieldType, site: Site) {
+  const { kind } = elementType(type);
+  const bounds: { min?: string; max?: string } = {};
+  for (const side of ['min', 'max'] as const) {
+    const bound = options[side];
+    if (bound === undefined) continue;
+    if (kind === 'date' && bound instanceof Date) bounds[side] = String(bound.getTime());
+    else if ((kind === 'number' || kind === 'int') && typeof bound === 'number') {
+      bounds[side] = String(bound);
+    } else if (kind === 'bigint' && (typeof bound === 'bigint' || Number.isSafeInteger(bound))) {
+      bounds[side] = String(bound);
+    } else fault(site, `cannot have this ${side}; bound a number, bigint or date by its own type`);
+  }
+  if (bounds.min && bounds.max && (options.min as number) > (options.max as number)) {
+    fault(site, 'has a min above its max; swap them');
+  }
+  return bounds;
+}
+
+function buildField(property: string, member: Member, site: Site) {
+  const { name = property, optional = false, nullable = false, tag } = member.options;
+  if (!isPropertyName(property)) {
+    return fault(site, 'has a reserved name, or a dot; rename the property');
+  }
+  if (!isStoredName(name)) {
+    fault(site, 'needs a stored name with no leading _, dot or control character; set `name`');
+  }
+  const role = site.ignoreRoles ? undefined : member.role;
+  if (role && site.parents.length > 1) {
+    fault(site, `is in a nested class, so it cannot be a ${ROLES[role].decorator}; use @Field`);
+  } else if (role && (nullable || (role === 'id' && optional))) {
+    fault(site, `is a ${ROLES[role].decorator}; remove \`${nullable ? 'nullable' : 'optional'}\``);
+  }
+  const built = typeOf(member, site);
+  if (!built) return undefined;
+  const { type, ...model } = built;
+  const field: FieldSchema = {
+    property,
+    name,
+    type,
+    optional,
+    nullable,
+    ...(tag !== undefined && { tag }),
+    ...boundsOf(member, type, site),
+    ...(role && { role }),
+  };
+  return { field, model };
+}
+
+function instantiate(target: Class, site: Site): Record<string, unknown> {
+  try {
+    return new target() as Record<string, unknown>;
+  } catch (error) {
+    fault(site, `has a constructor that throws (${String(error)}); let it run with no arguments`);
+    site.broken.add(target);
+    return {};
+  }
+}
+
+function inheritedDescriptor(target: Class, property: string): PropertyDescriptor | undefined {
+  return lineage(target)
+    .map((owner) => Object.getOwnPropertyDescriptor(owner.prototype, property))
+    .findLast((descriptor) => descriptor !== undefined);
+}
+
+/** Whether a property is a method, or a getter with no setter. */
+function isReadOnly(target: Class, property: string): boolean {
+  const found = inheritedDescriptor(target, property);
+  return found !== undefined && found.set === undefined;
+}
+
+function hasSetter(target: Class, fresh: object, property: string): boolean {
+  const own = Object.getOwnPropertyDescriptor(fresh, property);
+  return (own ?? inheritedDescriptor(target, property))?.set !== undefined;
+}
+
+/** Whether a constructor made this initial value out of an argument that it did not get. */
+function isFromMissingArgument(target: Class, value: unknown): boolean {
+  if (lineage(target).every((owner) => owner.length === 0)) return false;
+  if (typeof value === 'string') return /undefined|NaN/.test(value);
+  return Number.isNaN(value instanceof Date ? value.getTime() : value);
+}
+
+/** Why a property of a fresh instance cannot take a loaded value or give a default, if so. */
+function unusable(target: Class, fresh: Record<string, unknown>, property: string) {
+  if (isReadOnly(target, property)) {
+    return 'is a method or has no setter, so it cannot be loaded; use a property';
+  }
+  const own = Object.getOwnPropertyDescriptor(fresh, property);
+  if (own ? own.writable === false : !Object.isExtensible(fresh) && !(property in fresh)) {
+    return 'is frozen by its constructor, so it cannot be loaded; declare it readonly instead';
+  }
+  return isFromMissingArgument(target, fresh[property])
+    ? 'is computed from an argument of its constructor, which is called with none on a load; compute it in a static method'
+    : undefined;
+}
+
+/** Builds a class's fields, and those of its nested classes. Faulty fields are left out. */
+export function buildClass(target: Class, site: Site): BuiltClass {
+  const members = readMembers(target, labelOf(site), site.problems);
+  const fresh = instantiate(target, site);
+  const enclosing = [...site.enclosing, target];
+  const at = (property: string) => ({ ...site, enclosing, parents: [...site.parents, property] });
+  const use = (note: Note) => site.indexes.push({ note, parents: site.parents });
+  const fields: FieldSchema[] = [];
+  const models = new Map<string, FieldModel>();
+  const transient = new Set<string>();
+
+  const tied = allNotes(target).some(isHook) || [...members.values()].some((one) => one.relation);
+  if (tied && site.parents.length > 0 && !site.ignoreRoles) {
+    fault(site, 'is of a nested class, which can have no hook or relation; move it to the entity');
+  }
+  for (const [property, member] of members) {
+    if (member.transient) {
+      transient.add(property);
+      continue;
+    }
+    const reason = unusable(target, fresh, property);
+    if (reason) {
+      fault(at(property), reason);
+      if (site.parents.length > 0) site.broken.add(target);
+      continue;
+    }
+    member.indexes.forEach(use);
+    const built = buildField(property, member, at(property));
+    if (!built) {
+      if (site.parents.length > 0) site.broken.add(target);
+      continue;
+    }
+    const { name, role } = built.field;
+    for (const other of fields) {
+      if (other.name === name) {
+        fault(at(property), `has the stored name of ${other.property}; give it another \`name\``);
+      }
+      if (role && other.role === role) {
+        fault(at(property), `is a second ${ROLES[role].decorator}; keep one`);
+      }
+    }
+    fields.push(built.field);
+    models.set(property, { ...built.model, defaulted: fresh[property] !== undefined });
+  }
+  for (const [property, value] of Object.entries(fresh)) {
+    if (value === undefined || members.has(property)) continue;
+    fault(at(property), 'has no decorator; add @Field to store it, or @Transient');
+  }
+  allNotes(target)
+    .filter((note) => note.decorator === 'Index' && note.property === undefined)
+    .forEach(use);
+  const setters = new Set([...members.keys()].filter((one) => hasSetter(target, fresh, one)));
+  return { fields, members, model: { target, fields: models, transient, setters } };
+}

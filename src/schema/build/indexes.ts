@@ -1,0 +1,121 @@
+import type { IndexUse } from './fields';
+import { INDEX_RULES, isIndexName, readOptions, RESERVED_LEVELS } from '../decorators/options';
+import { resolvePath, type FieldPath } from '../paths';
+import type { FieldSchema, IndexSchema } from '../types';
+
+const isTextual = ({ type }: FieldPath) => type.kind === 'string' || type.kind === 'enum';
+
+/** Whether folding can change a field's values, which it cannot in an enum of numbers. */
+function holdsText({ type }: FieldPath): boolean {
+  if (type.kind !== 'enum') return type.kind === 'string';
+  return type.values.some((value) => typeof value === 'string');
+}
+
+/**
+ * The stored form of `caseInsensitive`, or as a string, what is wrong with the option. `listed` are
+ * the index's fields as the user named them.
+ */
+function readFolding(
+  option: boolean | readonly string[],
+  listed: readonly string[],
+  paths: readonly FieldPath[],
+): IndexSchema['caseInsensitive'] | string {
+  if (option === false) return false;
+  const texts = listed.filter((_, at) => holdsText(paths[at]));
+  if (option === true) {
+    if (!paths.some(isTextual)) return 'covers no text; remove `caseInsensitive`';
+    if (texts.length <= 1) return true;
+    const all = texts.map((name) => `'${name}'`);
+    return `has caseInsensitive: true and several text fields; name those that ignore case, like caseInsensitive: [${all.at(-1)}], or write caseInsensitive: [${all.join(', ')}] to keep an index that was stored with true`;
+  }
+  for (const name of option) {
+    if (listed.includes(name) && isTextual(paths[listed.indexOf(name)])) continue;
+    const fix = texts.length > 0 ? `list some of ${texts.join(', ')}` : 'remove the option';
+    return `has ${name} in caseInsensitive, which is not a text field of the index; ${fix}`;
+  }
+  if (texts.every((name) => option.includes(name))) return true;
+  return paths.filter((_, at) => option.includes(listed[at])).map((path) => path.name);
+}
+
+/** Why these fields cannot be indexed together, if they cannot. */
+function obstacle(paths: readonly FieldPath[], index: IndexSchema): string | undefined {
+  const opaque = paths.find(({ type }) => type.kind === 'json' || type.kind === 'object');
+  if (opaque) return `covers ${opaque.property}, which is not a scalar; index a scalar field`;
+  if (new Set(index.fields).size < paths.length) return 'names a field twice; name it once';
+  if (paths.flatMap((path) => path.arrays).reduce((sum, depth) => sum + depth) > 1) {
+    return 'covers two arrays; index one of them';
+  }
+  if (!index.ordered && !index.unique) return 'is not unique; remove `ordered: false`';
+  if (!isIndexName(index.name)) {
+    return `needs a \`name\` of letters, digits, _, - and dots, other than ${RESERVED_LEVELS.join(', ')}`;
+  }
+  return undefined;
+}
+
+function buildIndex(
+  entity: string,
+  fields: readonly FieldSchema[],
+  { note, parents }: IndexUse,
+  problems: string[],
+): IndexSchema | undefined {
+  const property = note.property as string | undefined;
+  const where = `@Index on ${[entity, ...parents, property ?? []].flat().join('.')}`;
+  const [first, second] = note.args;
+  const leads = typeof first === 'string' || Array.isArray(first);
+  const options = readOptions(leads ? second : (first ?? second), INDEX_RULES, where, problems);
+  const fault = (text: string) => void problems.push(`${where} ${text}.`);
+
+  const named = property !== undefined && leads ? first : undefined;
+  if (Array.isArray(named)) return fault('lists fields; move it to the class');
+  if (named !== undefined && options.name !== undefined && named !== options.name) {
+    return fault('has two names; keep one');
+  }
+  const listed: unknown[] = property !== undefined ? [property] : leads ? [first].flat() : [];
+  if (listed.length === 0 || listed.some((one) => typeof one !== 'string')) {
+    return fault("names no fields; list them, like @Index(['country', 'score'])");
+  }
+  const paths: FieldPath[] = [];
+  for (const dotted of listed as string[]) {
+    const path = resolvePath(fields, [...parents, dotted].join('.'), 'property');
+    // A decorated property is absent only when it has a fault of its own.
+    if (!path && property !== undefined) return undefined;
+    if (!path) return fault(`names ${dotted}, which is not a valid field; name a stored property`);
+    paths.push(path);
+  }
+
+  const caseInsensitive = readFolding(options.caseInsensitive ?? false, listed as string[], paths);
+  if (typeof caseInsensitive === 'string') return fault(caseInsensitive);
+
+  // A nested class may be used twice, so its indexes are named under the field that holds it.
+  const prefix = paths[0].name.split('.').slice(0, parents.length);
+  const local = paths.map((path) => path.name.split('.').slice(parents.length).join('.'));
+  const index: IndexSchema = {
+    name: [...prefix, named ?? options.name ?? local.join('_')].join('.'),
+    fields: paths.map((path) => path.name),
+    unique: options.unique ?? false,
+    caseInsensitive,
+    ordered: options.ordered ?? true,
+    state: 'ready',
+  };
+  const reason = obstacle(paths, index);
+  return reason ? fault(reason) : index;
+}
+
+/** Builds an entity's indexes. Faulty ones are left out. */
+export function buildIndexes(
+  entity: string,
+  fields: readonly FieldSchema[],
+  uses: readonly IndexUse[],
+  problems: string[],
+): IndexSchema[] {
+  const indexes = new Map<string, IndexSchema>();
+  for (const use of uses) {
+    const index = buildIndex(entity, fields, use, problems);
+    if (!index) continue;
+    if (indexes.has(index.name)) {
+      problems.push(`${entity} has two indexes named ${index.name}; give one another \`name\`.`);
+    }
+    indexes.set(index.name, index);
+  }
+  return [...indexes.values()];
+}

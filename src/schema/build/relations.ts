@@ -1,0 +1,140 @@
+/** Checks relations: first within each class, then between the entities of a store. */
+import { deepFreeze } from '../freeze';
+import type { Member } from '../decorators/members';
+import type { EntityModel, RelationModel } from '../model';
+import { isIndexName, MANY_TO_ONE_RULES, ONE_TO_MANY_RULES, readOptions } from '../decorators/options';
+import type { Note } from '../decorators/registry';
+import type { ManyToOneOptions } from '../decorators/relations';
+import { isThunk } from '../decorators/type-option';
+import type { Class, EntitySchema, FieldSchema, IndexSchema, RelationSchema } from '../types';
+
+function readRelation(
+  entity: string,
+  property: string,
+  { decorator, args: [thunk, given] }: Note,
+  problems: string[],
+): RelationModel | undefined {
+  const where = `@${decorator} on ${entity}.${property}`;
+  const many = decorator === 'OneToMany';
+  const options: Partial<ManyToOneOptions> = many
+    ? readOptions(given, ONE_TO_MANY_RULES, where, problems)
+    : readOptions(given, MANY_TO_ONE_RULES, where, problems);
+  const target: unknown = isThunk(thunk) ? thunk() : undefined;
+  const { by, onDelete = 'restrict' } = options;
+  if (typeof target === 'function' && by !== undefined) {
+    return { property, many, target: target as Class, by, onDelete };
+  }
+  problems.push(`${where} needs a class and a field, like (() => User, { by: 'userId' }).`);
+  return undefined;
+}
+
+/** The index that finds the children of one parent. */
+export function indexOn(indexes: readonly IndexSchema[], field: FieldSchema) {
+  return indexes.find(
+    ({ fields, ordered, caseInsensitive }) =>
+      fields.length === 1 && fields[0] === field.name && ordered && !caseInsensitive,
+  );
+}
+
+/** Why a field cannot hold the parent's id, if it cannot. */
+function unfit(field: FieldSchema, { onDelete }: RelationModel, indexes: IndexSchema[]) {
+  if (onDelete === 'setNull' && !field.nullable && !field.optional) {
+    return "is required, which 'setNull' cannot keep; make it nullable or optional";
+  }
+  const { name } = field;
+  const nameTaken = !isIndexName(name) || indexes.some((index) => index.name === name);
+  if (indexOn(indexes, field) || !nameTaken) return undefined;
+  return "needs an ordered, case-sensitive index of its own; add @Index('someName') to it";
+}
+
+/** Builds a class's relations, and adds to `indexes` those that they lack. */
+export function buildRelations(
+  entity: string,
+  members: ReadonlyMap<string, Member>,
+  fields: readonly FieldSchema[],
+  indexes: IndexSchema[],
+  problems: string[],
+): RelationModel[] {
+  return [...members].flatMap(([property, { relation: note }]) => {
+    const relation = note && readRelation(entity, property, note, problems);
+    if (!relation || relation.many) return relation ?? [];
+    const field = fields.find((one) => one.property === relation.by);
+    const reason = field ? unfit(field, relation, indexes) : 'is not a field; add @Field to it';
+    if (!field || reason) {
+      problems.push(`${entity}.${property} goes by ${relation.by}, which ${reason}.`);
+      return [];
+    }
+    if (!indexOn(indexes, field)) {
+      const { name } = field;
+      const plain = { unique: false, caseInsensitive: false, ordered: true };
+      indexes.push({ name, fields: [name], ...plain, state: 'ready' });
+    }
+    return relation;
+  });
+}
+
+/** The `@ManyToOne` that a `@OneToMany` of `parent` is the inverse of. */
+export function inverseOf(parent: EntityModel, { by }: RelationModel, child: EntityModel) {
+  return child.relations?.find((one) => !one.many && one.by === by && one.target === parent.target);
+}
+
+function parentFault(child: EntitySchema, { by, onDelete }: RelationModel, parent: EntitySchema) {
+  const held = child.fields.find(({ property }) => property === by)!.type.kind;
+  const { kind } = parent.fields.find(({ role }) => role === 'id')?.type ?? { kind: held };
+  if (held !== kind && !(held === 'number' && kind === 'int')) {
+    return `goes by ${by}, whose type is ${held}, but an id of ${parent.name} is ${kind}; give both one type`;
+  }
+  if (parent.ttl === undefined || onDelete === 'ignore') return undefined;
+  return `cannot keep the rule '${onDelete}', since ${parent.name} has a ttl and Redis removes its records unasked; remove the ttl, or set onDelete: 'ignore'`;
+}
+
+function relationFault(model: EntityModel, relation: RelationModel, other?: EntityModel) {
+  const { name } = relation.target;
+  if (!other)
+    return `leads to ${name}, which is not an entity of this store; list it in \`entities\``;
+  if (!relation.many) return parentFault(model.schema, relation, other.schema);
+  if (inverseOf(model, relation, other)) return undefined;
+  return `has no other side; add @ManyToOne(() => ${model.target.name}, { by: '${relation.by}' }) to ${name}`;
+}
+
+/** Checks that each relation fits the entity at its other end. */
+export function checkRelations(models: readonly EntityModel[], problems: string[]): void {
+  for (const model of models) {
+    for (const relation of model.relations ?? []) {
+      const other = models.find(({ target }) => target === relation.target);
+      const fault = relationFault(model, relation, other);
+      if (fault) problems.push(`${model.schema.name}.${relation.property} ${fault}.`);
+    }
+  }
+}
+
+/** A `@ManyToOne` as a schema holds it. */
+export function relationSchema(
+  child: EntitySchema,
+  { by, onDelete }: RelationModel,
+  parent: EntitySchema,
+): RelationSchema {
+  const { name } = child.fields.find(({ property }) => property === by)!;
+  return { field: name, parent: parent.name, onDelete };
+}
+
+/** Checked models, with their relations in the schemas of both ends. */
+export function withRelationSchemas(models: readonly EntityModel[]): EntityModel[] {
+  const schemaOf = (target: Class) => models.find((model) => model.target === target)!.schema;
+  const relationsOf = ({ schema, relations = [] }: EntityModel) =>
+    relations.flatMap((one) => (one.many ? [] : relationSchema(schema, one, schemaOf(one.target))));
+  return models.map((model) => {
+    const relations = relationsOf(model);
+    const isRuleOnIt = ({ parent, onDelete }: RelationSchema) =>
+      parent === model.schema.name && onDelete !== 'ignore';
+    const referencedBy = models
+      .filter((child) => relationsOf(child).some(isRuleOnIt))
+      .map(({ schema }) => schema.name);
+    const schema = {
+      ...model.schema,
+      ...(relations.length > 0 && { relations }),
+      ...(referencedBy.length > 0 && { referencedBy }),
+    };
+    return { ...model, schema: deepFreeze(schema) };
+  });
+}

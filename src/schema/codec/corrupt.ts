@@ -1,0 +1,44 @@
+import { CorruptRecordError } from '../../common/errors';
+import type { FieldType } from '../types';
+
+const EXPECTED: Record<FieldType['kind'], string> = {
+  string: 'a string',
+  number: 'a number',
+  int: 'a safe integer',
+  boolean: 'a boolean',
+  bigint: 'a bigint',
+  date: 'a date',
+  bytes: 'bytes',
+  json: 'JSON',
+  enum: 'a value of its enum',
+  object: 'an object',
+  array: 'an array',
+};
+
+const FIX = 'restore the record or delete it';
+
+/** The stored value at `path` is not of its type. */
+export function malformed(path: string, kind: FieldType['kind']): CorruptRecordError {
+  return new CorruptRecordError(`The stored ${path} is not ${EXPECTED[kind]}; ${FIX}.`);
+}
+
+/** A record cannot be split into fields. It takes no cause, as parsers quote their input. */
+export function unreadable(entity: string, format: string): CorruptRecordError {
+  return new CorruptRecordError(`A stored record of ${entity} is not valid ${format}; ${FIX}.`);
+}
+
+export function missing(path: string): CorruptRecordError {
+  return new CorruptRecordError(
+    `The stored record lacks ${path}, which is required; make it optional, or ${FIX}.`,
+  );
+}
+
+export function unexpectedNull(path: string): CorruptRecordError {
+  return new CorruptRecordError(`The stored ${path} is null; make it nullable, or ${FIX}.`);
+}
+
+export function unstamped(entity: string): CorruptRecordError {
+  return new CorruptRecordError(
+    `A record of ${entity} was not written by Keywright, as it has no stamp; it can be imported with \`keywright import\`.`,
+  );
+}

@@ -1,0 +1,119 @@
+/** The decorators only record. `buildEntities` checks what they recorded. */
+import { recorder, type MemberDecorator, type TypeDecorator } from './registry';
+import { shareType } from './class-transformer';
+import type { Class } from '../types';
+import type { Validator } from '../validator';
+
+/** A field's type: a scalar, an enum object, `() => NestedClass`, or `[type]` for an array. */
+export type TypeSpec =
+  | StringConstructor
+  | NumberConstructor
+  | BooleanConstructor
+  | BigIntConstructor
+  | DateConstructor
+  | BufferConstructor
+  | 'int'
+  | 'json'
+  | Class
+  | { readonly [member: string]: string | number }
+  | (() => TypeSpec)
+  | readonly TypeSpec[];
+
+export interface EntityOptions {
+  /** How a record is kept: as a readable hash (the default) or as protobuf bytes. */
+  storage?: 'hash' | 'protobuf';
+  /** Seconds for which a new record lives. */
+  ttl?: number;
+  /** How many hashtags the records spread over. The default is 1. */
+  partitions?: number;
+  /** A hashtag shared with other entities. */
+  group?: string;
+  /** Packs records, and their unique claims, into this many hashes. */
+  buckets?: number;
+  /** Whether index pages favour speed (the default) or memory. */
+  indexes?: 'fast' | 'compact';
+  /** Takes the field numbers from this message of a `.proto` file. */
+  proto?: { file: string; message: string };
+  /** The version of the last transform that this class expects. The default, 0, is for none. */
+  schemaVersion?: number;
+  /** Checks the whole entity before each write. */
+  validate?: Validator;
+  /**
+   * Appends an event to a stream with each write. A stream keeps `max` events, by default 5,000;
+   * with `values`, each holds its record.
+   */
+  events?: boolean | { max?: number; values?: boolean };
+}
+
+export interface FieldOptions {
+  /** May be left out where emitted metadata gives it. */
+  type?: TypeSpec;
+  /** The field may be unset. */
+  optional?: boolean;
+  /** The field may be null. */
+  nullable?: boolean;
+  /** The name in Redis. The default is the property's. */
+  name?: string;
+  /** The protobuf field number. */
+  tag?: number;
+  /** The least number, bigint or date that may be written. */
+  min?: number | bigint | Date;
+  /** The greatest number, bigint or date that may be written. */
+  max?: number | bigint | Date;
+}
+
+export interface PrimaryKeyOptions extends Omit<FieldOptions, 'optional' | 'nullable'> {
+  /** Makes the id when a new record has none: a version 7 UUID, or the next whole number. */
+  generate?: 'uuid' | 'sequence';
+}
+
+export interface IndexOptions {
+  /** No two records may hold one value. Unset and null values never clash. */
+  unique?: boolean;
+  /**
+   * The fields whose text is compared by NFC, then lower case; `true` if the index has just one text
+   * field. The original text is stored.
+   */
+  caseInsensitive?: boolean | readonly string[];
+  /** The index's name in Redis. The default is the fields' stored names, joined by `_`. */
+  name?: string;
+  /** `false` keeps only a unique index's claims: it saves memory, and serves only equality. */
+  ordered?: boolean;
+}
+
+type FieldDecorator<Options> = MemberDecorator & ((options?: Options) => MemberDecorator);
+type KeptOptions = Pick<FieldOptions, 'type' | 'name' | 'tag' | 'optional'>;
+
+/** Stores a class's instances under this name. */
+export const Entity = recorder('Entity') as (
+  name: string,
+  options?: EntityOptions,
+) => TypeDecorator;
+
+/** The record's id: a string, safe integer or bigint. */
+export const PrimaryKey = recorder('PrimaryKey') as FieldDecorator<PrimaryKeyOptions>;
+
+/** A stored property. It is required unless it is `optional` or the class gives it a default. */
+export const Field = recorder('Field', shareType) as FieldDecorator<FieldOptions>;
+
+/**
+ * On a field, indexes and declares it; a string is the index's name. On a class, indexes the
+ * property or properties that it names.
+ */
+export const Index = recorder('Index', shareType) as MemberDecorator & {
+  (fields: readonly string[], options?: IndexOptions): TypeDecorator;
+  (nameOrField: string, options?: IndexOptions): MemberDecorator & TypeDecorator;
+  (options?: IndexOptions): MemberDecorator;
+};
+
+/** A number that each write raises. Saving a stale copy is a `ConflictError`. */
+export const Version = recorder('Version') as FieldDecorator<KeptOptions>;
+
+/** The date of the record's insert. */
+export const CreatedAt = recorder('CreatedAt', shareType) as FieldDecorator<KeptOptions>;
+
+/** The date of the record's last write. */
+export const UpdatedAt = recorder('UpdatedAt', shareType) as FieldDecorator<KeptOptions>;
+
+/** A property that is not stored. */
+export const Transient = recorder('Transient') as MemberDecorator & (() => MemberDecorator);

@@ -1,0 +1,30 @@
+/** The decorators for properties that `include` fills. They are never stored. */
+import type { DataKey } from '../markers';
+import { calledRecorder, type MemberDecorator } from './registry';
+import type { Class, DeleteRule } from '../types';
+
+export type { DeleteRule };
+
+export interface ManyToOneOptions {
+  /** The field of this class that holds the parent's id. */
+  by: string;
+  /** The default is `'restrict'`. */
+  onDelete?: DeleteRule;
+}
+
+export interface OneToManyOptions<Child = Record<string, unknown>> {
+  /** The field that the child's `@ManyToOne` names. */
+  by: DataKey<Child>;
+}
+
+/** The parent whose id a field of this class holds. That field gets an index if it has none. */
+export const ManyToOne = calledRecorder('ManyToOne') as (
+  parent: () => Class,
+  options: ManyToOneOptions,
+) => MemberDecorator;
+
+/** The records whose `@ManyToOne` leads here. */
+export const OneToMany = calledRecorder('OneToMany') as <Child extends object>(
+  child: () => Class<Child>,
+  options: OneToManyOptions<Child>,
+) => MemberDecorator;

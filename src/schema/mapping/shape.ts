@@ -1,0 +1,295 @@
+/** One class's fields, compiled into closures that move its objects to rows and back. */
+import type { Row } from '../codec/types';
+import type { ClassModel, FieldModel } from '../model';
+import type { Class, FieldSchema, FieldType } from '../types';
+import { clearField, readField, restoreFields, throughSetters } from './accessors';
+import { checkClass, isOfReloaded, reloadAdvice } from './classes';
+import { tooDeep } from './json-text';
+import { packScalar, unpackScalar, type Pack, type Unpack } from './scalars';
+import { inside, isRecord, refuse, type Site } from './site';
+import { fallbackOf, identityOf, keepInRow, loadedRows } from './undeclared';
+
+type Properties = Record<string, unknown>;
+
+interface Converter {
+  readonly pack: Pack;
+  readonly unpack: Unpack | undefined;
+  /** Set for an object that is not in an array. */
+  readonly shape?: Shape;
+  /** Set for an object, and for arrays of objects. */
+  readonly element?: Shape;
+}
+
+/** A declared field. Its `pack` takes null too; its `unpack` does not. */
+export interface Slot extends Converter {
+  readonly field: FieldSchema;
+  readonly property: string;
+  readonly position: number;
+  readonly site: Site;
+  readonly defaulted: boolean;
+  /** Whether the writer supplies the value. */
+  readonly generated: boolean;
+}
+
+const REQUIRED = 'is required; give it a value, or declare it optional';
+
+/** Where each hydrated element of an array came from. */
+const origins = new WeakMap<object, { readonly row: Row; readonly shape: Shape }>();
+
+function convertElement(shape: Shape): Converter {
+  return {
+    pack(value) {
+      const origin = origins.get(value as object);
+      if (!origin || origin.shape.target !== shape.target) return shape.pack(value);
+      const packed = shape.pack(
+        value,
+        shape.target || origin.shape === shape ? origin.row : undefined,
+      );
+      const row = keepInRow(shape.fields, packed, origin.row, origin.shape.fields);
+      loadedRows.set(row, identityOf(origin.row));
+      return row;
+    },
+    unpack(row) {
+      const element = shape.unpack(row as Row);
+      origins.set(element, { row: row as Row, shape });
+      return element;
+    },
+  };
+}
+
+function convertArray(site: Site, element: Converter, isEnum: boolean): Converter {
+  const { pack, unpack } = element.shape ? convertElement(element.shape) : element;
+  return {
+    element: element.element,
+    pack(value, base) {
+      if (!Array.isArray(value)) return refuse(site, 'must be an array', value);
+      const old = (base ?? undefined) as unknown[] | undefined;
+      // An enum value of a newer class may move within the array.
+      const held = isEnum && old ? new Set(old) : undefined;
+      const packed = [];
+      for (let at = 0; at < value.length; at++) {
+        const one: unknown = value[at];
+        if (one === undefined || one === null) {
+          refuse(site, `has no value at index ${at}; remove null and missing elements`, value);
+        }
+        packed.push(pack(one, held?.has(one) ? one : old?.[at]));
+      }
+      return packed;
+    },
+    unpack: (value) => (unpack ? (value as unknown[]).map(unpack) : (value as unknown[]).slice()),
+  };
+}
+
+function convert(
+  site: Site,
+  type: FieldType,
+  field: FieldSchema,
+  model: FieldModel | undefined,
+  depth: number,
+): Converter {
+  if (type.kind !== 'array' && type.kind !== 'object') {
+    const own = model?.values ? ({ kind: 'enum', values: model.values } as const) : type;
+    return { pack: packScalar(site, own, field), unpack: unpackScalar(type) };
+  }
+  let converter: Converter;
+  if (type.kind === 'array') {
+    const element = convert(site, type.of, field, model, depth + 1);
+    converter = convertArray(site, element, type.of.kind === 'enum');
+  } else {
+    const shape = new Shape(site, type.fields, model?.nested, { depth: depth + 1 });
+    converter = {
+      pack: (value, base) => shape.pack(value, (base ?? undefined) as Row | undefined),
+      unpack: (row) => shape.unpack(row as Row),
+      shape,
+      element: shape,
+    };
+  }
+  if (depth < site.policy.maxDepth) return converter;
+  const pack = () => {
+    throw tooDeep(site);
+  };
+  return { pack, unpack: converter.unpack };
+}
+
+function packField(site: Site, field: FieldSchema, pack: Pack): Pack {
+  if (field.nullable) return (value, base) => (value === null ? null : pack(value, base));
+  if (field.role === 'id' && field.type.kind === 'string') {
+    return (value) => pack(value) || refuse(site, 'must not be empty', value);
+  }
+  if (field.role) return pack;
+  const text = 'must not be null; give it a value, or declare it nullable';
+  return (value, base) => (value === null ? refuse(site, text, value) : pack(value, base));
+}
+
+/** A default comes from a fresh instance; with no class, from the schema. */
+function defaultOf(slot: Slot, fresh: Properties | undefined): unknown {
+  return fresh ? slot.pack(fresh[slot.property]) : fallbackOf(slot.field);
+}
+
+export class Shape {
+  readonly slots: readonly Slot[];
+  /** Unset when plain objects are mapped. */
+  readonly target: Class | undefined;
+  /** The fields that have a setter. */
+  readonly accessors: readonly Slot[];
+  readonly transient: readonly string[];
+  /** Whether any property has a setter, a transient one included. */
+  private readonly hasSetters: boolean;
+  /** Each property's slot; null for a transient one. */
+  private readonly byProperty = new Map<string, Slot | null>();
+  /** A row of nothing but the fallbacks of undeclared fields. */
+  private readonly empty: Row;
+
+  constructor(
+    readonly site: Site,
+    readonly fields: readonly FieldSchema[],
+    model: ClassModel | undefined,
+    { depth = 0, generatesId = false } = {},
+  ) {
+    this.target = model?.target;
+    this.empty = Array.from(fields, (field) => (field.undeclared ? fallbackOf(field) : undefined));
+    this.slots = fields.flatMap((field, position) => {
+      if (field.undeclared) return [];
+      const { property, role } = field;
+      const at = inside(site, property);
+      const own = model?.fields.get(property);
+      const { pack, unpack, shape, element } = convert(at, field.type, field, own, depth);
+      return {
+        field,
+        property,
+        position,
+        site: at,
+        defaulted: own ? own.defaulted : field.fallback !== undefined,
+        generated: role === 'id' ? generatesId : role !== undefined,
+        pack: packField(at, field, pack),
+        unpack,
+        shape,
+        element,
+      };
+    });
+    this.accessors = this.slots.filter(({ property }) => model?.setters.has(property));
+    this.hasSetters = !!model?.setters.size;
+    this.transient = [...(model?.transient ?? [])];
+    for (const property of this.transient) this.byProperty.set(property, null);
+    for (const slot of this.slots) this.byProperty.set(slot.property, slot);
+  }
+
+  /** A property's slot, or null if it is transient. Any other property is refused. */
+  slot(property: string): Slot | null {
+    const slot = this.byProperty.get(property);
+    if (slot !== undefined) return slot;
+    const text = 'is not a field; remove it, or declare it with @Field or @Transient';
+    return refuse(inside(this.site, property), text);
+  }
+
+  /** Refuses an instance of another class that cannot stand for this one. */
+  checkInstance(data: object): void {
+    const { site, target } = this;
+    if (!target || data.constructor === target) return;
+    checkClass(site, target, data, site.path === '');
+    if (!isOfReloaded(target, data)) return;
+    for (const [property, value] of Object.entries(data)) {
+      if (value === undefined || this.byProperty.has(property)) continue;
+      refuse(inside(site, property), `is unknown to the store: ${reloadAdvice(target)}`);
+    }
+  }
+
+  /** The row of a new object; or, given the row that it was loaded from, of one as it stands. */
+  pack(data: unknown, base?: Row, partial = false): Row {
+    if (!isRecord(data)) return refuse(this.site, 'must be an object of its fields', data);
+    if (data.constructor !== Object) this.checkInstance(data);
+    const { slots } = this;
+    const row: Row = this.empty.slice();
+    let count = 0;
+    let next = 0;
+    for (const property in data) {
+      const value = data[property];
+      if (value === undefined) continue;
+      // Properties mostly come in the order of the class, which spares the look-up.
+      const slot =
+        next < slots.length && slots[next].property === property
+          ? slots[next]
+          : this.slot(property);
+      if (slot === null) continue;
+      row[slot.position] = slot.pack(value, base?.[slot.position]);
+      next = slot.position + 1;
+      count++;
+    }
+    if (count < slots.length) this.complete(row, data, base, partial);
+    if (this.accessors.length === 0) return row;
+    return throughSetters(this, row, base, data instanceof this.target!);
+  }
+
+  /** Refuses a row that lacks a required field, unless `base` lacks it too. */
+  checkRequired(row: Row, base?: Row): void {
+    for (const { position, field, generated, site } of this.slots) {
+      if (row[position] !== undefined || field.optional || generated) continue;
+      if (!base || base[position] !== undefined) refuse(site, REQUIRED);
+    }
+  }
+
+  /** A row of nothing but defaults. It may lack required fields. */
+  defaults(): Row {
+    const row: Row = this.empty.slice();
+    const fresh = this.target && (new this.target() as Properties);
+    for (const slot of this.slots) if (slot.defaulted) row[slot.position] = defaultOf(slot, fresh);
+    return row;
+  }
+
+  /** Fills the unset fields of a row from accessors of `data` and from defaults, or refuses it. */
+  private complete(row: Row, data: Properties, base: Row | undefined, partial: boolean): void {
+    let fresh: Properties | undefined;
+    for (const slot of this.slots) {
+      const { position, property, field } = slot;
+      if (row[position] !== undefined) continue;
+      const value = data[property];
+      if (value !== undefined) {
+        row[position] = slot.pack(value, base?.[position]);
+        continue;
+      }
+      if (slot.generated || (base && base[position] === undefined)) continue;
+      if (slot.defaulted && this.takesDefault(field, data, base)) {
+        if (this.target) fresh ??= new this.target() as Properties;
+        row[position] = defaultOf(slot, fresh);
+      } else if (!field.optional && !partial) {
+        refuse(slot.site, REQUIRED);
+      }
+    }
+  }
+
+  /** An instance had its defaults from its constructor, so what it lacks was removed. */
+  private takesDefault(field: FieldSchema, data: object, base: Row | undefined): boolean {
+    const isInstance = this.target !== undefined && data instanceof this.target;
+    return base ? !field.optional && !isInstance : !field.optional || !isInstance;
+  }
+
+  /** A new instance with the values of a row. */
+  unpack(row: Row): object {
+    const { slots, target } = this;
+    const object = (target ? new target() : {}) as Properties;
+    for (let at = 0; at < slots.length; at++) {
+      const { property, position, unpack, defaulted } = slots[at];
+      const value = row[position];
+      if (value !== undefined) object[property] = unpack && value !== null ? unpack(value) : value;
+      else if (defaulted && target) clearField(object, property);
+    }
+    if (this.accessors.length > 0) restoreFields(this, object, row);
+    return object;
+  }
+
+  /** Sets some properties, and undoes what their setters do to other stored fields. */
+  assign(object: object, values: Properties): void {
+    const wanted: Row = [];
+    for (const slot of this.hasSetters ? this.slots : []) {
+      const source = Object.hasOwn(values, slot.property) ? values : object;
+      wanted[slot.position] = readField(slot, source, undefined);
+    }
+    for (const property in values) {
+      const value = values[property];
+      if (value === undefined && this.hasSetters) clearField(object, property);
+      // `Reflect.set` passes over a getter that has no setter.
+      else Reflect.set(object, property, value);
+    }
+    if (this.hasSetters) restoreFields(this, object, wanted);
+  }
+}

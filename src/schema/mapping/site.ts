@@ -1,0 +1,35 @@
+import { ValidationError } from '../../common/errors';
+import type { Policy } from '../../common/policy';
+
+/** The place in an entity at which a value is checked. */
+export interface Site {
+  readonly entity: string;
+  /** Dotted properties; empty for the record itself. */
+  readonly path: string;
+  readonly policy: Policy;
+}
+
+/** The place of a property of the object at `site`. */
+export function inside(site: Site, property: string): Site {
+  return { ...site, path: site.path ? `${site.path}.${property}` : property };
+}
+
+/** A place as messages name it. A path from a user's input may be of any length. */
+export function nameOf({ entity, path }: Site): string {
+  return path ? `${entity}.${path.slice(0, 200)}` : entity;
+}
+
+/** Throws the `ValidationError` whose message is the place and then `text`. */
+export function refuse(site: Site, text: string, value?: unknown): never {
+  const details = { entity: site.entity, field: site.path || undefined, value };
+  throw new ValidationError(`${nameOf(site)} ${text}.`, details);
+}
+
+/** Whether a value is an object of properties, rather than an array, a Date, a Map or the like. */
+export function isRecord(value: unknown): value is Record<string, unknown> {
+  if (typeof value !== 'object' || value === null) return false;
+  return value.constructor === Object || toString.call(value) === '[object Object]';
+}
+
+// eslint-disable-next-line @typescript-eslint/unbound-method
+const { toString } = Object.prototype;

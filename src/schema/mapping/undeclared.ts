@@ -1,0 +1,84 @@
+/** Carries along the parts of a record that a class cannot see. */
+import { fromJson } from '../codec/json';
+import type { Row } from '../codec/types';
+import { elementType } from '../codec/wire';
+import type { FieldSchema, FieldType } from '../types';
+import { sameValue } from './equality';
+
+/**
+ * An element of an array has no key, so a row made from a hydrated element remembers the row that
+ * the element was loaded from.
+ */
+export const loadedRows = new WeakMap<Row, Row>();
+
+/** What stays the same for an element, however often it is loaded and captured. */
+export function identityOf(element: Row): Row {
+  return loadedRows.get(element) ?? element;
+}
+
+/** A field's fallback as a row value. */
+export function fallbackOf({ type, fallback }: FieldSchema): unknown {
+  return fromJson(type, fallback);
+}
+
+/** A row that may be changed. */
+export function copyRow(row: Row): Row {
+  const copy: Row = row.slice();
+  if (row.unknown !== undefined) copy.unknown = row.unknown;
+  return copy;
+}
+
+/** A row with only these top-level fields. */
+export function pickFields(row: Row, positions: readonly number[]): Row {
+  const picked: Row = [];
+  for (const position of positions) picked[position] = row[position];
+  return picked;
+}
+
+/** `value`, with the undeclared and unknown parts of the value that it replaces. */
+export function keepInValue(
+  type: FieldType,
+  value: unknown,
+  base: unknown,
+  baseType = type,
+): unknown {
+  if (!value || !base || value === base || elementType(type).kind !== 'object') return value;
+  if (type.kind === 'object' && baseType.kind === 'object') {
+    return keepInRow(type.fields, value as Row, base as Row, baseType.fields);
+  }
+  if (type.kind !== 'array' || baseType !== type) return value;
+  // A hydrated element brought its own parts. Another is the old one only if it equals it.
+  return (value as Row[]).map((element, at) => {
+    const old = (base as Row[])[at];
+    const stays = type.of.kind === 'array' || sameValue(type.of, element, old, false);
+    return stays && !loadedRows.has(element) ? keepInValue(type.of, element, old) : element;
+  });
+}
+
+/** `row`, with the undeclared and unknown parts of `base`, which may have another schema. */
+export function keepInRow(
+  fields: readonly FieldSchema[],
+  row: Row,
+  base: Row,
+  baseFields = fields,
+): Row {
+  let kept = row;
+  for (let at = 0; at < fields.length; at++) {
+    const { name, type, undeclared } = fields[at];
+    if (!undeclared && type.kind !== 'object' && type.kind !== 'array') continue;
+    const from = baseFields === fields ? at : baseFields.findIndex((one) => one.name === name);
+    if (from < 0 || base[from] === undefined) continue;
+    const baseType = baseFields[from].type;
+    const fits = baseType === type || JSON.stringify(baseType) === JSON.stringify(type);
+    const value =
+      undeclared && fits ? base[from] : keepInValue(type, row[at], base[from], baseType);
+    if (value === row[at]) continue;
+    if (kept === row) kept = copyRow(row);
+    kept[at] = value;
+  }
+  if (base.unknown !== undefined) {
+    if (kept === row) kept = copyRow(row);
+    kept.unknown = base.unknown;
+  }
+  return kept;
+}

@@ -1,0 +1,54 @@
+/** Single values outside a record: filter operands and ids. */
+import { resolvePolicy } from '../../common/policy';
+import type { EntitySchema, FieldSchema, FieldType, Id } from '../types';
+import { packScalar, unpackScalar } from './scalars';
+import { refuse } from './site';
+
+const policy = resolvePolicy();
+
+/**
+ * Checks one non-null scalar, with no min or max, and gives its row form. The field's `wire` lets a
+ * bigint use the unsigned range.
+ */
+export function toValue(
+  entityName: string,
+  path: string,
+  type: FieldType,
+  input: unknown,
+  wire?: string,
+): unknown {
+  const site = { entity: entityName, path, policy };
+  if (input === undefined || input === null) refuse(site, 'needs a value here', input);
+  return packScalar(site, type, type.kind === 'bigint' ? { wire } : undefined)(input);
+}
+
+/** A scalar's user form. */
+export function fromValue(type: FieldType, value: unknown): unknown {
+  const unpack = unpackScalar(type);
+  return unpack && value !== undefined && value !== null ? unpack(value) : value;
+}
+
+/** One spelling for each integer, and no more digits than 64 bits need. */
+const INTEGER = /^(?:0|-?[1-9]\d{0,19})$/;
+
+const idReaders = new WeakMap<EntitySchema, (input: unknown) => unknown>();
+
+function idReader(schema: EntitySchema): (input: unknown) => unknown {
+  const { property, type, wire } = schema.fields.find((one) => one.role === 'id') as FieldSchema;
+  const site = { entity: schema.name, path: property, policy };
+  const pack = packScalar(site, type, type.kind === 'bigint' ? { wire } : undefined);
+  const isDigits = (input: unknown) => typeof input === 'string' && INTEGER.test(input);
+  if (type.kind === 'int') return (input) => pack(isDigits(input) ? Number(input) : input);
+  if (type.kind === 'bigint') {
+    return (input) =>
+      pack(isDigits(input) || Number.isSafeInteger(input) ? BigInt(input as string) : input);
+  }
+  return (input) => pack(input) || refuse(site, 'must not be empty', input);
+}
+
+/** Checks an id. A numeric one may come as its digits, as a route gives it. */
+export function toId(schema: EntitySchema, input: unknown): Id {
+  let read = idReaders.get(schema);
+  if (!read) idReaders.set(schema, (read = idReader(schema)));
+  return read(input) as Id;
+}

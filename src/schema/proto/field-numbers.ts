@@ -1,0 +1,206 @@
+import type { Enum, Field, Type } from 'protobufjs';
+import { MARKS_TAG, STAMP_TAG } from '../codec/types';
+import { type ElementType, TIMESTAMP, type Wire, WIRE_TYPES, wireText } from '../codec/wire';
+import { loadProto, protobufjs } from './load';
+import { protoLine } from './print';
+import type { FieldSchema, FieldType } from '../types';
+
+const UNPACKABLE = ['string', 'bytes', 'message', TIMESTAMP];
+
+/**
+ * `fields` with `tag` and `wire` taken, at every depth, from a message in a `.proto` file. Each
+ * fault adds a sentence to `problems`.
+ */
+export function withProtoNumbers(
+  entityName: string,
+  fields: readonly FieldSchema[],
+  proto: { file: string; message: string },
+  problems: string[],
+): FieldSchema[] {
+  let message: Type;
+  try {
+    message = findMessage(proto);
+  } catch (error) {
+    problems.push(`${entityName} cannot use its .proto file: ${(error as Error).message}.`);
+    return [...fields];
+  }
+  return numberFields(fields, message, entityName, problems);
+}
+
+function findMessage({ file, message }: { file: string; message: string }): Type {
+  const { Namespace, Type } = protobufjs();
+  const root = loadProto(file);
+  const all: Type[] = [];
+  const collect = (object: unknown) => {
+    if (object instanceof Type) all.push(object);
+    if (object instanceof Namespace) object.nestedArray.forEach(collect);
+  };
+  collect(root);
+  const name = message.startsWith('.') ? message : `.${message}`;
+  const exact = all.filter((type) => type.fullName === name);
+  const found = exact.length > 0 ? exact : all.filter((type) => type.fullName.endsWith(name));
+  if (found.length === 1) return found[0];
+  const choices = (found.length > 0 ? found : all).map(nameOf).join(', ') || 'none';
+  const count = found.length > 0 ? 'more than one' : 'no';
+  throw new Error(`${file} has ${count} message ${message}; the choices are: ${choices}`);
+}
+
+const nameOf = (object: { fullName: string }) => object.fullName.slice(1);
+const camelCase = (name: string) =>
+  name.replace(/(?<=[^_])_+([^_])/g, (_, letter: string) => letter.toUpperCase());
+
+function numberFields(
+  fields: readonly FieldSchema[],
+  message: Type,
+  owner: string,
+  problems: string[],
+): FieldSchema[] {
+  const sources = message.fieldsArray.filter((source) => !isMappersOwn(source, owner, problems));
+  const freeTag = freeTags(message);
+  const taken = new Map<unknown, string>();
+  return fields.map((field) => {
+    const path = `${owner}.${field.property}`;
+    const source =
+      sources.find(({ name }) => name === field.name) ??
+      sources.find(({ name }) => camelCase(name) === field.name);
+    if (!source) {
+      const line = protoLine({ ...field, tag: freeTag(field.tag) });
+      problems.push(`${path} is not in the message ${nameOf(message)}; add \`${line}\` to it.`);
+      return field;
+    }
+    const fault = (clause: string) => problems.push(`${path} is ${nameOf(source)}, ${clause}.`);
+    if (field.tag !== undefined && field.tag !== source.id) {
+      fault(`number ${source.id}, but has the tag ${field.tag}; remove the tag`);
+    }
+    if (taken.has(source)) fault(`and so is ${taken.get(source)}; change one stored name`);
+    taken.set(source, path);
+    const oneof = source.partOf;
+    if (oneof && oneof.fieldsArray.length > 1) {
+      fault(`part of the oneof ${oneof.name}, which a class cannot keep to; move it out`);
+    }
+    const fit = fitField(field.type, source, path, problems);
+    if (typeof fit === 'string') {
+      fault(fit);
+      return { ...field, tag: source.id };
+    }
+    const wire = wireText(fit.type, {
+      ...fit.wire,
+      implicit: !source.hasPresence && isImplicit(source),
+    });
+    return { ...field, type: fit.type, tag: source.id, ...(wire !== undefined && { wire }) };
+  });
+}
+
+/** A nested message always has presence, whatever the file's syntax. */
+function isImplicit(source: Field): boolean {
+  return source.repeated || !(source.resolvedType instanceof protobufjs().Type);
+}
+
+function isMappersOwn(source: Field, owner: string, problems: string[]): boolean {
+  if (source.id !== STAMP_TAG && source.id !== MARKS_TAG) return false;
+  const declared = `${source.repeated ? 'repeated ' : ''}${source.type}`;
+  const expected = source.id === STAMP_TAG ? 'string' : 'repeated uint32';
+  if (declared !== expected || !source.name.startsWith('keywright')) {
+    problems.push(
+      `${owner} cannot use ${nameOf(source)}, as the number ${source.id} is Keywright's own; give the field another.`,
+    );
+  }
+  return true;
+}
+
+/** Hands out numbers that the message has neither used nor reserved, `wanted` if it can. */
+function freeTags(message: Type): (wanted?: number) => number {
+  const used = new Set([MARKS_TAG, STAMP_TAG, ...message.fieldsArray.map(({ id }) => id)]);
+  const ranges = [...(message.reserved ?? []), ...(message.extensions ?? []), [19_000, 19_999]];
+  const rangeOf = (tag: number) =>
+    ranges.find((range) => typeof range !== 'string' && tag >= range[0] && tag <= range[1]);
+  // A gap may be a deleted field whose data is still stored.
+  let next = Math.max(0, ...[...used].filter((tag) => tag !== MARKS_TAG && tag !== STAMP_TAG)) + 1;
+  return (wanted = next) => {
+    let tag = used.has(wanted) || rangeOf(wanted) ? next : wanted;
+    while (used.has(tag) || rangeOf(tag)) tag = Number(rangeOf(tag)?.[1] ?? tag) + 1;
+    used.add(tag);
+    next = Math.max(next, tag + 1);
+    return tag;
+  };
+}
+
+/** The numbered type and its wire, or a clause that says why the field cannot hold the type. */
+type Fit = { type: FieldType; wire: Wire } | string;
+
+function fitField(type: FieldType, source: Field, path: string, problems: string[]): Fit {
+  if (source.map) return 'a map, which no field type matches; use a repeated message';
+  try {
+    source.resolve();
+  } catch {
+    return `whose type ${source.type} is not defined; define or import it`;
+  }
+  if (source.delimited) return 'a group, which is not supported; use a nested message';
+  if (type.kind !== 'array') {
+    if (source.repeated) return 'which is repeated; make the property an array';
+    return fitElement(type, source, path, problems);
+  }
+  if (!source.repeated)
+    return 'which is not repeated; make it repeated, as the property is an array';
+  let fit: Fit;
+  if (type.of.kind === 'array') {
+    const list = source.resolvedType;
+    const inner = list instanceof protobufjs().Type ? list.fieldsArray : [];
+    if (inner.length !== 1 || inner[0].id !== 1) {
+      return 'which cannot hold arrays; give it a message type whose only field is repeated and has the number 1';
+    }
+    fit = fitField(type.of, inner[0], path, problems);
+  } else {
+    fit = fitElement(type.of, source, path, problems);
+    if (typeof fit !== 'string' && !source.packed && !UNPACKABLE.includes(fit.wire.type)) {
+      fit = { ...fit, wire: { ...fit.wire, unpacked: true } };
+    }
+  }
+  return typeof fit === 'string' ? fit : { ...fit, type: { kind: 'array', of: fit.type } };
+}
+
+function fitElement(type: ElementType, source: Field, path: string, problems: string[]): Fit {
+  const { Enum, Type } = protobufjs();
+  const target = source.resolvedType;
+  const wire = { type: target ? nameOf(target) : source.type, implicit: false, unpacked: false };
+  if (type.kind === 'object' && target instanceof Type) {
+    const fields = numberFields(type.fields, target, path, problems);
+    return { type: { kind: 'object', fields }, wire: { ...wire, type: 'message' } };
+  }
+  if (target instanceof Enum && (type.kind === 'enum' || type.kind === 'int')) {
+    const fit = type.kind === 'enum' ? fitEnum(type.values, target) : { type: 'int32' };
+    return typeof fit === 'string' ? fit : { type, wire: { ...wire, ...fit } };
+  }
+  const textOnly = type.kind === 'enum' && !type.values.every(Number.isInteger);
+  const allowed = textOnly ? ['string'] : WIRE_TYPES[type.kind];
+  if (allowed.includes(wire.type)) return { type, wire };
+  return `of the type ${wire.type}, which cannot hold the property's type, ${type.kind}; use ${allowed.join(' or ')}`;
+}
+
+/** Numbers match by value. Strings match by name, also as `STATUS_ON_HOLD` matches `'onHold'`. */
+function fitEnum(
+  members: readonly (string | number)[],
+  target: Enum,
+): Pick<Wire, 'type' | 'numbers'> | string {
+  const plain = (name: string) => name.replace(/[^\p{L}\p{N}]/gu, '').toLowerCase();
+  const values = Object.entries(target.values);
+  const numberOf = (member: string | number) => {
+    if (typeof member === 'number') return values.find(([, number]) => number === member)?.[1];
+    return (values.find(([name]) => name === member) ??
+      values.find(([name]) => plain(name) === plain(member)) ??
+      values.find(([name]) => plain(name) === plain(target.name + member)))?.[1];
+  };
+  if (new Set(members.map((member) => typeof member)).size > 1) {
+    return 'an enum, which cannot hold both strings and numbers; use string';
+  }
+  const lacking = members.filter((member) => numberOf(member) === undefined);
+  if (lacking.length > 0) {
+    return `whose enum ${nameOf(target)} has nothing for ${lacking.join(', ')}; add to it`;
+  }
+  if (typeof members[0] === 'number') return { type: 'int32' };
+  const numbers = new Map(members.map((member) => [String(member), Number(numberOf(member))]));
+  if (new Set(numbers.values()).size < numbers.size) {
+    return `whose enum ${nameOf(target)} has one number for two members; give each its own`;
+  }
+  return { type: 'enum', numbers };
+}

@@ -1,0 +1,123 @@
+import { MARKS_TAG, STAMP_TAG } from '../codec/types';
+import { TIMESTAMP, type Wire, wireOf } from '../codec/wire';
+import { SchemaError } from '../../common/errors';
+import type { EntitySchema, FieldSchema, FieldType } from '../types';
+
+const MARKS = `repeated uint32 keywright_marks = ${MARKS_TAG};`;
+const STAMP = `optional string keywright_stamp = ${STAMP_TAG};`;
+
+/** One message's body as it is being written. */
+interface Scope {
+  /** Names in use, folded as protoc folds them to look for clashes. */
+  readonly names: Set<string>;
+  /** The lines of nested messages and enums. */
+  readonly nested: string[];
+  readonly imports: Set<string>;
+  readonly path: string;
+}
+
+/** The name of an entity's message in `protoText`: `order_line` gives `OrderLine`. */
+export function protoMessageName(name: string): string {
+  const words = name
+    .split(/[^A-Za-z0-9]+/)
+    .map((word) => word.replace(/^./, (first) => first.toUpperCase()));
+  return words.join('').replace(/^(?![A-Z])/, 'Message');
+}
+
+/** A `.proto` file that decodes the entity's blobs. */
+export function protoText(schema: EntitySchema): string {
+  const imports = new Set<string>();
+  const body = [...messageBody(schema.fields, schema.name, imports), STAMP];
+  const message = block(`message ${protoMessageName(schema.name)}`, body).join('\n');
+  return `${['syntax = "proto3";', ...imports, message].join('\n\n')}\n`;
+}
+
+/** One field's declaration, to paste into a message. */
+export function protoLine(field: FieldSchema): string {
+  const scope = newScope('', new Set());
+  const line = fieldLine(field, identifier(field.name), scope);
+  return [...scope.nested, line].map((text) => text.trim()).join(' ');
+}
+
+function newScope(path: string, imports: Set<string>): Scope {
+  return { names: new Set(['keywrightmarks', 'keywrightstamp']), nested: [], imports, path };
+}
+
+function block(head: string, body: readonly string[]): string[] {
+  return [`${head} {`, ...body.map((line) => `  ${line}`), '}'];
+}
+
+function identifier(name: string): string {
+  return name.replace(/\W/g, '_').replace(/^(?![A-Za-z])/, 'f');
+}
+
+/** `wanted`, with a number after it if it is in use. */
+function claim(wanted: string, { names }: Scope): string {
+  const fold = (name: string) => name.replaceAll('_', '').toLowerCase();
+  let name = wanted;
+  for (let count = 2; names.has(fold(name)); count++) name = `${wanted}${count}`;
+  names.add(fold(name));
+  return name;
+}
+
+function messageBody(fields: readonly FieldSchema[], path: string, imports: Set<string>): string[] {
+  const scope = newScope(path, imports);
+  const names = fields.map((field) => claim(identifier(field.name), scope));
+  const lines = fields.map((field, at) => {
+    // A line to paste may hold a nested class that has no numbers yet.
+    if (field.tag === undefined && path !== '') {
+      throw new SchemaError(
+        `${path}.${field.property} has no protobuf field number; give it a \`tag\`.`,
+      );
+    }
+    return fieldLine({ ...field, tag: field.tag ?? at + 1 }, names[at], scope);
+  });
+  return [...scope.nested, ...lines, MARKS];
+}
+
+function fieldLine(field: FieldSchema, name: string, scope: Scope): string {
+  const wire = wireOf(field);
+  const path = scope.path && `${scope.path}.${field.property}`;
+  return declare(field.type, wire, name, Number(field.tag), { ...scope, path });
+}
+
+function declare(type: FieldType, wire: Wire, name: string, tag: number, scope: Scope): string {
+  if (type.kind !== 'array') {
+    const label = wire.implicit ? '' : 'optional ';
+    return `${label}${typeName(type, wire, name, scope)} ${name} = ${tag};`;
+  }
+  const options = wire.unpacked && type.of.kind !== 'array' ? ' [packed = false]' : '';
+  return `repeated ${typeName(type.of, wire, name, scope)} ${name} = ${tag}${options};`;
+}
+
+/** Names the type, and defines it in `scope` if it is a message or an enum. */
+function typeName(type: FieldType, wire: Wire, field: string, scope: Scope): string {
+  const define = (keyword: string, suffix: string, body: (name: string) => string[]) => {
+    const name = claim(protoMessageName(field) + suffix, scope);
+    scope.nested.push(...block(`${keyword} ${name}`, body(name)));
+    return name;
+  };
+  if (type.kind === 'object') {
+    return define('message', 'Object', () => messageBody(type.fields, scope.path, scope.imports));
+  }
+  if (type.kind === 'array') {
+    const inner = newScope(scope.path, scope.imports);
+    const line = declare(type, wire, 'values', 1, inner);
+    return define('message', 'List', () => [...inner.nested, line]);
+  }
+  const { numbers } = wire;
+  if (numbers) return define('enum', 'Enum', (name) => enumBody(name, numbers, scope));
+  if (wire.type !== TIMESTAMP) return wire.type;
+  scope.imports.add('import "google/protobuf/timestamp.proto";');
+  return `.${TIMESTAMP}`;
+}
+
+/** Values share their enum's scope, so they carry its name. Proto3 wants zero first. */
+function enumBody(name: string, numbers: ReadonlyMap<string, number>, scope: Scope): string[] {
+  const zero = [...numbers].find(([, number]) => number === 0) ?? (['unspecified', 0] as const);
+  const values = [zero, ...[...numbers].filter(([, number]) => number !== 0)];
+  return values.map(([member, number]) => {
+    const value = identifier(`${name}_${member}`.replace(/(?<=[a-z])(?=[A-Z])/g, '_'));
+    return `${claim(value.toUpperCase(), scope)} = ${number};`;
+  });
+}

@@ -1,0 +1,109 @@
+import { checkTables, type CheckOptions } from './tools/check/check';
+import { checkOptionKinds } from './tools/check/options';
+import type { CheckReport } from './tools/check/report';
+import { Context, type ConnectionOptions } from './engine/context';
+import { migrateTables } from './tools/migrate/migrate';
+import type { MigrateOptions, MigrationReport } from './tools/migrate/types';
+import { Repository } from './orm/repository/repository';
+import { Sessions, type EntitiesOptions } from './orm/sessions';
+import { buildEntities } from './schema/build/entities';
+import type { Class } from './schema/types';
+import { Structures } from './structures/structures';
+import { runOutside } from './engine/transaction/ambient';
+import { runTransaction } from './orm/transaction/run-transaction';
+import { Transaction } from './orm/transaction/transaction';
+import { openEntities } from './open-entities';
+
+export interface StoreOptions extends ConnectionOptions, EntitiesOptions {
+  /**
+   * Opens the store even if a class does not match what is stored, so that `migrate` can run.
+   * Until it has, each use of such an entity is a `SchemaError`.
+   */
+  migrating?: boolean;
+}
+
+/** Those of the kind `'any'` are checked where they are used. */
+const OPTIONS = {
+  redis: 'any',
+  prefix: 'any',
+  entities: 'any',
+  policy: 'any',
+  validate: 'any',
+  traceIds: 'any',
+  migrating: 'boolean',
+} as const satisfies Record<keyof StoreOptions, string>;
+
+/** Entities and structures under one prefix, on one connection. */
+export class Store extends Structures {
+  /** @internal */
+  readonly sessions: Sessions;
+  private readonly repositories = new Map<Class, unknown>();
+
+  private constructor(context: Context, sessions: Sessions) {
+    super(context, sessions.options.traceIds);
+    this.sessions = sessions;
+  }
+
+  /** Checks the classes, connects, and compares the classes with what is stored. */
+  static async open(options: StoreOptions): Promise<Store> {
+    checkOptionKinds('Store.open', options, OPTIONS);
+    const models = buildEntities(options.entities ?? []);
+    const context = await Context.open(options);
+    try {
+      const store = new Store(context, new Sessions(context, models, options));
+      await openEntities(context, store.sessions.all, options.migrating === true);
+      return store;
+    } catch (error) {
+      await context.close();
+      throw error;
+    }
+  }
+
+  /** An entity's repository. */
+  repository<T extends object>(target: Class<T>): Repository<T> {
+    if (!this.repositories.has(target)) {
+      this.repositories.set(target, new Repository<T>(this.sessions.of(target)));
+    }
+    return this.repositories.get(target) as Repository<T>;
+  }
+
+  /**
+   * Runs a function whose writes, through any repository or structure of this store, commit together
+   * or not at all. It runs again if something that it read has changed by then, so it should have no
+   * other effects. Inside another transaction it is a part of that one.
+   */
+  transaction<R>(body: (tx: Transaction) => R | Promise<R>): Promise<R> {
+    return runTransaction(this.context, (buffer) => body(new Transaction(buffer, this.sessions)));
+  }
+
+  /** Runs a function whose calls commit by themselves, even if the caller is in a transaction. */
+  outsideTransaction<R>(body: () => R): R {
+    return runOutside(this.context, body);
+  }
+
+  /** Compares every record with every index, while writers run. With `repair` it mends them. */
+  check(options?: CheckOptions): Promise<CheckReport> {
+    const tables = this.sessions.all.map(({ table }) => table);
+    return this.context.gate.run(() => checkTables(tables, options));
+  }
+
+  /** Builds indexes and converts records until what is stored matches the classes. */
+  migrate(options?: MigrateOptions): Promise<MigrationReport> {
+    const sessions = this.sessions.all;
+    return this.context.gate.run(async () => {
+      const tables = sessions.map(({ table }) => table);
+      const report = await migrateTables(tables, options);
+      // An entity that waited for the migration has not yet looked for records that expire.
+      const wakes = (options?.dryRun ? [] : sessions).map(({ table, sweeper }) =>
+        table.attempt((layout) => sweeper.anyExpiring(layout)),
+      );
+      await Promise.allSettled(wakes);
+      return report;
+    });
+  }
+
+  /** Finishes the operations in progress, then closes the connections that the store made. */
+  close(): Promise<void> {
+    return this.context.close();
+  }
+}

@@ -1,0 +1,117 @@
+/** Asks one server about its keys, with plain read commands, and does without those it is denied. */
+import { ConnectionError } from '../../common/errors';
+import { STRICT_VALUE_BYTES } from '../../common/policy';
+import { replyCode, type Argument } from '../../redis/driver';
+import { failureReason, type Link } from '../../redis/connection';
+import { monotonicNow } from '../../common/timers';
+
+/** What is known of a key. A fact is undefined if its command was denied. */
+export interface KeyFacts {
+  /** Its bytes, one character each. */
+  readonly name: string;
+  readonly type: string | undefined;
+  readonly expires: boolean | undefined;
+  readonly bytes: number | undefined;
+  /** A string's bytes or a collection's elements. It is measured only if it could break a rule. */
+  length?: number;
+  /** Set on a string that is a HyperLogLog, whose size Redis chooses. */
+  hyperLogLog?: boolean;
+}
+
+const LENGTH_COMMANDS = new Map([
+  ['string', 'strlen'],
+  ['hash', 'hlen'],
+  ['list', 'llen'],
+  ['set', 'scard'],
+  ['zset', 'zcard'],
+  ['stream', 'xlen'],
+]);
+
+/** Even as two-byte integers, too many elements take more memory than this. */
+const SMALL_BYTES = STRICT_VALUE_BYTES / 2;
+/** The length of a HyperLogLog in its dense form. */
+const HYPERLOGLOG_BYTES = 12_304;
+
+export class Probe {
+  constructor(
+    private readonly link: Link,
+    /** Gathers the commands that were refused, for some keys or for all. */
+    private readonly denied: Set<string>,
+  ) {}
+
+  /** The names that match a pattern, a step at a time. */
+  async *scan(match: string, count: number): AsyncGenerator<Buffer[]> {
+    let cursor = '0';
+    do {
+      const reply = await this.link.call(
+        'scan',
+        [cursor, 'MATCH', match, 'COUNT', `${count}`],
+        true,
+      );
+      const [next, keys] = reply as [Buffer, Buffer[]];
+      cursor = next.toString();
+      if (keys.length > 0) yield keys;
+    } while (cursor !== '0');
+  }
+
+  /** The facts of those keys that are still there. */
+  async inspect(keys: readonly Buffer[]): Promise<KeyFacts[]> {
+    const alone = keys.map((key) => [key]);
+    const [types, lifetimes, sizes] = await Promise.all([
+      this.ask<string>('type', alone),
+      this.ask<number>('pttl', alone),
+      this.ask<number | null>(
+        'memory',
+        keys.map((key) => ['USAGE', key]),
+      ),
+    ]);
+    const facts: KeyFacts[] = [];
+    const large: [KeyFacts, Buffer][] = [];
+    keys.forEach((key, at) => {
+      const [type, lifetime, bytes] = [types[at], lifetimes[at], sizes[at]];
+      if (type === 'none' || lifetime === -2 || bytes === null) return;
+      const expires = lifetime === undefined ? undefined : lifetime >= 0;
+      const fact = { name: key.toString('latin1'), type, expires, bytes, length: undefined };
+      facts.push(fact);
+      if ((bytes ?? Infinity) > SMALL_BYTES) large.push([fact, key]);
+    });
+    for (const [type, command] of LENGTH_COMMANDS) {
+      const some = large.filter(([fact]) => fact.type === type);
+      const lengths = await this.ask<number>(
+        command,
+        some.map(([, key]) => [key]),
+      );
+      some.forEach(([fact], at) => (fact.length = lengths[at]));
+    }
+    const alike = large.filter(
+      ([{ type, length }]) => type === 'string' && length === HYPERLOGLOG_BYTES,
+    );
+    const heads = await this.ask<string>(
+      'getrange',
+      alike.map(([, key]) => [key, '0', '3']),
+    );
+    alike.forEach(([fact], at) => (fact.hyperLogLog = heads[at] === 'HYLL'));
+    return facts;
+  }
+
+  /** One reply for each list of arguments; undefined if it is denied, or its key changed or moved. */
+  async ask<Reply>(command: string, argLists: Argument[][]): Promise<(Reply | undefined)[]> {
+    if (argLists.length === 0) return [];
+    const { link, denied } = this;
+    const excuse = (error: unknown) => {
+      const code = replyCode(error);
+      if (code === 'NOPERM' || code === 'ERR') denied.add(command.toUpperCase());
+      else if (code !== 'MOVED' && code !== 'ASK' && code !== 'WRONGTYPE') throw error;
+    };
+    const singly = () =>
+      Promise.all(argLists.map((args) => link.driver.call(command, args, false).catch(excuse)));
+    const replies = denied.has(command.toUpperCase())
+      ? singly()
+      : link.driver.callEach(command, argLists).catch(singly);
+    try {
+      return (await link.watch(replies, monotonicNow() + link.timeout)) as Reply[];
+    } catch (cause) {
+      throw new ConnectionError(`Redis did not answer the audit: ${failureReason(cause)}.`);
+    }
+  }
+}

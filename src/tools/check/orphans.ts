@@ -1,0 +1,90 @@
+/** Finds the records whose parent is missing, though a delete rule should have kept it. */
+import type { Stored } from '../../schema/codec/types';
+import { readAllIds } from '../../records/ids/id-walk';
+import type { RelatedTables } from '../../orm/relations/related-tables';
+import { isChild, rulesOf } from '../../orm/relations/rules';
+import type { Layout } from '../../records/layout';
+import type { Table } from '../../records/table';
+import { DAMAGED, holds, loadEach, unchanged } from './probe';
+import { reportedId } from './report';
+
+/** A record that holds the id of no parent. */
+export interface Orphan {
+  readonly entity: string;
+  /** A bigint is given as its digits. */
+  readonly id: string | number;
+  /** The property that holds the parent's id. */
+  readonly field: string;
+}
+
+/** The orphans that remain after an import or a restore. Both are left out if there are none. */
+export interface OrphanReport {
+  /** How many there are. */
+  orphaned?: number;
+  /** The first 1,000. */
+  orphans?: Orphan[];
+}
+
+const LISTED = 1000;
+
+/** Those of some ids that no record of an entity has. */
+export async function missingParents(parent: Table | undefined, ids: readonly string[]) {
+  const distinct = [...new Set(ids)];
+  const records = await parent?.attempt((layout) => loadEach(layout, distinct, []));
+  return new Set(distinct.filter((_, at) => !records?.[at]));
+}
+
+/** The orphans among some records. Writers cause no false alarm. */
+export async function orphansAmong(
+  child: Table,
+  layout: Layout,
+  ids: readonly string[],
+  tables: RelatedTables,
+): Promise<{ id: string; field: string }[]> {
+  const orphans = [];
+  for (const rule of rulesOf(child.declared, layout)) {
+    const at = layout.schema.fields.findIndex(({ name }) => name === rule.field);
+    const children = (await loadEach(layout, ids, [at])).flatMap((stored, i) => {
+      const value = stored && stored !== DAMAGED ? (stored.row[at] as string | null) : null;
+      const isSet = value !== null && value !== undefined;
+      return isSet ? { id: ids[i], stored: stored as Stored, parent: String(value) } : [];
+    });
+    const parents = children.map(({ parent }) => parent);
+    const missing = await missingParents(await tables.named(rule.parent), parents);
+    const suspects = children.filter(({ parent }) => missing.has(parent));
+    // A child that is unchanged since before its parent was missed did not go with that parent.
+    const confirmed = await Promise.all(
+      suspects.map(({ id, stored }) => holds(layout.shardOf(id), [unchanged(layout, id, stored)])),
+    );
+    const field = layout.schema.fields[at].property;
+    orphans.push(...suspects.filter((_, i) => confirmed[i]).map(({ id }) => ({ id, field })));
+  }
+  return orphans;
+}
+
+/** The orphans among the records of some entities, and among those of their children. */
+export async function reportOrphans(
+  entities: readonly Table[],
+  tables: RelatedTables,
+): Promise<OrphanReport> {
+  const names = entities.flatMap(({ layout: { schema } }) => [
+    schema.name,
+    ...(schema.referencedBy ?? []),
+  ]);
+  let orphaned = 0;
+  const orphans: Orphan[] = [];
+  for (const entity of new Set(names)) {
+    const child = await tables.named(entity);
+    if (!child || !isChild(child, child.layout)) continue;
+    const [countedBefore, listedBefore] = [orphaned, orphans.length];
+    await child.attempt(async (layout) => {
+      [orphaned, orphans.length] = [countedBefore, listedBefore];
+      for await (const ids of readAllIds(layout)) {
+        for (const { id, field } of await orphansAmong(child, layout, ids, tables)) {
+          if (orphaned++ < LISTED) orphans.push({ entity, id: reportedId(layout, id), field });
+        }
+      }
+    });
+  }
+  return orphaned > 0 ? { orphaned, orphans } : {};
+}

@@ -1,0 +1,118 @@
+/** Finds or makes the table into which a section of a dump is restored. */
+import { elementType } from '../../schema/codec/wire';
+import type { Context } from '../../engine/context';
+import { SchemaError, ValidationError } from '../../common/errors';
+import { isTagName } from '../../schema/decorators/options';
+import { reconcile } from '../../schema/reconcile';
+import type { EntitySchema, FieldSchema, RelationSchema } from '../../schema/types';
+import { openStoredTables } from '../stored-tables';
+import { Catalog } from '../../records/catalog/catalog';
+import { Layout } from '../../records/layout';
+import type { Table } from '../../records/table';
+import type { SectionLine } from './format';
+
+/** Where records go. A dry run into an empty prefix has only a layout. */
+export interface Target {
+  readonly layout: Layout;
+  readonly table: Table | undefined;
+}
+
+const KINDS = 'string number int boolean bigint date bytes json enum object'.split(' ');
+const RULES = ['restrict', 'cascade', 'setNull'];
+const MAX_PARTITIONS = 16_384;
+
+function areFields(fields: readonly FieldSchema[]): boolean {
+  return fields.every(({ name, property, optional, nullable, type }) => {
+    const element = elementType(type);
+    const kinds = [name, property, optional, nullable].map((value) => typeof value).join();
+    if (kinds !== 'string,string,boolean,boolean' || !KINDS.includes(element.kind)) return false;
+    return element.kind !== 'object' || areFields(element.fields);
+  });
+}
+
+function areRelations({ fields, relations = [], referencedBy = [] }: EntitySchema): boolean {
+  const isRelation = ({ field, parent, onDelete }: RelationSchema) =>
+    fields.some(({ name }) => name === field) && isTagName(parent) && RULES.includes(onDelete);
+  return relations.every(isRelation) && referencedBy.every(isTagName);
+}
+
+/** A layout for a section's own schema, which shows that the schema is whole before it is stored. */
+function trialLayout(
+  context: Context,
+  { entity, schema, version = 0 }: SectionLine,
+): Layout | undefined {
+  const isCount = (value: number, most: number) =>
+    Number.isInteger(value) && value > 0 && value <= most;
+  try {
+    const whole =
+      schema.name === entity &&
+      Number.isSafeInteger(version) &&
+      version >= 0 &&
+      [entity, schema.group ?? entity].every(isTagName) &&
+      ['hash', 'protobuf'].includes(schema.storage) &&
+      isCount(schema.partitions, MAX_PARTITIONS) &&
+      isCount(schema.buckets ?? 1, Infinity) &&
+      areFields(schema.fields) &&
+      areRelations(schema);
+    return whole
+      ? new Layout(context, schema, { format: 0, epoch: 0, schema, text: '' })
+      : undefined;
+  } catch {
+    return undefined;
+  }
+}
+
+function lacking(fields: readonly FieldSchema[], above: string): string[] {
+  return fields.flatMap(({ name, type, undeclared }) => {
+    const element = elementType(type);
+    if (undeclared) return `${above}.${name} is in the dump and not in the stored schema.`;
+    return element.kind === 'object' ? lacking(element.fields, `${above}.${name}`) : [];
+  });
+}
+
+/** Refuses a stored schema under which dumped records would lose a value or change their meaning. */
+function assertFits({ schema: dumped, version = 0 }: SectionLine, layout: Layout): void {
+  const { schema: stored, entry } = layout;
+  const { storage, partitions, buckets, group } = stored;
+  // Protobuf numbers are compared only where both have them.
+  const fields = { ...dumped, partitions, buckets, group, indexes: [] };
+  const plain = dumped.storage !== storage && { storage: 'hash' as const };
+  const { schema, problems } = reconcile(
+    { ...fields, ...plain },
+    { ...stored, indexes: [], ...plain },
+  );
+  const all = [...lacking(schema.fields, stored.name), ...problems];
+  if (version !== (entry.version ?? 0)) {
+    all.push(
+      `Its records have had transforms up to ${version}, and the stored ones up to ${entry.version ?? 0}.`,
+    );
+  }
+  if (all.length === 0) return;
+  throw new SchemaError(
+    `The dump of ${stored.name} does not fit the stored schema; restore it under another prefix, and migrate it there.\n- ${all.join('\n- ')}`,
+  );
+}
+
+export async function openTarget(
+  context: Context,
+  section: SectionLine,
+  dryRun: boolean,
+): Promise<Target> {
+  const trial = trialLayout(context, section);
+  if (!trial) throw new ValidationError('Its schema is damaged.');
+  const catalog = new Catalog(context);
+  if (!(await catalog.read(section.entity))) {
+    if (dryRun) return { layout: trial, table: undefined };
+    // Every record will pass through every index, so none is left to build.
+    const indexes = section.schema.indexes
+      .filter(({ state }) => state !== 'dropping')
+      .map((index) => ({ ...index, state: 'ready' as const }));
+    await catalog.publish(undefined, {
+      version: section.version,
+      schema: { ...section.schema, indexes },
+    });
+  }
+  const [table] = await openStoredTables(context, [section.entity]);
+  assertFits(section, table.layout);
+  return { layout: table.layout, table };
+}

@@ -1,0 +1,46 @@
+/** Other programs' JSON, read without rounding the numbers that a double cannot hold. */
+import { randomUUID } from 'node:crypto';
+import { parseJson } from '../../schema/codec/scalar-text';
+
+/** A number in JSON that would lose digits as a JavaScript number. */
+export class Digits {
+  constructor(readonly text: string) {}
+}
+
+const significant = (text: string) => text.replace(/e.*|\D/gi, '').replace(/^0+|0+$/g, '');
+
+/** Whether a number's text would come back as another number. */
+export function losesDigits(text: string): boolean {
+  if (text.length < 16 && !/e/i.test(text)) return false;
+  const value = Number(text);
+  const digits = significant(text);
+  if (!Number.isFinite(value)) return digits !== '';
+  if (digits === significant(String(value))) return false;
+  // Some writers print a fraction with more digits than its double needs.
+  const padded = /[.e]/i.test(text) && digits.length > 0 && digits.length <= 100;
+  return !padded || digits !== significant(value.toPrecision(digits.length));
+}
+
+const MAY_LOSE = /[\d.]{16}|\d[eE][+-]?\d{3}/;
+const TOKEN = /"[^"\\]*(?:\\.[^"\\]*)*"|-?\d[\d.eE+-]*/g;
+const MARK = randomUUID();
+
+/** The value of JSON text, with `Digits` for such numbers; undefined if it is not JSON. */
+export function parseExactJson(text: string): unknown {
+  const body = text.startsWith('\ufeff') ? text.slice(1) : text;
+  const json = parseJson(body);
+  if (json === undefined || !MAY_LOSE.test(body)) return json;
+  const marked = body.replace(TOKEN, (token) =>
+    token[0] !== '"' && losesDigits(token) ? `"${MARK}${token}"` : token,
+  );
+  if (marked.length === body.length) return json;
+  try {
+    return JSON.parse(marked, (_, value: unknown) =>
+      typeof value === 'string' && value.startsWith(MARK)
+        ? new Digits(value.slice(MARK.length))
+        : value,
+    );
+  } catch {
+    return undefined; // it nests too deeply to be revived
+  }
+}

@@ -1,0 +1,71 @@
+import { checkOptionKinds } from '../check/options';
+import { ValidationError } from '../../common/errors';
+import type { Table } from '../../records/table';
+import { Migration } from './migration';
+import type { MigrateOptions, MigrationReport, Transform } from './types';
+
+export type { MigrateOptions, MigrationReport };
+
+const OPTIONS = {
+  drop: 'boolean',
+  dryRun: 'boolean',
+  abort: 'boolean',
+  transforms: 'array',
+  onProgress: 'function',
+} as const;
+
+/** Each table's transforms, in the order of their versions. */
+function sortTransforms(tables: readonly Table[], transforms: readonly Transform[]) {
+  const sorted = new Map(tables.map((table) => [table, [] as Transform[]]));
+  for (const transform of transforms) {
+    if (
+      typeof transform?.up !== 'function' ||
+      !Number.isSafeInteger(transform.version) ||
+      transform.version < 1
+    ) {
+      throw new ValidationError(
+        'A transform is { entity, version, up }, with a whole version from 1 and a function up.',
+      );
+    }
+    const { entity, version } = transform;
+    const table = tables.find(
+      ({ declared, model }) => entity && [declared.name, model?.target].includes(entity),
+    );
+    if (!table) {
+      const names = tables.map(({ declared }) => declared.name).join(', ');
+      throw new ValidationError(
+        `The transform ${version} is for no entity of this store; name one of ${names}.`,
+      );
+    }
+    const own = sorted.get(table)!;
+    if (own.some((other) => other.version === version)) {
+      throw new ValidationError(
+        `${table.declared.name} has two transforms with the version ${version}; give each its own.`,
+      );
+    }
+    own.push(transform);
+  }
+  for (const own of sorted.values()) own.sort((a, b) => a.version - b.version);
+  return sorted;
+}
+
+/** Builds indexes and converts records until what is stored matches some open tables. */
+export async function migrateTables(
+  tables: readonly Table[],
+  options: MigrateOptions = {},
+): Promise<MigrationReport> {
+  checkOptionKinds('migrate', options, OPTIONS);
+  const report: MigrationReport = { steps: [], problems: [] };
+  const migrations = Array.from(
+    sortTransforms(tables, options.transforms ?? []),
+    ([table, transforms]) => new Migration(table, transforms, options),
+  );
+  for (const migration of migrations) await migration.checkVersions();
+  for (const migration of migrations) {
+    report.steps.push(...(await migration.run()));
+    const { problems, omitted } = migration.journal;
+    report.problems.push(...problems);
+    if (omitted > 0) report.omitted = (report.omitted ?? 0) + omitted;
+  }
+  return report;
+}

@@ -1,0 +1,106 @@
+/** Works out what stands between a stored schema and a class. */
+import { SchemaError } from '../../common/errors';
+import { resolvePath } from '../../schema/paths';
+import { reconcile } from '../../schema/reconcile';
+import type { EntitySchema, FieldSchema } from '../../schema/types';
+import type { CatalogEntry } from '../../records/catalog/catalog';
+import { declaredFields, makeWay, undeclaredNames } from '../../schema/field-views';
+import { planIndexes, type IndexChanges } from './plan-indexes';
+import { undeclaredRelations } from './relations';
+import type { MigrationStep, Transform } from './types';
+
+/** A rewrite of every record. */
+export interface Rewrite {
+  readonly target: EntitySchema;
+  /** The target's fields, each level followed by those that it drops. */
+  readonly fields: readonly FieldSchema[];
+  readonly transforms: readonly Transform[];
+  readonly version: number;
+  /** Whether stored data that the target has no place for may go. */
+  readonly drop: boolean;
+}
+
+export interface MigrationPlan extends IndexChanges {
+  readonly steps: MigrationStep[];
+  readonly rewrite?: Rewrite;
+}
+
+const SETTINGS = ['storage', 'partitions', 'buckets', 'group'] as const;
+
+function assertIndexable({ name, fields, indexes }: EntitySchema): void {
+  for (const index of indexes) {
+    const paths = index.fields.map((field) => resolvePath(fields, field, 'name'));
+    const scalar = paths.every((path) => path && !['json', 'object'].includes(path.type.kind));
+    if (scalar && paths.flatMap((path) => path!.arrays).reduce((sum, depth) => sum + depth) <= 1)
+      continue;
+    throw new SchemaError(
+      `The stored index ${index.name} of ${name} does not fit the new types of its fields; run store.migrate({ drop: true }) to remove it.`,
+    );
+  }
+}
+
+/** `allTransforms` are the entity's, in order. */
+export function planMigration(
+  { schema: stored, version = 0 }: CatalogEntry,
+  declared: EntitySchema,
+  allTransforms: readonly Transform[],
+  dropping: { readonly indexes: boolean; readonly fields: boolean },
+): MigrationPlan {
+  const drop = dropping.fields;
+  const steps: MigrationStep[] = [];
+  const add = (
+    action: MigrationStep['action'],
+    subjects: readonly string[],
+    status: MigrationStep['status'] = 'planned',
+  ) =>
+    steps.push(...subjects.map((subject) => ({ entity: declared.name, action, subject, status })));
+
+  const { schema: merged, problems: unsafe } = reconcile(stored, { ...declared, indexes: [] });
+  const { whole, next } = planIndexes(stored.indexes, declared.indexes, dropping.indexes);
+  const { drops, spared, indexes } = whole;
+  const transforms = allTransforms.filter((transform) => transform.version > version);
+  const undeclared = undeclaredNames(merged.fields);
+  const settings = SETTINGS.filter((setting) => stored[setting] !== declared[setting]);
+
+  add('convert', settings);
+  if (unsafe.length > settings.length) add('convert', ['fields']);
+  add(
+    'transform',
+    transforms.map((transform) => String(transform.version)),
+  );
+  add('drop-field', undeclared, drop ? 'planned' : 'kept');
+  add(
+    'drop-relation',
+    undeclaredRelations(stored, declared).map(({ field }) => field),
+    dropping.indexes ? 'planned' : 'kept',
+  );
+  add('drop-index', drops);
+  add('drop-index', spared, 'kept');
+  add(
+    'build-index',
+    indexes.filter(({ state }) => state === 'building').map(({ name }) => name),
+  );
+  if (unsafe.length === 0 && transforms.length === 0 && !(drop && undeclared.length > 0)) {
+    return { steps, drops: next.drops, indexes: next.indexes };
+  }
+
+  const fields = makeWay(
+    merged.fields,
+    declared.storage === 'protobuf',
+    stored.storage === 'protobuf',
+  );
+  const target = {
+    ...merged,
+    fields: drop ? declaredFields(fields) : fields,
+    indexes: indexes.map((index) => ({ ...index, state: 'ready' as const })),
+  };
+  assertIndexable(target);
+  const rewrite = {
+    target,
+    fields,
+    transforms,
+    version: transforms.at(-1)?.version ?? version,
+    drop,
+  };
+  return { steps, rewrite, drops, indexes };
+}

@@ -1,0 +1,181 @@
+import fc from 'fast-check';
+import { Cluster, Redis } from 'ioredis';
+import { Index, Store } from 'keywright';
+import { audit } from '../../../src/tools/audit/audit';
+import { nameText } from '../../../src/tools/audit/key-name';
+import { PatternTree } from '../../../src/tools/audit/pattern-tree';
+import { Context } from '../../../src/engine/context';
+import { define } from '../../schema/define';
+import { seeded } from '../../support/random';
+import { startCluster, startRedis } from '../../support/servers';
+import { afterTest } from '../../support/store';
+
+async function ownServer(args: string[] = []) {
+  const server = await startRedis({ args });
+  const client = new Redis(server.url);
+  afterTest(() => (client.disconnect(), server.stop()));
+  return { server, client };
+}
+
+async function auditOf(redis, options = {}) {
+  const context = await Context.open({ redis });
+  return audit(context.link, options).finally(() => context.close());
+}
+
+const range = (length) => Array.from({ length }, (_, at) => at);
+const subjects = ({ findings }) =>
+  Object.fromEntries(
+    findings.map(({ rule, examples }) => [rule, examples.map(({ subject }) => subject).sort()]),
+  );
+const leaves = (patterns, above = '') =>
+  patterns.flatMap(({ level, keys, children }) =>
+    children.length > 0 ? leaves(children, `${above}${level}:`) : [[above + level, keys]],
+  );
+
+test('finds every breach as a user who may only read', async () => {
+  const { server, client } = await ownServer();
+  await Promise.all([
+    client.set('app:fits', 'x'.repeat(10_240)),
+    client.set('app:big', 'x'.repeat(10_241)),
+    client.sadd('app:full', range(5000)),
+    client.sadd('app:set', range(5001)),
+    client.rpush('app:list', range(5001).fill(1)),
+    client.set(`app:${'n'.repeat(125)}`, 1),
+    client.set('app:a b', 1),
+    client.set(Buffer.from('app:\xff\x1b[2J', 'latin1'), 1),
+    client.set('app:李四', 1),
+    client.set('app::gap', 1),
+    client.set('bare', 1),
+    ...range(30).map((id) =>
+      client.set(`app:session:${id}`, 1, ...((id ? ['EX', 600] : []) as [])),
+    ),
+  ]);
+  const rights = ['+@read', '+info', '+time', '+ping', '+hello', '-keys'];
+  await client.call('acl', 'setuser', 'reader', 'on', '>pw', '~*', ...rights);
+  let told = 0;
+  const redis = { host: server.host, port: server.port, username: 'reader', password: 'pw' };
+  const report = await auditOf(redis, { onBreach: () => void told++ });
+  expect(subjects(report)).toEqual({
+    'large-string': ['app:big'],
+    'large-collection': ['app:list', 'app:set'],
+    'long-name': [`app:${'n'.repeat(125)}`],
+    'unsafe-name': ['app:\\xff\\x1b[2J', 'app:a b'],
+    'no-prefix': ['bare'],
+    'empty-level': ['app::gap'],
+    'partial-deadlines': ['app:session:<int>'],
+  });
+  expect([told, report.keys, report.denied]).toEqual([9, 41, []]);
+  expect(leaves(report.patterns)).toContainEqual(['app:session:<int>', 30]);
+  const refused = ((await client.call('acl', 'log')) as string[][]).map(
+    (entry) => entry[entry.indexOf('object') + 1],
+  );
+  expect(refused.filter((command) => !command.startsWith('client'))).toEqual([]);
+
+  await client.call('acl', 'setuser', 'reader', '-memory', '-pttl', '-time');
+  const limited = await auditOf(redis);
+  expect(limited).toMatchObject({ keys: 41, bytes: 0, denied: ['MEMORY', 'PTTL'] });
+  expect(subjects(limited)['large-collection']).toEqual(['app:list', 'app:set']);
+});
+
+test("asks no deadline of Keywright's own keys, and names a risky eviction policy", async () => {
+  const { server, client } = await ownServer();
+  const fields = () => ({ email: [Index({ unique: true }), { type: String }] });
+  const entities = [
+    define(fields(), { ttl: 600, partitions: 2 }),
+    define(fields(), { name: 'cart', group: 'g', ttl: 600 }),
+  ];
+  const store = await Store.open({ redis: server.url, prefix: 'a:b', entities });
+  for (const entity of entities) {
+    await store
+      .repository(entity)
+      .insertMany(range(20).map((id) => ({ id, email: `${id}@x.org` })));
+  }
+  await store.repository(entities[1]).persist(7);
+  await store.close();
+  await client.set('other:{9}:idx:1', 1);
+  expect(subjects(await auditOf(server.url))['no-deadline']).toEqual(['a:b:{g}:cart:id:7']);
+
+  await client.config('SET', 'maxmemory', '1gb');
+  await client.config('SET', 'maxmemory-policy', 'allkeys-lru');
+  await client.keys('none');
+  expect(subjects(await auditOf(server.url))).toEqual({
+    'no-deadline': ['a:b:{g}:cart:id:7', 'other:{9}:idx:1'],
+    'eviction-policy': ['the server'],
+    'blocking-command': ['the server'],
+  });
+});
+
+test('locks, sequences and HyperLogLogs break no rule, in a group or not', async () => {
+  const { server, client } = await ownServer();
+  const store = await Store.open({ redis: server.url, prefix: 'site' });
+  afterTest(() => store.close());
+  for (const [name, options] of Object.entries({ alone: {}, grouped: { group: 'g' } })) {
+    await store.sequence(name, options).next();
+    await store.lock(name, { ...options, ttl: 600 }).acquire(1);
+    const visitors = store.uniqueCounter(name, { ...options, ttl: 600 });
+    await visitors.addMany('today', range(4000).map(String));
+    expect(await client.strlen(visitors.keyOf('today'))).toBe(12_304);
+  }
+  await store.close();
+  await client.set('site:same-size', 'x'.repeat(12_304), 'EX', 600);
+  expect(subjects(await auditOf(server.url, { cache: true }))).toEqual({
+    'large-string': ['site:same-size'],
+    'eviction-policy': ['the server'],
+  });
+});
+
+test('reads a whole Cluster from one node, and names the hashtag that skews it', async () => {
+  const cluster = await startCluster();
+  const client = new Cluster(cluster.masters.map(({ host, port }) => ({ host, port })));
+  afterTest(() => (client.disconnect(), cluster.stop()));
+  await Promise.all(range(3300).map((id) => client.set(`app:even:${id}`, 1)));
+  expect(await auditOf(cluster.nodes[0].url)).toMatchObject({ keys: 3300, findings: [] });
+  await Promise.all(range(3000).map((id) => client.set(`app:{hot}:${id}`, 1)));
+  const { servers, findings } = await auditOf(cluster.nodes[0].url);
+  expect(servers.map(({ name }) => name)).toEqual(
+    cluster.masters.map(({ host, port }) => `${host}:${port}`).sort(),
+  );
+  expect(findings).toMatchObject([
+    { rule: 'shard-skew', examples: [{ detail: expect.stringMatching('{hot}') }] },
+  ]);
+});
+
+test('the tree stays small and its totals true, however varied the keys', () => {
+  const random = seeded(8);
+  const word = () =>
+    range(5)
+      .map(() => random.pick([...'abcdefghijklmnopqrstuvwxyz']))
+      .join('');
+  const tree = new PatternTree();
+  const add = (name) => tree.add({ name, type: 'string', expires: false, bytes: 10 }, true);
+  for (let at = 0; at < 20_000; at++) {
+    add(
+      range(1 + random.int(15))
+        .map(word)
+        .join(':'),
+    );
+    add(`shop:user:${word()}:profile`);
+  }
+  expect((tree as any).root.size()).toBeLessThanOrEqual(20_000);
+  const root = tree.finish();
+  expect(root).toMatchObject({ keys: 40_000, bytes: 400_000 });
+  expect(leaves(root.children)).toContainEqual(['shop:user:*:profile', 20_000]);
+  expect(leaves(root.children).length).toBeLessThan(50);
+});
+
+test('a printed name is plain text from which its bytes can be read back', () => {
+  const names = fc
+    .oneof(fc.uint8Array(), fc.string({ unit: 'binary' }))
+    .map((one) => Buffer.from(one as string).toString('latin1'));
+  const property = fc.property(names, (name) => {
+    const text = nameText(name);
+    expect(text).not.toMatch(/\p{Cc}/u);
+    const read = Buffer.from(text)
+      .toString('latin1')
+      .replace(/\\(?:x(..)|\\)/g, (_, hex) =>
+        hex ? String.fromCharCode(parseInt(hex, 16)) : '\\',
+      );
+    expect(read).toBe(name);
+  });
+  fc.assert(property, { seed: 8 });
+});
