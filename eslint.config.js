@@ -15,9 +15,9 @@ module.exports = defineConfig(
     languageOptions: { parserOptions: { project: './tsconfig.json', tsconfigRootDir: __dirname } },
   },
   {
-    // An application's tests may fake these; src/timers.ts has the real ones.
+    // An application's tests may fake these; src/common/timers.ts has the real ones.
     files: ['src/**/*.ts'],
-    ignores: ['src/timers.ts'],
+    ignores: ['src/common/timers.ts'],
     rules: {
       'no-restricted-globals': [
         'error',

@@ -38,7 +38,7 @@ export type {
   Where,
 } from './query/types';
 export type { RedisClient, RedisTarget } from './redis/connect';
-export type { WriteOptions } from './records/expiry/ttl';
+export type { WriteOptions } from './common/ttl';
 export { RecordRepository } from './orm/repository/record-repository';
 export type {
   FindByIdOptions,
@@ -84,12 +84,13 @@ export type {
 } from './schema/markers';
 export { ManyToOne, OneToMany } from './schema/decorators/relations';
 export type { DeleteRule, ManyToOneOptions, OneToManyOptions } from './schema/decorators/relations';
-export type { Class, Id } from './schema/types';
+export type { Id } from './common/id';
+export type { Class } from './schema/types';
 export type { StandardSchema, Validator } from './schema/validator';
 export type { CheckOptions } from './tools/check/check';
 export type { Orphan, OrphanReport } from './tools/check/orphans';
 export type { CheckReport, Problem, ProblemKind, Progress } from './tools/check/report';
-export { importRecords } from './tools/import/import';
+export { importRecords } from './import-records';
 export type { ImportOptions, ImportReport, Rejection } from './tools/import/import';
 export type {
   MigrateOptions,

@@ -1,8 +1,8 @@
-import type { Context } from './engine/context';
 import { SchemaError } from './common/errors';
+import type { Context } from './engine/context';
+import type { DirectSession } from './orm/session';
 import { buildUniqueIndexes, newUniqueProblems } from './tools/migrate/unique';
 import { guardUnbuiltIndexes } from './tools/migrate/unique-guard';
-import type { DirectSession } from './orm/session';
 
 /** Compares a store's classes with what is stored, stores their safe changes, and builds new unique indexes. */
 export async function openEntities(

@@ -1,18 +1,18 @@
-import { checkTables, type CheckOptions } from './tools/check/check';
-import { checkOptionKinds } from './tools/check/options';
-import type { CheckReport } from './tools/check/report';
+import { ANY, BOOLEAN, checkOptions, type Rules } from './common/options';
 import { Context, type ConnectionOptions } from './engine/context';
-import { migrateTables } from './tools/migrate/migrate';
-import type { MigrateOptions, MigrationReport } from './tools/migrate/types';
+import { runOutside } from './engine/transaction/ambient';
+import { openEntities } from './open-entities';
 import { Repository } from './orm/repository/repository';
 import { Sessions, type EntitiesOptions } from './orm/sessions';
+import { runTransaction } from './orm/transaction/run-transaction';
+import { Transaction } from './orm/transaction/transaction';
 import { buildEntities } from './schema/build/entities';
 import type { Class } from './schema/types';
 import { Structures } from './structures/structures';
-import { runOutside } from './engine/transaction/ambient';
-import { runTransaction } from './orm/transaction/run-transaction';
-import { Transaction } from './orm/transaction/transaction';
-import { openEntities } from './open-entities';
+import { checkTables, type CheckOptions } from './tools/check/check';
+import type { CheckReport } from './tools/check/report';
+import { migrateTables } from './tools/migrate/migrate';
+import type { MigrateOptions, MigrationReport } from './tools/migrate/types';
 
 export interface StoreOptions extends ConnectionOptions, EntitiesOptions {
   /**
@@ -22,16 +22,15 @@ export interface StoreOptions extends ConnectionOptions, EntitiesOptions {
   migrating?: boolean;
 }
 
-/** Those of the kind `'any'` are checked where they are used. */
-const OPTIONS = {
-  redis: 'any',
-  prefix: 'any',
-  entities: 'any',
-  policy: 'any',
-  validate: 'any',
-  traceIds: 'any',
-  migrating: 'boolean',
-} as const satisfies Record<keyof StoreOptions, string>;
+const OPTIONS: Rules<StoreOptions> = {
+  redis: ANY,
+  prefix: ANY,
+  entities: ANY,
+  policy: ANY,
+  validate: ANY,
+  traceIds: ANY,
+  migrating: BOOLEAN,
+};
 
 /** Entities and structures under one prefix, on one connection. */
 export class Store extends Structures {
@@ -46,7 +45,7 @@ export class Store extends Structures {
 
   /** Checks the classes, connects, and compares the classes with what is stored. */
   static async open(options: StoreOptions): Promise<Store> {
-    checkOptionKinds('Store.open', options, OPTIONS);
+    checkOptions(options, OPTIONS, { label: 'Store.open' });
     const models = buildEntities(options.entities ?? []);
     const context = await Context.open(options);
     try {
@@ -84,13 +83,13 @@ export class Store extends Structures {
   /** Compares every record with every index, while writers run. With `repair` it mends them. */
   check(options?: CheckOptions): Promise<CheckReport> {
     const tables = this.sessions.all.map(({ table }) => table);
-    return this.context.gate.run(() => checkTables(tables, options));
+    return this.context.inFlight.run(() => checkTables(tables, options));
   }
 
   /** Builds indexes and converts records until what is stored matches the classes. */
   migrate(options?: MigrateOptions): Promise<MigrationReport> {
     const sessions = this.sessions.all;
-    return this.context.gate.run(async () => {
+    return this.context.inFlight.run(async () => {
       const tables = sessions.map(({ table }) => table);
       const report = await migrateTables(tables, options);
       // An entity that waited for the migration has not yet looked for records that expire.

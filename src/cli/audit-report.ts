@@ -3,7 +3,7 @@ import type { AuditReport } from '../tools/audit/audit';
 import type { Pattern } from '../tools/audit/pattern-tree';
 import type { Breach, Finding } from '../tools/audit/rules';
 import type { ServerSummary } from '../tools/audit/servers';
-import { Columns, byteSize, clipped, counted, whole } from './text';
+import { byteSize, clipped, Columns, counted, whole } from './text';
 
 export interface View {
   readonly match: string;

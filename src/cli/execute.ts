@@ -1,5 +1,5 @@
-import { Context } from '../engine/context';
 import { KeywrightError, ValidationError } from '../common/errors';
+import { Context } from '../engine/context';
 import { Exit, exitCodeOf, type ExitCode } from './exit';
 import { inFlags } from './flag-names';
 import type { CommandModule, Invocation } from './invocation';

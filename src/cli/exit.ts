@@ -1,4 +1,9 @@
-import { ConnectionError, KeywrightError, SchemaError, UnknownOutcomeError } from '../common/errors';
+import {
+  ConnectionError,
+  KeywrightError,
+  SchemaError,
+  UnknownOutcomeError,
+} from '../common/errors';
 
 export const Exit = { ok: 0, found: 1, usage: 2, redis: 3, schema: 4, failed: 5 } as const;
 

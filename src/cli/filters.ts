@@ -1,8 +1,8 @@
 /** Turns the words of `find` into a query. A value is only ever a value of its field's type. */
 import { ValidationError } from '../common/errors';
-import { scalarOf } from '../tools/import/scalar-input';
-import { refuse } from '../schema/mapping/site';
 import type { Columns } from '../query/columns';
+import { refuse } from '../schema/mapping/site';
+import { scalarOf } from '../tools/import/scalar-input';
 
 export interface FindFlags {
   null?: string[];

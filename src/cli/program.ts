@@ -1,7 +1,7 @@
 /** The commands and their options. A command's code is loaded only when it runs. */
 import { Command, InvalidArgumentError, Option } from 'commander';
 import { CHOICES } from '../tools/import/choices';
-import { EXIT_HELP, Exit } from './exit';
+import { Exit, EXIT_HELP } from './exit';
 import type { CommandModule } from './invocation';
 import { printable, withoutLogins } from './text';
 

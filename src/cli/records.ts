@@ -36,7 +36,7 @@ export class RecordView {
   }
 
   /** One text for each of `names`. An unset field is `-`. */
-  cells(row: Row): string[] {
+  locations(row: Row): string[] {
     return this.fields.map(({ type }, at) => {
       const json = toJson(type, row[this.positions[at]]);
       if (json === undefined) return '-';

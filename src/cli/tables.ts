@@ -1,7 +1,7 @@
-import type { Context } from '../engine/context';
 import { SchemaError } from '../common/errors';
-import { openStoredTables } from '../tools/stored-tables';
+import type { Context } from '../engine/context';
 import type { Table } from '../records/table';
+import { openStoredTables } from '../tools/stored-tables';
 
 /** The tables of the named entities, or of all. Finding none is an error, never a clean result. */
 export async function storedTables(context: Context, names: readonly string[]): Promise<Table[]> {

@@ -62,12 +62,13 @@ export class Columns {
     const safe = rows.map((row) => row.map(printable));
     for (const row of safe) {
       row.forEach(
-        (cell, at) => (widths[at] = Math.max(widths[at] ?? 0, Math.min(widthOf(cell), MAX_COLUMN))),
+        (location, at) =>
+          (widths[at] = Math.max(widths[at] ?? 0, Math.min(widthOf(location), MAX_COLUMN))),
       );
     }
-    const padded = (cell: string, at: number) => {
-      const gap = ' '.repeat(Math.max(widths[at] - widthOf(cell), 0));
-      return this.rightAligned.includes(at) ? gap + cell : cell + gap;
+    const padded = (location: string, at: number) => {
+      const gap = ' '.repeat(Math.max(widths[at] - widthOf(location), 0));
+      return this.rightAligned.includes(at) ? gap + location : location + gap;
     };
     return safe.map((row) => row.map(padded).join('  ').trimEnd());
   }

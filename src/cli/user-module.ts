@@ -1,13 +1,13 @@
 import { accessSync } from 'node:fs';
 import { pathToFileURL } from 'node:url';
-import type { Context } from '../engine/context';
 import { SchemaError, ValidationError } from '../common/errors';
-import type { Transform } from '../tools/migrate/types';
-import { guardUnbuiltIndexes } from '../tools/migrate/unique-guard';
+import type { Context } from '../engine/context';
+import { Table } from '../records/table';
 import { buildEntities, type EntityModel } from '../schema/build/entities';
 import { ownNotes } from '../schema/decorators/registry';
 import type { Class } from '../schema/types';
-import { Table } from '../records/table';
+import type { Transform } from '../tools/migrate/types';
+import { guardUnbuiltIndexes } from '../tools/migrate/unique-guard';
 
 /** What a user's compiled module exports. */
 export interface UserModule {
@@ -63,7 +63,6 @@ export function tablesOf(
     .map((model) => {
       const table = new Table(context, model.schema, model);
       guardUnbuiltIndexes(table);
-      context.finishers.add(() => table.layout && table.settle());
       return table;
     });
 }

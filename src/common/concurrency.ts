@@ -1,8 +1,8 @@
 /** How many items of a bulk call are in flight. */
-const WINDOW = 256;
+const CONCURRENCY = 256;
 
 /** Runs a task for each item, a bounded number at a time, and tells how each one ended. */
-export async function windowed<Item, Result>(
+export async function settleBounded<Item, Result>(
   items: readonly Item[],
   task: (item: Item) => Promise<Result>,
 ): Promise<PromiseSettledResult<Result>[]> {
@@ -18,16 +18,16 @@ export async function windowed<Item, Result>(
       }
     }
   };
-  await Promise.all(Array.from({ length: Math.min(items.length, WINDOW) }, work));
+  await Promise.all(Array.from({ length: Math.min(items.length, CONCURRENCY) }, work));
   return outcomes;
 }
 
-/** As `windowed`, but gives the results; or, once every task has ended, throws the first error. */
-export async function allOf<Item, Result>(
+/** As `settleBounded`, but gives the results; or, once every task has ended, throws the first error. */
+export async function mapBounded<Item, Result>(
   items: readonly Item[],
   task: (item: Item) => Promise<Result>,
 ): Promise<Result[]> {
-  return (await windowed(items, task)).map((outcome) => {
+  return (await settleBounded(items, task)).map((outcome) => {
     if (outcome.status === 'rejected') throw outcome.reason;
     return outcome.value;
   });

@@ -1,18 +1,31 @@
 import { ConnectionError, UnknownOutcomeError } from './errors';
-import { replyCode } from '../redis/driver';
 import { monotonicNow } from './timers';
 
-/** Whether an operation failed for want of Redis, and not by a verdict on it. */
-export function isUndelivered(error: unknown): error is ConnectionError | UnknownOutcomeError {
+/** Errors by which a full Redis refused a write. Redis did answer, so they say nothing of the next. */
+const outOfMemory = new WeakSet<object>();
+
+export function markOutOfMemory(error: ConnectionError): ConnectionError {
+  outOfMemory.add(error);
+  return error;
+}
+
+export function isOutOfMemory(error: unknown): boolean {
+  return outOfMemory.has(error as object);
+}
+
+/** Whether an operation failed because Redis did not take it, and not because of what it asked. */
+export function isConnectionFailure(
+  error: unknown,
+): error is ConnectionError | UnknownOutcomeError {
   return error instanceof ConnectionError || error instanceof UnknownOutcomeError;
 }
 
 /**
- * The error for a write that has waited in line since `since`, if the one ahead of it found Redis
- * out of reach and its own time is up. Otherwise each in the line would wait out a whole timeout.
+ * The error for a write that has been queued since `since`, if the one ahead of it could not reach
+ * Redis and its own time is up. Otherwise each queued write would wait out a whole timeout in turn.
  */
-export function overdue(ahead: unknown, since: number, timeout: number): Error | undefined {
-  if (!isUndelivered(ahead) || replyCode(ahead.cause) === 'OOM') return undefined;
+export function queueTimeout(ahead: unknown, since: number, timeout: number): Error | undefined {
+  if (!isConnectionFailure(ahead) || isOutOfMemory(ahead)) return undefined;
   if (monotonicNow() - since < timeout) return undefined;
   return new ConnectionError(
     'Redis did not take a write, and nothing was written: it failed on an earlier one, and policy.timeout has passed.',

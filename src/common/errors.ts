@@ -1,4 +1,4 @@
-import type { Id } from '../schema/types';
+import type { Id } from './id';
 
 /**
  * The base of every error that Keywright throws. A message names the entity, the field and the

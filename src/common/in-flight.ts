@@ -1,19 +1,19 @@
-/** Counts the operations in progress, so that they can finish before their owner ends. */
-export class Gate {
-  private running = 0;
+/** Counts the operations in flight, so that they can finish before their owner closes. */
+export class InFlight {
+  protected count = 0;
   private closed = false;
-  private drained: (() => void) | undefined;
+  private onDrained: (() => void) | undefined;
 
-  constructor(private readonly refusal: () => Error) {}
+  constructor(private readonly closedError: () => Error) {}
 
   /** Starts an operation. Call `leave` when it ends, however it ends. */
   enter(): void {
-    if (this.closed) throw this.refusal();
-    this.running++;
+    if (this.closed) throw this.closedError();
+    this.count++;
   }
 
   leave(): void {
-    if (--this.running === 0) this.drained?.();
+    if (--this.count === 0) this.onDrained?.();
   }
 
   async run<T>(operation: () => Promise<T>): Promise<T> {
@@ -29,8 +29,8 @@ export class Gate {
   close(): Promise<void> {
     this.closed = true;
     return new Promise((resolve) => {
-      if (this.running === 0) resolve();
-      else this.drained = resolve;
+      if (this.count === 0) resolve();
+      else this.onDrained = resolve;
     });
   }
 }

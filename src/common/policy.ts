@@ -1,4 +1,4 @@
-import { ValidationError } from './errors';
+import { BOOLEAN, checkOptions, oneOf, wholeNumber, type Rules } from './options';
 
 /** Limits and safety settings of a store. */
 export interface Policy {
@@ -58,39 +58,37 @@ const DEFAULTS: Policy = {
   pageSize: undefined,
 };
 
-function expectation(name: string, value: unknown): string | undefined {
-  const whole = (min: number, max: number) =>
-    Number.isInteger(value) && (value as number) >= min && (value as number) <= max
-      ? undefined
-      : `a whole number from ${min} to ${max}`;
-  switch (name) {
-    case 'strict':
-      return typeof value === 'boolean' ? undefined : 'true or false';
-    case 'eviction':
-      return value === 'refuse' || value === 'accept' || value === 'never'
-        ? undefined
-        : "'refuse', 'accept' or 'never'";
-    case 'pageSize':
-      return whole(4, 3500);
-    default:
-      return whole(name === 'replicas' ? 0 : 1, 2 ** 30);
-  }
-}
+const COUNT = wholeNumber(1, 2 ** 30);
+
+const RULES: Rules<Policy> = {
+  strict: BOOLEAN,
+  maxRecordBytes: COUNT,
+  maxKeyBytes: COUNT,
+  maxIndexEntries: COUNT,
+  maxDepth: COUNT,
+  maxTransactionRecords: COUNT,
+  maxTransactionIndexEntries: COUNT,
+  maxTransactionBytes: COUNT,
+  maxAttempts: COUNT,
+  timeout: COUNT,
+  connectTimeout: COUNT,
+  replicas: wholeNumber(0, 2 ** 30),
+  eviction: oneOf('refuse', 'accept', 'never'),
+  pageSize: wholeNumber(4, 3500),
+};
 
 /** Checks a user's settings and fills in the defaults. */
 export function resolvePolicy(options: PolicyOptions = {}): Policy {
-  const given: unknown = options === 'strict' ? { strict: true } : options;
-  if (typeof given !== 'object' || given === null) {
-    throw new ValidationError("policy must be 'strict' or an object of settings.");
-  }
+  const given = checkOptions(options === 'strict' ? { strict: true } : options, RULES, {
+    label: 'policy',
+  });
   const settings = Object.entries(given).filter(([, value]) => value !== undefined);
-  for (const [name, value] of settings) {
-    if (!Object.hasOwn(DEFAULTS, name)) {
-      const known = Object.keys(DEFAULTS).join(', ');
-      throw new ValidationError(`policy.${name} is not a setting; use one of ${known}.`);
-    }
-    const expected = expectation(name, value);
-    if (expected) throw new ValidationError(`policy.${name} must be ${expected}.`, { value });
-  }
   return Object.freeze({ ...DEFAULTS, ...Object.fromEntries(settings) });
+}
+
+/** The most bytes that a record or a structure's value may have, and how a user gets round that. */
+export function valueLimit({ strict, maxRecordBytes }: Policy): { bytes: number; fix: string } {
+  return strict && STRICT_VALUE_BYTES < maxRecordBytes
+    ? { bytes: STRICT_VALUE_BYTES, fix: 'shrink it, as the strict policy allows no more' }
+    : { bytes: maxRecordBytes, fix: 'shrink it, or raise policy.maxRecordBytes' };
 }

@@ -1,45 +1,33 @@
+import { queueTimeout } from './connection-failure';
+import { Fifo } from './fifo';
 import { Pending } from './pending';
 import { monotonicNow } from './timers';
-import { overdue } from './connection-failure';
 
-/** Enough to keep every lane full. */
-const IN_FLIGHT = 1024;
+/** Bounds how many writes run at once. While Redis is out of reach, those that wait time out too. */
+export class Semaphore {
+  /** Each holds the time at which it began to wait. */
+  private readonly waiting = new Fifo<Pending<number, void>>();
 
-/**
- * Bounds the writes to a partition that are planned and not yet answered. A split refuses every plan
- * that names the old page, so a burst that was planned all at once would be planned again at each.
- */
-export class Admission {
-  private inFlight = 0;
-  /** Each holds the time when it came. The next is the last of `leaving`. */
-  private arriving: Pending<number, void>[] = [];
-  private leaving: Pending<number, void>[] = [];
+  constructor(
+    private permits: number,
+    private readonly timeout: number,
+  ) {}
 
-  constructor(private readonly timeout: number) {}
-
-  /** Undefined if the write may start now. Once it may, call `leave` however it ends. */
-  enter(): Promise<void> | undefined {
-    if (this.inFlight < IN_FLIGHT) return void this.inFlight++;
+  /** Undefined if a permit was free. Once the caller has one, it must call `release`. */
+  acquire(): Promise<void> | undefined {
+    if (this.permits > 0) return void this.permits--;
     return new Promise((resolve, reject) => {
-      this.arriving.push(new Pending<number, void>(monotonicNow(), resolve, reject));
+      this.waiting.push(new Pending<number, void>(monotonicNow(), resolve, reject));
     });
   }
 
-  /** Passes a write's place on, given its error if it failed. */
-  leave(error: unknown): void {
-    for (let next; (next = this.next());) {
-      const refusal = overdue(error, next.item, this.timeout);
-      if (!refusal) return next.resolve();
-      next.reject(refusal);
+  /** Passes a permit on. `error` is why its holder failed, if it did. */
+  release(error: unknown): void {
+    for (let next; (next = this.waiting.shift());) {
+      const timeout = queueTimeout(error, next.item, this.timeout);
+      if (!timeout) return next.resolve();
+      next.reject(timeout);
     }
-    this.inFlight--;
-  }
-
-  private next(): Pending<number, void> | undefined {
-    if (this.leaving.length === 0 && this.arriving.length > 0) {
-      this.leaving = this.arriving.reverse();
-      this.arriving = [];
-    }
-    return this.leaving.pop();
+    this.permits++;
   }
 }

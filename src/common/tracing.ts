@@ -1,6 +1,7 @@
 /** What Keywright publishes through node:diagnostics_channel. */
 import { channel, tracingChannel } from 'node:diagnostics_channel';
 import { KeywrightError } from './errors';
+import type { InFlight } from './in-flight';
 
 /** The name of the tracing channel that spans each operation. */
 export const OPERATION_CHANNEL = 'keywright:operation';
@@ -41,8 +42,8 @@ export function isTraced(): boolean {
   );
 }
 
-/** Errors hold values in their properties, and a user's own may hold them in the message. */
-function standIn(error: unknown): Error {
+/** An error without its values: ours hold them in properties, and a user's may in the message. */
+function redacted(error: unknown): Error {
   const copy = new Error(error instanceof KeywrightError ? error.message : '');
   copy.name = (error as Partial<Error> | null | undefined)?.name ?? 'Error';
   return copy;
@@ -54,10 +55,31 @@ export async function trace<R>(message: OperationMessage, operation: () => Promi
   const shielded = () =>
     (outcome = operation()).then(
       () => undefined,
-      (error: unknown) => Promise.reject(standIn(error)),
+      (error: unknown) => Promise.reject(redacted(error)),
     );
   await Promise.allSettled([operations.tracePromise(shielded, message)]);
   return outcome;
+}
+
+/** An entity or a structure, as its operations are traced. */
+export interface Traced {
+  /** The `entity` of its messages. */
+  readonly label: string;
+  /** Whether its messages may show ids. */
+  readonly traceIds: boolean;
+}
+
+/** Runs a user's call so that closing waits for it, and in a span if anyone listens. */
+export function runOperation<R>(
+  { label, traceIds }: Traced,
+  inFlight: InFlight,
+  operation: string,
+  id: unknown,
+  body: () => Promise<R>,
+): Promise<R> {
+  if (!isTraced()) return inFlight.run(body);
+  const shown = traceIds && id !== undefined && { id };
+  return trace({ operation, entity: label, ...shown }, () => inFlight.run(body));
 }
 
 export function reportRetry(reason: RetryMessage['reason'], entity?: string): void {

@@ -1,11 +1,11 @@
-import { Committer } from './commit/committer';
 import { ConnectionError } from '../common/errors';
-import { Keyspace } from './keys/keyspace';
+import { InFlight } from '../common/in-flight';
 import { resolvePolicy, type Policy, type PolicyOptions } from '../common/policy';
 import { connect, type RedisTarget } from '../redis/connect';
+import { Connection } from '../redis/connection';
 import { Eviction } from '../redis/eviction';
-import { Gate } from '../common/in-flight';
-import { Link } from '../redis/connection';
+import { Committer } from './commit/committer';
+import { Keyspace } from './keys/keyspace';
 
 /** Where a store's keys are, and the rules that it keeps. */
 export interface ConnectionOptions {
@@ -17,30 +17,30 @@ export interface ConnectionOptions {
 
 /** What all the entities and structures of one store share. */
 export class Context {
-  readonly gate = new Gate(() => new ConnectionError('The store is closed; open another.'));
+  readonly inFlight = new InFlight(() => new ConnectionError('The store is closed; open another.'));
   readonly committer: Committer;
   readonly eviction: Eviction;
   /** Each is called as closing starts, to end waits that would keep an operation open. */
-  readonly interrupters = new Set<() => void>();
+  readonly beforeClose = new Set<() => void>();
   /** Each is awaited once the operations have ended, to finish work in the background. */
-  readonly finishers = new Set<() => Promise<void> | void>();
+  readonly afterDrain = new Set<() => Promise<void> | void>();
   private closing: Promise<void> | undefined;
 
   private constructor(
-    readonly link: Link,
+    readonly connection: Connection,
     readonly keyspace: Keyspace,
     readonly policy: Policy,
   ) {
-    this.committer = new Committer(link, policy);
-    this.eviction = new Eviction(link, policy);
+    this.committer = new Committer(connection, policy);
+    this.eviction = new Eviction(connection, policy);
   }
 
   static async open(options: ConnectionOptions): Promise<Context> {
     const policy = resolvePolicy(options.policy);
     const keyspace = new Keyspace(options.prefix);
     const driver = await connect(options.redis, policy.connectTimeout);
-    const context = new Context(new Link(driver, policy.timeout), keyspace, policy);
-    await context.committer.askTime();
+    const context = new Context(new Connection(driver, policy.timeout), keyspace, policy);
+    await context.committer.syncDefaultClock();
     return context;
   }
 
@@ -49,14 +49,14 @@ export class Context {
   }
 
   private async shutDown(): Promise<void> {
-    const drained = this.gate.close();
-    for (const interrupt of this.interrupters) interrupt();
+    const drained = this.inFlight.close();
+    for (const interrupt of this.beforeClose) interrupt();
     await drained;
     try {
-      await Promise.all(Array.from(this.finishers, async (finish) => finish()));
+      await Promise.all(Array.from(this.afterDrain, async (finish) => finish()));
       await this.committer.close();
     } finally {
-      this.link.close();
+      this.connection.close();
     }
   }
 }

@@ -5,7 +5,7 @@ export class StaleSchema extends Error {}
 
 /** A record is no longer as it was read. */
 export class StaleRecord extends Error {
-  /** The name of the record's cell, where that is known. */
+  /** The name of the record's location, where that is known. */
   constructor(readonly record = '') {
     super();
   }

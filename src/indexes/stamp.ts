@@ -1,4 +1,4 @@
-import { TOKEN_LENGTH, nextToken } from '../engine/keys/token';
+import { nextToken, TOKEN_LENGTH } from '../engine/keys/token';
 
 /**
  * A record's stamp is a new revision and, if it expires, the time under which the deadline index

@@ -1,6 +1,6 @@
 import { Inject, Injectable } from '@nestjs/common';
 import { ModuleRef } from '@nestjs/core';
-import { Link } from '../redis/connection';
+import { Connection } from '../redis/connection';
 import type { Store } from '../store';
 import { getStoreToken } from './tokens';
 
@@ -16,12 +16,12 @@ type Health = { status: 'up' } | { status: 'down'; message: string };
 
 const down = (message: string): Health => ({ status: 'down', message });
 
-async function probe(link: Link): Promise<Health> {
-  if (link.driver.cluster) {
-    const info = String(await link.call('cluster', ['info']));
+async function probe(connection: Connection): Promise<Health> {
+  if (connection.driver.cluster) {
+    const info = String(await connection.call('cluster', ['info']));
     if (!info.includes('cluster_slots_ok:16384')) return down('Some Cluster slots are not served.');
   } else {
-    await link.call('ping', []);
+    await connection.call('ping', []);
   }
   return { status: 'up' };
 }
@@ -37,7 +37,7 @@ export class KeywrightHealthIndicator {
     { store, timeout = 1000 }: PingCheckOptions = {},
   ): Promise<Record<Key, Health>> {
     const { context } = this.moduleRef.get<Store>(getStoreToken(store), { strict: false });
-    const health = await probe(new Link(context.link.driver, timeout)).catch(() =>
+    const health = await probe(new Connection(context.connection.driver, timeout)).catch(() =>
       down(`Redis did not answer within ${timeout} ms.`),
     );
     return { [key]: health } as Record<Key, Health>;

@@ -1,8 +1,8 @@
 import { Logger } from '@nestjs/common';
 import { ConnectionError, UnknownOutcomeError, ValidationError } from '../common/errors';
+import { sleep } from '../common/timers';
 import type { Class } from '../schema/types';
 import { Store } from '../store';
-import { sleep } from '../common/timers';
 import type { KeywrightModuleOptions } from './options';
 
 const logger = new Logger('KeywrightModule');

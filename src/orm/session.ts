@@ -1,19 +1,18 @@
-import type { Stored } from '../schema/codec/types';
-import type { Lifecycle } from './hooks/lifecycle';
-import { Finder, type Found } from '../query/finder';
-import { NO_ARGS, ReadKind } from '../engine/read/reader';
-import type { Gate } from '../common/in-flight';
-import type { Includable } from './relations/relations';
-import type { Rules } from './relations/rules';
-import type { Table } from '../records/table';
+import type { InFlight } from '../common/in-flight';
 import { ambientBuffer } from '../engine/transaction/ambient';
 import type { TransactionBuffer } from '../engine/transaction/buffer';
+import { Finder, type Found } from '../query/finder';
+import type { Sweeper } from '../records/expiry/sweeper';
+import { IdGenerator } from '../records/ids/id-generator';
+import type { Table } from '../records/table';
+import type { Stored } from '../schema/codec/types';
+import type { Lifecycle } from './hooks/lifecycle';
+import type { Includable } from './relations/relations';
+import type { DeleteRules } from './relations/rules';
 import { runOutermost } from './transaction/run-transaction';
 import { TransactionSession } from './transaction/transaction-session';
-import { IdGenerator } from '../records/ids/id-generator';
 import type { Mutation, Written } from './write/mutation';
 import { BecameParent, RecordWriter } from './write/record-writer';
-import { Sweeper } from '../records/expiry/sweeper';
 
 /** Gives a repository the session for each call. */
 export interface SessionSource {
@@ -23,7 +22,7 @@ export interface SessionSource {
 /** How a repository reaches its records: directly, or through a transaction. */
 export interface Session {
   readonly table: Table;
-  readonly gate: Gate;
+  readonly inFlight: InFlight;
   readonly ids: IdGenerator;
   readonly finder: Finder;
   readonly sweeper: Sweeper;
@@ -55,21 +54,21 @@ export interface Session {
 
 /** What the sessions of one store share. */
 export interface Peers {
-  readonly rules: Rules;
+  readonly rules: DeleteRules;
   readonly traceIds: boolean;
   sessionOf(table: Table): DirectSession;
 }
 
 /** The session in which each write commits by itself. */
 export class DirectSession implements Session, SessionSource {
-  readonly gate: Gate;
+  readonly inFlight: InFlight;
   readonly ids: IdGenerator;
   readonly finder: Finder;
   readonly sweeper: Sweeper;
   readonly holdsWrites = false;
   readonly checksEveryRead = false;
   readonly direct = this;
-  readonly rules: Rules;
+  readonly rules: DeleteRules;
   readonly traceIds: boolean;
   private readonly writer: RecordWriter;
 
@@ -80,15 +79,11 @@ export class DirectSession implements Session, SessionSource {
     readonly includable: ReadonlyMap<string, Includable> = new Map(),
   ) {
     ({ rules: this.rules, traceIds: this.traceIds } = peers);
-    this.gate = table.context.gate;
+    this.inFlight = table.context.inFlight;
     this.ids = new IdGenerator(table);
-    this.sweeper = new Sweeper(table);
+    this.sweeper = table.sweeper;
     this.finder = new Finder(table, this.sweeper);
-    this.writer = new RecordWriter(table, this.sweeper, this.rules, lifecycle !== undefined);
-    table.context.finishers.add(async () => {
-      await this.sweeper.stop();
-      await table.settle();
-    });
+    this.writer = new RecordWriter(table, this.rules, lifecycle !== undefined);
   }
 
   current(): Session {
@@ -109,7 +104,9 @@ export class DirectSession implements Session, SessionSource {
 
   load(ids: readonly string[], select?: readonly number[]): Promise<Found> {
     return this.table.attempt((layout) =>
-      layout.load(ids, select).then((records: (Stored | null)[]) => ({ layout, records, select })),
+      layout.records
+        .load(ids, select)
+        .then((records: (Stored | null)[]) => ({ layout, records, select })),
     );
   }
 
@@ -118,14 +115,7 @@ export class DirectSession implements Session, SessionSource {
   }
 
   lifetime(id: string): Promise<number | null | undefined> {
-    return this.table.attempt(async (layout) => {
-      const { keys, reader } = layout.shardOf(id);
-      const { key, field } = keys.record(id);
-      const [name, args] = field === undefined ? ['PTTL', NO_ARGS] : ['HEXISTS', [field]];
-      const [reply] = await reader.text([{ name, keys: [key], args, kind: ReadKind.plain }]);
-      if (field !== undefined) return reply ? null : undefined;
-      return reply === -2 ? undefined : reply === -1 ? null : (reply as number);
-    });
+    return this.table.attempt(({ records }) => records.remainingTtl(id));
   }
 
   mutate(id: string, mutation: Mutation): Promise<Written> {

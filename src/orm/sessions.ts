@@ -1,13 +1,13 @@
-import type { Context } from '../engine/context';
 import { SchemaError, ValidationError } from '../common/errors';
-import { Lifecycle } from './hooks/lifecycle';
-import { RelatedTables } from './relations/related-tables';
-import { linkRelations } from './relations/relations';
-import { Rules } from './relations/rules';
+import type { Context } from '../engine/context';
+import { Table } from '../records/table';
 import type { EntityModel } from '../schema/model';
 import type { Class } from '../schema/types';
 import { isValidator, VALIDATOR, type Validator } from '../schema/validator';
-import { Table } from '../records/table';
+import { Lifecycle } from './hooks/lifecycle';
+import { RelatedTables } from './relations/related-tables';
+import { linkRelations } from './relations/relations';
+import { DeleteRules } from './relations/rules';
 import { DirectSession, type Peers } from './session';
 
 /** The options of a store that concern its entities. */
@@ -23,7 +23,7 @@ export interface EntitiesOptions {
 /** The entities of one store. */
 export class Sessions implements Peers {
   readonly all: readonly DirectSession[];
-  readonly rules: Rules;
+  readonly rules: DeleteRules;
   readonly traceIds: boolean;
   private readonly byTable = new Map<Table, DirectSession>();
 
@@ -40,7 +40,7 @@ export class Sessions implements Peers {
     this.traceIds = traceIds;
     const tables = models.map((model) => new Table(context, model.schema, model));
     const includables = linkRelations(tables);
-    this.rules = new Rules(new RelatedTables(context, tables));
+    this.rules = new DeleteRules(new RelatedTables(context, tables));
     this.all = tables.map(
       (table) =>
         new DirectSession(

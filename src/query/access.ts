@@ -12,16 +12,21 @@ export const LARGE = 100_000;
 
 /** How many members a scan has. It may stop once it has passed `enough`. */
 export async function sizeOf(layout: Layout, scan: Scan, enough?: number): Promise<number> {
-  const { shards } = layout;
-  if (shards.length === 1) return shards[0].index(scan.index.name).count(scan.ranges, enough);
-  const sizes = shards.map((shard) => shard.index(scan.index.name).count(scan.ranges, enough));
+  const { partitions } = layout;
+  if (partitions.all.length === 1)
+    return partitions.all[0].tree(scan.index.name).count(scan.ranges, enough);
+  const sizes = partitions.all.map((partition) =>
+    partition.tree(scan.index.name).count(scan.ranges, enough),
+  );
   return (await Promise.all(sizes)).reduce((sum, size) => sum + size);
 }
 
 /** The first members of a scan, each partition's from one instant. Undefined if it is too wide. */
 export async function snapshotOf(layout: Layout, scan: Scan, limit: number) {
   const parts = await Promise.all(
-    layout.shards.map((shard) => shard.index(scan.index.name).snapshot(scan.ranges, limit)),
+    layout.partitions.all.map((partition) =>
+      partition.tree(scan.index.name).snapshot(scan.ranges, limit),
+    ),
   );
   if (parts.includes(undefined)) return undefined;
   return parts.length === 1 ? parts[0] : (parts as string[][]).flat().sort().slice(0, limit);

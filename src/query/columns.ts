@@ -1,12 +1,14 @@
+import { ValidationError } from '../common/errors';
+import { ID_INDEX } from '../indexes/kinds/id';
+import type { IndexKind } from '../indexes/kinds/index-kind';
+import { foldsField, lacksArray } from '../indexes/kinds/ordered';
+import { END, partOf } from '../indexes/member';
+import type { Layout } from '../records/layout';
 import type { Row } from '../schema/codec/types';
 import { elementType } from '../schema/codec/wire';
-import { ValidationError } from '../common/errors';
-import { ID_INDEX, foldsField, lacksArray, type IndexCodec } from '../indexes/kinds/ordered';
-import { END, partOf } from '../indexes/member';
 import { nestedFields, resolvePath, valueAt, valuesAt, type FieldPath } from '../schema/paths';
 import type { EntitySchema } from '../schema/types';
-import type { Layout } from '../records/layout';
-import { JSON_HINT, combinatorHint } from './hints';
+import { combinatorHint, JSON_HINT } from './hints';
 import { NULL_KEY } from './spans';
 
 /** A field as a query or an index compares it. */
@@ -22,7 +24,7 @@ export interface QueryIndex {
   readonly columns: readonly Column[];
   readonly ordered: boolean;
   /** Set if it is unique. */
-  readonly unique?: IndexCodec;
+  readonly unique?: IndexKind;
 }
 
 function isText({ type }: FieldPath): boolean {
@@ -56,7 +58,7 @@ export class Columns {
     };
     this.idIndex = { name: ID_INDEX, columns: [this.id], ordered: true };
     const inState = (state: string) =>
-      indexes.filter((index) => index.schema.state === state).map((index) => this.describe(index));
+      indexes.filter((index) => index.state === state).map((index) => this.describe(index));
     this.ready = inState('ready');
     this.building = inState('building');
   }
@@ -115,8 +117,8 @@ export class Columns {
     return covering.length > 0 && covering.every((index) => foldsField(index, path.name));
   }
 
-  private describe(index: IndexCodec): QueryIndex {
-    const { name, ordered, unique } = index.schema;
+  private describe(index: IndexKind): QueryIndex {
+    const { name, ordered, unique } = index;
     const columns = index.paths.map((path, at) => ({
       path,
       folded: index.folded[at] && isText(path),

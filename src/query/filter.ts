@@ -1,14 +1,23 @@
 /** Checks a `where` and turns it into alternatives, each a list of conditions that must all hold. */
-import type { Row } from '../schema/codec/types';
 import { LimitError, ValidationError } from '../common/errors';
-import { END, NULL_PART, PAST_END, TOP, partOf } from '../indexes/member';
-import { toValue } from '../schema/mapping/values';
 import { MAX_ELEMENTS } from '../common/policy';
+import { isRecord } from '../common/values';
+import { END, NULL_PART, partOf, PAST_END, TOP } from '../indexes/member';
+import type { Row } from '../schema/codec/types';
+import { toValue } from '../schema/mapping/values';
 import { keyOf, type Column, type Columns } from './columns';
-import { JSON_HINT, findOperatorHint, operatorHint } from './hints';
+import { findOperatorHint, JSON_HINT, operatorHint } from './hints';
 import { foldedPrefixes } from './prefixes';
-import { NOT_NULL, complement, contains, distinct, intersect, point } from './spans';
-import type { Span, Spans } from './spans';
+import {
+  complement,
+  contains,
+  distinct,
+  intersect,
+  NOT_NULL,
+  point,
+  type Span,
+  type Spans,
+} from './spans';
 
 export interface Condition {
   readonly column: Column;
@@ -26,14 +35,6 @@ export type Branch = readonly Condition[];
 /** The most alternatives that a filter may come to. */
 const MAX_BRANCHES = 1000;
 const NULL_SPANS = [point(NULL_PART)];
-
-/** Whether a value is an object literal, or what JSON or a query string parser makes. */
-export function isRecord(value: unknown): value is Record<string, unknown> {
-  if (typeof value !== 'object' || value === null) return false;
-  return (
-    value.constructor === Object || Object.prototype.toString.call(value) === '[object Object]'
-  );
-}
 
 /** Reads the filter on one field. */
 class FieldParser {

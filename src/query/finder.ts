@@ -1,13 +1,13 @@
-import type { Stored } from '../schema/codec/types';
 import { ValidationError } from '../common/errors';
+import type { Sweeper } from '../records/expiry/sweeper';
 import type { Layout } from '../records/layout';
 import type { Table } from '../records/table';
-import type { Sweeper } from '../records/expiry/sweeper';
+import type { Stored } from '../schema/codec/types';
 import { sizeOf } from './access';
 import { Columns } from './columns';
 import { decodeCursor, encodeCursor } from './cursor';
 import { explain } from './explain';
-import { FILTER_OPTIONS, PAGE_OPTIONS, QUERY_OPTIONS, parseQuery, type ParsedQuery } from './parse';
+import { FILTER_OPTIONS, PAGE_OPTIONS, parseQuery, QUERY_OPTIONS, type ParsedQuery } from './parse';
 import { isCountable, planScan, planScans, type Scan } from './planner';
 import { Search, type Match, type Place } from './search';
 import type { Explanation } from './types';
@@ -108,7 +108,7 @@ export class Finder {
       const scan = countingScan(columns, parseQuery(columns, input, FILTER_OPTIONS));
       if (!scan) return undefined;
       const { sweeper } = this;
-      if (!layout.shards.some((shard) => shard.expiring)) {
+      if (!layout.partitions.all.some((partition) => partition.expiring)) {
         const [expiring, size] = await Promise.all([
           sweeper.anyExpiring(layout),
           sizeOf(layout, scan),

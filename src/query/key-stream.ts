@@ -1,5 +1,5 @@
-import { NULL_PART } from '../indexes/member';
-import type { OrderedIndex, Range } from '../indexes/btree/btree';
+import type { BTree, Range } from '../indexes/btree/btree';
+import { TreeCursor } from '../indexes/btree/cursor';
 import type { Layout } from '../records/layout';
 import type { Scan } from './planner';
 
@@ -8,38 +8,24 @@ export interface KeyStream {
   take(count: number): Promise<string[]>;
 }
 
-/** What is left of ranges, in scan order, after a member. */
-function rangesAfter(ranges: readonly Range[], member: string, reverse: boolean): Range[] {
-  const next = member + NULL_PART; // no member lies between the two
-  return ranges
-    .map(({ min, max }) =>
-      reverse ? { min, max: member < max ? member : max } : { min: next > min ? next : min, max },
-    )
-    .filter(({ min, max }) => min < max);
-}
-
 /** The members of some ranges, without the prefix that they share. */
-class IndexStream implements KeyStream {
-  private last: string | undefined;
-
-  constructor(
-    private readonly index: OrderedIndex,
-    private ranges: readonly Range[],
-    private readonly prefix: string,
-    private readonly reverse: boolean,
-    after: string | undefined,
-  ) {
-    this.last = after === undefined ? undefined : prefix + after;
-  }
-
-  async take(count: number): Promise<string[]> {
-    if (this.last !== undefined) this.ranges = rangesAfter(this.ranges, this.last, this.reverse);
-    const members = await this.index.read(this.ranges, this.reverse, count);
-    if (members.length < count) this.ranges = [];
-    this.last = members.at(-1);
-    const { length } = this.prefix;
-    return length === 0 ? members : members.map((member) => member.slice(length));
-  }
+function indexStream(
+  tree: BTree,
+  ranges: readonly Range[],
+  prefix: string,
+  reverse: boolean,
+  after: string | undefined,
+): KeyStream {
+  const cursor = new TreeCursor(
+    tree,
+    ranges,
+    reverse,
+    after === undefined ? undefined : prefix + after,
+  );
+  if (prefix === '') return cursor;
+  return {
+    take: async (count) => (await cursor.take(count)).map((member) => member.slice(prefix.length)),
+  };
 }
 
 /** Keys that are at hand, in order. */
@@ -111,9 +97,9 @@ export function scanStreams(
     if (groups.get(prefix)?.push(range) === undefined) groups.set(prefix, [range]);
   }
   const streams: KeyStream[] = [];
-  for (const shard of layout.shards) {
+  for (const partition of layout.partitions.all) {
     for (const [prefix, group] of groups) {
-      streams.push(new IndexStream(shard.index(index.name), group, prefix, reverse, after));
+      streams.push(indexStream(partition.tree(index.name), group, prefix, reverse, after));
     }
   }
   return streams;

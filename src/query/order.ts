@@ -1,10 +1,11 @@
-import type { Row } from '../schema/codec/types';
 import { ValidationError } from '../common/errors';
+import { isRecord } from '../common/values';
 import { END, partOf } from '../indexes/member';
+import type { Row } from '../schema/codec/types';
 import { valuesAt } from '../schema/paths';
 import { keyOf, type Column, type Columns } from './columns';
-import { isRecord, type Condition } from './filter';
-import { NULL_KEY, contains } from './spans';
+import type { Condition } from './filter';
+import { contains, NULL_KEY } from './spans';
 
 export interface OrderColumn extends Column {
   readonly descending: boolean;

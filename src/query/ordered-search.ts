@@ -1,6 +1,6 @@
+import { END, idOfMember, PAST_END, TOP } from '../indexes/member';
 import type { Row, Stored } from '../schema/codec/types';
-import { END, PAST_END, TOP, idOfMember } from '../indexes/member';
-import { MAX_SNAPSHOT, idsOf, sizeOf, snapshotOf } from './access';
+import { idsOf, MAX_SNAPSHOT, sizeOf, snapshotOf } from './access';
 import type { Columns } from './columns';
 import { matches, narrowed, satisfiable, type Branch } from './filter';
 import { listStream, merged, scanStreams, type KeyStream } from './key-stream';
@@ -61,7 +61,7 @@ export class OrderedSearch {
     for (let count = Math.min(wanted, STEP); hits.length < wanted;) {
       const some = await keys.take(count);
       const ids = some.map((key) => idOfMember(layout.idType, key));
-      const records = await layout.load(ids, positions);
+      const records = await layout.records.load(ids, positions);
       for (let i = 0; i < records.length && hits.length < wanted; i++) {
         const stored = records[i];
         // A record whose key is another has moved, or is met here by a later element of an array.
@@ -97,7 +97,7 @@ export class OrderedSearch {
     let found = new Map<unknown, Hit>();
     const best = () => [...found].sort(([, a], [, b]) => compare(a.key, b.key)).slice(0, keep);
     const consider = async (ids: string[]) => {
-      const records = await columns.layout.load(ids, positions);
+      const records = await columns.layout.records.load(ids, positions);
       records.forEach((stored, i) => {
         if (!stored || !accepts(stored.row)) return;
         const key = sortKey(order, stored.row);

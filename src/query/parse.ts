@@ -1,6 +1,7 @@
 import { ValidationError } from '../common/errors';
+import { isRecord } from '../common/values';
 import type { Columns } from './columns';
-import { isRecord, parseWhere, type Branch } from './filter';
+import { parseWhere, type Branch } from './filter';
 import { optionHint } from './hints';
 import { parseOrder, type Order } from './order';
 
@@ -22,7 +23,7 @@ export const PAGE_OPTIONS = [...QUERY_OPTIONS, 'cursor'];
 const EVERYTHING: readonly Branch[] = [[]];
 
 /** Checks that a method's options are an object with only these names. */
-export function checkOptions(
+export function checkOptionNames(
   entity: string,
   options: unknown,
   allowed: readonly string[],
@@ -77,7 +78,7 @@ function filterHint({ layout }: Columns, name: string): string | undefined {
 
 export function parseQuery(columns: Columns, query: unknown, allowed: string[]): ParsedQuery {
   const { entity } = columns;
-  const options = checkOptions(entity, query, allowed, (name) => filterHint(columns, name));
+  const options = checkOptionNames(entity, query, allowed, (name) => filterHint(columns, name));
   const { where, orderBy, limit, offset, select, scan = false } = options;
   if (typeof scan !== 'boolean') {
     throw new ValidationError(`scan in a query on ${entity} must be true or false.`, { entity });

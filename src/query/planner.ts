@@ -1,19 +1,20 @@
 /** Pure: the ways in which indexes can answer a branch, and give an order. */
 import { UnindexedQueryError } from '../common/errors';
-import { claimLevel, type IndexCodec } from '../indexes/kinds/ordered';
-import { END, partOf } from '../indexes/member';
 import { WHOLE, type Range } from '../indexes/btree/btree';
+import type { IndexKind } from '../indexes/kinds/index-kind';
+import { claimLevel } from '../indexes/kinds/unique';
+import { END, partOf } from '../indexes/member';
 import type { Column, Columns, QueryIndex } from './columns';
 import type { Branch, Condition } from './filter';
 import { isUniform, type Order } from './order';
-import { NULL_KEY, distinct, point, type Spans } from './spans';
+import { distinct, NULL_KEY, point, type Spans } from './spans';
 
 /** Records found directly: by their ids, or by values of a unique index. */
 export interface Lookup {
   readonly kind: 'lookup';
   readonly index: QueryIndex;
   readonly used: readonly Condition[];
-  readonly unique: IndexCodec | undefined;
+  readonly unique: IndexKind | undefined;
   /** Ids or unique values. */
   readonly values: readonly string[];
 }

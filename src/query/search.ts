@@ -1,15 +1,22 @@
-import type { Row, Stored } from '../schema/codec/types';
 import { ValidationError } from '../common/errors';
 import { idOfMember } from '../indexes/member';
-import { confirmEpoch } from '../records/restricted-partition';
-import { MAX_SNAPSHOT, idsOf, narrowest, snapshotOf } from './access';
+import type { Row, Stored } from '../schema/codec/types';
+import { idsOf, MAX_SNAPSHOT, narrowest, snapshotOf } from './access';
 import type { Columns } from './columns';
 import { matches, type Branch } from './filter';
 import { merged, scanStreams } from './key-stream';
 import { OrderedSearch, type Hit, type Scope } from './ordered-search';
 import type { ParsedQuery } from './parse';
-import { isServed, isSteady, naturalOrder, planLookup, planScan, unindexed } from './planner';
-import type { Access, Scan } from './planner';
+import {
+  isServed,
+  isSteady,
+  naturalOrder,
+  planLookup,
+  planScan,
+  unindexed,
+  type Access,
+  type Scan,
+} from './planner';
 
 /** A place in a query's result. Without an order, branches come in turn, each in its index's. */
 export interface Place {
@@ -47,7 +54,7 @@ export class Search {
     if (!open) return undefined;
     // The schema may have changed, as it does when the index has been built.
     const refusal = unindexed(columns, open, order);
-    return confirmEpoch(columns.layout.shards[0]).then(() => Promise.reject(refusal));
+    return columns.layout.partitions.confirmEpoch().then(() => Promise.reject(refusal));
   }
 
   /** The first `wanted` records, for a caller who will not go on from there. */
@@ -128,7 +135,7 @@ export class Search {
   private async accepted(ids: readonly string[]): Promise<Stored[]> {
     const { columns } = this;
     const [branch] = this.query.branches;
-    const records = await columns.layout.load(ids, this.positions);
+    const records = await columns.layout.records.load(ids, this.positions);
     return records.filter((one): one is Stored => !!one && matches(columns, branch, one.row));
   }
 

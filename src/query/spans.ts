@@ -1,6 +1,6 @@
 /** Sets of values as ranges of their keys. A value's key is its index part, closed by END. */
-import { END, NULL_PART, PAST_END, TOP } from '../indexes/member';
 import type { Range } from '../indexes/btree/btree';
+import { END, NULL_PART, PAST_END, TOP } from '../indexes/member';
 
 export interface Span extends Range {
   /** It holds one value, whose key is `min`. */

@@ -1,151 +1,78 @@
-import type { Stored } from '../schema/codec/types';
+import { ConflictError } from '../common/errors';
+import { awaitRetry } from '../common/retry';
 import type { Context } from '../engine/context';
-import { LimitError } from '../common/errors';
-import { IndexCodec } from '../indexes/kinds/ordered';
-import { partOf } from '../indexes/member';
-import { partitionOf } from '../engine/keys/entity-keys';
-import { createMapper } from '../schema/mapping/mapper';
-import type { Mapper } from '../schema/mapping/types';
-import { toId } from '../schema/mapping/values';
-import type { EntityModel } from '../schema/build/entities';
-import type { EntitySchema, FieldSchema, FieldType, Id } from '../schema/types';
-import type { Cataloged } from './catalog/catalog';
-import type { Claim } from './claims/claim';
-import { EpochLease } from './epoch-lease';
-import { recordFormat, type RecordFormat } from './formats/record-format';
-import { RestrictedShard } from './restricted-partition';
+import { StaleSchema } from '../engine/stale';
+import type { IndexKind } from '../indexes/kinds/index-kind';
+import type { EntityModel } from '../schema/model';
+import type { EntitySchema } from '../schema/types';
+import type { StoredEntry } from './catalog/catalog';
 import { isBehind } from './catalog/schema-version';
-import { Shard } from './partition';
+import { CompiledSchema } from './compiled-schema';
+import { Partitions } from './partitions';
+import { RecordSource } from './record-source';
 
-/** The most records in one request, and the most that one call has in flight. */
-const LOAD_CHUNK = 128;
-const LOAD_WINDOW = 1024;
-
-/** The table that a layout serves. The layouts of a migration's own work have none. */
+/** The table that a layout serves. The layouts that tools make for their own work have none. */
 export interface LayoutOwner {
   readonly declared: EntitySchema;
   readonly model?: EntityModel;
+  /** Called when a partition turns out to have records with deadlines. */
   onExpiring(): void;
   /** Refuses a value of an unbuilt unique index if a record other than `releaser` holds it. */
-  assertUnheld?(claim: Claim, releaser: string | undefined): Promise<void>;
+  assertUnheld?(index: IndexKind, value: string, layout: Layout, releaser?: string): Promise<void>;
+}
+
+/** Gives the layout to work under. A table takes up a newer one; a tool may keep to its own. */
+export interface LayoutSource {
+  readonly layout: Layout;
+  /** Takes up the stored schema, unless `stale` has been replaced already. */
+  refresh?(stale: Layout): Promise<void>;
+}
+
+/** Runs an operation, and again under a newer layout if the stored schema has changed meanwhile. */
+export async function underLayout<T>(
+  source: Required<LayoutSource>,
+  operation: (layout: Layout) => Promise<T>,
+): Promise<T> {
+  for (let attempt = 1; ; attempt++) {
+    const { layout } = source;
+    try {
+      return await operation(layout);
+    } catch (error) {
+      if (!(error instanceof StaleSchema)) throw error;
+      const unsettled = () =>
+        new ConflictError(`The stored schema of ${layout.schema.name} keeps changing.`);
+      await awaitRetry(attempt, layout.policy.maxAttempts, unsettled);
+      await source.refresh(layout);
+    }
+  }
 }
 
 /**
- * Everything that follows from one version of an entity's schema. A change of the stored schema
- * makes a new layout. Below the repository, an id is always its text.
+ * A compiled schema, placed in Redis under one epoch of the stored schema. It never changes: a new
+ * epoch makes a new layout, and reads and writes under the old one throw `StaleSchema`.
  */
-export class Layout {
-  readonly mapper: Mapper<object>;
-  readonly records: RecordFormat;
-  /** The indexes that writes keep. */
-  readonly indexes: readonly IndexCodec[];
-  readonly shards: readonly Shard[];
-  /** Where in a row the field of each role is, or -1. */
-  readonly at: Readonly<Record<NonNullable<FieldSchema['role']>, number>>;
-  readonly idType: FieldType;
+export class Layout extends CompiledSchema {
+  readonly partitions: Partitions;
+  readonly records: RecordSource;
   readonly epoch: number;
+  /** The names of the indexes that a repair is filling again. */
   readonly rebuilding: readonly string[];
   /** Whether the records have had a transform that the class does not expect, so it may not write. */
   readonly behind: boolean;
-  private readonly lease: EpochLease | undefined;
 
   constructor(
     readonly context: Context,
-    readonly schema: EntitySchema,
-    /** What Redis held when it was made. */
-    readonly entry: Cataloged,
+    schema: EntitySchema,
+    /** What Redis held when it was made. Its schema says where the keys are. */
+    readonly entry: StoredEntry,
     readonly owner?: LayoutOwner,
   ) {
-    const { policy } = context;
-    const onExpiring = () => owner?.onExpiring();
-    this.behind = owner !== undefined && isBehind(owner.declared, entry.version);
+    super(schema, context.policy, owner?.model);
     this.epoch = entry.epoch;
-    this.lease = schema.storage === 'hash' && !schema.buckets ? new EpochLease() : undefined;
     this.rebuilding = entry.rebuilding ?? [];
-    const at = (role: FieldSchema['role']) => schema.fields.findIndex((f) => f.role === role);
-    this.at = {
-      id: at('id'),
-      version: at('version'),
-      createdAt: at('createdAt'),
-      updatedAt: at('updatedAt'),
-    };
-    this.idType = schema.fields[this.at.id].type;
-    this.mapper = createMapper(schema, owner?.model, policy);
-    this.records = recordFormat(schema, policy);
-    this.indexes = schema.indexes
-      .filter((index) => index.state !== 'dropping')
-      .map((index) => new IndexCodec(schema, index, policy));
-    // The entry's schema says where the keys are.
-    const placed = { ...entry, schema: { ...entry.schema, pages: schema.pages } };
-    this.shards = Array.from({ length: schema.partitions }, (_, partition) =>
-      entry.rebuilding || entry.conversion
-        ? new RestrictedShard(context, placed, partition, onExpiring)
-        : new Shard(context, placed.schema, String(entry.epoch), partition, onExpiring),
-    );
-  }
-
-  /** The partition of an id, or of a unique value. */
-  shardOf(text: string): Shard {
-    return this.shards[partitionOf(text, this.shards.length)];
-  }
-
-  /** Checks an id from a user, and gives its text. */
-  idText(input: unknown): string {
-    const text = String(toId(this.schema, input));
-    const limit = this.context.policy.maxKeyBytes;
-    if (text.length * 3 > limit && Buffer.byteLength(text) > limit) {
-      throw new LimitError(
-        `An id of ${this.schema.name} is over ${limit} bytes; shorten it or raise policy.maxKeyBytes.`,
-      );
-    }
-    return text;
-  }
-
-  idValue(text: string): Id {
-    const { kind } = this.idType;
-    return kind === 'string' ? text : kind === 'bigint' ? BigInt(text) : Number(text);
-  }
-
-  /** How an id ends each of its index members. */
-  idPart(text: string): string {
-    return partOf(this.idType, this.idValue(text), false);
-  }
-
-  /** One record or null for each id. With `positions`, other top-level fields may be unset. */
-  load(ids: readonly string[], positions?: readonly number[]): Promise<(Stored | null)[]> {
-    if (ids.length === 1 || (ids.length <= LOAD_CHUNK && this.shards.length === 1)) {
-      return this.loadFrom(this.shardOf(ids[0] ?? ''), ids, positions);
-    }
-    return this.loadMany(ids, positions);
-  }
-
-  private loadFrom(shard: Shard, ids: readonly string[], positions?: readonly number[]) {
-    const cells = ids.map((id) => shard.keys.record(id));
-    const records = this.records.load(shard.reader, cells, positions);
-    return this.lease?.cover(shard, records) ?? records;
-  }
-
-  private async loadMany(ids: readonly string[], positions?: readonly number[]) {
-    const records = new Array<Stored | null>(ids.length);
-    const fill = async (shard: Shard, places: number[]) => {
-      const some = places.map((place) => ids[place]);
-      const loaded = await this.loadFrom(shard, some, positions);
-      places.forEach((place, i) => (records[place] = loaded[i]));
-    };
-    for (let start = 0; start < ids.length; start += LOAD_WINDOW) {
-      const requests: [Shard, number[]][] = [];
-      const open = new Map<Shard, number[]>();
-      for (let place = start; place < Math.min(ids.length, start + LOAD_WINDOW); place++) {
-        const shard = this.shardOf(ids[place]);
-        let places = open.get(shard);
-        if (!places || places.length === LOAD_CHUNK) {
-          open.set(shard, (places = []));
-          requests.push([shard, places]);
-        }
-        places.push(place);
-      }
-      await Promise.all(requests.map(([shard, places]) => fill(shard, places)));
-    }
-    return records;
+    this.behind = owner !== undefined && isBehind(owner.declared, entry.version);
+    const onExpiring = () => owner?.onExpiring();
+    this.partitions = new Partitions({ context, compiled: this, entry, onExpiring });
+    this.records = new RecordSource(this.partitions, this.format);
   }
 }

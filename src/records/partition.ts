@@ -1,81 +1,143 @@
+import { UnindexedQueryError } from '../common/errors';
+import { Semaphore } from '../common/semaphore';
+import { commitPlan, type CommitOptions } from '../engine/commit-plan';
+import { keyExists } from '../engine/commit/call';
 import type { Committer } from '../engine/commit/committer';
-import { readCell, type Guard } from '../engine/commit/plan';
+import { predicateGuard, type Guard } from '../engine/commit/guard';
+import { readAt, type Location } from '../engine/commit/location';
+import type { PlanContributor } from '../engine/commit/plan';
+import { millisecondsOf } from '../engine/commit/server-clock';
 import type { Context } from '../engine/context';
-import { OrderedIndex } from '../indexes/btree/btree';
-import { LISTPACK_ENTRIES, type IndexHome } from '../indexes/btree/page-maintainer';
 import { EntityKeys } from '../engine/keys/entity-keys';
-import { Reader } from '../engine/read/reader';
-import type { EntitySchema } from '../schema/types';
-import { Admission } from '../common/semaphore';
+import { NO_ARGS, plainRead, Reader, ReadKind } from '../engine/read/reader';
 import { StaleSchema, throwStaleSchema } from '../engine/stale';
-
-/** The ordered index of the records that expire, by deadline. */
-export const DEADLINE_INDEX = '_ttl';
+import { BTree } from '../indexes/btree/btree';
+import { LISTPACK_ENTRIES, type TreeHost } from '../indexes/btree/page-maintainer';
+import { WriteOnlyTree } from '../indexes/btree/write-only-tree';
+import { DEADLINE_INDEX } from '../indexes/kinds/deadline';
+import type { CatalogEntry } from './catalog/catalog';
+import { isPaused, pausedError } from './catalog/conversion';
+import type { CompiledSchema } from './compiled-schema';
 
 const FAST_PAGE_ENTRIES = 3500;
+/**
+ * The most writes to a partition that are planned and not yet answered. A split fails every plan that
+ * names the old page, so a burst that was planned all at once would be planned again at each split.
+ */
+const MAX_WRITES_IN_FLIGHT = 1024;
 
-/** One partition of an entity, under one version of its schema. */
-export class Shard implements IndexHome {
+/** What the partitions of one layout share. */
+export interface PartitionSettings {
+  readonly context: Context;
+  readonly compiled: CompiledSchema;
+  readonly entry: CatalogEntry;
+  readonly onExpiring: () => void;
+}
+
+/** The records of an entity that share a hashtag, with their indexes, under one epoch. */
+export class Partition implements TreeHost {
+  readonly context: Context;
   readonly keys: EntityKeys;
-  readonly slot: string;
+  readonly hashtag: string;
   readonly reader: Reader;
   readonly committer: Committer;
-  readonly admission: Admission;
   readonly pageSize: number;
   readonly compact: boolean;
-  /** Every plan starts with it, so that none made under an older schema can run. */
+  /** The options with which users' writes commit. */
+  readonly throttled: CommitOptions;
+  /** Every plan starts with it, so that none made under an older schema, or in a pause, can run. */
   readonly epochGuard: Guard;
-  /** It exists only while some record here has a deadline. */
+  /** The root of the deadline index, which exists only while some record here has a deadline. */
   readonly deadlinesKey: string;
-  /** Stands in for a guard on each new record's note, while nothing here expires. */
+  /** While nothing here expires, it takes the place of a guard on each new record's expiry note. */
   readonly nothingExpires: Guard;
   /** Whether records here are thought to have deadlines. Either answer is safe. */
   expiring = false;
   /** The fence as last read. Changing it stops every writer here that holds a reservation. */
   fence: string | null = null;
-  private readonly indexes = new Map<string, OrderedIndex>();
+  private readonly trees = new Map<string, BTree>();
 
   constructor(
-    private readonly context: Context,
-    schema: EntitySchema,
-    epoch: string,
-    readonly partition: number,
-    private readonly onExpiring: () => void,
+    private readonly settings: PartitionSettings,
+    readonly number: number,
   ) {
-    this.keys = new EntityKeys(context.keyspace, schema, partition);
-    this.slot = this.keys.slot;
+    const { context, compiled, entry } = settings;
+    const { policy } = context;
+    this.context = context;
+    this.keys = new EntityKeys(context.keyspace, entry.schema, number);
+    this.hashtag = this.keys.hashtag;
     this.committer = context.committer;
-    this.admission = new Admission(context.policy.timeout);
-    this.compact = schema.pages === 'compact';
-    this.pageSize =
-      context.policy.pageSize ?? (this.compact ? LISTPACK_ENTRIES : FAST_PAGE_ENTRIES);
-    const key = this.keys.epoch;
-    const test = { read: readCell({ key }), equals: epoch };
-    this.epochGuard = { kind: 'test', test, remedy: throwStaleSchema };
-    this.reader = new Reader(context.link, { key, value: epoch, changed: () => new StaleSchema() });
+    this.throttled = { semaphore: new Semaphore(MAX_WRITES_IN_FLIGHT, policy.timeout) };
+    this.compact = compiled.schema.pages === 'compact';
+    this.pageSize = policy.pageSize ?? (this.compact ? LISTPACK_ENTRIES : FAST_PAGE_ENTRIES);
+    const [key, value] = [this.keys.epoch, String(entry.epoch)];
+    this.reader = new Reader(context.connection, { key, value, changed: () => new StaleSchema() });
+    const read = readAt({ key });
+    this.epochGuard = isPaused(entry.conversion)
+      ? predicateGuard({ read, equals: 'paused' }, () =>
+          this.refuse(pausedError(entry.schema.name)),
+        )
+      : predicateGuard({ read, equals: value }, throwStaleSchema);
     this.deadlinesKey = this.keys.index(DEADLINE_INDEX);
-    this.nothingExpires = {
-      kind: 'test',
-      test: { read: { name: 'EXISTS', key: this.deadlinesKey }, min: 0, max: 0 },
-      remedy: () => this.markExpiring(),
-    };
+    this.nothingExpires = predicateGuard(keyExists(this.deadlinesKey, 0), () =>
+      this.markExpiring(),
+    );
   }
 
-  index(name: string): OrderedIndex {
-    let index = this.indexes.get(name);
-    if (!index) {
-      index = new OrderedIndex(this.keys.index(name), this, this.context.link.driver);
-      this.indexes.set(name, index);
-    }
-    return index;
+  /** Where a record is. */
+  locate(id: string): Location {
+    return this.settings.compiled.format.locateRecord(this.keys, id);
   }
 
-  markExpiring(): void {
+  /** The B+ tree that holds an index's members. */
+  tree(index: string): BTree {
+    let tree = this.trees.get(index);
+    if (!tree) this.trees.set(index, (tree = this.createTree(index)));
+    return tree;
+  }
+
+  /** Commits what tools and sweeps write here. They bound their own work, so they take no permit. */
+  commit(contribute: PlanContributor): Promise<readonly unknown[]> {
+    return commitPlan(this.context, this.hashtag, (plan) =>
+      contribute(plan.expectOnce(this.epochGuard)),
+    );
+  }
+
+  /** Throws `StaleSchema` unless the epoch in Redis is still this one's. */
+  confirmEpoch(): Promise<unknown> {
+    const read = plainRead({ name: 'EXISTS', key: this.keys.epoch });
+    return this.reader.sharedText('epoch', () => [read]);
+  }
+
+  /** Throws an error that follows from the stored schema, or `StaleSchema` if that has changed. */
+  async refuse(error: Error): Promise<never> {
+    await this.confirmEpoch();
+    throw error;
+  }
+
+  /** The time on its server, by a read. */
+  async readTime(): Promise<number> {
+    const read = { name: 'TIME', keys: [this.keys.epoch], args: NO_ARGS, kind: ReadKind.keyless };
+    return millisecondsOf((await this.reader.sharedText('time', () => [read]))[0]);
+  }
+
+  readonly markExpiring = (): void => {
     this.expiring = true;
-    this.onExpiring();
+    this.settings.onExpiring();
+  };
+
+  /** Finishes the page splits and removals that are due. */
+  async flush(): Promise<void> {
+    await Promise.all(Array.from(this.trees.values(), (tree) => tree.flush()));
   }
 
-  async settle(): Promise<void> {
-    await Promise.all(Array.from(this.indexes.values(), (index) => index.settle()));
+  private createTree(index: string): BTree {
+    const { schema, rebuilding } = this.settings.entry;
+    const [key, { driver }] = [this.keys.index(index), this.context.connection];
+    if (!rebuilding?.includes(index)) return new BTree(key, this, driver);
+    const message = `The index ${index} of ${schema.name} is being rebuilt; try again when check({ repair: true }) has finished, or run it again if it was stopped.`;
+    return new WriteOnlyTree(key, this, driver, () =>
+      this.refuse(new UnindexedQueryError(message)),
+    );
   }
 }

@@ -1,23 +1,23 @@
+import { SchemaError } from '../common/errors';
 import type { Context } from '../engine/context';
-import { ConflictError, SchemaError } from '../common/errors';
-import { ID_INDEX } from '../indexes/kinds/ordered';
-import { WHOLE } from '../indexes/btree/btree';
+import { StaleSchema } from '../engine/stale';
 import type { EntityModel } from '../schema/build/entities';
 import { reconcile, sameStored } from '../schema/reconcile';
 import type { EntitySchema } from '../schema/types';
-import { Catalog, type CatalogEntry, type Cataloged } from './catalog/catalog';
+import { Catalog, type CatalogEntry, type StoredEntry } from './catalog/catalog';
 import { isClosed, isPaused, pausedError } from './catalog/conversion';
 import { formatOf } from './catalog/format-version';
-import { Layout, type LayoutOwner } from './layout';
 import { aheadProblems, isBehind } from './catalog/schema-version';
-import { StaleSchema } from '../engine/stale';
+import { Sweeper } from './expiry/sweeper';
+import { readEdgeIds } from './ids/id-walk';
+import { Layout, underLayout, type LayoutOwner, type LayoutSource } from './layout';
 
 /** One entity of one store: its class, kept in step with the schema that Redis holds. */
-export class Table {
+export class Table implements LayoutOwner, LayoutSource {
   /** Set by `open`, and replaced whenever the stored schema changes. */
   layout!: Layout;
-  /** Called when records with deadlines are met. */
-  onExpiring: () => void = () => undefined;
+  readonly sweeper = new Sweeper(this);
+  /** Set by the tools that let a table write while one of its unique indexes is unbuilt. */
   assertUnheld: LayoutOwner['assertUnheld'];
   /** Whether the class has ever matched the stored schema. */
   matched = false;
@@ -36,6 +36,14 @@ export class Table {
     readonly model?: EntityModel,
   ) {
     this.catalog = new Catalog(context);
+    context.afterDrain.add(async () => {
+      await this.sweeper.stop();
+      await this.flush();
+    });
+  }
+
+  onExpiring(): void {
+    this.sweeper.schedule();
   }
 
   /** What makes the class unsafe for the stored data. It changes nothing. */
@@ -56,26 +64,22 @@ export class Table {
    * `SchemaError`, so does each operation until the cause has passed.
    */
   async open(): Promise<void> {
-    const entry = await this.adopt();
+    const entry = await this.reload();
     if (entry.rebuilding || entry.conversion || this.layout.behind) return;
     if (!entry.schema.indexes.some((index) => index.state === 'building')) return;
     // Every writer keeps the new indexes by now, so with no records they are complete.
-    const empty = await this.attempt(async (layout) => {
-      const firsts = layout.shards.map((shard) => shard.index(ID_INDEX).read([WHOLE], false, 1));
-      return (await Promise.all(firsts)).flat().length === 0;
-    });
-    if (!empty) return;
+    if ((await this.attempt((layout) => readEdgeIds(layout, false))).length > 0) return;
     const indexes = entry.schema.indexes.map((index) =>
       index.state === 'building' ? { ...index, state: 'ready' as const } : index,
     );
     await this.catalog.publish(entry, { ...entry, schema: { ...entry.schema, indexes } });
-    await this.adopt();
+    await this.reload();
   }
 
   /** Takes up the stored schema as it is. */
   async follow(): Promise<void> {
     this.stores = 'nothing';
-    await this.adopt();
+    await this.reload();
   }
 
   /** As `follow`, and no later change of the stored schema makes it unfit. */
@@ -87,7 +91,7 @@ export class Table {
   /** Stores a change to the entry that a layout was made from, and gives the layout that follows. */
   async amend({ entry }: Layout, change: Partial<CatalogEntry>): Promise<Layout> {
     const next = await this.catalog.publish(entry, { ...entry, ...change });
-    await this.adopt();
+    await this.reload();
     if (this.layout.epoch !== next?.epoch) throw new StaleSchema();
     return this.layout;
   }
@@ -95,33 +99,28 @@ export class Table {
   /** Takes up the stored schema, unless `stale` has been replaced already. */
   async refresh(stale: Layout): Promise<void> {
     if (this.layout !== stale) return;
-    await (this.refreshing ??= this.adopt()
+    await (this.refreshing ??= this.reload()
       .then(() => undefined)
       .finally(() => (this.refreshing = undefined)));
   }
 
   /** Runs an operation, and again if the stored schema changed under it. */
-  async attempt<T>(operation: (layout: Layout) => Promise<T>): Promise<T> {
-    for (let attempt = 1; ; attempt++) {
-      const { layout } = this;
-      try {
-        return await operation(layout);
-      } catch (error) {
-        if (!(error instanceof StaleSchema)) throw error;
-        if (attempt >= this.context.policy.maxAttempts) {
-          throw new ConflictError(`The stored schema of ${layout.schema.name} keeps changing.`);
-        }
-        await this.refresh(layout);
-      }
-    }
+  attempt<T>(operation: (layout: Layout) => Promise<T>): Promise<T> {
+    return underLayout(this, operation);
   }
 
-  /** Finishes the upkeep of the indexes. */
-  async settle(): Promise<void> {
-    await Promise.all(this.layout?.shards.map((shard) => shard.settle()) ?? []);
+  /** Takes up the stored schema, if that has changed. */
+  async catchUp(): Promise<void> {
+    await this.attempt(({ partitions }) => partitions.confirmEpoch());
   }
 
-  private async adopt(): Promise<Cataloged> {
+  /** Finishes the page splits and removals that are due. */
+  async flush(): Promise<void> {
+    await this.layout?.partitions.flush();
+  }
+
+  /** Reads the stored schema, stores what the class may add to it, and makes the layout. */
+  private async reload(): Promise<StoredEntry> {
     const { catalog } = this;
     const { name, schemaVersion } = this.declared;
     for (;;) {

@@ -1,6 +1,6 @@
 import { ConnectionError, CorruptRecordError, KeywrightError } from '../common/errors';
-import { clearInterval, monotonicNow, setInterval } from '../common/timers';
 import { backoff } from '../common/retry';
+import { clearInterval, monotonicNow, setInterval } from '../common/timers';
 import { replyCode, type Argument, type Driver } from './driver';
 import { fakeTicksHint } from './real-ticks';
 import type { Script } from './script';
@@ -15,7 +15,7 @@ const PASSING = new Set([
 const WATCH_MS = 100;
 
 /** Whether an error is a lost connection or a passing state of the server. */
-export function isPassing(error: unknown): boolean {
+export function isTransient(error: unknown): boolean {
   if (error instanceof KeywrightError) return false;
   const code = replyCode(error);
   return code === undefined || PASSING.has(code);
@@ -43,7 +43,7 @@ class Waiting {
 }
 
 /** A connection whose commands have deadlines, and whose reads are tried again. */
-export class Link {
+export class Connection {
   private readonly waiting = new Set<Waiting>();
   private watcher: NodeJS.Timeout | undefined;
   private closed = false;
@@ -113,9 +113,9 @@ export class Link {
   }
 
   /** One link for each primary, for commands that have no key. */
-  primaries(): Link[] {
+  primaries(): Connection[] {
     if (!this.driver.cluster) return [this];
-    return this.driver.primaries().map((driver) => new Link(driver, this.timeout));
+    return this.driver.primaries().map((driver) => new Connection(driver, this.timeout));
   }
 
   close(): void {
@@ -133,7 +133,7 @@ export class Link {
       } catch (cause) {
         if (cause instanceof KeywrightError) throw cause;
         if (replyCode(cause) === 'WRONGTYPE') throw wrongType(undefined, cause);
-        if (isPassing(cause) && (await this.recover(cause, attempt, deadline))) continue;
+        if (isTransient(cause) && (await this.recover(cause, attempt, deadline))) continue;
         throw new ConnectionError(`Redis did not answer a read: ${failureReason(cause)}.`, {
           cause,
         });

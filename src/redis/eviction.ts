@@ -1,8 +1,8 @@
 import { ConnectionError } from '../common/errors';
 import type { Policy } from '../common/policy';
+import { oncePerTick } from '../common/tick-batcher';
+import type { Connection } from './connection';
 import { replyCode } from './driver';
-import type { Link } from './connection';
-import { perTick } from '../common/tick-batcher';
 
 /** One section of a server's INFO. */
 interface Info {
@@ -10,8 +10,8 @@ interface Info {
 }
 
 /** One section of INFO from each primary; undefined where the user may not run INFO. */
-export function readInfo(link: Link, section: string): Promise<(Info | undefined)[]> {
-  const read = async (primary: Link) => {
+export function readInfo(connection: Connection, section: string): Promise<(Info | undefined)[]> {
+  const read = async (primary: Connection) => {
     try {
       const text = String(await primary.call('info', [section]));
       return { get: (name: string) => new RegExp(`^${name}:(.*)$`, 'm').exec(text)?.[1] };
@@ -21,7 +21,7 @@ export function readInfo(link: Link, section: string): Promise<(Info | undefined
       throw error;
     }
   };
-  return Promise.all(link.primaries().map(read));
+  return Promise.all(connection.primaries().map(read));
 }
 
 /** The eviction policy in force, or undefined if the server has no cap or never evicts. */
@@ -33,14 +33,14 @@ function activePolicy(memory: Info): string | undefined {
 /** What the server may evict. */
 export class Eviction {
   constructor(
-    private readonly link: Link,
+    private readonly connection: Connection,
     private readonly policy: Policy,
   ) {}
 
   /** Refuses a server that is seen to evict keys that have no deadline. */
   async assertSafe(): Promise<void> {
     if (this.policy.eviction === 'accept') return;
-    for (const memory of await readInfo(this.link, 'memory')) {
+    for (const memory of await readInfo(this.connection, 'memory')) {
       const policy = memory && activePolicy(memory);
       if (policy?.startsWith('allkeys')) {
         throw new ConnectionError(
@@ -51,11 +51,11 @@ export class Eviction {
   }
 
   /** Whether a record with a deadline may have gone before it. */
-  readonly possible = perTick(async () => {
+  readonly possible = oncePerTick(async () => {
     if (this.policy.eviction === 'never') return false;
     const [memory, stats] = await Promise.all([
-      readInfo(this.link, 'memory'),
-      readInfo(this.link, 'stats'),
+      readInfo(this.connection, 'memory'),
+      readInfo(this.connection, 'stats'),
     ]);
     return (
       memory.some((info) => !info || activePolicy(info) !== undefined) ||

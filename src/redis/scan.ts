@@ -1,4 +1,4 @@
-import type { Link } from './connection';
+import type { Connection } from './connection';
 
 /** Text as a SCAN pattern that matches only itself. */
 export function literalPattern(text: string): string {
@@ -6,10 +6,10 @@ export function literalPattern(text: string): string {
 }
 
 /** The keys that match a pattern, from every primary, a step at a time. A key may come twice. */
-export async function* scanKeys(link: Link, pattern: string): AsyncGenerator<string[]> {
-  const { keyPrefix } = link.driver;
+export async function* scanKeys(connection: Connection, pattern: string): AsyncGenerator<string[]> {
+  const { keyPrefix } = connection.driver;
   const match = literalPattern(keyPrefix) + pattern;
-  for (const primary of link.primaries()) {
+  for (const primary of connection.primaries()) {
     let cursor = '0';
     do {
       const reply = await primary.call('scan', [cursor, 'MATCH', match, 'COUNT', '1000']);

@@ -1,6 +1,6 @@
 /** Types that tell the compiler what decorators cannot. None of them exists at run time. */
+import type { Id } from '../common/id';
 import type { UNSET } from './mapping/patch';
-import type { Id } from './types';
 
 // A marker is a property that is never there. Its key is a string, because a declaration file
 // cannot name another package's symbol as a key, as it must for a spread of a marked value.

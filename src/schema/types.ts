@@ -1,8 +1,5 @@
 /** The schema as plain, JSON-serialisable data. Everything below the decorators works from it. */
 
-/** A primary key's value. */
-export type Id = string | number | bigint;
-
 /** A class that the mapper can instantiate with no arguments. */
 export type Class<T = object> = new (...args: never[]) => T;
 

@@ -1,8 +1,8 @@
 import { randomUUID } from 'node:crypto';
-import type { Test } from '../engine/commit/plan';
-import { wrongType } from '../redis/connection';
-import type { Id } from '../schema/types';
+import type { Id } from '../common/id';
 import { monotonicNow } from '../common/timers';
+import type { Predicate } from '../engine/commit/call';
+import { wrongType } from '../redis/connection';
 import type { Definition } from './core/definition';
 import type { Lease } from './core/lease';
 import { isNil } from './core/reads';
@@ -12,7 +12,7 @@ import { Write } from './core/write';
 const FIELD = '_loader';
 
 /** Passes if a key holds a value, and not a loader's lease. */
-export function isValue(key: string): Test {
+export function isValue(key: string): Predicate {
   return { read: { name: 'TYPE', key }, equals: 'string' };
 }
 
@@ -32,7 +32,7 @@ export class LoadLease implements Lease {
   /** The reading of `monotonicNow()` after which it is no longer renewed. */
   expires = 0;
   private readonly token = randomUUID();
-  private readonly owned: Test;
+  private readonly owned: Predicate;
 
   constructor(
     private readonly definition: Definition,

@@ -1,21 +1,15 @@
-import { NO_ARGS, ReadKind } from '../engine/read/reader';
-import type { WriteOptions } from '../records/expiry/ttl';
-import type { TypeSpec } from '../schema/decorators/fields';
-import type { Id } from '../schema/types';
+import type { Id } from '../common/id';
+import { checkArgument, FUNCTION } from '../common/options';
 import { monotonicNow, sleep } from '../common/timers';
+import { toMilliseconds, type WriteOptions } from '../common/ttl';
+import { NO_ARGS, ReadKind } from '../engine/read/reader';
 import { runOutside } from '../engine/transaction/ambient';
+import type { TypeSpec } from '../schema/decorators/fields';
 import { isValue, LoadLease, setArguments } from './cache-load';
-import { toMilliseconds, type Definition, type Kind } from './core/definition';
+import type { Definition, Kind } from './core/definition';
 import { Keyed } from './core/keyed';
 import { keepAlive } from './core/lease';
-import {
-  checked,
-  checkedList,
-  FUNCTION,
-  SECONDS,
-  VALUE_RULES,
-  type ValueOptions,
-} from './core/options';
+import { checkedList, SECONDS, VALUE_RULES, type ValueOptions } from './core/options';
 import { PAGE } from './core/reads';
 import { Values, type Raw } from './core/values';
 import { MAX_DELAY, storeClosing, Wait } from './core/wait';
@@ -109,7 +103,7 @@ export class Cache<T> extends Keyed<CacheOptions> {
     if (!own?.cleared) {
       return runOutside(definition.context, () => this.getOrShareLoad(id, load, options));
     }
-    const value = (await checked(definition.label, 'loader', load, FUNCTION)()) ?? null;
+    const value = (await checkArgument(definition.label, 'loader', load, FUNCTION)()) ?? null;
     return value === null ? null : this.decode(this.values.encode(value as T), key);
   }
 
@@ -118,7 +112,7 @@ export class Cache<T> extends Keyed<CacheOptions> {
     return definition.run('getOrLoad', id, async () => {
       const key = this.keyOf(id);
       const lifetime = definition.lifetimeOf(options);
-      checked(definition.label, 'loader', load, FUNCTION);
+      checkArgument(definition.label, 'loader', load, FUNCTION);
       const wait = new Wait(definition, {}, Infinity);
       const began = monotonicNow();
       try {

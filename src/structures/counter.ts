@@ -1,9 +1,10 @@
-import type { WriteOptions } from '../records/expiry/ttl';
-import type { Id } from '../schema/types';
-import { toMilliseconds, type Kind } from './core/definition';
+import type { Id } from '../common/id';
+import { checkArgument } from '../common/options';
+import { toMilliseconds, type WriteOptions } from '../common/ttl';
+import type { Kind } from './core/definition';
 import { IN_STRING, Increment, wholeOf } from './core/increment';
 import { Keyed } from './core/keyed';
-import { checked, SECONDS, STEP, STRUCTURE_RULES, type StructureOptions } from './core/options';
+import { SECONDS, STEP, STRUCTURE_RULES, type StructureOptions } from './core/options';
 import type { Ledger } from './transaction/ledger';
 
 export interface CounterOptions extends StructureOptions {
@@ -42,7 +43,7 @@ export class Counter extends Keyed<CounterOptions> {
   incrementing(id: Id, by: number, options?: WriteOptions): Increment {
     const { definition } = this;
     const write = this.write(id);
-    const step = checked(definition.label, 'step', by, STEP);
+    const step = checkArgument(definition.label, 'step', by, STEP);
     const lifetime = definition.lifetimeOf(options);
     const increment = new Increment(write, IN_STRING, step, '', lifetime);
     const { window } = definition.options;

@@ -1,7 +1,7 @@
-import type { Test } from '../engine/commit/plan';
 import { ConflictError } from '../common/errors';
-import type { Id } from '../schema/types';
+import type { Id } from '../common/id';
 import { monotonicNow } from '../common/timers';
+import type { Predicate } from '../engine/commit/call';
 import { ambientBuffer } from '../engine/transaction/ambient';
 import type { Definition } from './core/definition';
 import { Write } from './core/write';
@@ -30,7 +30,7 @@ export class HeldLock {
   /** @internal */
   readonly definition: Definition;
   /** @internal Passes while this owner holds the lock. */
-  readonly owned: Test;
+  readonly owned: Predicate;
   /** @internal */
   lifetime: number;
   /** @internal */
@@ -88,7 +88,7 @@ export class HeldLock {
     const buffer = ambientBuffer(this.definition.context);
     if (!buffer?.dirty) return this.unlock();
     if (this.released || !(await this.extend())) return false;
-    buffer.work.companion(KeptLocks).keep(this, buffer);
+    buffer.run.companion(KeptLocks).keep(this, buffer);
     return (this.released = true);
   }
 

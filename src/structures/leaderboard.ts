@@ -1,28 +1,22 @@
 import { types } from 'node:util';
 import { ConflictError, LimitError, ValidationError } from '../common/errors';
+import type { Id } from '../common/id';
+import { checkArgument, wholeNumber, type Rule } from '../common/options';
 import { MAX_ELEMENTS } from '../common/policy';
-import { checkOptions } from '../query/parse';
-import type { WriteOptions } from '../records/expiry/ttl';
+import type { WriteOptions } from '../common/ttl';
+import { checkOptionNames } from '../query/parse';
 import type { TypeSpec } from '../schema/decorators/fields';
-import type { Id } from '../schema/types';
 import { Collection, SORTED_SET } from './core/collection';
 import type { Definition, Kind } from './core/definition';
 import { IN_SORTED_SET, Increment } from './core/increment';
-import {
-  checked,
-  checkedList,
-  MEMBER_RULES,
-  wholeRule,
-  type MemberOptions,
-  type Rule,
-} from './core/options';
+import { checkedList, MEMBER_RULES, type MemberOptions } from './core/options';
 import { itemsOf } from './core/pages';
 import { isNil, PAGE } from './core/reads';
 import { Members } from './core/values';
 import type { Write } from './core/write';
-import type { Ledger } from './transaction/ledger';
 import { periodName, PERIODS, type Period } from './period';
 import { readRanks, readSums, readTopSums, type Scored } from './ranking';
+import type { Ledger } from './transaction/ledger';
 
 export interface LeaderboardOptions<Type extends TypeSpec = TypeSpec> extends MemberOptions<Type> {
   /** Starts a new board for each id in every such period of UTC. */
@@ -53,9 +47,9 @@ export const LEADERBOARD: Kind<LeaderboardOptions> = {
 
 /** The most boards in one sum: over a year of days. */
 const MAX_BOARDS = 400;
-const PERIOD_COUNT = wholeRule(1, MAX_BOARDS);
-const TOP_COUNT = wholeRule(0, MAX_ELEMENTS);
-const REACH = wholeRule(0, PAGE);
+const PERIOD_COUNT = wholeNumber(1, MAX_BOARDS);
+const TOP_COUNT = wholeNumber(0, MAX_ELEMENTS);
+const REACH = wholeNumber(0, PAGE);
 const SCORE: Rule = [
   (value) => typeof value === 'number' && Math.abs(value) <= Number.MAX_SAFE_INTEGER,
   'a number within the range of the safe integers',
@@ -88,7 +82,7 @@ export class Leaderboard<T> extends Collection<LeaderboardOptions> {
   /** The same leaderboard in the period that holds a date. */
   at(date: Date): Leaderboard<T> {
     this.period();
-    const time = checked(this.definition.label, 'date', date, DATE).getTime();
+    const time = checkArgument(this.definition.label, 'date', date, DATE).getTime();
     return new Leaderboard(this.definition, this.values, time);
   }
 
@@ -138,7 +132,7 @@ export class Leaderboard<T> extends Collection<LeaderboardOptions> {
     const { label, reads } = this.definition;
     return this.definition.run('top', id, async () => {
       const keys = this.keysOf(id, options);
-      checked(label, 'count', count, TOP_COUNT);
+      checkArgument(label, 'count', count, TOP_COUNT);
       const best = await (keys.length === 1
         ? readRanks(reads, keys[0], 0, count)
         : readTopSums(reads, keys, count));
@@ -159,7 +153,7 @@ export class Leaderboard<T> extends Collection<LeaderboardOptions> {
     const { label, reads, context } = this.definition;
     return this.definition.run('around', id, async () => {
       const [key, text] = [this.keyOf(id), this.values.encode(member)];
-      checked(label, 'reach', reach, REACH);
+      checkArgument(label, 'reach', reach, REACH);
       // The member may move between the two reads, so each new try reads further around it.
       for (let attempt = 0; attempt < context.policy.maxAttempts; attempt++) {
         const place = await this.placeOf(key, text);
@@ -189,7 +183,7 @@ export class Leaderboard<T> extends Collection<LeaderboardOptions> {
     const { definition } = this;
     const text = this.values.encode(member);
     const write = this.write(id).within(SORTED_SET, [text]);
-    const step = checked(definition.label, 'step', by, SCORE);
+    const step = checkArgument(definition.label, 'step', by, SCORE);
     return new Increment(write, IN_SORTED_SET, step, text, definition.lifetimeOf(options));
   }
 
@@ -203,7 +197,7 @@ export class Leaderboard<T> extends Collection<LeaderboardOptions> {
   /** @internal */
   setting(id: Id, text: string, score: number, options?: WriteOptions): Write {
     const { definition } = this;
-    const args = [String(checked(definition.label, 'score', score, SCORE)), text];
+    const args = [String(checkArgument(definition.label, 'score', score, SCORE)), text];
     const write = this.write(id).on(SORTED_SET, [text]).ask('ZADD', args);
     return write.live(definition.lifetimeOf(options));
   }
@@ -222,11 +216,11 @@ export class Leaderboard<T> extends Collection<LeaderboardOptions> {
   private keysOf(id: Id | readonly Id[], options: PeriodsOptions = {}): string[] {
     const { definition } = this;
     const { label } = definition;
-    const { periods } = checkOptions(label, options, ['periods']) as PeriodsOptions;
+    const { periods } = checkOptionNames(label, options, ['periods']) as PeriodsOptions;
     const ids = Array.isArray(id) ? checkedList<Id>(label, 'ids', id, MAX_BOARDS) : [id as Id];
     if (periods === undefined) return [...new Set(ids.map((one) => this.keyOf(one)))];
     const [period, time] = [this.period(), this.time ?? Date.now()];
-    const length = checked(label, 'periods', periods, PERIOD_COUNT);
+    const length = checkArgument(label, 'periods', periods, PERIOD_COUNT);
     const names = Array.from({ length }, (_, back) => periodName(period, time, back));
     const keys = ids.flatMap((one) => names.map((name) => `${definition.keyOf(one)}:${name}`));
     return checkedList(label, 'boards', [...new Set(keys)], MAX_BOARDS);

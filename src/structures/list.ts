@@ -1,18 +1,12 @@
+import type { Id } from '../common/id';
+import { checkArgument, wholeNumber } from '../common/options';
 import { MAX_ELEMENTS } from '../common/policy';
-import { checkOptions } from '../query/parse';
-import type { WriteOptions } from '../records/expiry/ttl';
+import type { WriteOptions } from '../common/ttl';
+import { checkOptionNames } from '../query/parse';
 import type { TypeSpec } from '../schema/decorators/fields';
-import type { Id } from '../schema/types';
 import { Collection, LINKED_LIST } from './core/collection';
 import type { Definition, Kind } from './core/definition';
-import {
-  checked,
-  checkedList,
-  COUNT,
-  VALUE_RULES,
-  wholeRule,
-  type ValueOptions,
-} from './core/options';
+import { checkedList, COUNT, VALUE_RULES, type ValueOptions } from './core/options';
 import { itemsOf } from './core/pages';
 import { isNil, listOf, PAGE } from './core/reads';
 import { Values, type Raw } from './core/values';
@@ -33,7 +27,7 @@ export interface RangeOptions {
 
 export const LIST: Kind<ListOptions> = {
   name: 'list',
-  rules: { ...VALUE_RULES, cap: wholeRule(1, MAX_ELEMENTS) },
+  rules: { ...VALUE_RULES, cap: wholeNumber(1, MAX_ELEMENTS) },
   deadlines: ['ttl'],
 };
 
@@ -90,9 +84,9 @@ export class List<T> extends Collection<ListOptions> {
   range(id: Id, options: RangeOptions = {}): Promise<T[]> {
     const { label } = this.definition;
     return this.definition.run('range', id, async () => {
-      const { offset = 0, limit } = checkOptions(label, options, RANGE_OPTIONS) as RangeOptions;
-      checked(label, 'offset', offset, COUNT);
-      const count = limit === undefined ? Infinity : checked(label, 'limit', limit, COUNT);
+      const { offset = 0, limit } = checkOptionNames(label, options, RANGE_OPTIONS) as RangeOptions;
+      checkArgument(label, 'offset', offset, COUNT);
+      const count = limit === undefined ? Infinity : checkArgument(label, 'limit', limit, COUNT);
       const key = this.keyOf(id);
       if (count === 0) return [];
       if (count <= PAGE) return this.decode(await this.read(key, offset, offset + count - 1), key);

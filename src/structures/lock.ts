@@ -1,18 +1,19 @@
 import { randomUUID } from 'node:crypto';
 import { ConflictError, CorruptRecordError } from '../common/errors';
-import { checkOptions } from '../query/parse';
-import type { Id } from '../schema/types';
+import type { Id } from '../common/id';
+import { checkArgument, FUNCTION } from '../common/options';
 import { monotonicNow } from '../common/timers';
 import { ambientBuffer } from '../engine/transaction/ambient';
+import { checkOptionNames } from '../query/parse';
 import type { Definition, Kind } from './core/definition';
 import { IN_STRING, safeAddition } from './core/increment';
-import { checked, FUNCTION, STRUCTURE_RULES, type GroupOptions } from './core/options';
+import { STRUCTURE_RULES, type GroupOptions } from './core/options';
 import { isNil } from './core/reads';
 import { storeClosing, Wait, WAIT_OPTIONS, Waiters, type WaitOptions } from './core/wait';
 import { Write } from './core/write';
 import { HeldLock } from './held-lock';
-import { KeptLocks } from './transaction/kept-locks';
 import { runLocked } from './locked-task';
+import { KeptLocks } from './transaction/kept-locks';
 
 export interface LockOptions extends GroupOptions {
   /** Seconds for which a lock is held unless it is renewed. The default is 30. */
@@ -54,7 +55,7 @@ export class Lock {
   tryAcquire(id: Id, options: Pick<AcquireOptions, 'ttl'> = {}): Promise<HeldLock | null> {
     const { definition } = this;
     return definition.run('tryAcquire', id, () => {
-      checkOptions(definition.label, options, ['ttl']);
+      checkOptionNames(definition.label, options, ['ttl']);
       return this.obtain(id, { ttl: options.ttl, timeout: 0 });
     });
   }
@@ -71,14 +72,14 @@ export class Lock {
   ): Promise<R> {
     const { context, label } = this.definition;
     return this.definition.run('using', id, async () => {
-      checked(label, 'task', task, FUNCTION);
+      checkArgument(label, 'task', task, FUNCTION);
       const controller = new AbortController();
       const interrupt = () => controller.abort(storeClosing(this.definition));
-      context.interrupters.add(interrupt);
+      context.beforeClose.add(interrupt);
       try {
         return await runLocked(await this.obtainOrFail(id, options), controller, task);
       } finally {
-        context.interrupters.delete(interrupt);
+        context.beforeClose.delete(interrupt);
       }
     });
   }
@@ -116,7 +117,7 @@ export class Lock {
       ttl === undefined
         ? (definition.lifetime ?? DEFAULT_LIFETIME)
         : definition.duration('ttl', ttl);
-    const kept = ambientBuffer(definition.context)?.work.companion(KeptLocks).take(key);
+    const kept = ambientBuffer(definition.context)?.run.companion(KeptLocks).take(key);
     if (kept && (await Object.assign(kept, { lifetime, released: false }).extend())) return kept;
     const token = randomUUID();
     const asked = monotonicNow();

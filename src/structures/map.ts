@@ -1,10 +1,11 @@
 import { ValidationError } from '../common/errors';
-import type { WriteOptions } from '../records/expiry/ttl';
-import type { Id } from '../schema/types';
+import type { Id } from '../common/id';
+import { checkArgument } from '../common/options';
+import type { WriteOptions } from '../common/ttl';
 import { Collection, HASH } from './core/collection';
 import type { Definition, Kind } from './core/definition';
 import { IN_HASH, Increment } from './core/increment';
-import { checked, STEP, VALUE_RULES, type ValueOptions } from './core/options';
+import { STEP, VALUE_RULES, type ValueOptions } from './core/options';
 import { itemsOf } from './core/pages';
 import { Values, type Raw } from './core/values';
 import type { Write } from './core/write';
@@ -124,7 +125,7 @@ export class MapStructure<T> extends Collection<ValueOptions> {
     }
     const name = this.nameOf(field);
     const write = this.write(id).within(HASH, [name]);
-    const step = checked(entity, 'step', by, STEP);
+    const step = checkArgument(entity, 'step', by, STEP);
     return new Increment(write, IN_HASH, step, name, definition.lifetimeOf(options));
   }
 

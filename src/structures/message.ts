@@ -1,6 +1,6 @@
 import { ConflictError } from '../common/errors';
-import type { Ledger } from './transaction/ledger';
 import type { Line, Ticket } from './queue-line';
+import type { Ledger } from './transaction/ledger';
 
 /** A message that a consumer has taken. Unless it is acknowledged in time, it returns to its queue. */
 export class Message<T> {

@@ -1,7 +1,7 @@
-import type { Guard, Test } from '../engine/commit/plan';
-import { ConnectionError } from '../common/errors';
-import { replyCode } from '../redis/driver';
-import type { Id } from '../schema/types';
+import { isOutOfMemory } from '../common/connection-failure';
+import type { Id } from '../common/id';
+import type { Predicate } from '../engine/commit/call';
+import { predicateGuard, type Guard } from '../engine/commit/guard';
 import { LINKED_LIST, SORTED_SET } from './core/collection';
 import type { Definition } from './core/definition';
 import { isNil, listOf } from './core/reads';
@@ -49,7 +49,7 @@ export class Line {
   }
 
   /** Passes while the message is still taken under this ticket. */
-  held({ key }: Ticket): Test {
+  held({ key }: Ticket): Predicate {
     return { read: { name: 'LLEN', key }, min: 1, max: 1 };
   }
 
@@ -73,8 +73,7 @@ export class Line {
         return isNil(raw) ? null : (raw as Raw);
       } catch (error) {
         if (error === OVERDUE) await (this.returning ??= this.returnOverdue());
-        else if (!full && error instanceof ConnectionError && replyCode(error.cause) === 'OOM')
-          full = true;
+        else if (!full && isOutOfMemory(error)) full = true;
         else throw error;
       }
     }
@@ -146,7 +145,7 @@ export class Line {
     if (this.latest?.now !== now) {
       const read = { name: 'ZCOUNT', key: this.taken, args: ['0', String(now)] };
       const test = { read, min: 0, max: 0 };
-      this.latest = { now, guard: { kind: 'test', test, remedy: throwOverdue } };
+      this.latest = { now, guard: predicateGuard(test, throwOverdue) };
     }
     return this.latest.guard;
   }
@@ -171,7 +170,7 @@ export class Line {
   }
 
   private now(): number {
-    return this.definition.context.committer.now(this.definition.slot);
+    return this.definition.context.committer.now(this.definition.hashtag);
   }
 
   private write(key: string): Write {

@@ -1,16 +1,16 @@
-import { Plan } from '../engine/commit/plan';
+import type { Id } from '../common/id';
+import { toMilliseconds } from '../common/ttl';
 import { nextToken } from '../engine/keys/token';
 import type { TypeSpec } from '../schema/decorators/fields';
-import type { Id } from '../schema/types';
-import { toMilliseconds, type Definition, type Kind } from './core/definition';
+import type { Definition, Kind } from './core/definition';
 import { checkedList, SECONDS, VALUE_RULES, type ValueOptions } from './core/options';
 import { Values } from './core/values';
 import { Wait, type WaitOptions } from './core/wait';
 import type { Watcher } from './core/watcher';
 import type { Write } from './core/write';
-import type { Ledger } from './transaction/ledger';
 import { Message } from './message';
 import { Line } from './queue-line';
+import type { Ledger } from './transaction/ledger';
 
 export interface QueueOptions<Type extends TypeSpec = TypeSpec> extends ValueOptions<Type> {
   /** Seconds in which a taken message must be acknowledged, or it returns. The default is 30. */
@@ -137,10 +137,8 @@ export class Queue<T> {
 
   /** Deadlines are in the server's time, which an empty plan brings. */
   private async setClock(): Promise<void> {
-    const { context, slot } = this.definition;
-    const plan = new Plan(slot, 'ordered');
-    plan.frees = true;
-    await context.committer.commit(plan);
+    const { context, hashtag } = this.definition;
+    await context.committer.syncClock(hashtag);
     this.timed = true;
   }
 }

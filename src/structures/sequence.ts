@@ -1,7 +1,8 @@
+import { wholeNumber } from '../common/options';
 import { nextTick } from '../common/timers';
 import type { Definition, Kind } from './core/definition';
 import { IN_STRING, Increment } from './core/increment';
-import { GROUP_RULES, wholeRule, type GroupOptions } from './core/options';
+import { GROUP_RULES, type GroupOptions } from './core/options';
 import { Write } from './core/write';
 
 export interface SequenceOptions extends GroupOptions {
@@ -15,8 +16,8 @@ export const SEQUENCE: Kind<SequenceOptions> = {
   name: 'sequence',
   rules: {
     ...GROUP_RULES,
-    block: wholeRule(1, 2 ** 30),
-    start: wholeRule(0, Number.MAX_SAFE_INTEGER),
+    block: wholeNumber(1, 2 ** 30),
+    start: wholeNumber(0, Number.MAX_SAFE_INTEGER),
   },
   deadlines: [],
 };

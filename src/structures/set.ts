@@ -1,5 +1,5 @@
-import type { WriteOptions } from '../records/expiry/ttl';
-import type { Id } from '../schema/types';
+import type { Id } from '../common/id';
+import type { WriteOptions } from '../common/ttl';
 import { Collection, PLAIN_SET } from './core/collection';
 import type { Definition, Kind } from './core/definition';
 import { checkedList, MEMBER_RULES, type MemberOptions } from './core/options';
@@ -7,8 +7,8 @@ import { itemsOf } from './core/pages';
 import type { Reads } from './core/reads';
 import { Members } from './core/values';
 import type { Write } from './core/write';
-import type { Ledger } from './transaction/ledger';
 import { chain, intersect, subtract, unite } from './set-algebra';
+import type { Ledger } from './transaction/ledger';
 
 export const SET: Kind<MemberOptions> = { name: 'set', rules: MEMBER_RULES, deadlines: ['ttl'] };
 

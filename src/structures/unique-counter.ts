@@ -1,7 +1,7 @@
-import type { Test } from '../engine/commit/plan';
+import type { Id } from '../common/id';
+import type { WriteOptions } from '../common/ttl';
+import type { Predicate } from '../engine/commit/call';
 import { wrongType } from '../redis/connection';
-import type { WriteOptions } from '../records/expiry/ttl';
-import type { Id } from '../schema/types';
 import type { Definition, Kind } from './core/definition';
 import { Keyed } from './core/keyed';
 import { checkedList, MEMBER_RULES, type MemberOptions } from './core/options';
@@ -55,7 +55,7 @@ export class UniqueCounter<T> extends Keyed<MemberOptions> {
       // Only a command of its own names further keys as keys.
       return Number(
         await (keys.length > 1
-          ? context.link.call('pfcount', keys)
+          ? context.connection.call('pfcount', keys)
           : reads.call('pfcount', keys[0])),
       );
     });
@@ -91,7 +91,12 @@ export class UniqueCounter<T> extends Keyed<MemberOptions> {
     if (replies.some(isNil)) throw wrongType(write.key);
   }
 
-  private addTo(write: Write, members: readonly T[], options?: WriteOptions, when?: Test): Write {
+  private addTo(
+    write: Write,
+    members: readonly T[],
+    options?: WriteOptions,
+    when?: Predicate,
+  ): Write {
     const texts = this.values.distinct(members);
     const lifetime = this.definition.lifetimeOf(options);
     return texts.length > 0 ? write.askEach('PFADD', texts, when).live(lifetime, when) : write;

@@ -1,10 +1,10 @@
-import type { Context } from '../engine/context';
 import { SchemaError } from '../common/errors';
+import type { Context } from '../engine/context';
 import { Catalog } from '../records/catalog/catalog';
-import { shownFields } from '../schema/field-views';
-import { guardUnbuiltIndexes } from './migrate/unique-guard';
 import { settled } from '../records/catalog/conversion';
 import { Table } from '../records/table';
+import { shownFields } from '../schema/field-views';
+import { guardUnbuiltIndexes } from './migrate/unique-guard';
 
 /**
  * Tables made from the stored schemas alone, for all entities or for those named. Their records are
@@ -35,7 +35,6 @@ export async function openStoredTables(
     await table.follow().catch((error: unknown) => {
       if (!(error instanceof SchemaError) || !table.layout) throw error;
     });
-    context.finishers.add(() => table.settle());
     tables.push(table);
   }
   return tables;

@@ -32,6 +32,7 @@ test.each([
     return commit.call(this, plan).finally(() => waiting--);
   });
   await times(size, (id) => insert(store, id));
+  expect(most).toBeGreaterThan(500);
   expect(most).toBeLessThan(1500);
   expect(await store.repository(Item).count()).toBe(size);
 });
@@ -87,8 +88,10 @@ describe('while sweeps lag', () => {
 
   test('writers add fewer records than a sweep removes, so the backlog shrinks', async () => {
     const items = (await (await sandbox()).open([Item])).repository(Item);
-    const { drainShard } = Sweeper.prototype as any;
-    const held = jest.spyOn(Sweeper.prototype as any, 'drainShard').mockResolvedValue(undefined);
+    const { sweepPartition } = Sweeper.prototype as any;
+    const held = jest
+      .spyOn(Sweeper.prototype as any, 'sweepPartition')
+      .mockResolvedValue(undefined);
     const backlog = 10_000;
     await times(backlog, (id) => items.insert({ id }, { ttl: 0.001 }));
     await until('all have expired', async () => !(await items.exists(backlog - 1)));
@@ -99,7 +102,7 @@ describe('while sweeps lag', () => {
         const writer = async () => {
           while (sweeping) await items.insert({ id: id++ }, { ttl: 600 });
         };
-        const sweep = drainShard.call(this, layout, shard).finally(() => (sweeping = false));
+        const sweep = sweepPartition.call(this, layout, shard).finally(() => (sweeping = false));
         setImmediate(() => times(1000, writer).then(resolve, reject));
         await sweep;
       });

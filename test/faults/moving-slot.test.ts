@@ -1,7 +1,7 @@
 /** While a slot moves, Redis refuses a script's command on a key that the script has just removed. */
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Entity, Index, PrimaryKey, Store } from 'keywright';
-import { spread } from '../../src/engine/keys/hash';
+import { hashText } from '../../src/engine/keys/hash';
 import { startCluster } from '../support/servers';
 import { beginSlotMove } from '../support/slots';
 import { afterTest } from '../support/store';
@@ -29,9 +29,9 @@ async function whileMoving(hashtag, write) {
 
 test('a claim in another partition is released whole', async () => {
   const { store, users } = await open('spread', { partitions: 2 });
-  const name = [...'abcdefgh'].find((one) => spread(one) % 2 !== spread('1') % 2);
+  const name = [...'abcdefgh'].find((one) => hashText(one) % 2 !== hashText('1') % 2);
   await users.insert({ id: 1, name });
-  const outcome = await whileMoving(`{spread.${spread(name) % 2}}`, () => users.delete(1));
+  const outcome = await whileMoving(`{spread.${hashText(name) % 2}}`, () => users.delete(1));
   expect(outcome).toMatchObject({ value: true });
   expect(await store.check()).toMatchObject({ records: 0, problems: [] });
 });

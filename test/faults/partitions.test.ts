@@ -1,6 +1,6 @@
 /** A writer stalls at each step of taking or releasing a value that lies in another partition. */
 import { Entity, Index, PrimaryKey, Store } from 'keywright';
-import { spread } from '../../src/engine/keys/hash';
+import { hashText } from '../../src/engine/keys/hash';
 import { startProxy } from '../support/proxy';
 import { standaloneUrl } from '../support/servers';
 import { afterTest, sandbox } from '../support/store';
@@ -13,7 +13,7 @@ class User {
 
 const inPartition = (partition, make) =>
   Array.from({ length: 50 }, (_, i) => make(i)).find(
-    (value) => spread(String(value)) % 3 === partition,
+    (value) => hashText(String(value)) % 3 === partition,
   );
 const [slow, quick] = [0, 1].map((partition) => inPartition(partition, (i) => i));
 const name = inPartition(2, (i) => `n${i}`);

@@ -1,6 +1,6 @@
 import { Entity, Field, Index, PrimaryKey } from 'keywright';
+import { hashText } from '../../src/engine/keys/hash';
 import { reservedText } from '../../src/records/claims/claim';
-import { spread } from '../../src/engine/keys/hash';
 import { sandbox } from '../support/store';
 
 async function open(options = {}, policy = {}) {
@@ -18,11 +18,11 @@ async function open(options = {}, policy = {}) {
 test.each([{}, { partitions: 3 }])(
   'findOrInsert that loses a race finds the winner: %j',
   async (options) => {
-    const { transact, users } = await open(options);
+    const { transact, users, store } = await open(options);
     let runs = 0;
     const result = await transact(async (mine) => {
       const found = await mine.findOrInsert({ where: { name: 'a' } }, { id: 1 });
-      if (++runs === 1) await users.insert({ id: 2, name: 'a' });
+      if (++runs === 1) await store.outsideTransaction(() => users.insert({ id: 2, name: 'a' }));
       return found;
     });
     expect(result).toMatchObject({ created: false, entity: { id: 2 } });
@@ -83,8 +83,8 @@ test('a value passes between records although its claim is missing', async () =>
 
 test('a value is released although its taker has not confirmed it', async () => {
   const { transact, users, client, prefix } = await open({ partitions: 2 });
-  const name = [...'abcdefgh'].find((one) => spread(one) % 2 !== spread('1') % 2);
-  const claim = `${prefix}:{user.${spread(name) % 2}}:name:${name}`;
+  const name = [...'abcdefgh'].find((one) => hashText(one) % 2 !== hashText('1') % 2);
+  const claim = `${prefix}:{user.${hashText(name) % 2}}:name:${name}`;
   await users.insert({ id: 1, name });
   await client.set(claim, reservedText('1', 'stalled0'));
   await transact((mine) => mine.delete(1));

@@ -2,12 +2,20 @@
 import type { Redis } from 'ioredis';
 import { Entity, Field, importRecords, PrimaryKey, Store } from 'keywright';
 import { nextToken, TOKEN_LENGTH } from '../../src/engine/keys/token';
+import { DeadlineIndex } from '../../src/indexes/kinds/deadline';
 import { Claim, reservedText } from '../../src/records/claims/claim';
 import type { Layout } from '../../src/records/layout';
-import { deadlineOf } from '../../src/indexes/stamp';
-import { deadlineMember } from '../../src/records/write/plan-change';
-import { Customer, entities, expiring, Order, Reading, samples } from './1/classes';
-import { structuresOf, Tag, User } from './1/classes';
+import {
+  Customer,
+  entities,
+  expiring,
+  Order,
+  Reading,
+  samples,
+  structuresOf,
+  Tag,
+  User,
+} from './1/classes';
 import { PREFIX } from './commands';
 
 async function fillSamples(store: Store) {
@@ -73,10 +81,10 @@ async function fillPartitions(store: Store, redis: Redis) {
     .insertMany([...ids, 10, 12, 18].map((id) => ({ id: BigInt(id), label: `t${id}` })));
   const { layout } = store.sessions.of(User).table;
   for (const id of ['1', '6']) {
-    const { cell } = new Claim(layout, layout.indexes[0], `u${id}@example.com`);
-    await redis.set(cell.key, reservedText(id, nextToken()));
+    const { location } = new Claim(layout, layout.indexes[0], `u${id}@example.com`);
+    await redis.set(location.key, reservedText(id, nextToken()));
   }
-  await redis.set(layout.shardOf('1').keys.fence, nextToken());
+  await redis.set(layout.partitions.of('1').keys.fence, nextToken());
   await redis.hset('old:user:9', { email: 'lisi@163.com' });
   await importRecords(store, User, { layout: 'hash', pattern: 'old:user:{id}' });
 }
@@ -114,15 +122,17 @@ async function fillStructures(store: Store) {
 }
 
 /** Has the record `gone` expire unswept in 2020, which is past by the clock of any reader. */
-async function backdate({ shards: [{ keys }] }: Layout, redis: Redis) {
+async function backdate({ partitions }: Layout, redis: Redis) {
+  const { keys } = partitions.of('gone');
+  const member = (stamp) => new DeadlineIndex().members({ stamp, row: [] }, 'gone')[0];
   const past = Date.UTC(2020, 0);
   const [stamp, ...entries] = JSON.parse((await redis.get(keys.note('gone')))!);
   const [listed] = await redis.zrange(keys.index('_ttl'), '0', '0');
   const page = `${keys.index('_ttl')}:${listed.slice(1)}`;
-  await redis.del(keys.record('gone').key);
-  await redis.zrem(page, deadlineMember(deadlineOf(stamp)!, 'gone'));
-  await redis.zadd(page, 0, deadlineMember(past, 'gone'));
+  await redis.del(keys.record('gone'));
   const backdated = stamp.slice(0, TOKEN_LENGTH) + past.toString(36);
+  await redis.zrem(page, member(stamp));
+  await redis.zadd(page, 0, member(backdated));
   await redis.set(keys.note('gone'), JSON.stringify([backdated, ...entries]));
 }
 

@@ -1,7 +1,7 @@
 /**
  * Makes the fixture of the present format, on a Redis of its own, and never replaces one.
  *
- * For a new format: raise FORMAT in src/table/format.ts, copy the last format's classes.ts and test
+ * For a new format: raise FORMAT in src/records/catalog/format-version.ts, copy the last format's classes.ts and test
  * into a folder with the new number, point fill.ts at it, add to all three what is new, and run
  *
  *   npx tsx --tsconfig test/tsconfig.json test/format/make.ts

@@ -1,5 +1,5 @@
 import fc from 'fast-check';
-import { END, TOP, idOfMember, partOf } from '../../src/indexes/member';
+import { END, idOfMember, partOf, TOP } from '../../src/indexes/member';
 
 const byValue = (a, b) => Number(a > b) - Number(a < b);
 const byBytes = (a, b) => Buffer.compare(Buffer.from(a), Buffer.from(b));

@@ -1,10 +1,10 @@
-import { Link } from '../../src/redis/connection';
 import { connect } from '../../src/redis/connect';
+import { Connection } from '../../src/redis/connection';
 import { afterTest } from '../support/store';
 import { ownServer } from './entities';
 
 test('a read outlasts its timeout only while those ahead of it are being answered', async () => {
-  const link = new Link(await connect((await ownServer()).url, 10_000), 1000);
+  const link = new Connection(await connect((await ownServer()).url, 10_000), 1000);
   afterTest(() => link.close());
   const pause = (seconds) => link.call('blpop', ['nothing', String(seconds)]);
   expect(await Promise.all([0.2, 0.2, 0.2, 0.2, 0.2, 0.2, 0.2].map(pause))).toEqual(

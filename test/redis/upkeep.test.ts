@@ -1,12 +1,12 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Entity, Field, Index, PrimaryKey, Store } from 'keywright';
-import { spread } from '../../src/engine/keys/hash';
+import { hashText } from '../../src/engine/keys/hash';
 import { reservedText } from '../../src/records/claims/claim';
 import { Sweeper } from '../../src/records/expiry/sweeper';
 import { startProxy } from '../support/proxy';
 import { until } from '../support/servers';
 import { afterTest, sandbox } from '../support/store';
-import { User, openUsers, ownServer } from './entities';
+import { openUsers, ownServer, User } from './entities';
 
 afterEach(() => jest.restoreAllMocks());
 
@@ -94,11 +94,11 @@ test('a full Redis deletes a record whose writer died before it confirmed a uniq
   const server = await ownServer();
   const store = await Store.open({ redis: server.url, entities: [Spread] });
   afterTest(() => store.close());
-  const name = [...'abcdefgh'].find((one) => spread(one) % 2 !== spread('1') % 2);
+  const name = [...'abcdefgh'].find((one) => hashText(one) % 2 !== hashText('1') % 2);
   await store.repository(Spread).insert({ id: 1, name });
   await server.call(
     'SET',
-    `{user.${spread(name) % 2}}:name:${name}`,
+    `{user.${hashText(name) % 2}}:name:${name}`,
     reservedText('1', 'stalled0'),
   );
   await server.call('CONFIG', 'SET', 'maxmemory', 1);

@@ -9,8 +9,8 @@ import {
   Version,
 } from '../../src/schema/decorators/fields';
 import { resolvePath, valueAt, valuesAt } from '../../src/schema/paths';
-import { thrown } from './mapping/setup';
 import { define, nested, schemaOf } from './define';
+import { thrown } from './mapping/setup';
 
 const text = { type: String };
 const problemsOf = (...classes: any[]) => thrown(() => buildEntities(classes)).problems;

@@ -5,8 +5,8 @@ import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import ts from 'typescript';
 import { buildEntities } from '../../src/schema/build/entities';
-import * as decorators from '../../src/schema/decorators/fields';
 import { open, thrown } from './mapping/setup';
+import * as decorators from '../../src/schema/decorators/fields';
 import * as reference from './fixtures/shop';
 
 const { instanceToPlain, plainToInstance, Type } = transformer;
@@ -73,6 +73,8 @@ describe.each([
     });
     expect(account.owner).toBeInstanceOf(shop.Special);
     const accounts = open(shop.Account);
+    expect(() => accounts.create(account)).toThrow('would load as');
+    account.owner = { ...account.owner };
     const loaded = accounts.hydrate(accounts.create(account));
     expect(loaded).toEqual({ id: 1, secret: 's', owner: { mail: 'a' } });
     expect(instanceToPlain(loaded)).toEqual({ id: 1, holder: { mail: 'a' } });

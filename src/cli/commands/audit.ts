@@ -1,9 +1,9 @@
+import { literalPattern } from '../../redis/scan';
 import { audit } from '../../tools/audit/audit';
 import type { Breach } from '../../tools/audit/rules';
 import { breachLine, describeAudit } from '../audit-report';
 import { Exit } from '../exit';
 import type { Invocation } from '../invocation';
-import { literalPattern } from '../../redis/scan';
 
 interface Flags {
   match?: string;
@@ -13,11 +13,11 @@ interface Flags {
 }
 
 export async function run({ flags, output, connect }: Invocation<Flags>) {
-  const { link, keyspace } = await connect();
+  const { connection, keyspace } = await connect();
   const { match = `${literalPattern(keyspace.root)}*`, cache, all, depth = Infinity } = flags;
   const list = (breach: Breach) =>
     output.show(breach, () => [`${breach.rule}  ${breachLine(breach)}`]);
-  const report = await audit(link, {
+  const report = await audit(connection, {
     match,
     cache,
     onBreach: all ? list : undefined,

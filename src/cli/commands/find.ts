@@ -5,7 +5,7 @@ import { orderOf, whereOf, type FindFlags } from '../filters';
 import type { Invocation } from '../invocation';
 import { RecordView } from '../records';
 import { storedTables } from '../tables';
-import { Columns, clipped } from '../text';
+import { clipped, Columns } from '../text';
 
 /** On a terminal, a longer value is cut so that rows stay in line. */
 const CELL_WIDTH = 40;
@@ -19,7 +19,7 @@ export async function run({
   const context = await connect();
   const [table] = await storedTables(context, [entity]);
   const sweeper = new Sweeper(table);
-  context.finishers.add(() => sweeper.stop());
+  context.afterDrain.add(() => sweeper.stop());
   const finder = new Finder(table, sweeper);
   const { order, select, limit, offset, scan } = flags;
   const filter = { where: whereOf(finder.columns(table.layout), words, flags), scan };
@@ -31,7 +31,8 @@ export async function run({
   await sweeper.stop();
 
   const columns = new Columns();
-  const fit = (cell: string) => (process.stdout.isTTY ? clipped(cell, CELL_WIDTH) : cell);
+  const fit = (location: string) =>
+    process.stdout.isTTY ? clipped(location, CELL_WIDTH) : location;
   let shown = 0;
   const query = { ...filter, orderBy: order && orderOf(order), select, limit, offset };
   for await (const found of finder.steps(query)) {
@@ -39,8 +40,8 @@ export async function run({
     const rows = found.records.map((stored) => stored!.row);
     if (output.json) await output.lines(rows.map((row) => JSON.stringify(view.json(row))));
     else if (rows.length > 0) {
-      const cells = rows.map((row) => view.cells(row).map(fit));
-      await output.lines(columns.lines(shown === 0 ? [view.names, ...cells] : cells));
+      const locations = rows.map((row) => view.locations(row).map(fit));
+      await output.lines(columns.lines(shown === 0 ? [view.names, ...locations] : locations));
     }
     shown += rows.length;
   }

@@ -8,7 +8,7 @@ export async function run({ args: [entity, ...ids], output, connect }: Invocatio
   const [table] = await storedTables(await connect(), [entity]);
   const { layout, records } = await table.attempt(async (layout) => ({
     layout,
-    records: await layout.load(ids.map((id) => layout.idText(id))),
+    records: await layout.records.load(ids.map((id) => layout.idText(id))),
   }));
   const view = new RecordView(layout.schema.fields);
   let code: ExitCode = Exit.ok;
@@ -17,7 +17,9 @@ export async function run({ args: [entity, ...ids], output, connect }: Invocatio
     if (!stored && !output.json) output.note(`No record of ${entity} has the id ${ids[at]}.`);
     await output.show(stored && view.json(stored.row), () => {
       if (!stored) return [];
-      const rows = view.cells(stored.row).map((cell, field) => [view.names[field], cell]);
+      const rows = view
+        .locations(stored.row)
+        .map((location, field) => [view.names[field], location]);
       return [...(at > 0 ? [''] : []), ...new Columns().lines(rows)];
     });
   }

@@ -1,6 +1,6 @@
 import { open } from 'node:fs/promises';
-import { restore, type RestoreReport } from '../../tools/dump/restore';
 import { ValidationError } from '../../common/errors';
+import { restore, type RestoreReport } from '../../tools/dump/restore';
 import { Exit } from '../exit';
 import type { Invocation } from '../invocation';
 import { describeOrphans } from '../orphans';

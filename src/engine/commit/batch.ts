@@ -1,26 +1,18 @@
 import { MAX_ELEMENTS } from '../../common/policy';
 import type { Argument } from '../../redis/driver';
-import {
-  MAX_ARGUMENTS,
-  type Call,
-  type Container,
-  type Guard,
-  type Operand,
-  type Outcome,
-  type Plan,
-  type Refusal,
-  type Test,
-} from './plan';
+import { MAX_ARGUMENTS, type Call, type Operand, type Predicate } from './call';
+import type { Container, Guard, GuardFailure } from './guard';
+import type { Outcome, Plan } from './plan';
 
-/** What the commit script said of a batch that it ran or refused. */
-export interface Verdict {
+/** What the commit script said of a batch that it ran or refused. The script's header has the form. */
+export interface BatchResult {
   readonly failures: readonly number[];
   readonly replies: readonly unknown[];
   readonly sizes?: readonly number[];
 }
 
 /** All that a batch does to one container. */
-class Room {
+class ContainerChange {
   /** The number of its test. */
   test = 0;
   added = 0;
@@ -38,10 +30,10 @@ const INLINE_LENGTH = 256;
 const FIXED_ARGV = 4;
 const UNBOUNDED = 1e9;
 const NO_OPERANDS: readonly Operand[] = [];
-const APPLIED: Outcome = { refusals: [], replies: [] };
+const APPLIED: Outcome = { failures: [], replies: [] };
 
 /**
- * Merges independent plans into one input for the commit script, and splits its verdict again.
+ * Merges independent plans into one input for the commit script, and splits its result again.
  * Shared guards are sent once, and each sorted set gets one ZADD and one ZREM.
  */
 export class Batch {
@@ -52,7 +44,7 @@ export class Batch {
   readonly json: string;
   private readonly positions = new Map<string, number>();
   private readonly testNumbers = new Map<Guard, number>();
-  private readonly rooms = new Map<string, Room>();
+  private readonly containers = new Map<string, ContainerChange>();
   private readonly tests: unknown[] = [];
   private readonly commands: unknown[] = [];
   private readonly absent: number[] = [];
@@ -75,19 +67,19 @@ export class Batch {
         if (command.reply) wanted.push(count);
       }
     }
-    for (const room of this.rooms.values()) this.addRoom(room);
+    for (const change of this.containers.values()) this.addContainer(change);
     this.json = JSON.stringify([this.earliest, this.absent, this.tests, commands, wanted]);
   }
 
-  /** Each plan's outcome; undefined for one that another's refusal held back. */
-  outcomes({ failures, replies, sizes }: Verdict): (Outcome | undefined)[] {
-    if (failures.length > 0) return this.refuse(failures);
+  /** Each plan's outcome; undefined for one that another's failure held back. */
+  outcomes({ failures, replies, sizes }: BatchResult): (Outcome | undefined)[] {
+    if (failures.length > 0) return this.failedOutcomes(failures);
     if (sizes) this.reportSizes(sizes);
     let next = 0;
     return this.plans.map((plan) => {
       if (next === replies.length) return APPLIED;
       const count = plan.commands.filter((command) => command.reply).length;
-      return { refusals: [], replies: replies.slice(next, (next += count)) };
+      return { failures: [], replies: replies.slice(next, (next += count)) };
     });
   }
 
@@ -96,35 +88,35 @@ export class Batch {
       case 'absent':
         this.absent.push(this.position(guard.key));
         return;
-      case 'test':
+      case 'predicate':
         if (this.testNumbers.has(guard)) return;
         this.testNumbers.set(guard, ++this.testCount);
-        this.encodeTest(this.tests, guard.test);
+        this.encodeTest(this.tests, guard.predicate);
         return;
       case 'clock':
         this.earliest = Math.max(this.earliest, guard.time);
         return;
-      case 'room': {
+      case 'capacity': {
         const { container, growth, member } = guard;
-        let room = this.rooms.get(container.key);
-        if (!room) this.rooms.set(container.key, (room = new Room(container)));
-        if (growth > 0) room.added += growth;
-        else room.removed -= growth;
+        let change = this.containers.get(container.key);
+        if (!change) this.containers.set(container.key, (change = new ContainerChange(container)));
+        if (growth > 0) change.added += growth;
+        else change.removed -= growth;
         if (member === undefined) return;
-        if (growth > 0) room.additions.push('0', member);
-        else room.removals.push(member);
+        if (growth > 0) change.additions.push('0', member);
+        else change.removals.push(member);
       }
     }
   }
 
-  private addRoom(room: Room): void {
-    const { key, sizer, min } = room.container;
+  private addContainer(change: ContainerChange): void {
+    const { key, sizeCommand, min } = change.container;
     const position = this.position(key);
-    const max = room.added > 0 ? MAX_ELEMENTS - room.added : UNBOUNDED;
-    room.test = ++this.testCount;
-    this.tests.push(min, max, 2, 0, sizer, position);
-    this.addEach('ZREM', position, room.removals);
-    this.addEach('ZADD', position, room.additions);
+    const max = change.added > 0 ? MAX_ELEMENTS - change.added : UNBOUNDED;
+    change.test = ++this.testCount;
+    this.tests.push(min, max, 2, 0, sizeCommand, position);
+    this.addEach('ZREM', position, change.removals);
+    this.addEach('ZADD', position, change.additions);
   }
 
   private addEach(name: string, position: number, args: string[]): void {
@@ -143,7 +135,7 @@ export class Batch {
     return position;
   }
 
-  private encodeTest(out: unknown[], test: Test): void {
+  private encodeTest(out: unknown[], test: Predicate): void {
     if ('min' in test) out.push(test.min, test.max);
     else out.push(test.equals ?? false, test.hashed ?? test.offset ?? false);
     this.encodeCall(out, test.read);
@@ -162,35 +154,35 @@ export class Batch {
   }
 
   private reportSizes(sizes: readonly number[]): void {
-    // The rooms' tests come last.
-    let next = sizes.length - this.rooms.size;
-    for (const { container, added, removed } of this.rooms.values()) {
+    // The containers' tests come last.
+    let next = sizes.length - this.containers.size;
+    for (const { container, added, removed } of this.containers.values()) {
       const before = Number(sizes[next++]);
       container.resized?.(before + added - removed);
     }
   }
 
-  private refuse(failures: readonly number[]): (Outcome | undefined)[] {
+  private failedOutcomes(failures: readonly number[]): (Outcome | undefined)[] {
     const found = new Map<number, number>();
     for (let i = 0; i < failures.length; i += 2) {
       found.set(Number(failures[i]), Number(failures[i + 1]));
     }
     const grown = new Map<string, number>();
     return this.plans.map((plan) => {
-      const refusals: Refusal[] = [];
+      const own: GuardFailure[] = [];
       for (const guard of plan.guards) {
         const size = found.get(this.numberOf(guard));
         if (size === undefined) continue;
-        if (guard.kind === 'room' && size >= guard.container.min) {
+        if (guard.kind === 'capacity' && size >= guard.container.min) {
           // The batch as a whole did not fit. Those that come first may.
           if (guard.growth <= 0) continue;
           const total = (grown.get(guard.container.key) ?? size) + guard.growth;
           grown.set(guard.container.key, total);
           if (total <= MAX_ELEMENTS) continue;
         }
-        refusals.push({ guard, size, wrongType: size === -1 });
+        own.push({ guard, size, wrongType: size === -1 });
       }
-      return refusals.length > 0 ? { refusals, replies: [] } : undefined;
+      return own.length > 0 ? { failures: own, replies: [] } : undefined;
     });
   }
 
@@ -198,10 +190,10 @@ export class Batch {
     switch (guard.kind) {
       case 'absent':
         return -this.position(guard.key);
-      case 'test':
+      case 'predicate':
         return this.testNumbers.get(guard)!;
-      case 'room':
-        return this.rooms.get(guard.container.key)!.test;
+      case 'capacity':
+        return this.containers.get(guard.container.key)!.test;
       case 'clock':
         return 0;
     }

@@ -1,10 +1,16 @@
+import { Fifo } from '../../common/fifo';
 import { Pending } from '../../common/pending';
-import { monotonicNow, nextTick } from '../../common/timers';
+import { TickBatcher } from '../../common/tick-batcher';
+import { monotonicNow } from '../../common/timers';
 import { Batch } from './batch';
 import { Undelivered, type Lane } from './lane';
 import type { Outcome, Plan } from './plan';
 
-type Waiting = Pending<Plan, Outcome>;
+/** A plan that waits for a lane. */
+class QueuedPlan extends Pending<Plan, Outcome> {
+  /** When its tick ended. */
+  queuedAt = 0;
+}
 
 /** Small batches let Redis work on one while the next is made; a backlog gets larger ones. */
 const BATCH_PLANS = 32;
@@ -13,16 +19,34 @@ const BACKLOG_BATCH_PLANS = 128;
 const BATCH_ELEMENTS = 1000;
 const BATCH_BYTES = 1024 * 1024;
 
+/** Takes from the front of a queue up to `most` plans that can share a batch, and at least one. */
+export function takeBatch<Entry extends { item: Plan }>(queue: Fifo<Entry>, most: number): Entry[] {
+  const batch: Entry[] = [];
+  const locks = new Set<string>();
+  let elements = 0;
+  let bytes = 0;
+  for (let next; batch.length < most && (next = queue.peek());) {
+    const plan = next.item;
+    elements += plan.guards.length + plan.effort;
+    bytes += plan.bytes;
+    if (batch.length > 0) {
+      if (plan.alone || batch[0].item.alone) break;
+      if (elements > BATCH_ELEMENTS || bytes > BATCH_BYTES) break;
+      if (plan.locks.some((lock) => locks.has(lock))) break;
+    }
+    batch.push(queue.shift()!);
+    if (queue.length > 0) for (const lock of plan.locks) locks.add(lock);
+  }
+  return batch;
+}
+
 /** Gathers the plans of one tick into batches, and gives each batch a lane. */
 export class CommitQueue {
   readonly lanes: Lane[] = [];
-  private readonly idle: Lane[] = [];
-  private waiting: Waiting[] = [];
-  private head = 0;
-  private scheduled = false;
-  /** When each waiting plan came. */
-  private arrivals: number[] = [];
-  private lastVerdict = 0;
+  private readonly idleLanes: Lane[] = [];
+  private readonly waiting = new Fifo<QueuedPlan>();
+  private readonly batcher = new TickBatcher<QueuedPlan>((arrived) => this.dispatch(arrived));
+  private lastResultAt = 0;
 
   constructor(
     private readonly createLane: () => Lane,
@@ -31,72 +55,40 @@ export class CommitQueue {
   ) {}
 
   add(plan: Plan): Promise<Outcome> {
-    return new Promise((resolve, reject) => {
-      this.waiting.push(new Pending(plan, resolve, reject));
-      this.schedule();
-    });
+    return new Promise((resolve, reject) =>
+      this.batcher.add(new QueuedPlan(plan, resolve, reject)),
+    );
   }
 
-  private schedule(): void {
-    if (this.scheduled) return;
-    this.scheduled = true;
-    nextTick(this.flush);
-  }
-
-  private readonly flush = (): void => {
-    this.scheduled = false;
+  private dispatch(arrived: readonly QueuedPlan[]): void {
+    const { waiting, lanes, maxLanes } = this;
     const now = monotonicNow();
-    while (this.arrivals.length < this.waiting.length) this.arrivals.push(now);
-    while (this.head < this.waiting.length) {
-      let lane = this.idle.pop();
-      if (!lane && this.lanes.length === this.maxLanes) break;
-      if (!lane) this.lanes.push((lane = this.createLane()));
+    for (const queued of arrived) {
+      queued.queuedAt = now;
+      waiting.push(queued);
+    }
+    while (waiting.length > 0) {
+      let lane = this.idleLanes.pop();
+      if (!lane && lanes.length === maxLanes) break;
+      if (!lane) lanes.push((lane = this.createLane()));
+      const backlog = waiting.length > BATCH_PLANS * maxLanes;
+      const batch = takeBatch(waiting, backlog ? BACKLOG_BATCH_PLANS : BATCH_PLANS);
       // A long queue is no reason to time out while Redis keeps answering.
-      const since = Math.max(this.arrivals[this.head], this.lastVerdict);
-      void this.carry(lane, this.take(), since + this.timeout);
+      void this.send(lane, batch, Math.max(batch[0].queuedAt, this.lastResultAt) + this.timeout);
     }
-    if (this.head * 2 >= this.waiting.length) {
-      this.waiting = this.waiting.slice(this.head);
-      this.arrivals = this.arrivals.slice(this.head);
-      this.head = 0;
-    }
-  };
-
-  /** The next plans that can share a batch. */
-  private take(): Waiting[] {
-    const { waiting, head } = this;
-    const backlog = waiting.length - head > BATCH_PLANS * this.maxLanes;
-    const end = Math.min(waiting.length, head + (backlog ? BACKLOG_BATCH_PLANS : BATCH_PLANS));
-    const locks = new Set<string>();
-    let elements = 0;
-    let bytes = 0;
-    let next = head;
-    for (; next < end; next++) {
-      const plan = waiting[next].item;
-      elements += plan.guards.length + plan.effort;
-      bytes += plan.bytes;
-      if (next > head) {
-        if (plan.alone || waiting[head].item.alone) break;
-        if (elements > BATCH_ELEMENTS || bytes > BATCH_BYTES) break;
-        if (plan.locks.some((lock) => locks.has(lock))) break;
-      }
-      if (next + 1 < end) for (const lock of plan.locks) locks.add(lock);
-    }
-    this.head = next;
-    return waiting.slice(head, next);
   }
 
-  /** Sees each plan to its outcome. A batch runs whole or not at all, so some go round again. */
-  private async carry(lane: Lane, batched: Waiting[], deadline: number): Promise<void> {
+  /** Sends plans until each has an outcome. If one's guard fails, the others are sent again. */
+  private async send(lane: Lane, batched: QueuedPlan[], timeoutAt: number): Promise<void> {
     let pending = batched;
     let outsideMulti = false;
     while (pending.length > 0) {
       try {
-        if (monotonicNow() >= deadline) throw new Undelivered(new Error('no turn'), false);
+        if (monotonicNow() >= timeoutAt) throw Undelivered.timedOut();
         const batch = new Batch(pending.map(({ item }) => item));
-        const outcomes = batch.outcomes(await lane.deliver(batch, deadline, outsideMulti));
-        this.lastVerdict = monotonicNow();
-        deadline = this.lastVerdict + this.timeout;
+        const outcomes = batch.outcomes(await lane.deliver(batch, timeoutAt, outsideMulti));
+        this.lastResultAt = monotonicNow();
+        timeoutAt = this.lastResultAt + this.timeout;
         pending = pending.filter(({ resolve }, i) => !outcomes[i] || resolve(outcomes[i]));
       } catch (error) {
         // A full Redis refuses MULTI, but runs a script that starts by removing something.
@@ -109,7 +101,7 @@ export class CommitQueue {
         });
       }
     }
-    this.idle.push(lane);
-    if (this.head < this.waiting.length) this.schedule();
+    this.idleLanes.push(lane);
+    if (this.waiting.length > 0) this.batcher.schedule();
   }
 }

@@ -1,84 +1,93 @@
 import type { Policy } from '../../common/policy';
-import { wrongType, type Link } from '../../redis/connection';
 import { monotonicNow } from '../../common/timers';
+import { wrongType, type Connection } from '../../redis/connection';
 import { CommitQueue } from './commit-queue';
+import type { Guard, GuardFailure } from './guard';
 import { Lane } from './lane';
-import type { Guard, Outcome, Plan, Queue, Refusal } from './plan';
-import { ServerClock, millisecondsOf } from './server-clock';
+import { Plan, type CommitQueueName, type Outcome } from './plan';
+import { millisecondsOf, ServerClock } from './server-clock';
 
-const LANES: Record<Queue, number> = { records: 4, pages: 1, ordered: 1 };
+const LANES: Record<CommitQueueName, number> = { records: 4, pages: 1, ordered: 1 };
 
-interface Slot {
+interface HashtagState {
   readonly clock: ServerClock;
-  readonly queues: Partial<Record<Queue, CommitQueue>>;
+  readonly queues: Partial<Record<CommitQueueName, CommitQueue>>;
 }
 
-/** The one way in which anything is written. */
+/** Sends plans to Redis, in batches, each exactly once. */
 export class Committer {
-  private readonly slots = new Map<string, Slot>();
-  private readonly anyServer = new ServerClock();
+  private readonly hashtags = new Map<string, HashtagState>();
+  /** The clock that a hashtag goes by until its own server has answered. */
+  private readonly defaultClock = new ServerClock();
 
   constructor(
-    private readonly link: Link,
+    private readonly connection: Connection,
     private readonly policy: Policy,
   ) {}
 
-  /** Runs a plan exactly once, or finds why it cannot run. It rejects only for want of Redis. */
+  /** Runs a plan, or finds which of its guards fail. It rejects only if Redis does not take it. */
   commit(plan: Plan): Promise<Outcome> {
-    const { clock, queues } = this.slot(plan.slot);
-    const { link, policy } = this;
+    const { clock, queues } = this.stateOf(plan.hashtag);
+    const { connection, policy } = this;
     return (queues[plan.queue] ??= new CommitQueue(
-      () => new Lane(link, plan.slot, clock, policy.replicas),
+      () => new Lane(connection, plan.hashtag, clock, policy.replicas),
       LANES[plan.queue],
       policy.timeout,
     )).add(plan);
   }
 
-  /** Commits a plan, and applies the remedies of its refusals. */
-  async apply(plan: Plan): Promise<Outcome> {
+  /** Commits a plan once, as a compare-and-set, and runs the handlers of the guards that fail. */
+  async tryCommit(plan: Plan): Promise<Outcome> {
     const outcome = await this.commit(plan);
-    await remedy(outcome.refusals);
+    await handleFailures(outcome.failures);
     return outcome;
   }
 
-  /** Learns the time from Redis, since the local clock may be far off. A user may lack TIME. */
-  async askTime(): Promise<void> {
-    const { link } = this;
-    const reply = link.watch(
-      link.driver.call('time', [], false),
+  /** Learns the time from Redis, since the local clock may be far off. An ACL may deny TIME. */
+  async syncDefaultClock(): Promise<void> {
+    const { connection } = this;
+    const reply = connection.watch(
+      connection.driver.call('time', [], false),
       monotonicNow() + this.policy.connectTimeout,
     );
-    await reply.then((time) => this.anyServer.heard(millisecondsOf(time))).catch(() => undefined);
+    await reply.then((time) => this.defaultClock.sync(millisecondsOf(time))).catch(() => undefined);
+  }
+
+  /** Learns the time on a hashtag's server, which the reply to an empty plan brings. */
+  async syncClock(hashtag: string): Promise<void> {
+    await this.commit(new Plan(hashtag, 'ordered').markFreeing());
   }
 
   /** The time on a hashtag's server. A plan that relies on it adds a `clock` guard. */
-  now(slot: string): number {
-    return this.slot(slot).clock.now();
+  now(hashtag: string): number {
+    return this.stateOf(hashtag).clock.now();
   }
 
   /** Call it once no plan is in flight. */
   async close(): Promise<void> {
-    const queues = [...this.slots.values()].flatMap((slot) => Object.values(slot.queues));
-    await Promise.all(queues.flatMap((queue) => queue.lanes.map((lane) => lane.retire())));
+    const queues = [...this.hashtags.values()].flatMap((state) => Object.values(state.queues));
+    await Promise.all(queues.flatMap((queue) => queue.lanes.map((lane) => lane.close())));
   }
 
-  private slot(name: string): Slot {
-    let slot = this.slots.get(name);
-    if (!slot)
-      this.slots.set(name, (slot = { clock: new ServerClock(this.anyServer), queues: {} }));
-    return slot;
+  private stateOf(hashtag: string): HashtagState {
+    let state = this.hashtags.get(hashtag);
+    if (!state) {
+      state = { clock: new ServerClock(this.defaultClock), queues: {} };
+      this.hashtags.set(hashtag, state);
+    }
+    return state;
   }
 }
 
 function keyOf(guard: Guard): string | undefined {
-  if (guard.kind === 'room') return guard.container.key;
-  return guard.kind === 'test' ? guard.test.read.key : undefined;
+  if (guard.kind === 'capacity') return guard.container.key;
+  return guard.kind === 'predicate' ? guard.predicate.read.key : undefined;
 }
 
-/** Applies each refusal's remedy in turn. A key of the wrong type has none. */
-export async function remedy(refusals: readonly Refusal[]): Promise<void> {
-  for (const refusal of refusals) {
-    if (refusal.wrongType) throw wrongType(keyOf(refusal.guard));
-    await refusal.guard.remedy?.(refusal);
+/** Runs the handler of each guard that failed, in order. A key of the wrong type is always an error. */
+export async function handleFailures(failures: readonly GuardFailure[]): Promise<void> {
+  for (const failure of failures) {
+    if (failure.wrongType) throw wrongType(keyOf(failure.guard));
+    await failure.guard.onFailure?.(failure);
   }
 }

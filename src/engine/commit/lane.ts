@@ -1,9 +1,11 @@
 import { randomBytes } from 'node:crypto';
+import { markOutOfMemory } from '../../common/connection-failure';
 import { ConnectionError, KeywrightError, UnknownOutcomeError } from '../../common/errors';
-import { replyCode, type Argument, type Transacted } from '../../redis/driver';
-import { failureReason, isPassing, type Link } from '../../redis/connection';
 import { monotonicNow } from '../../common/timers';
-import type { Batch, Verdict } from './batch';
+import { failureReason, isTransient, type Connection } from '../../redis/connection';
+import { replyCode, type Argument, type Transacted } from '../../redis/driver';
+import { absentKey, receiptsKey } from '../keys/keyspace';
+import type { Batch, BatchResult } from './batch';
 import { commitScript } from './commit-script';
 import type { Plan } from './plan';
 import type { ServerClock } from './server-clock';
@@ -15,7 +17,7 @@ const CUTOFF = 3;
 
 type Reply = [now: number, failures?: number[], replies?: unknown[], sizes?: number[]];
 
-/** A batch that got no verdict. */
+/** A batch that got no result. */
 export class Undelivered extends Error {
   constructor(
     cause: unknown,
@@ -23,6 +25,11 @@ export class Undelivered extends Error {
     readonly uncertain: boolean,
   ) {
     super('undelivered', { cause });
+  }
+
+  /** For a batch whose time ran out while it waited for a lane. */
+  static timedOut(): Undelivered {
+    return new Undelivered(new Error('timed out in the queue'), false);
   }
 
   get outOfMemory(): boolean {
@@ -34,15 +41,16 @@ export class Undelivered extends Error {
     const { cause } = this;
     if (!this.uncertain && cause instanceof KeywrightError) return cause;
     const reason = cause instanceof Unreplicated ? cause.message : failureReason(cause);
-    return this.uncertain
-      ? new UnknownOutcomeError(
-          `Redis did not confirm a write, which may have applied: ${reason}. Read the records in \`ids\` before trying again.`,
-          plan.ids,
-          { cause },
-        )
-      : new ConnectionError(`Redis did not take a write, and nothing was written: ${reason}.`, {
-          cause,
-        });
+    if (this.uncertain) {
+      return new UnknownOutcomeError(
+        `Redis did not confirm a write, which may have applied: ${reason}. Read the records in \`ids\` before trying again.`,
+        plan.ids,
+        { cause },
+      );
+    }
+    const message = `Redis did not take a write, and nothing was written: ${reason}.`;
+    const error = new ConnectionError(message, { cause });
+    return this.outOfMemory ? markOutOfMemory(error) : error;
   }
 }
 
@@ -52,7 +60,7 @@ class Unreplicated extends Error {
 
 /**
  * Carries one batch at a time to one hashtag. Each batch has a rising number that the script keeps
- * with its verdict as the lane's receipt, so a batch can be sent until it is answered.
+ * with its result as the lane's receipt, so a batch can be sent until it is answered.
  */
 export class Lane {
   private readonly id = randomBytes(9).toString('base64url');
@@ -67,18 +75,18 @@ export class Lane {
   private strayUntil = 0;
 
   constructor(
-    private readonly link: Link,
-    slot: string,
+    private readonly connection: Connection,
+    hashtag: string,
     private readonly clock: ServerClock,
     private readonly replicas: number,
   ) {
-    this.receipts = `${slot}meta:receipts:${this.id.charCodeAt(0) % 16}`;
-    this.absent = link.driver.cluster ? [`${slot}meta:none`] : [];
+    this.receipts = receiptsKey(hashtag, this.id);
+    this.absent = connection.driver.cluster ? [absentKey(hashtag)] : [];
   }
 
-  /** Sends a batch until it has a verdict, or throws `Undelivered`. */
-  async deliver(batch: Batch, deadline: number, outsideMulti: boolean): Promise<Verdict> {
-    const { link, clock } = this;
+  /** Sends a batch until it has a result, or throws `Undelivered`. */
+  async deliver(batch: Batch, timeoutAt: number, outsideMulti: boolean): Promise<BatchResult> {
+    const { connection, clock } = this;
     const keyCount = 1 + batch.keys.length + this.absent.length;
     const args: Argument[] = ['', String(keyCount), this.receipts].concat(
       batch.keys,
@@ -91,18 +99,18 @@ export class Lane {
     let onlyAsk = false;
     let unreplicated: Unreplicated | undefined;
     for (let attempt = 1; ; attempt++) {
-      const generation = link.driver.generation();
+      const generation = connection.driver.generation();
       let sent = false;
       try {
-        link.assertReady();
+        connection.assertReady();
         // With a cut-off of 0 the script can only give a receipt, which a full Redis allows.
-        args[cutoffAt] = onlyAsk ? '0' : String(clock.at(deadline));
+        args[cutoffAt] = onlyAsk ? '0' : String(clock.at(timeoutAt));
         sent = true;
         const send = outsideMulti || onlyAsk ? this.sendAlone : this.sendInMulti;
-        const { reply, replicas } = await link.watch(commitScript.run(args, send), deadline);
+        const { reply, replicas } = await connection.watch(commitScript.run(args, send), timeoutAt);
         const [now, failures, replies = [], sizes] = reply as Reply;
-        clock.heard(Number(now));
-        if (generation !== link.driver.generation()) this.strayUntil = deadline;
+        clock.sync(Number(now));
+        if (generation !== connection.driver.generation()) this.strayUntil = timeoutAt;
         sent = false;
         if (!failures) throw new Error('the batch came after its cut-off');
         if (failures.length > 0 || replicas >= this.replicas || outsideMulti) {
@@ -111,13 +119,13 @@ export class Lane {
         uncertain = true;
         throw (unreplicated = new Unreplicated());
       } catch (error) {
-        if (sent && (generation !== link.driver.generation() || !provesUnrun(error))) {
+        if (sent && (generation !== connection.driver.generation() || !provesUnrun(error))) {
           uncertain = true;
-          this.strayUntil = deadline;
+          this.strayUntil = timeoutAt;
         }
         onlyAsk = uncertain && replyCode(error) === 'OOM';
-        const again = onlyAsk || isPassing(error);
-        if (!again || !(await link.recover(error, attempt, deadline))) {
+        const again = onlyAsk || isTransient(error);
+        if (!again || !(await connection.recover(error, attempt, timeoutAt))) {
           throw new Undelivered(unreplicated ?? error, uncertain);
         }
       }
@@ -125,22 +133,22 @@ export class Lane {
   }
 
   /** Removes the receipt, unless a stray copy of a batch still needs it. Others sweep the rest. */
-  async retire(): Promise<void> {
-    const { link } = this;
+  async close(): Promise<void> {
+    const { connection } = this;
     if (this.number === 0 || monotonicNow() < this.strayUntil) return;
-    if (link.driver.state() !== 'ready') return;
-    const removal = link.driver.transact('hdel', [this.receipts, this.id]);
-    await link.watch(removal, monotonicNow() + 1000).catch(() => undefined);
+    if (connection.driver.state() !== 'ready') return;
+    const removal = connection.driver.transact('hdel', [this.receipts, this.id]);
+    await connection.watch(removal, monotonicNow() + 1000).catch(() => undefined);
   }
 
   private readonly sendInMulti = (command: string, args: Argument[]): Promise<Transacted> => {
     const { replicas } = this;
     const wait = replicas > 0 ? { replicas, timeout: REPLICA_WAIT_MS } : undefined;
-    return this.link.driver.transact(command, args, wait);
+    return this.connection.driver.transact(command, args, wait);
   };
 
   private readonly sendAlone = async (command: string, args: Argument[]): Promise<Transacted> => {
-    return { reply: await this.link.driver.call(command, args, true), replicas: 0 };
+    return { reply: await this.connection.driver.call(command, args, true), replicas: 0 };
   };
 }
 
@@ -148,6 +156,6 @@ export class Lane {
 function provesUnrun(error: unknown): boolean {
   const code = replyCode(error);
   if (code === undefined) return false;
-  if (isPassing(error) || code === 'OOM' || code === 'MISCONF') return true;
+  if (isTransient(error) || code === 'OOM' || code === 'MISCONF') return true;
   return !/script/i.test((error as Error).message);
 }

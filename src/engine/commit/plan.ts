@@ -1,98 +1,23 @@
-import type { Cell } from '../keys/entity-keys';
-import type { Id } from '../../schema/types';
-
-/** An argument of a command. A key after the first is wrapped, so that it travels in KEYS. */
-export type Operand = string | Buffer | { readonly key: string };
-
-/** A Redis command on a key. Keep it to 1,000 arguments. */
-export interface Call {
-  readonly name: string;
-  readonly key: string;
-  readonly args?: readonly Operand[];
-}
-
-/** A read and what it must reply. An error reply, such as WRONGTYPE, never passes. */
-export type Test =
-  /** The reply is this text (found at byte `offset`, if given), or nil for `null`. */
-  | {
-      readonly read: Call;
-      readonly equals: string | null;
-      readonly offset?: number;
-      /** `equals` is the SHA-1 of the reply, in hex, which may then be binary or large. */
-      readonly hashed?: true;
-    }
-  /** The reply is a number, or the text of one, in this range. Nil counts as 0. */
-  | { readonly read: Call; readonly min: number; readonly max: number };
-
-export interface Command extends Call {
-  /** It runs only if this passes when its turn comes. */
-  readonly when?: Test;
-  /** Its reply is wanted; a command that did not run replies null. */
-  readonly reply?: true;
-}
-
-/** A collection whose size is checked once for a whole batch. */
-export interface Container {
-  readonly key: string;
-  /** The command that gives its size, and fails on a key of another type. */
-  readonly sizer: string;
-  /** The least size that it has while it is valid. */
-  readonly min: number;
-  /** Told its size after each batch that changed it. */
-  resized?(size: number): void;
-}
-
-/** What a guard found in place of what it wanted. */
-export interface Finding {
-  /** The key holds another type. */
-  readonly wrongType: boolean;
-  /** The reply, where it was a number. */
-  readonly size: number;
-}
-
-/** Throws the error that a refusal means, or removes its cause so that a new plan can pass. */
-export type Remedy = (finding: Finding) => void | Promise<void>;
-
-export type Guard = { readonly remedy?: Remedy } & (
-  | { readonly kind: 'absent'; readonly key: string }
-  | { readonly kind: 'test'; readonly test: Test }
-  /** The server's clock is not behind `time`. */
-  | { readonly kind: 'clock'; readonly time: number }
-  /** The container is valid and has room for `growth` more elements. */
-  | {
-      readonly kind: 'room';
-      readonly container: Container;
-      readonly growth: number;
-      /** A member to add to (growth 1) or remove from (growth -1) a sorted set, at score 0. */
-      readonly member?: string;
-    }
-);
+import type { Id } from '../../common/id';
+import { MAX_ARGUMENTS, type Command, type Operand, type Predicate } from './call';
+import { predicateGuard, type FailureHandler, type Guard, type GuardFailure } from './guard';
+import { locationName, readAt, removeAt, writeAt, type Location } from './location';
 
 /** Plans of different queues never share a batch. Those of `'ordered'` run in the order given. */
-export type Queue = 'records' | 'pages' | 'ordered';
+export type CommitQueueName = 'records' | 'pages' | 'ordered';
 
-/** The most arguments in one command. It is even, so that pairs stay together. */
-export const MAX_ARGUMENTS = 1000;
+/** The one way to add to a plan. It is called again, with a new plan, on each attempt to commit. */
+export type PlanContributor = (plan: Plan) => void;
 
-/** Reads a cell. */
-export function readCell({ key, field }: Cell): Call {
-  return field === undefined ? { name: 'GET', key } : { name: 'HGET', key, args: [field] };
-}
-
-/** Empties a cell. */
-export function clearCell({ key, field }: Cell): Call {
-  return field === undefined ? { name: 'UNLINK', key } : { name: 'HDEL', key, args: [field] };
-}
-
-/** Fills a cell. */
-export function fillCell({ key, field }: Cell, value: string | Buffer): Call {
-  if (field === undefined) return { name: 'SET', key, args: [value] };
-  return { name: 'HSET', key, args: [field, value] };
-}
-
-/** A name that no other cell has. */
-export function cellName({ key, field }: Cell): string {
-  return field === undefined ? key : `${key} ${field}`;
+/** A part of a write that has work of its own before and after the commit, as unique claims do. */
+export interface Participant {
+  /**
+   * Called once the plan's contributors have run. False means that the plan must be made again.
+   * `previous` is the participant of the attempt before.
+   */
+  prepare(previous: Participant | undefined): boolean | Promise<boolean>;
+  /** Called after a `prepare` that succeeded, once it is known whether the plan was written. */
+  finish(written: boolean): Promise<void> | undefined;
 }
 
 /**
@@ -110,34 +35,73 @@ export class Plan {
   bytes = 0;
   /** Work beyond its guards and commands, counted in elements. */
   effort = 0;
+  /** How many index entries it changes. */
+  indexEntries = 0;
   /** It shares a batch with no other plan. */
   alone = false;
-  /** It gives memory back and starts with a removal, so a full Redis may run it. */
-  frees = false;
+  /** It may have keys of any hashtag, as a transaction may off a Cluster. */
+  spansHashtags = false;
+  participant: Participant | undefined;
+  /** What must be done before the plan can be made, such as finding an index's page. */
+  prerequisites: (() => Promise<unknown>)[] | undefined;
+  /** What to call once it is written. */
+  afterWrite: (() => void)[] | undefined;
+  private memory: 'frees' | 'grows' | undefined;
+  private sharedGuards: Guard[] | undefined;
 
   constructor(
-    /** What the keys of its hashtag start with. */
-    readonly slot: string,
-    readonly queue: Queue = 'records',
+    /** What the keys of its hashtag start with, such as `shop:{user}:`. */
+    readonly hashtag: string,
+    readonly queue: CommitQueueName = 'records',
   ) {}
 
-  /** Guards on a test. */
-  expect(test: Test, remedy?: Remedy): this {
-    this.guards.push({ kind: 'test', test, remedy });
+  /** Whether a full Redis may run it: a part of it gives memory back, and none takes more. */
+  get frees(): boolean {
+    return this.memory === 'frees';
+  }
+
+  /** Says that a part of it gives memory back. That part must start with a removal. */
+  markFreeing(): this {
+    this.memory ??= 'frees';
+    return this;
+  }
+
+  markGrowing(): this {
+    this.memory = 'grows';
+    return this;
+  }
+
+  /** Guards on a predicate. */
+  expect(predicate: Predicate, onFailure?: FailureHandler): this {
+    this.guards.push(predicateGuard(predicate, onFailure));
     return this;
   }
 
   /** Guards on a key's absence. */
-  expectAbsent(key: string, remedy?: Remedy): this {
-    this.guards.push({ kind: 'absent', key, remedy });
+  expectAbsent(key: string, onFailure?: FailureHandler): this {
+    this.guards.push({ kind: 'absent', key, onFailure });
     return this;
   }
 
-  /** Guards on a cell's text, or with `null` on its being empty, and locks it. */
-  expectCell(cell: Cell, equals: string | null, remedy?: Remedy): this {
-    this.locks.push(cellName(cell));
-    if (equals === null && cell.field === undefined) return this.expectAbsent(cell.key, remedy);
-    return this.expect({ read: readCell(cell), equals }, remedy);
+  /** Guards on a location's text, or with `null` on its being empty, and locks it. */
+  expectValue(location: Location, equals: string | null, onFailure?: FailureHandler): this {
+    this.locks.push(locationName(location));
+    if (equals === null && location.field === undefined) {
+      return this.expectAbsent(location.key, onFailure);
+    }
+    return this.expect({ read: readAt(location), equals }, onFailure);
+  }
+
+  /** Adds a guard that many of its parts may ask for, unless it has that guard already. */
+  expectOnce(guard: Guard): this {
+    if (this.guards[0] === guard || this.sharedGuards?.includes(guard)) return this;
+    if (this.guards.push(guard) > 1) (this.sharedGuards ??= []).push(guard);
+    return this;
+  }
+
+  /** Has the plan made again, and not sent, once a task has run. */
+  postpone(task: () => Promise<unknown>): void {
+    (this.prerequisites ??= []).push(task);
   }
 
   run(command: Command): this {
@@ -153,16 +117,22 @@ export class Plan {
     }
     return this;
   }
-}
 
-export interface Refusal extends Finding {
-  readonly guard: Guard;
+  /**
+   * Replaces or removes a location's text, in a way that a full Redis allows: it checks a script
+   * only until its first write, and PERSIST is a write that adds nothing.
+   */
+  overwrite(location: Location, text: string | null): this {
+    this.markFreeing();
+    if (text === null) return this.run(removeAt(location));
+    return this.run({ name: 'PERSIST', key: location.key }).run(writeAt(location, text));
+  }
 }
 
 /** What became of a plan. */
 export interface Outcome {
   /** Its guards that failed, in the plan's order. If there are any, nothing was written. */
-  readonly refusals: readonly Refusal[];
+  readonly failures: readonly GuardFailure[];
   /** One for each command that wanted its reply. Strings are Buffers. */
   readonly replies: readonly unknown[];
 }

@@ -6,11 +6,11 @@ export function millisecondsOf(time: unknown): number {
   return Number(seconds) * 1000 + Math.floor(Number(micros) / 1000);
 }
 
-/** A server's time as last heard, carried forward. It runs a little behind, never ahead. */
+/** A server's time as of its last reply, carried forward. It runs a little behind, never ahead. */
 export class ServerClock {
   private offset: number;
 
-  /** Until it has heard its server, it goes by another clock, or else the local one. */
+  /** Until its server has replied, it goes by another clock, or else the local one. */
   constructor(model?: ServerClock) {
     this.offset = model?.offset ?? Date.now() - monotonicNow();
   }
@@ -24,7 +24,7 @@ export class ServerClock {
     return this.at(monotonicNow());
   }
 
-  heard(serverTime: number): void {
+  sync(serverTime: number): void {
     this.offset = serverTime - monotonicNow();
   }
 }

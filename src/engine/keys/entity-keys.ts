@@ -1,77 +1,63 @@
 import type { EntitySchema } from '../../schema/types';
 import { escapeLevel } from './escape';
 import type { Keyspace } from './keyspace';
-import { spread } from './hash';
 
-/** A place for one string: a key of its own, or a field of a shared hash. */
-export interface Cell {
-  readonly key: string;
-  readonly field?: string;
-}
+/** What decides where an entity's keys are. */
+export type KeyPlacement = Pick<EntitySchema, 'name' | 'group' | 'partitions'>;
 
-/** Which partition an id, or the text of a unique value, belongs to. */
-export function partitionOf(text: string, partitions: number): number {
-  return partitions === 1 ? 0 : spread(text) % partitions;
+/** The key of a page of an index, given that of the index's root. */
+export function pageKey(root: string, page: string): string {
+  return `${root}:${page}`;
 }
 
 /** The keys of one partition of an entity. */
 export class EntityKeys {
-  readonly slot: string;
+  readonly hashtag: string;
   /** What each of them starts with. */
   readonly base: string;
   /** What the key of each record starts with, outside buckets. */
   readonly records: string;
   readonly epoch: string;
   readonly fence: string;
+  readonly events: string;
+  /** How far the build of an index has come. */
+  readonly buildProgress: string;
 
-  constructor(
-    keyspace: Keyspace,
-    private readonly schema: EntitySchema,
-    partition: number,
-  ) {
-    const hashtag = schema.group ?? schema.name;
-    this.slot = keyspace.slot(schema.partitions > 1 ? `${hashtag}.${partition}` : hashtag);
-    this.base = schema.group === undefined ? this.slot : `${this.slot}${schema.name}:`;
+  constructor(keyspace: Keyspace, { name, group, partitions }: KeyPlacement, partition: number) {
+    const owner = group ?? name;
+    this.hashtag = keyspace.hashtag(partitions > 1 ? `${owner}.${partition}` : owner);
+    this.base = group === undefined ? this.hashtag : `${this.hashtag}${name}:`;
     this.records = `${this.base}id:`;
-    this.epoch = this.meta('epoch');
-    this.fence = this.meta('fence');
+    this.epoch = `${this.base}meta:epoch`;
+    this.fence = `${this.base}meta:fence`;
+    this.events = `${this.base}meta:events`;
+    this.buildProgress = `${this.base}meta:build`;
   }
 
-  record(id: string): Cell {
-    if (!this.schema.buckets) return { key: this.records + escapeLevel(id) };
-    return { key: this.bucket(this.bucketOf(id)), field: id };
+  record(id: string): string {
+    return this.records + escapeLevel(id);
   }
 
   bucket(number: number): string {
     return `${this.base}bucket:${number}`;
   }
 
-  /** Where the owner of a unique value is. `value` is one escaped level for each field. */
-  claim(index: string, value: string): Cell {
-    if (!this.schema.buckets) return { key: `${this.base}${index}:${value}` };
-    return { key: this.claimBucket(index, this.bucketOf(value)), field: value };
+  /** The owner of a unique value. `value` is one escaped level for each field. */
+  claim(index: string, value: string): string {
+    return `${this.base}${index}:${value}`;
   }
 
   claimBucket(index: string, number: number): string {
     return `${this.base}claims:${index}:${number}`;
   }
 
-  /** The root directory of an ordered index. Its pages are one level below. */
+  /** The root directory of an index's B+ tree. */
   index(name: string): string {
     return `${this.base}idx:${name}`;
   }
 
-  /** What outlives a record that expires. */
+  /** The expiry note of a record. */
   note(id: string): string {
     return `${this.base}meta:note:${escapeLevel(id)}`;
-  }
-
-  meta(name: string): string {
-    return `${this.base}meta:${name}`;
-  }
-
-  private bucketOf(text: string): number {
-    const { partitions, buckets = 1 } = this.schema;
-    return Math.floor(spread(text) / partitions) % buckets;
   }
 }

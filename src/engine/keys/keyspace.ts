@@ -1,6 +1,12 @@
 import { SchemaError } from '../../common/errors';
 import { escapeLevel } from './escape';
 
+/** A key, and the hashtag of the plans that write it. */
+export interface PlacedKey {
+  readonly hashtag: string;
+  readonly key: string;
+}
+
 /** The keys under a store's prefix. */
 export class Keyspace {
   /** What every key starts with: the prefix and its `:`, or nothing. */
@@ -16,8 +22,38 @@ export class Keyspace {
     this.root = prefix ? `${prefix}:` : '';
   }
 
-  /** What every key of a hashtag starts with, such as `shop:{user}:`. It also names the slot. */
-  slot(hashtag: string): string {
-    return `${this.root}{${hashtag}}:`;
+  /** What every key of a hashtag starts with, such as `shop:{user}:`. It stands for that hashtag. */
+  hashtag(name: string): string {
+    return `${this.root}{${name}}:`;
   }
+
+  /** The set of the names of the stored entities. */
+  get entityNames(): PlacedKey {
+    return this.meta('_', 'entities');
+  }
+
+  /** An entity's stored schema. Like its sequence, it stays in place whatever its partitions are. */
+  schemaOf(entity: string): PlacedKey {
+    return this.meta(entity, 'schema');
+  }
+
+  /** The last id that an entity has generated. */
+  sequenceOf(entity: string): PlacedKey {
+    return this.meta(entity, 'sequence');
+  }
+
+  private meta(owner: string, name: string): PlacedKey {
+    const hashtag = this.hashtag(owner);
+    return { hashtag, key: `${hashtag}meta:${name}` };
+  }
+}
+
+/** The hash that holds a lane's receipt. A hashtag has up to 16, so that none grows large. */
+export function receiptsKey(hashtag: string, lane: string): string {
+  return `${hashtag}meta:receipts:${lane.charCodeAt(0) % 16}`;
+}
+
+/** A key of a hashtag that never exists. */
+export function absentKey(hashtag: string): string {
+  return `${hashtag}meta:none`;
 }

@@ -1,8 +1,11 @@
 import { CorruptRecordError } from '../../common/errors';
-import { replyCode, type Argument } from '../../redis/driver';
-import { wrongType, type Link } from '../../redis/connection';
 import { Pending } from '../../common/pending';
-import { nextLoopTurn, nextTick } from '../../common/timers';
+import { TickBatcher } from '../../common/tick-batcher';
+import { nextLoopTurn } from '../../common/timers';
+import { wrongType, type Connection } from '../../redis/connection';
+import { replyCode, type Argument } from '../../redis/driver';
+import type { Call } from '../commit/call';
+import { readAt, type Location } from '../commit/location';
 import { readScript } from './read-script';
 
 /** How the read script treats a read. */
@@ -34,12 +37,20 @@ export interface Watched {
 
 export const NO_ARGS: readonly string[] = [];
 
+/** A call with text arguments, as a read. */
+export function plainRead({ name, key, args }: Call): Read {
+  return { name, keys: [key], args: (args ?? NO_ARGS) as readonly string[], kind: ReadKind.plain };
+}
+
 class Request extends Pending<readonly Read[], unknown[]> {
+  mode: Mode = 'json';
   /** How many replies it gets. */
   readonly size = this.item.reduce((size, read) => size + read.keys.length, 0);
 }
 
-type Mode = 'json' | 'raw' | 'strings';
+/** How replies travel: in one JSON text, as binary replies of the script, or by MGET. */
+const MODES = ['json', 'raw', 'strings'] as const;
+type Mode = (typeof MODES)[number];
 
 /** Small steps let Redis work on one while the last is decoded. */
 const STEP_REQUESTS: Record<Mode, number> = { json: 32, raw: 32, strings: 16 };
@@ -73,14 +84,14 @@ function after(reads: readonly Read[], count: number): Read[] {
  * but for those of the kind `record`. A nil reply is `false` or `null`.
  */
 export class Reader {
-  private waiting: Record<Mode, Request[]> = { json: [], raw: [], strings: [] };
+  private readonly batcher = new TickBatcher<Request>((requests) => this.dispatch(requests));
+  /** The requests of this tick that callers may share, by name. */
   private readonly shared = new Map<string, Promise<unknown[]>>();
-  private scheduled = false;
   /** About how large the hashes that were read lately are. */
   private hashBytes = 0;
 
   constructor(
-    private readonly link: Link,
+    private readonly connection: Connection,
     private readonly watched?: Watched,
   ) {}
 
@@ -107,29 +118,39 @@ export class Reader {
     return this.enqueue('strings', [read]) as Promise<(Buffer | null)[]>;
   }
 
+  /** The values at locations that are all keys, or all fields. */
+  values(locations: readonly Location[]): Promise<(Buffer | null)[]> {
+    if (locations[0]?.field === undefined) return this.strings(locations.map(({ key }) => key));
+    const reads = locations.map((location) => plainRead(readAt(location)));
+    return this.binary(reads) as Promise<(Buffer | null)[]>;
+  }
+
+  /** Throws for a key of another type, which `values` takes for an absent one. */
+  async assertString({ key, field }: Location): Promise<void> {
+    if (field === undefined) await this.text([plainRead({ name: 'STRLEN', key })]);
+  }
+
   private enqueue(mode: Mode, reads: readonly Read[]): Promise<unknown[]> {
-    if (!this.scheduled) {
-      this.scheduled = true;
-      nextTick(this.flush);
-    }
     return new Promise((resolve, reject) => {
       const request = new Request(reads, resolve, reject);
+      request.mode = mode;
       if (request.size === 0) resolve([]);
-      else this.waiting[mode].push(request);
+      else this.batcher.add(request);
     });
   }
 
-  private readonly flush = (): void => {
-    const { json, raw, strings } = this.waiting;
-    this.waiting = { json: [], raw: [], strings: [] };
-    this.scheduled = false;
+  private dispatch(requests: Request[]): void {
     if (this.shared.size > 0) this.shared.clear();
-    this.dispatch('json', json);
-    this.dispatch('raw', raw);
-    this.dispatch('strings', strings);
-  };
+    const [{ mode: first }] = requests;
+    if (requests.every(({ mode }) => mode === first)) return this.sendInSteps(first, requests);
+    for (const mode of MODES)
+      this.sendInSteps(
+        mode,
+        requests.filter((one) => one.mode === mode),
+      );
+  }
 
-  private dispatch(mode: Mode, requests: Request[]): void {
+  private sendInSteps(mode: Mode, requests: Request[]): void {
     let start = 0;
     let keys = 0;
     for (let i = 0; i < requests.length; i++) {
@@ -174,19 +195,21 @@ export class Reader {
     const argLists: string[][] = [];
     for (const { item } of direct)
       for (const key of item[0].keys) argLists.push([key, ...item[0].args]);
-    const hashes = (await this.link.callEach('hmget', argLists).catch(noneIfWrongType)) as Hash[];
+    const hashes = (await this.connection
+      .callEach('hmget', argLists)
+      .catch(noneIfWrongType)) as Hash[];
     let next = 0;
     return requests.filter((request) => {
       if (!isForHashes(request)) return true;
       const own = hashes.slice(next, (next += request.size));
       if (own.length === 0 || !own.every((hash) => hash[0])) return true;
-      this.weigh(own[0]);
+      this.observeSize(own[0]);
       request.resolve(own);
       return false;
     });
   }
 
-  private weigh(hash: Hash): void {
+  private observeSize(hash: Hash): void {
     let bytes = 0;
     for (const value of hash) if (value) bytes += value.length;
     this.hashBytes += (bytes - this.hashBytes) / 8;
@@ -197,7 +220,7 @@ export class Reader {
     if (failed >= 0) {
       request.reject(wrongType(after(request.item, failed)[0].keys[0]));
     } else if (replies.length === request.size) {
-      if (isForHashes(request)) this.weigh(replies[0] as Hash);
+      if (isForHashes(request)) this.observeSize(replies[0] as Hash);
       request.resolve(replies);
     } else {
       const rest = this.enqueue(mode, after(request.item, replies.length));
@@ -208,7 +231,7 @@ export class Reader {
   private mget(requests: Request[]): Promise<unknown[]> {
     const keys = this.watched ? [this.watched.key] : [];
     for (const { item: reads } of requests) for (const key of reads[0].keys) keys.push(key);
-    return this.link.call('mget', keys, true) as Promise<unknown[]>;
+    return this.connection.call('mget', keys, true) as Promise<unknown[]>;
   }
 
   private async run(mode: Mode, requests: Request[]): Promise<unknown[]> {
@@ -235,7 +258,7 @@ export class Reader {
     }
     args[1] = String(args.length - 2);
     args.push(JSON.stringify(groups), mode);
-    const reply = await this.link.evaluate(readScript, args, mode === 'raw');
+    const reply = await this.connection.evaluate(readScript, args, mode === 'raw');
     return (mode === 'raw' ? reply : JSON.parse(reply as string)) as unknown[];
   }
 }

@@ -17,7 +17,7 @@ const liveFrames = () => storage.getStore()?.filter(({ buffer }) => buffer) ?? [
 /** The innermost transaction of a store that the caller is in. */
 export function ambientBuffer(context: Context): TransactionBuffer | undefined {
   if (openFrames === 0) return undefined;
-  return storage.getStore()?.findLast(({ buffer }) => buffer?.work.context === context)?.buffer;
+  return storage.getStore()?.findLast(({ buffer }) => buffer?.run.context === context)?.buffer;
 }
 
 /** Makes a transaction ambient for a function and all that it starts, until the function ends. */
@@ -36,12 +36,12 @@ export async function runInside<R>(buffer: TransactionBuffer, body: () => Promis
 /** Runs a function, and all that it starts, outside a store's transactions. */
 export function runOutside<R>(context: Context, body: () => R): R {
   if (!ambientBuffer(context)) return body();
-  const others = liveFrames().filter(({ buffer }) => buffer!.work.context !== context);
+  const others = liveFrames().filter(({ buffer }) => buffer!.run.context !== context);
   return storage.run(others, body);
 }
 
 /** The buffer for a call through `tx`: its own, or that of a transaction nested in it. */
 export function innermost(own: TransactionBuffer): TransactionBuffer {
-  const ambient = ambientBuffer(own.work.context);
+  const ambient = ambientBuffer(own.run.context);
   return ambient?.isWithin(own) ? ambient : own;
 }

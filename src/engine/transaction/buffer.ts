@@ -1,17 +1,7 @@
-import type { Plan } from '../commit/plan';
 import { CrossSlotError } from '../../common/errors';
-import { CallGate } from './calls';
-import type { UnitOfWork } from '../../orm/transaction/unit-of-work';
-
-/** A write that waits for the commit, other than that of a record. */
-export interface HeldWrite {
-  /** Refuses the transaction's final state, before anything is sent. */
-  validate?(): void | Promise<void>;
-  /** Adds the commands, with guards on whatever could make them fail. */
-  write?(plan: Plan): void;
-  /** Appends events. They come last, so that a full Redis can still delete. */
-  announce?(plan: Plan): void;
-}
+import type { PlanContributor } from '../commit/plan';
+import { TransactionCalls } from './calls';
+import type { TransactionRun } from './run';
 
 /** A record or a key that a transaction follows. Its states are immutable, and compare by identity. */
 export interface Tracked<State> {
@@ -21,7 +11,7 @@ export interface Tracked<State> {
 
 /** The hashtag of a transaction, and the entity or structure that chose it. */
 interface Home {
-  readonly slot: string;
+  readonly hashtag: string;
   readonly name: string;
 }
 
@@ -31,8 +21,11 @@ interface Home {
  * transactions can run at the same time, and each takes back only its own writes.
  */
 export class TransactionBuffer {
-  readonly gate = new CallGate();
-  readonly writes: HeldWrite[] = [];
+  readonly calls = new TransactionCalls();
+  /** Its writes, other than those of records, in the order of the calls. */
+  readonly writes: PlanContributor[] = [];
+  /** Each may refuse the transaction's final state, before anything is sent. */
+  readonly validations: (() => void | Promise<void>)[] = [];
   /** What to run once the writes are stored. */
   readonly afterCommit: (() => Promise<void>)[] = [];
   private readonly undos: (() => void)[] = [];
@@ -43,7 +36,7 @@ export class TransactionBuffer {
   private changed = false;
 
   constructor(
-    readonly work: UnitOfWork,
+    readonly run: TransactionRun,
     readonly parent?: TransactionBuffer,
   ) {}
 
@@ -66,14 +59,14 @@ export class TransactionBuffer {
   }
 
   /** Whether the commit could reach a hashtag. Only a Cluster keeps it to one. */
-  reaches(slot: string): boolean {
-    return !this.work.cluster || (this.home?.slot ?? slot) === slot;
+  reaches(hashtag: string): boolean {
+    return !this.run.cluster || (this.home?.hashtag ?? hashtag) === hashtag;
   }
 
   /** Ties the commit to a hashtag. */
-  enter(slot: string, name: string): void {
-    const home = this.home ?? (this.ownHome = { slot, name });
-    if (this.reaches(slot)) return;
+  enter(hashtag: string, name: string): void {
+    const home = this.home ?? (this.ownHome = { hashtag, name });
+    if (this.reaches(hashtag)) return;
     const outside = 'or make that call in store.outsideTransaction()';
     throw new CrossSlotError(
       home.name === name
@@ -125,9 +118,10 @@ export class TransactionBuffer {
   /** Hands a nested run's writes to its parent. */
   merge(): void {
     const parent = this.parent!;
-    if (this.ownHome) parent.enter(this.ownHome.slot, this.ownHome.name);
+    if (this.ownHome) parent.enter(this.ownHome.hashtag, this.ownHome.name);
     for (const [tracked, state] of this.states) parent.states.set(tracked, state);
     for (const write of this.writes) parent.writes.push(write);
+    for (const validation of this.validations) parent.validations.push(validation);
     for (const task of this.afterCommit) parent.afterCommit.push(task);
     for (const undo of this.undos) parent.undos.push(undo);
     parent.changed ||= this.changed;

@@ -1,10 +1,9 @@
 import { ValidationError } from '../../common/errors';
-import { Gate } from '../../common/in-flight';
+import { InFlight } from '../../common/in-flight';
 import { nextLoopTurn, nextTick } from '../../common/timers';
 
 /** The calls of one run of a transaction's function, those that it did not await too. */
-export class CallGate extends Gate {
-  private calls = 0;
+export class TransactionCalls extends InFlight {
   private ended = false;
   private readonly lateFailures: unknown[] = [];
 
@@ -15,21 +14,18 @@ export class CallGate extends Gate {
   }
 
   override async run<T>(call: () => Promise<T>): Promise<T> {
-    this.calls++;
     try {
       return await super.run(call);
     } catch (error) {
       if (this.ended) this.lateFailures.push(error);
       throw error;
-    } finally {
-      this.calls--;
     }
   }
 
   /** Waits for the calls that outlive the function. It cannot have handled their errors. */
   async end(): Promise<void> {
     this.ended = true;
-    if (this.calls === 0) return this.close();
+    if (this.count === 0) return this.close();
     await this.close();
     await nextLoopTurn(); // for the calls that those lead to, which are refused
     if (this.lateFailures.length > 0) throw this.lateFailures[0];

@@ -1,11 +1,14 @@
-import type { Finding, Guard, Plan, Test } from '../../engine/commit/plan';
+import type { Predicate } from '../../engine/commit/call';
+import type { GuardFailure } from '../../engine/commit/guard';
+import type { Plan } from '../../engine/commit/plan';
 import { NO_ARGS, ReadKind, type Read } from '../../engine/read/reader';
 import type { Driver } from '../../redis/driver';
-import { Directory, membersOf, type Piece, type Range } from './directory';
-import { FirstPage } from './first-page';
 import { TOP } from '../member';
-import { Page } from './page';
-import { PageKeeper, type IndexHome } from './page-maintainer';
+import { TreeCursor } from './cursor';
+import { Directory, membersOf, type PageRange, type Range } from './directory';
+import { FirstPage } from './first-page';
+import { IndexPage } from './page';
+import { PageMaintainer, type TreeHost } from './page-maintainer';
 
 export type { Range };
 
@@ -20,7 +23,7 @@ function lexBounds({ min, max }: Range): [string, string] {
   return [min === '' ? '(' : `[${min}`, `(${max}`];
 }
 
-function readRange(piece: Piece, reverse: boolean, limit: number): Read {
+function readRange(piece: PageRange, reverse: boolean, limit: number): Read {
   const [min, max] = lexBounds(piece);
   return {
     name: reverse ? 'ZREVRANGEBYLEX' : 'ZRANGEBYLEX',
@@ -31,63 +34,55 @@ function readRange(piece: Piece, reverse: boolean, limit: number): Read {
 }
 
 /** The size of a whole page includes its empty member. */
-function countPiece(piece: Piece, whole: boolean): Read {
+function countRange(piece: PageRange, whole: boolean): Read {
   const [name, args] = whole ? ['ZCARD', NO_ARGS] : ['ZLEXCOUNT', lexBounds(piece)];
   return { name, keys: [piece.page.key], args, kind: ReadKind.page };
 }
 
 /** Whether a piece has a neighbour on each side, and so covers all of its page. */
-function isInner(pieces: readonly Piece[], i: number): boolean {
+function isInner(pieces: readonly PageRange[], i: number): boolean {
   if (i === 0 || i === pieces.length - 1) return false;
   const [before, piece, after] = [pieces[i - 1], pieces[i], pieces[i + 1]];
   if (before.max !== piece.min || after.min !== piece.max) return false;
   return before.page !== piece.page && after.page !== piece.page;
 }
 
-/** A set of members in order, of any size, on one hashtag. Its pages show nowhere outside. */
-export class OrderedIndex {
+/** A set of members in order, of any size, on one hashtag. It is a B+ tree of sorted sets. */
+export class BTree {
   private readonly directory: Directory;
-  private readonly keeper: PageKeeper;
+  private readonly maintainer: PageMaintainer;
   private first: FirstPage | undefined;
 
   constructor(
     readonly key: string,
-    private readonly home: IndexHome,
+    private readonly host: TreeHost,
     driver: Driver,
   ) {
-    const root = new Page(key, (page, size) => this.keeper.notice(page, size));
-    this.directory = new Directory(root, home.reader, driver);
-    this.keeper = new PageKeeper(home, this.directory);
+    const root = new IndexPage(key, (page, size) => this.maintainer.observe(page, size));
+    this.directory = new Directory(root, host.reader, driver);
+    this.maintainer = new PageMaintainer(host, this.directory);
   }
 
-  /**
-   * Has a plan add (growth 1) or remove (-1) a member. False if its page is not known yet:
-   * await `prepare`, then plan again.
-   */
-  change(plan: Plan, member: string, growth: 1 | -1): boolean {
-    const { page } = this.directory.find(member);
+  /** Has a plan add (growth 1) or remove (-1) a member. If its page is not known, the plan waits. */
+  change(plan: Plan, member: string, growth: 1 | -1): void {
+    plan.indexEntries++;
+    plan.bytes += member.length;
+    const { directory } = this;
+    const { page } = directory.find(member);
     if (page.level !== 0) {
-      if (!this.directory.empty) return false;
-      if (!this.first || this.first.spent) this.first = new FirstPage(this.directory, this.keeper);
-      this.first.change(plan, member, growth);
-      return true;
+      if (!directory.empty) return plan.postpone(() => directory.locate(member));
+      if (!this.first || this.first.spent) this.first = new FirstPage(directory, this.maintainer);
+      return this.first.change(plan, member, growth);
     }
     this.first = undefined;
-    page.sight(member);
-    const guard: Guard = {
-      kind: 'room',
-      container: page,
-      growth,
-      member,
-      remedy: (finding) => this.makeRoom(page, plan, finding),
-    };
-    plan.guards.push(guard);
-    return true;
+    page.setAnchor(member);
+    const onFailure = (failure: GuardFailure) => this.splitOrRefresh(page, plan, failure);
+    plan.guards.push({ kind: 'capacity', container: page, growth, member, onFailure });
   }
 
-  /** Finds the page for a member, or that there are none. */
-  async prepare(member: string): Promise<void> {
-    await this.directory.locate(member);
+  /** A walk over all members, or over those after one. */
+  walk(after?: string): TreeCursor {
+    return new TreeCursor(this, [WHOLE], false, after);
   }
 
   /**
@@ -127,13 +122,16 @@ export class OrderedIndex {
   }
 
   /**
-   * Up to `limit` members of a range. If that is all of them, the tests pass for as long as its
+   * Up to `limit` members of a range. If that is all of them, the predicates pass for as long as its
    * pages stay and it holds as many. A plan that relies on them must be sent alone.
    */
-  async survey(range: Range, limit: number): Promise<{ members: string[]; tests: Test[] }> {
-    const found: { members: string[]; tests: Test[] } = { members: [], tests: [] };
-    const expect = (read: Test['read'], reply: number) =>
-      found.tests.push({ read, min: reply, max: reply });
+  async readGuarded(
+    range: Range,
+    limit: number,
+  ): Promise<{ members: string[]; predicates: Predicate[] }> {
+    const found: { members: string[]; predicates: Predicate[] } = { members: [], predicates: [] };
+    const expect = (read: Predicate['read'], reply: number) =>
+      found.predicates.push({ read, min: reply, max: reply });
     for (let remaining = [range]; remaining.length > 0 && found.members.length < limit;) {
       const { pieces, rest } = await this.directory.cut(remaining, false, 4);
       if (pieces.length === 0) expect({ name: 'EXISTS', key: this.key }, 0);
@@ -155,7 +153,7 @@ export class OrderedIndex {
     let total = 0;
     for (let remaining = ranges; remaining.length > 0 && total <= enough;) {
       const { pieces, rest } = await this.directory.cut(remaining, false, STEP_PAGES);
-      const found = await this.fetch(pieces, (piece, i) => countPiece(piece, isInner(pieces, i)));
+      const found = await this.fetch(pieces, (piece, i) => countRange(piece, isInner(pieces, i)));
       if (!found) continue;
       for (let i = 0; i < found.length; i++)
         total += (found[i] as number) - (isInner(pieces, i) ? 1 : 0);
@@ -165,28 +163,31 @@ export class OrderedIndex {
   }
 
   /** Finishes the splits and removals that are due. */
-  settle(): Promise<void> {
-    return this.keeper.settle();
+  flush(): Promise<void> {
+    return this.maintainer.flush();
   }
 
   /** One reply for each piece, from one instant; undefined if a page was gone, so cut again. */
   private async fetch(
-    pieces: readonly Piece[],
-    read: (piece: Piece, position: number) => Read,
+    pieces: readonly PageRange[],
+    read: (piece: PageRange, position: number) => Read,
   ): Promise<unknown[] | undefined> {
-    const replies = await this.home.reader.text(pieces.map(read));
+    const replies = await this.host.reader.text(pieces.map(read));
     if (!replies.includes(false)) return replies;
     const gone = pieces.filter((_, i) => replies[i] === false);
-    await Promise.all(gone.map(({ page }) => this.directory.missed(page)));
+    await Promise.all(gone.map(({ page }) => this.directory.onMissing(page)));
     return undefined;
   }
 
-  private async makeRoom(page: Page, plan: Plan, { size }: Finding): Promise<void> {
-    if (size === 0) return this.directory.missed(page);
+  /** A page could not take a plan's members: it is gone, or it is full. */
+  private async splitOrRefresh(page: IndexPage, plan: Plan, { size }: GuardFailure): Promise<void> {
+    if (size === 0) return this.directory.onMissing(page);
     if (!page.parent!.children.includes(page)) return;
     const incoming = plan.guards.flatMap((guard) =>
-      guard.kind === 'room' && guard.container === page && guard.growth > 0 ? guard.member! : [],
+      guard.kind === 'capacity' && guard.container === page && guard.growth > 0
+        ? guard.member!
+        : [],
     );
-    return this.keeper.splitLeaf(page, size, incoming);
+    return this.maintainer.splitLeaf(page, size, incoming);
   }
 }

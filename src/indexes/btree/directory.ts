@@ -2,7 +2,7 @@ import { CorruptRecordError } from '../../common/errors';
 import { ReadKind, type Reader } from '../../engine/read/reader';
 import type { Driver } from '../../redis/driver';
 import { TOP } from '../member';
-import type { Page } from './page';
+import type { IndexPage } from './page';
 
 /** The members from `min` up to, but without, `max`. */
 export interface Range {
@@ -11,8 +11,8 @@ export interface Range {
 }
 
 /** A page, and a range that it is known to take. */
-export interface Piece extends Range {
-  readonly page: Page;
+export interface PageRange extends Range {
+  readonly page: IndexPage;
 }
 
 const EVERYTHING = ['0', '-1'];
@@ -30,16 +30,16 @@ export class Directory {
   private generation: unknown;
 
   constructor(
-    readonly root: Page,
+    readonly root: IndexPage,
     private readonly reader: Reader,
     private readonly driver: Driver,
   ) {}
 
   /** The leaf for a member, or else the directory that must be read to find it. */
-  find(member: string, below = false): Piece {
+  find(member: string, below = false): PageRange {
     const generation = this.driver.generation();
     if (generation !== this.generation) {
-      // Another server may lack the last changes, so that a page's range is narrower than was heard.
+      // Another server may lack the last changes, so that a page's range is narrower than was read.
       this.generation = generation;
       this.root.children = [];
     }
@@ -57,7 +57,7 @@ export class Directory {
   }
 
   /** The leaf for a member; undefined if the index has no pages. */
-  async locate(member: string, below = false): Promise<Piece | undefined> {
+  async locate(member: string, below = false): Promise<PageRange | undefined> {
     for (;;) {
       const piece = this.find(member, below);
       if (piece.page.level === 0) return piece;
@@ -66,31 +66,31 @@ export class Directory {
   }
 
   /** A leaf under the directories that hold it now; undefined if it is gone. */
-  async relocate(leaf: Page): Promise<Page | undefined> {
-    const above: Page[] = [];
+  async relocate(leaf: IndexPage): Promise<IndexPage | undefined> {
+    const above: IndexPage[] = [];
     for (let page = leaf.parent; page; page = page.parent) above.push(page);
     await Promise.all(above.map((directory) => this.read(directory)));
-    const page = (await this.locate(leaf.witness, leaf.witnessIsPast))?.page;
+    const page = (await this.locate(leaf.anchor, leaf.anchorIsPast))?.page;
     if (page?.key !== leaf.key) return undefined;
-    page.sight(leaf.witness, leaf.witnessIsPast);
+    page.setAnchor(leaf.anchor, leaf.anchorIsPast);
     return page;
   }
 
   /** Reads a directory afresh. Undefined if it is gone, in which case its parent is read too. */
-  async read(directory: Page): Promise<string[] | undefined> {
+  async read(directory: IndexPage): Promise<string[] | undefined> {
     const { key } = directory;
     const [reply] = await this.reader.sharedText(key, () => [
       { name: 'ZRANGE', keys: [key], args: EVERYTHING, kind: ReadKind.page },
     ]);
     const entries = membersOf(reply);
     if (directory === this.root) this.empty = !entries;
-    if (entries) directory.list(entries);
-    else await this.missed(directory);
+    if (entries) directory.setEntries(entries);
+    else await this.onMissing(directory);
     return entries;
   }
 
   /** Learns what replaced a page that turned out to be gone. */
-  async missed(page: Page): Promise<void> {
+  async onMissing(page: IndexPage): Promise<void> {
     const { parent } = page;
     if (!parent) page.children = [];
     else if (parent.children.includes(page) && (await this.read(parent))?.includes(page.entry)) {
@@ -107,15 +107,15 @@ export class Directory {
     ranges: readonly Range[],
     reverse: boolean,
     count: number,
-  ): Promise<{ pieces: Piece[]; rest: Range[] }> {
-    const pieces: Piece[] = [];
+  ): Promise<{ pieces: PageRange[]; rest: Range[] }> {
+    const pieces: PageRange[] = [];
     for (let i = 0; i < ranges.length; i++) {
       let { min, max } = ranges[i];
       while (min < max) {
         if (pieces.length === count)
           return { pieces, rest: [{ min, max }, ...ranges.slice(i + 1)] };
         const from = reverse ? max : min;
-        let leaf: Piece | undefined = this.find(from, reverse);
+        let leaf: PageRange | undefined = this.find(from, reverse);
         if (leaf.page.level !== 0) leaf = await this.locate(from, reverse);
         if (!leaf) return { pieces: [], rest: [] };
         const piece = {

@@ -1,7 +1,9 @@
-import type { Command, Container, Guard, Plan } from '../../engine/commit/plan';
+import type { Command } from '../../engine/commit/call';
+import { predicateGuard, type Container, type Guard } from '../../engine/commit/guard';
+import type { Plan } from '../../engine/commit/plan';
 import type { Directory } from './directory';
+import type { PageMaintainer } from './page-maintainer';
 import { creation } from './page-plans';
-import type { PageKeeper } from './page-maintainer';
 
 /**
  * Writes to an index that has no pages. The write's own plan makes the first, so that one which is
@@ -17,12 +19,12 @@ export class FirstPage {
 
   constructor(
     private readonly directory: Directory,
-    private readonly keeper: PageKeeper,
+    private readonly maintainer: PageMaintainer,
   ) {
     const { root } = directory;
     const leaf = root.newChild('', 0);
-    const test = { read: { name: 'ZCARD', key: root.key }, min: 0, max: 0 };
-    this.stillEmpty = { kind: 'test', test, remedy: () => this.reread() };
+    const noPages = { read: { name: 'ZCARD', key: root.key }, min: 0, max: 0 };
+    this.stillEmpty = predicateGuard(noPages, () => this.reread());
     this.commands = creation(leaf);
     const resized = (size: number) => {
       this.spent = true;
@@ -30,7 +32,7 @@ export class FirstPage {
       root.children = [leaf];
       leaf.resized(size);
     };
-    this.container = { key: leaf.key, sizer: leaf.sizer, min: 0, resized };
+    this.container = { key: leaf.key, sizeCommand: leaf.sizeCommand, min: 0, resized };
   }
 
   change(plan: Plan, member: string, growth: 1 | -1): void {
@@ -41,21 +43,26 @@ export class FirstPage {
       this.entered.set(plan, 'creating');
       plan.commands.push(...this.commands);
       // The leaf's own empty member takes a place too.
-      plan.guards.push({ kind: 'room', container: this.container, growth, remedy: this.grow });
+      plan.guards.push({
+        kind: 'capacity',
+        container: this.container,
+        growth,
+        onFailure: this.grow,
+      });
     }
     plan.guards.push({
-      kind: 'room',
+      kind: 'capacity',
       container: this.container,
       growth,
       member,
-      remedy: this.grow,
+      onFailure: this.grow,
     });
   }
 
   /** A write that one page cannot hold needs a page to split first. */
   private readonly grow = async (): Promise<void> => {
     if (!this.directory.empty) return;
-    await this.keeper.create();
+    await this.maintainer.create();
     await this.reread();
   };
 

@@ -1,18 +1,18 @@
+import { clearTimeout, setTimeout } from '../../common/timers';
 import type { Committer } from '../../engine/commit/committer';
 import { ReadKind, type Reader } from '../../engine/read/reader';
-import { clearTimeout, setTimeout } from '../../common/timers';
 import { membersOf, type Directory } from './directory';
-import type { Page } from './page';
+import type { IndexPage } from './page';
 import {
   planCreation,
   planDirectorySplit,
   planLeafSplit,
   planRemoval,
-  type PageHome,
+  type PagePlanTarget,
 } from './page-plans';
 
-/** All that an ordered index needs from the partition that it lives in. */
-export interface IndexHome extends PageHome {
+/** All that a B+ tree needs from the partition that it lives in. */
+export interface TreeHost extends PagePlanTarget {
   readonly reader: Reader;
   readonly committer: Committer;
   /** The size past which a leaf is split. */
@@ -28,7 +28,7 @@ export const LISTPACK_ENTRIES = 128;
  * A split makes other writers' plans for that page fail. Letting a page run over for this long
  * keeps splits rare where all writers meet, as they do on rising values.
  */
-const PATIENCE_MS = 25;
+const SPLIT_DELAY_MS = 25;
 /** How far a page may run over before it is split at once. */
 const OVERRUN = 900;
 
@@ -45,41 +45,42 @@ function cutRanks(size: number, limit: number, last: boolean): number[] {
 }
 
 /** Splits an index's full pages and removes its empty ones, in the background. */
-export class PageKeeper {
-  private readonly noticed = new Map<Page, number>();
-  private readonly splitting = new Map<Page, Promise<void>>();
+export class PageMaintainer {
+  /** The pages to split or remove, with their sizes. */
+  private readonly due = new Map<IndexPage, number>();
+  private readonly splitting = new Map<IndexPage, Promise<void>>();
   private timer: NodeJS.Timeout | undefined;
   private running: Promise<void> | undefined;
 
   constructor(
-    private readonly home: IndexHome,
+    private readonly host: TreeHost,
     private readonly directory: Directory,
   ) {}
 
-  /** Takes note of a page's size. */
-  notice(page: Page, size: number): void {
+  /** Schedules a page's split or removal, if its size calls for one. */
+  observe(page: IndexPage, size: number): void {
     const limit = this.limit(page);
     if (size <= limit && (size > 1 || page.level !== 0)) {
-      if (this.noticed.size > 0) this.noticed.delete(page);
+      if (this.due.size > 0) this.due.delete(page);
       return;
     }
-    this.noticed.set(page, size);
+    this.due.set(page, size);
     if (size > limit + Math.min(OVERRUN, limit * 7)) void this.run();
     else this.schedule();
   }
 
-  /** Does all the work that has been noticed. */
-  async settle(): Promise<void> {
-    while (this.running || this.noticed.size > 0) await this.run();
+  /** Does all the work that is due. */
+  async flush(): Promise<void> {
+    while (this.running || this.due.size > 0) await this.run();
   }
 
   /** Gives an index that has no pages its first. */
   async create(): Promise<void> {
-    await this.home.committer.apply(planCreation(this.home, this.directory.root));
+    await this.host.committer.tryCommit(planCreation(this.host, this.directory.root));
   }
 
   /** Splits a leaf of about `size` members, so that `incoming` members fit too. */
-  splitLeaf(leaf: Page, size: number, incoming: readonly string[] = []): Promise<void> {
+  splitLeaf(leaf: IndexPage, size: number, incoming: readonly string[] = []): Promise<void> {
     let split = this.splitting.get(leaf);
     if (!split) {
       split = this.cutLeaf(leaf, size, incoming).finally(() => this.splitting.delete(leaf));
@@ -88,30 +89,30 @@ export class PageKeeper {
     return split;
   }
 
-  private limit(page: Page): number {
-    const { pageSize } = this.home;
+  private limit(page: IndexPage): number {
+    const { pageSize } = this.host;
     return page.level === 0 ? pageSize : Math.min(pageSize, LISTPACK_ENTRIES);
   }
 
   private schedule(): void {
-    this.timer ??= setTimeout(() => void this.run(), PATIENCE_MS).unref();
+    this.timer ??= setTimeout(() => void this.run(), SPLIT_DELAY_MS).unref();
   }
 
   private run(): Promise<void> {
     clearTimeout(this.timer);
     this.timer = undefined;
     return (this.running ??= this.round()
-      // Nothing is lost by giving up: the next write to such a page notices it again.
-      .catch(() => this.noticed.clear())
+      // Nothing is lost by giving up: the next write to such a page schedules it again.
+      .catch(() => this.due.clear())
       .finally(() => {
         this.running = undefined;
-        if (this.noticed.size > 0) this.schedule();
+        if (this.due.size > 0) this.schedule();
       }));
   }
 
   private async round(): Promise<void> {
-    const work = [...this.noticed];
-    this.noticed.clear();
+    const work = [...this.due];
+    this.due.clear();
     const full = work.filter(([page, size]) => page.level === 0 && size > 1);
     await Promise.all(full.map(([page, size]) => this.splitLeaf(page, size)));
     for (const [page, size] of work) {
@@ -120,8 +121,8 @@ export class PageKeeper {
     }
   }
 
-  private async cutLeaf(leaf: Page, size: number, incoming: readonly string[]): Promise<void> {
-    const { pageSize, reader, compact } = this.home;
+  private async cutLeaf(leaf: IndexPage, size: number, incoming: readonly string[]): Promise<void> {
+    const { pageSize, reader, compact } = this.host;
     const keys = [leaf.key];
     const step = Math.min(pageSize, 2000);
     const ranks = incoming.length > 0 ? multiples(step, size) : cutRanks(size, pageSize, leaf.last);
@@ -133,49 +134,49 @@ export class PageKeeper {
         kind: ReadKind.page,
       })),
     );
-    if (replies.includes(false)) return this.directory.missed(leaf);
+    if (replies.includes(false)) return this.directory.onMissing(leaf);
     const sorted = incoming.toSorted();
     const found = replies.flatMap((reply) => membersOf(reply)!);
     const cuts = [...new Set([...found, ...multiples(step, sorted.length).map((i) => sorted[i])])];
     if (cuts.length === 0) return;
-    const { plan, pages } = planLeafSplit(this.home, leaf, cuts.sort(), compact);
+    const { plan, pages } = planLeafSplit(this.host, leaf, cuts.sort(), compact);
     plan.effort = size;
-    const { refusals, replies: sizes } = await this.home.committer.apply(plan);
-    if (refusals.length > 0) {
+    const { failures, replies: sizes } = await this.host.committer.tryCommit(plan);
+    if (failures.length > 0) {
       // Its directory was split or is full. Whichever now holds it is looked at again.
       const moved = await this.directory.relocate(leaf);
       if (!moved) return;
-      this.notice(moved.parent!, moved.parent!.children.length);
-      return this.notice(moved, size);
+      this.observe(moved.parent!, moved.parent!.children.length);
+      return this.observe(moved, size);
     }
     const parent = leaf.parent!;
     parent.children = parent.children.flatMap((child) => (child === leaf ? pages : child));
     pages.forEach((page, i) => {
-      page.sight(cuts[Math.max(i - 1, 0)], i === 0);
+      page.setAnchor(cuts[Math.max(i - 1, 0)], i === 0);
       // Pages that were made for incoming members may well be empty.
-      if (incoming.length === 0) this.notice(page, Number(sizes[i]));
+      if (incoming.length === 0) this.observe(page, Number(sizes[i]));
     });
   }
 
-  private async splitDirectory(page: Page): Promise<void> {
+  private async splitDirectory(page: IndexPage): Promise<void> {
     if (!(await this.directory.read(page))) return;
     const { children } = page;
     const firsts = cutRanks(children.length, this.limit(page), page.last).map((i) => children[i]);
     if (firsts.length === 0) return;
-    await this.home.committer.apply(planDirectorySplit(this.home, page, firsts));
+    await this.host.committer.tryCommit(planDirectorySplit(this.host, page, firsts));
     const above = page.parent ?? page;
     await this.directory.read(above);
-    this.notice(above, above.children.length);
+    this.observe(above, above.children.length);
   }
 
-  private async remove(leaf: Page): Promise<void> {
-    const { plan, top } = planRemoval(this.home, leaf);
-    const { refusals } = await this.home.committer.apply(plan);
-    if (refusals.length === 0) await this.directory.read(top);
+  private async remove(leaf: IndexPage): Promise<void> {
+    const { plan, top } = planRemoval(this.host, leaf);
+    const { failures } = await this.host.committer.tryCommit(plan);
+    if (failures.length === 0) await this.directory.read(top);
     // Unless the leaf is gone or no longer empty, the copy of its directories was stale.
-    else if (refusals[0].guard !== plan.guards[1]) {
+    else if (failures[0].guard !== plan.guards[1]) {
       const moved = await this.directory.relocate(leaf);
-      if (moved) this.notice(moved, 1);
+      if (moved) this.observe(moved, 1);
     }
   }
 }

@@ -1,35 +1,43 @@
-/** The plans that change an index's pages. Each is one atomic step, so a crash leaves no half. */
-import { Plan, type Command, type Guard } from '../../engine/commit/plan';
-import { SENTINEL, type Page } from './page';
+/** The plans that change an index's pages. Each is one atomic step, so a crash leaves none half done. */
+import type { Command } from '../../engine/commit/call';
+import type { Guard } from '../../engine/commit/guard';
+import { Plan } from '../../engine/commit/plan';
+import { SENTINEL, type IndexPage } from './page';
 
 /** Where an index's plans go, and the guard that each starts with. */
-export interface PageHome {
-  readonly slot: string;
+export interface PagePlanTarget {
+  readonly hashtag: string;
   readonly epochGuard: Guard;
 }
 
-function begin({ slot, epochGuard }: PageHome): Plan {
-  const plan = new Plan(slot, 'pages');
+function newPagePlan({ hashtag, epochGuard }: PagePlanTarget): Plan {
+  const plan = new Plan(hashtag, 'pages');
   plan.guards.push(epochGuard);
   plan.alone = true;
   return plan;
 }
 
-function expectEntry(plan: Plan, directory: Page, entry: string): void {
+function expectEntry(plan: Plan, directory: IndexPage, entry: string): void {
   const read = { name: 'ZLEXCOUNT', key: directory.key, args: [`[${entry}`, `[${entry}`] };
   plan.expect({ read, min: 1, max: 1 });
 }
 
-function expectSize(plan: Plan, page: Page, min: number, max = Number.MAX_SAFE_INTEGER): void {
+function expectSize(plan: Plan, page: IndexPage, min: number, max = Number.MAX_SAFE_INTEGER): void {
   plan.expect({ read: { name: 'ZCARD', key: page.key }, min, max });
 }
 
-function enter(plan: Plan, directory: Page, growth: number, member: string): void {
-  plan.guards.push({ kind: 'room', container: directory, growth, member });
+function changeEntry(plan: Plan, directory: IndexPage, growth: number, member: string): void {
+  plan.guards.push({ kind: 'capacity', container: directory, growth, member });
 }
 
 /** Copies what `source` holds from each cut up to the next into that cut's page. */
-function copy(plan: Plan, source: Page, pages: Page[], cuts: string[], first: number): void {
+function copy(
+  plan: Plan,
+  source: IndexPage,
+  pages: IndexPage[],
+  cuts: string[],
+  first: number,
+): void {
   for (let i = first; i < pages.length; i++) {
     const min = i === 0 ? '-' : `[${cuts[i - 1]}`;
     const max = i === cuts.length ? '+' : `(${cuts[i]}`;
@@ -44,19 +52,19 @@ function copy(plan: Plan, source: Page, pages: Page[], cuts: string[], first: nu
 }
 
 /** Puts pages that start at `bounds` in the place of `page` in its directory. */
-function replace(plan: Plan, page: Page, bounds: string[]): Page[] {
+function replace(plan: Plan, page: IndexPage, bounds: string[]): IndexPage[] {
   const parent = page.parent!;
   // Only a directory's first page holds members below its own bound.
   const lowest = bounds[0] > page.bound ? page.bound : '';
   const pages = [lowest, ...bounds].map((bound) => parent.newChild(bound, page.level));
   expectEntry(plan, parent, page.entry);
-  enter(plan, parent, -1, page.entry);
-  for (const { entry } of pages) enter(plan, parent, 1, entry);
+  changeEntry(plan, parent, -1, page.entry);
+  for (const { entry } of pages) changeEntry(plan, parent, 1, entry);
   return pages;
 }
 
 /** The commands that make `leaf` the first page of an index. Running them twice does no harm. */
-export function creation(leaf: Page): Command[] {
+export function creation(leaf: IndexPage): Command[] {
   return [
     { name: 'ZADD', key: leaf.key, args: ['0', SENTINEL] },
     { name: 'ZADD', key: leaf.parent!.key, args: ['0', leaf.entry] },
@@ -64,8 +72,8 @@ export function creation(leaf: Page): Command[] {
 }
 
 /** Makes the first leaf of an index that has none. */
-export function planCreation(home: PageHome, root: Page): Plan {
-  const plan = begin(home).expectAbsent(root.key);
+export function planCreation(host: PagePlanTarget, root: IndexPage): Plan {
+  const plan = newPagePlan(host).expectAbsent(root.key);
   plan.commands.push(...creation(root.newChild('', 0)));
   return plan;
 }
@@ -76,12 +84,12 @@ export function planCreation(home: PageHome, root: Page): Plan {
  * The replies are the sizes of the new pages.
  */
 export function planLeafSplit(
-  home: PageHome,
-  leaf: Page,
+  host: PagePlanTarget,
+  leaf: IndexPage,
   cuts: string[],
   copyAll: boolean,
-): { plan: Plan; pages: Page[] } {
-  const plan = begin(home);
+): { plan: Plan; pages: IndexPage[] } {
+  const plan = newPagePlan(host);
   plan.alone = false;
   plan.locks.push(leaf.key);
   expectSize(plan, leaf, 1);
@@ -97,8 +105,12 @@ export function planLeafSplit(
 }
 
 /** Splits a directory before some of its children. The root keeps its key and gains a level. */
-export function planDirectorySplit(home: PageHome, directory: Page, firsts: Page[]): Plan {
-  const plan = begin(home);
+export function planDirectorySplit(
+  host: PagePlanTarget,
+  directory: IndexPage,
+  firsts: IndexPage[],
+): Plan {
+  const plan = newPagePlan(host);
   for (const child of [directory.children[0], ...firsts]) expectEntry(plan, directory, child.entry);
   const bounds = firsts.map((child) => child.bound);
   const pages = directory.parent
@@ -117,9 +129,9 @@ export function planDirectorySplit(home: PageHome, directory: Page, firsts: Page
 }
 
 /** Removes an empty leaf, and each directory that this empties. A neighbour takes its range. */
-export function planRemoval(home: PageHome, leaf: Page): { plan: Plan; top: Page } {
-  const plan = begin(home);
-  plan.frees = true;
+export function planRemoval(host: PagePlanTarget, leaf: IndexPage): { plan: Plan; top: IndexPage } {
+  const plan = newPagePlan(host);
+  plan.markFreeing();
   for (let page = leaf; ;) {
     expectSize(plan, page, 1, 1);
     plan.run({ name: 'UNLINK', key: page.key });

@@ -1,7 +1,8 @@
-import type { Container } from '../../engine/commit/plan';
+import type { Container } from '../../engine/commit/guard';
+import { pageKey } from '../../engine/keys/entity-keys';
 import { nextToken } from '../../engine/keys/token';
 
-/** Parts a directory entry's bound from its page's id. It sorts before all that a member holds. */
+/** Separates a directory entry's bound from its page's id. It sorts before all that a member holds. */
 const SEPARATOR = '\0';
 
 /** The member that every leaf holds, so that an empty leaf still exists. */
@@ -10,32 +11,32 @@ export const SENTINEL = '';
 /**
  * One sorted set of an ordered index. A leaf holds members; a directory holds an entry for each
  * page below it. A page's range never shrinks: a split replaces it by pages with new ids. So if a
- * page exists, what a client last heard of its range is still safe to act on.
+ * page exists, the range that a client last read for it is still safe to act on.
  */
-export class Page implements Container {
-  readonly sizer = 'ZCARD';
+export class IndexPage implements Container {
+  readonly sizeCommand = 'ZCARD';
   readonly min = 1;
   readonly key: string;
   /** The least member that it takes. The first page of a directory also takes those below. */
   readonly bound: string;
   /** 0 for a leaf, and one more than its pages' for a directory; unknown (-1) for the root. */
   readonly level: number;
-  /** A directory's pages in order, as last heard. Empty until it is read. */
-  children: readonly Page[] = [];
-  /** For a leaf: a member that it takes, or the one just past it, to find it by in a fresh copy. */
-  witness = '';
-  witnessIsPast = false;
+  /** A directory's pages in order, as last read. Empty until it is read. */
+  children: readonly IndexPage[] = [];
+  /** For a leaf: a member in its range, or just past it, by which to find it in a fresh copy. */
+  anchor = '';
+  anchorIsPast = false;
 
   constructor(
     private readonly rootKey: string,
-    private readonly onResize: (page: Page, size: number) => void,
-    readonly parent?: Page,
+    private readonly onResize: (page: IndexPage, size: number) => void,
+    readonly parent?: IndexPage,
     /** Its member in the parent: the bound, the separator, and the id, which starts with the level. */
     readonly entry = '',
   ) {
     const split = entry.lastIndexOf(SEPARATOR);
     const id = entry.slice(split + 1);
-    this.key = parent ? `${rootKey}:${id}` : rootKey;
+    this.key = parent ? pageKey(rootKey, id) : rootKey;
     this.bound = entry.slice(0, Math.max(split, 0));
     this.level = parent ? parseInt(id[0], 36) : -1;
   }
@@ -44,21 +45,21 @@ export class Page implements Container {
     this.onResize(this, size);
   }
 
-  /** Notes a member that the leaf takes or, with `past`, the first that it does not. */
-  sight(member: string, past = false): void {
-    this.witness = member;
-    this.witnessIsPast = past;
+  /** Remembers a member in the leaf's range or, with `past`, the first after it. */
+  setAnchor(member: string, past = false): void {
+    this.anchor = member;
+    this.anchorIsPast = past;
   }
 
   /** A page below this one that does not exist yet. */
-  newChild(bound: string, level: number): Page {
+  newChild(bound: string, level: number): IndexPage {
     return this.child(bound + SEPARATOR + level.toString(36) + nextToken());
   }
 
   /** Takes in the directory's entries, keeping what is known of pages that are still there. */
-  list(entries: readonly string[]): void {
+  setEntries(entries: readonly string[]): void {
     const { children } = this;
-    const same = (page: Page, i: number) => page.entry === entries[i];
+    const same = (page: IndexPage, i: number) => page.entry === entries[i];
     if (children.length === entries.length && children.every(same)) return;
     const known = new Map(children.map((page) => [page.entry, page]));
     this.children = entries.map((entry) => known.get(entry) ?? this.child(entry));
@@ -83,7 +84,7 @@ export class Page implements Container {
     return !this.parent || (this.parent.children.at(-1) === this && this.parent.last);
   }
 
-  private child(entry: string): Page {
-    return new Page(this.rootKey, this.onResize, this, entry);
+  private child(entry: string): IndexPage {
+    return new IndexPage(this.rootKey, this.onResize, this, entry);
   }
 }

@@ -1,26 +1,15 @@
-import type { Row } from '../../schema/codec/types';
 import { LimitError } from '../../common/errors';
-import { escapeLevel } from '../../engine/keys/escape';
 import type { Policy } from '../../common/policy';
+import { exceedsBytes } from '../../common/values';
+import type { Row, Stored } from '../../schema/codec/types';
 import { resolvePath, valueAt, valuesAt, type FieldPath } from '../../schema/paths';
-import type { EntitySchema, FieldType, IndexSchema } from '../../schema/types';
-import { EMPTY_PART, END, NULL_PART, fold, partOf } from '../member';
-
-/** The ordered index of all of an entity's ids. */
-export const ID_INDEX = 'id';
-
-const NONE: readonly string[] = [];
+import type { EntitySchema, IndexSchema } from '../../schema/types';
+import { EMPTY_PART, END, NULL_PART, partOf } from '../member';
+import { NONE, type IndexKind } from './index-kind';
 
 /** Whether an index compares the text of a field, given by its dotted stored name, without case. */
 export function foldsField({ caseInsensitive }: IndexSchema, field: string): boolean {
   return typeof caseInsensitive === 'boolean' ? caseInsensitive : caseInsensitive.includes(field);
-}
-
-/** One value as a level of a unique claim's key. */
-export function claimLevel(type: FieldType, value: unknown, folded: boolean): string {
-  if (typeof value === 'string') return escapeLevel(folded ? fold(value) : value);
-  if (type.kind === 'date') return escapeLevel(new Date(value as number).toISOString());
-  return type.kind === 'bytes' ? (value as Buffer).toString('hex') : String(value);
 }
 
 /** Whether the array at a path, or one that the path passes through, is null or unset. */
@@ -37,33 +26,32 @@ export function lacksArray(row: Row, path: FieldPath, fields: EntitySchema['fiel
   return false;
 }
 
-/** Works out what one index holds for a row. */
-export class IndexCodec {
+/** An index on some fields. A member is their values in order-preserving text, and then the id. */
+export class OrderedIndex implements IndexKind {
   readonly name: string;
+  readonly state: IndexSchema['state'];
   readonly paths: readonly FieldPath[];
-  /** For each of `paths`, whether its text is folded. */
   readonly folded: readonly boolean[];
+  readonly ordered: boolean = true;
+  readonly unique: boolean = false;
+  readonly many: boolean;
   /** Which of `paths` has many values, or -1. */
-  private readonly manyAt: number;
+  protected readonly manyAt: number;
 
   constructor(
     private readonly entity: EntitySchema,
-    readonly schema: IndexSchema,
+    protected readonly schema: IndexSchema,
     private readonly policy: Policy,
   ) {
     this.name = schema.name;
+    this.state = schema.state;
     this.paths = schema.fields.map((name) => resolvePath(entity.fields, name, 'name')!);
     this.folded = schema.fields.map((name) => foldsField(schema, name));
     this.manyAt = this.paths.findIndex((path) => path.many);
+    this.many = this.manyAt >= 0;
   }
 
-  /** Whether a record can have more entries than one. */
-  get many(): boolean {
-    return this.manyAt >= 0;
-  }
-
-  /** Whether two rows are sure to have the same entries. */
-  unchanged(a: Row, b: Row): boolean {
+  unchanged({ row: a }: Stored, { row: b }: Stored): boolean {
     for (const path of this.paths) {
       const top = path.positions[0];
       if (a[top] !== b[top] && (path.many || valueAt(a, path) !== valueAt(b, path))) return false;
@@ -71,9 +59,7 @@ export class IndexCodec {
     return true;
   }
 
-  /** The distinct members of the ordered index. */
-  members(row: Row, idPart: string): readonly string[] {
-    if (!this.schema.ordered) return NONE;
+  members({ row }: Stored, idPart: string): readonly string[] {
     const { paths, manyAt, folded } = this;
     let before = '';
     let after = '';
@@ -95,26 +81,11 @@ export class IndexCodec {
     return Array.from(parts, (part) => before + part + END + after);
   }
 
-  /** The distinct unique values, as levels of a key. A value with a null in it claims nothing. */
-  claims(row: Row): readonly string[] {
-    if (!this.schema.unique) return NONE;
-    const { paths, manyAt, folded } = this;
-    const levels: string[] = [];
-    for (let i = 0; i < paths.length; i++) {
-      const path = paths[i];
-      const value = path.many ? '' : valueAt(row, path);
-      if (value === undefined || value === null) return NONE;
-      levels.push(claimLevel(path.type, value, folded[i]));
-    }
-    if (manyAt < 0) return levels.length === 1 ? levels : [levels.join(':')];
-    const { type } = paths[manyAt];
-    const claims = this.elements(row).map((value) =>
-      levels.with(manyAt, claimLevel(type, value, folded[manyAt])).join(':'),
-    );
-    return [...new Set(claims)];
+  // eslint-disable-next-line @typescript-eslint/no-unused-vars
+  claims(_row: Row): readonly string[] {
+    return NONE;
   }
 
-  /** Refuses a row with an indexed value that is too long. */
   checkLimit(row: Row): void {
     for (const path of this.paths) {
       if (!path.many) this.checkValue(path, valueAt(row, path));
@@ -125,13 +96,13 @@ export class IndexCodec {
   private checkValue(path: FieldPath, value: unknown): void {
     const limit = this.policy.maxKeyBytes;
     if (typeof value !== 'string' && !Buffer.isBuffer(value)) return;
-    if (value.length * 3 <= limit || Buffer.byteLength(value) <= limit) return;
+    if (!exceedsBytes(value, limit)) return;
     throw new LimitError(
       `${this.entity.name}.${path.property} is indexed and holds a value over ${limit} bytes; shorten it or raise policy.maxKeyBytes.`,
     );
   }
 
-  private elements(row: Row): unknown[] {
+  protected elements(row: Row): unknown[] {
     return valuesAt(row, this.paths[this.manyAt]);
   }
 }

@@ -1,9 +1,9 @@
 /** From stream entries to events. */
-import { fromJson } from '../../schema/codec/json';
-import type { Row } from '../../schema/codec/types';
 import { CorruptRecordError } from '../../common/errors';
 import type { Layout } from '../../records/layout';
 import { COUNTED_FROM } from '../../records/write/events';
+import { fromJson } from '../../schema/codec/json';
+import type { Row } from '../../schema/codec/types';
 import type { Happening } from './types';
 
 /** A stream id, then names and values in turn. */

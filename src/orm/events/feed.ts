@@ -1,6 +1,6 @@
 /** Reads an entity's events from a position. */
 import { ValidationError } from '../../common/errors';
-import { checkOptions } from '../../query/parse';
+import { checkOptionNames } from '../../query/parse';
 import type { Table } from '../../records/table';
 import { gapBetween, idBefore, toEvent, type Entry } from './entries';
 import { Subscription } from './subscription';
@@ -28,7 +28,7 @@ async function* follow<T>(
 ): AsyncGenerator<ChangeEvent<T>> {
   const { table, keys, context } = subscription;
   const next = (key: string, at: number) =>
-    context.link.call('xrange', [key, `(${seen[at]}`, '+', 'COUNT', String(STEP)]) as Promise<
+    context.connection.call('xrange', [key, `(${seen[at]}`, '+', 'COUNT', String(STEP)]) as Promise<
       Entry[]
     >;
   while (!subscription.ended) {
@@ -51,7 +51,10 @@ async function* follow<T>(
 
 /** Fixes a feed's starting point. Each loop over the feed goes on from where the last one ended. */
 export async function openFeed<T>(table: Table, options: unknown): Promise<EventFeed<T>> {
-  const { from = 'now', signal } = checkOptions(table.declared.name, options, ['from', 'signal']);
+  const { from = 'now', signal } = checkOptionNames(table.declared.name, options, [
+    'from',
+    'signal',
+  ]);
   const first = await Subscription.open(table, signal);
   const seen =
     from === 'now' || from === 'start' ? await first.starts(from) : parsePosition(first, from);

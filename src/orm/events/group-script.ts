@@ -1,7 +1,7 @@
 /** What Redis keeps of consumer groups. */
-import type { Link } from '../../redis/connection';
-import { Script } from '../../redis/script';
 import { seedId } from '../../records/write/events';
+import type { Connection } from '../../redis/connection';
+import { Script } from '../../redis/script';
 import { ORIGIN, type Entry } from './entries';
 
 export interface Membership {
@@ -74,21 +74,30 @@ end
 return groups
 `);
 
-function run(link: Link, script: Script, key: string, args: string[] = []): Promise<unknown> {
-  return link.evaluate(script, ['', '1', key, ...args], false);
+function run(
+  connection: Connection,
+  script: Script,
+  key: string,
+  args: string[] = [],
+): Promise<unknown> {
+  return connection.evaluate(script, ['', '1', key, ...args], false);
 }
 
 /** Makes a group that begins after an id, unless it exists. */
-export async function makeGroup(link: Link, key: string, group: string, after: string) {
-  await run(link, groupScript, key, [group, after, seedId()]);
+export async function makeGroup(connection: Connection, key: string, group: string, after: string) {
+  await run(connection, groupScript, key, [group, after, seedId()]);
 }
 
-export function deliver(link: Link, key: string, { group, consumer, claimAfter }: Membership) {
+export function deliver(
+  connection: Connection,
+  key: string,
+  { group, consumer, claimAfter }: Membership,
+) {
   const args = [group, ORIGIN, '', consumer, String(claimAfter)];
-  return run(link, groupScript, key, args) as Promise<Delivery>;
+  return run(connection, groupScript, key, args) as Promise<Delivery>;
 }
 
-export async function readGroups(link: Link, key: string) {
-  const groups = (await run(link, listScript, key)) as [string, number][];
+export async function readGroups(connection: Connection, key: string) {
+  const groups = (await run(connection, listScript, key)) as [string, number][];
   return groups.map(([name, behind]) => ({ name, behind: behind > 0 }));
 }

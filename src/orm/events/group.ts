@@ -1,10 +1,10 @@
 /** Reads an entity's events as one consumer of a group. */
-import type { Context } from '../../engine/context';
 import { ValidationError } from '../../common/errors';
-import { checkOptions } from '../../query/parse';
-import type { Table } from '../../records/table';
+import type { Context } from '../../engine/context';
 import { ambientBuffer } from '../../engine/transaction/ambient';
-import { ORIGIN, gapBetween, toEvent } from './entries';
+import { checkOptionNames } from '../../query/parse';
+import type { Table } from '../../records/table';
+import { gapBetween, ORIGIN, toEvent } from './entries';
 import { deliver, makeGroup, type Membership } from './group-script';
 import { BLOCK_MS, Subscription } from './subscription';
 import type { GroupEvent } from './types';
@@ -16,7 +16,7 @@ const TURN = 64;
 const nothingToAck = () => Promise.resolve();
 
 function readOptions(entity: string, options: unknown) {
-  const given = checkOptions(entity, options, OPTIONS);
+  const given = checkOptionNames(entity, options, OPTIONS);
   const { group, consumer = 'default', from = 'now', claimAfter = 30, signal } = given;
   const refusal = (text: string) =>
     new ValidationError(`consume on ${entity} ${text}.`, { entity });
@@ -32,9 +32,9 @@ function readOptions(entity: string, options: unknown) {
 
 /** Inside a transaction it waits for the commit, so that an event whose work is undone comes again. */
 async function acknowledge(context: Context, args: string[]): Promise<void> {
-  const send = async () => void (await context.link.call('xack', args));
+  const send = async () => void (await context.connection.call('xack', args));
   const buffer = ambientBuffer(context);
-  if (!buffer) return context.gate.run(send);
+  if (!buffer) return context.inFlight.run(send);
   // The commit stands even if this fails, and the event is then delivered again.
   buffer.afterCommit.push(() => send().catch(() => undefined));
 }
@@ -51,7 +51,9 @@ async function* consume<T>(
     let drained = true;
     for (const [at, key] of keys.entries()) {
       for (let count = 1; count <= TURN; count++) {
-        const delivery = await subscription.read(() => deliver(context.link, key, membership));
+        const delivery = await subscription.read(() =>
+          deliver(context.connection, key, membership),
+        );
         if (!delivery) return;
         const [last, lost, entry, isNew] = delivery;
         seen[at] = entry && isNew ? entry[0] : last;
@@ -77,7 +79,9 @@ export async function joinGroup<T>(
   const first = await Subscription.open(table, signal);
   const starts = await first.starts(from);
   await Promise.all(
-    first.keys.map((key, at) => makeGroup(table.context.link, key, membership.group, starts[at])),
+    first.keys.map((key, at) =>
+      makeGroup(table.context.connection, key, membership.group, starts[at]),
+    ),
   );
   return {
     [Symbol.asyncIterator]() {

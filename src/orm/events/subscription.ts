@@ -1,11 +1,9 @@
-import type { Context } from '../../engine/context';
 import { SchemaError, ValidationError } from '../../common/errors';
-import type { Argument, Driver } from '../../redis/driver';
-import { confirmEpoch } from '../../records/restricted-partition';
-import type { Table } from '../../records/table';
 import { clearTimeout, monotonicNow, setTimeout, sleep } from '../../common/timers';
-import { streamKey } from '../../records/write/events';
-import { ORIGIN, idBefore, type Entry } from './entries';
+import type { Context } from '../../engine/context';
+import type { Table } from '../../records/table';
+import type { Argument, Driver } from '../../redis/driver';
+import { idBefore, ORIGIN, type Entry } from './entries';
 
 /** The longest that one blocking read lasts, so that a dead connection holds no reader up. */
 export const BLOCK_MS = 1000;
@@ -14,7 +12,7 @@ const POLL_MS = 100;
 
 /** Takes up the stored schema, and says so if the entity has no events under it. */
 async function lacksEvents(table: Table): Promise<SchemaError | undefined> {
-  await table.attempt(({ shards }) => confirmEpoch(shards[0]));
+  await table.catchUp();
   const { name, events } = table.layout.schema;
   if (events) return undefined;
   return new SchemaError(`${name} has no events; add events: true to its @Entity.`);
@@ -50,7 +48,7 @@ export class Subscription {
       throw new ValidationError(message, { entity });
     }
     this.context = table.context;
-    this.keys = table.layout.shards.map(streamKey);
+    this.keys = table.layout.partitions.all.map(({ keys }) => keys.events);
   }
 
   get ended(): boolean {
@@ -61,7 +59,7 @@ export class Subscription {
   starts(from: 'now' | 'start'): Promise<string[]> {
     const [command, ...range] = from === 'now' ? ['xrevrange', '+', '-'] : ['xrange', '-', '+'];
     const starts = this.keys.map(async (key) => {
-      const [entry] = (await this.context.link.call(command, [
+      const [entry] = (await this.context.connection.call(command, [
         key,
         ...range,
         'COUNT',
@@ -77,7 +75,7 @@ export class Subscription {
     const signal = this.signal as AbortSignal | undefined;
     if (signal?.aborted) return;
     signal?.addEventListener('abort', this.stop);
-    this.context.interrupters.add(this.stop);
+    this.context.beforeClose.add(this.stop);
     try {
       yield* events;
     } finally {
@@ -87,9 +85,9 @@ export class Subscription {
 
   /** Runs a read that closing the store waits for. Undefined once the subscription has ended. */
   async read<R>(read: () => Promise<R>): Promise<R | undefined> {
-    const { gate } = this.context;
+    const { inFlight } = this.context;
     try {
-      gate.enter();
+      inFlight.enter();
     } catch {
       this.close(); // the store closed before the loop began
       return undefined;
@@ -97,7 +95,7 @@ export class Subscription {
     try {
       return this.ended ? undefined : await read();
     } finally {
-      gate.leave();
+      inFlight.leave();
     }
   }
 
@@ -122,7 +120,7 @@ export class Subscription {
   }
 
   private async block(ids: readonly string[], most: number): Promise<void> {
-    const { driver } = this.context.link;
+    const { driver } = this.context.connection;
     // A Cluster would need a connection for each partition.
     if (driver.cluster && this.keys.length > 1) return this.pause(POLL_MS);
     const args: Argument[] = ['COUNT', '1', 'BLOCK', String(most), 'STREAMS', ...this.keys, ...ids];
@@ -158,7 +156,7 @@ export class Subscription {
   private close(): void {
     this.stopper.abort();
     this.hangUp();
-    this.context.interrupters.delete(this.stop);
+    this.context.beforeClose.delete(this.stop);
     (this.signal as AbortSignal | undefined)?.removeEventListener('abort', this.stop);
   }
 }

@@ -1,5 +1,5 @@
+import type { Id } from '../../common/id';
 import type { DataKey } from '../../schema/markers';
-import type { Id } from '../../schema/types';
 
 type RecordEvent = {
   readonly id: Id;

@@ -1,5 +1,5 @@
 import { KeywrightError } from '../../common/errors';
-import type { Id } from '../../schema/types';
+import type { Id } from '../../common/id';
 import type { Written } from '../write/mutation';
 
 /** A write is stored, but a hook threw afterwards. `cause` is what it threw. */

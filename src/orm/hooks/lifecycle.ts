@@ -1,10 +1,10 @@
+import type { Layout } from '../../records/layout';
 import type { Row, Stored } from '../../schema/codec/types';
+import type { HookKind } from '../../schema/decorators/hooks';
 import { sameRow, substitute } from '../../schema/mapping/merge';
 import { copyRow } from '../../schema/mapping/undeclared';
-import type { HookKind } from '../../schema/decorators/hooks';
 import type { EntityModel, Hooks } from '../../schema/model';
 import type { Validator } from '../../schema/validator';
-import type { Layout } from '../../records/layout';
 import { withKeptFields, type Decision, type Mutation, type Written } from '../write/mutation';
 import { AfterHookError } from './after-hook-error';
 import { validate } from './validation';

@@ -1,8 +1,8 @@
 import type { Plan } from '../../engine/commit/plan';
-import { idOfMember } from '../../indexes/member';
-import type { Layout } from '../../records/layout';
 import { throwStaleRecord } from '../../engine/stale';
-import { sweepRecord } from '../../records/write/commit';
+import { idOfMember } from '../../indexes/member';
+import { sweepRecord } from '../../records/expiry/sweep-record';
+import type { Layout } from '../../records/layout';
 import type { Reference } from './reference';
 
 /** The children that Redis holds for one parent. */
@@ -24,19 +24,19 @@ export async function takeCensus(
   const limit = layout.context.policy.maxTransactionRecords + 1;
   for (let attempt = 1; ; attempt++) {
     const surveys = await Promise.all(
-      layout.shards.map((shard) => shard.index(index).survey(range, limit)),
+      layout.partitions.all.map((partition) => partition.tree(index).readGuarded(range, limit)),
     );
     const members = surveys.flatMap((survey) => survey.members).slice(0, limit);
     const ids = members.map((member) => idOfMember(layout.idType, member));
-    const records = ids.length > 0 ? await layout.load(ids, []) : [];
+    const records = ids.length > 0 ? await layout.records.load(ids, []) : [];
     const gone = ids.filter((_, at) => !records[at]);
     const sweeps = await Promise.all(gone.map((id) => sweepRecord(layout, id)));
     // Someone else may have swept them just now. An entry that stays is damage, for `check` to mend.
     if (sweeps.includes('swept') || (gone.length > 0 && attempt < 3)) continue;
     const expect = (plan: Plan) => {
-      for (const shard of layout.shards) plan.guards.push(shard.epochGuard);
-      for (const { tests } of surveys)
-        for (const test of tests) plan.expect(test, throwStaleRecord);
+      for (const partition of layout.partitions.all) plan.expectOnce(partition.epochGuard);
+      for (const { predicates } of surveys)
+        for (const predicate of predicates) plan.expect(predicate, throwStaleRecord);
     };
     return { ids, expect };
   }

@@ -1,10 +1,10 @@
 /** Reads the records that `include` asks for, for all the entities of a result at once. */
-import type { Stored } from '../../schema/codec/types';
+import { mapBounded } from '../../common/concurrency';
 import { ValidationError } from '../../common/errors';
 import { idOfMember } from '../../indexes/member';
 import type { Found } from '../../query/finder';
+import type { Stored } from '../../schema/codec/types';
 import type { Session } from '../session';
-import { allOf } from '../../common/concurrency';
 import type { Reference } from './reference';
 import type { Includable } from './relations';
 
@@ -44,10 +44,12 @@ export function loadChildren(reference: Reference, parentIds: readonly string[])
   return reference.child.attempt(async (layout) => {
     if (parentIds.length === 0) return { layout, records: [], select: undefined };
     const index = await reference.indexIn(layout);
-    const lists = await allOf(parentIds, async (id) => {
+    const lists = await mapBounded(parentIds, async (id) => {
       const ranges = [reference.range(id)];
       const parts = await Promise.all(
-        layout.shards.map((shard) => shard.index(index).read(ranges, false, NO_LIMIT)),
+        layout.partitions.all.map((partition) =>
+          partition.tree(index).read(ranges, false, NO_LIMIT),
+        ),
       );
       return parts.length === 1 ? parts[0] : parts.flat().sort();
     });
@@ -56,7 +58,7 @@ export function loadChildren(reference: Reference, parentIds: readonly string[])
     const chunks = Array.from({ length: Math.ceil(ids.length / CHUNK) }, (_, at) =>
       ids.slice(at * CHUNK, (at + 1) * CHUNK),
     );
-    const loaded = (await allOf(chunks, (chunk) => layout.load(chunk))).flat();
+    const loaded = (await mapBounded(chunks, (chunk) => layout.records.load(chunk))).flat();
     // A child may have gone, or moved to another parent, since the index was read.
     const stays = (stored: Stored | null, at: number) =>
       reference.parentOf(stored?.row) === owners[at];

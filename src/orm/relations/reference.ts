@@ -1,14 +1,14 @@
-import type { Row } from '../../schema/codec/types';
-import type { Plan } from '../../engine/commit/plan';
 import { SchemaError, UnindexedQueryError, ValidationError } from '../../common/errors';
-import { END, PAST_END, partOf } from '../../indexes/member';
+import { existsAt } from '../../engine/commit/location';
+import type { Plan } from '../../engine/commit/plan';
 import type { Range } from '../../indexes/btree/btree';
+import { END, partOf, PAST_END } from '../../indexes/member';
+import type { Layout } from '../../records/layout';
+import type { Table } from '../../records/table';
 import { indexOn } from '../../schema/build/relations';
+import type { Row } from '../../schema/codec/types';
 import type { DeleteRule } from '../../schema/decorators/relations';
 import type { EntitySchema, FieldSchema, RelationSchema } from '../../schema/types';
-import type { Layout } from '../../records/layout';
-import { confirmEpoch } from '../../records/restricted-partition';
-import type { Table } from '../../records/table';
 
 /** A field of a child entity that holds the id of a parent. */
 export class Reference {
@@ -40,7 +40,7 @@ export class Reference {
   /** Why no one plan can reach both ends, if the rule needs that and none can. */
   slotFault(): string | undefined {
     const { child, parent, label, rule } = this;
-    if (rule === 'ignore' || !child.context.link.driver.cluster) return undefined;
+    if (rule === 'ignore' || !child.context.connection.driver.cluster) return undefined;
     const [a, b] = [child.declared, parent.declared];
     const partitioned = a.partitions > 1 || b.partitions > 1;
     if (!partitioned && (a.group ?? a.name) === (b.group ?? b.name)) return undefined;
@@ -70,11 +70,11 @@ export class Reference {
   }
 
   /** The name of a complete index on the field. Another process may have changed the class's own. */
-  async indexIn({ schema, rebuilding, shards }: Layout): Promise<string> {
+  async indexIn({ schema, rebuilding, partitions }: Layout): Promise<string> {
     const ready = schema.indexes.filter(({ state }) => state === 'ready');
     const index = indexOn(ready, this.field);
     if (index && !rebuilding.includes(index.name)) return index.name;
-    await confirmEpoch(shards[0]);
+    await partitions.confirmEpoch();
     throw new UnindexedQueryError(
       index
         ? `${this.label} needs the index ${index.name}, which is being rebuilt; try again when check({ repair: true }) has finished, or run it again if it was stopped.`
@@ -84,12 +84,10 @@ export class Reference {
 
   /** Guards a plan on a parent's being there. */
   expectParent(plan: Plan, id: string): void {
-    const { key, field } = this.parent.layout.shardOf(id).keys.record(id);
-    const read =
-      field === undefined ? { name: 'EXISTS', key } : { name: 'HEXISTS', key, args: [field] };
+    const read = existsAt(this.parent.layout.partitions.of(id).locate(id));
     // A parent that is found after all has just come, or has moved with a migration: plan again.
     plan.expect({ read, min: 1, max: 1 }, async () => {
-      const [found] = await this.parent.attempt((layout) => layout.load([id], []));
+      const [found] = await this.parent.attempt((layout) => layout.records.load([id], []));
       if (!found) throw this.missingParent(id);
     });
   }

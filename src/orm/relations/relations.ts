@@ -1,8 +1,8 @@
 /** The relations that a store's classes declare. */
 import { SchemaError } from '../../common/errors';
+import type { Table } from '../../records/table';
 import { inverseOf, relationSchema } from '../../schema/build/relations';
 import type { RelationModel } from '../../schema/model';
-import type { Table } from '../../records/table';
 import { Reference } from './reference';
 
 /** A property that `include` can fill. */
@@ -17,7 +17,7 @@ export interface Includable {
 export function linkRelations(tables: readonly Table[]): Map<Table, Map<string, Includable>> {
   const tableOf = ({ target }: RelationModel) =>
     tables.find(({ model }) => model!.target === target)!;
-  const link = (table: Table, relation: RelationModel): Includable => {
+  const connection = (table: Table, relation: RelationModel): Includable => {
     const { property, many } = relation;
     const [child, parent] = many ? [tableOf(relation), table] : [table, tableOf(relation)];
     const toOne = many ? inverseOf(parent.model!, relation, child.model!)! : relation;
@@ -25,7 +25,7 @@ export function linkRelations(tables: readonly Table[]): Map<Table, Map<string, 
     return { property, many, reference: new Reference(child, child.declared, rule, parent) };
   };
   const linked = tables.map((table) =>
-    (table.model!.relations ?? []).map((one) => link(table, one)),
+    (table.model!.relations ?? []).map((one) => connection(table, one)),
   );
   const problems = linked
     .flat()

@@ -1,12 +1,13 @@
-import type { Stored } from '../../schema/codec/types';
+import { mapBounded } from '../../common/concurrency';
 import { ConflictError, LimitError } from '../../common/errors';
-import { copyRow } from '../../schema/mapping/undeclared';
-import type { Session } from '../session';
-import { allOf } from '../../common/concurrency';
 import { StaleRecord } from '../../engine/stale';
 import type { TransactionBuffer } from '../../engine/transaction/buffer';
+import type { TransactionRun } from '../../engine/transaction/run';
+import type { Stored } from '../../schema/codec/types';
+import { copyRow } from '../../schema/mapping/undeclared';
+import type { Session } from '../session';
 import type { TrackedRecord } from '../transaction/tracked-records';
-import type { UnitOfWork } from '../transaction/unit-of-work';
+import { UnitOfWork } from '../transaction/unit-of-work';
 import type { Mutation } from '../write/mutation';
 import { takeCensus, type Census } from './children';
 import type { Reference } from './reference';
@@ -34,12 +35,16 @@ export class RuleKeeper {
   /** The references whose children have been judged. */
   private readonly judged = new Set<Reference>();
 
-  constructor(private readonly work: UnitOfWork) {}
+  private readonly work: UnitOfWork;
+
+  constructor(run: TransactionRun) {
+    this.work = run.companion(UnitOfWork);
+  }
 
   /** Has the commit judge the parents of the children that the transaction writes. */
   wroteChild(buffer: TransactionBuffer, toParents: readonly Reference[]): void {
     for (const reference of toParents) {
-      buffer.writes.push({ validate: () => this.checkParents(reference) });
+      buffer.validations.push(() => this.checkParents(reference));
     }
   }
 
@@ -50,15 +55,16 @@ export class RuleKeeper {
     fromChildren: readonly Reference[],
     id: string,
   ): Promise<void> {
-    await allOf(fromChildren, async (reference) => {
+    await mapBounded(fromChildren, async (reference) => {
       const census = this.census(reference, id);
-      buffer.writes.push({ validate: async () => this.checkChildren(reference, id, await census) });
+      buffer.validations.push(async () => this.checkChildren(reference, id, await census));
       const { ids } = await census;
       if (reference.rule === 'restrict') return;
       const all = [...new Set([...ids, ...this.childrenIn(buffer, reference, id)])];
-      if (all.length >= this.work.context.policy.maxTransactionRecords) throw tooMany(reference);
+      if (all.length >= this.work.run.context.policy.maxTransactionRecords)
+        throw tooMany(reference);
       const [children, mutation] = [session.peer(reference.child), release(reference, id)];
-      await allOf(all, (child) => children.mutate(child, mutation));
+      await mapBounded(all, (child) => children.mutate(child, mutation));
     });
   }
 
@@ -83,7 +89,7 @@ export class RuleKeeper {
     }
     const needed = !revived && this.childrenIn(root, reference, id).length > 0;
     if (children.includes(undefined) || needed) throw inUse(reference, id);
-    work.guardRead(root.home!.slot, (plan) => census.expect(plan));
+    work.run.guardRead(root.home!.hashtag, (plan) => census.expect(plan));
   }
 
   /** Refuses a child whose new parent the transaction lacks, and guards on the other parents. */
@@ -99,7 +105,7 @@ export class RuleKeeper {
     );
     for (const id of new Set(ids)) {
       const parent = parents.get(id);
-      if (!parent) root.writes.push({ write: (plan) => reference.expectParent(plan, id) });
+      if (!parent) root.writes.push((plan) => reference.expectParent(plan, id));
       else if (!root.peek(parent).current) {
         throw parent.before ? inUse(reference, id) : reference.missingParent(id);
       }
@@ -111,7 +117,7 @@ export class RuleKeeper {
     this.censuses.set(reference, byParent);
     if (!byParent.has(id)) {
       const { layout } = this.work.recordsOf(reference.child);
-      byParent.set(id, this.work.fresh(takeCensus(reference, layout, id)));
+      byParent.set(id, this.work.watchSchema(takeCensus(reference, layout, id)));
     }
     return byParent.get(id)!;
   }

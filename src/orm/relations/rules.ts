@@ -1,17 +1,14 @@
 /** Which delete rules hold between entities: those of this process's classes, and the stored ones. */
-import type { Plan } from '../../engine/commit/plan';
 import { SchemaError } from '../../common/errors';
-import type { Step } from '../../records/write/events';
-import type { EntitySchema, RelationSchema } from '../../schema/types';
+import type { Plan } from '../../engine/commit/plan';
 import type { Layout } from '../../records/layout';
-import { confirmEpoch } from '../../records/restricted-partition';
 import type { Table } from '../../records/table';
+import type { Transition } from '../../records/write/events';
+import type { EntitySchema, RelationSchema } from '../../schema/types';
 import { Reference } from './reference';
 import type { RelatedTables } from './related-tables';
 
 const isRule = ({ onDelete }: RelationSchema) => onDelete !== 'ignore';
-
-const catchUp = (table: Table) => table.attempt(({ shards }) => confirmEpoch(shards[0]));
 
 /** The rules in which an entity is the child. A rule that its class declares wins for that field. */
 export function rulesOf(declared: EntitySchema, { schema }: Layout): RelationSchema[] {
@@ -26,7 +23,7 @@ export function isChild({ declared }: Table, { schema }: Layout): boolean {
 }
 
 /** The rules that one store keeps. */
-export class Rules {
+export class DeleteRules {
   private readonly references = new WeakMap<Layout, Map<RelationSchema, Reference>>();
 
   constructor(readonly tables: RelatedTables) {}
@@ -52,7 +49,7 @@ export class Rules {
       const rulesUnder = (layout: Layout) =>
         rulesOf(child.declared, layout).filter((rule) => rule.parent === name);
       // With no rule, no guard of the write would notice that the child has gained one.
-      if (rulesUnder(child.layout).length === 0) await catchUp(child);
+      if (rulesUnder(child.layout).length === 0) await child.catchUp();
       const layout = layoutOf(child);
       for (const rule of rulesUnder(layout)) {
         references.push(this.reference(child, layout, rule, parent));
@@ -64,7 +61,7 @@ export class Rules {
   /** Refuses a deadline on a parent, since Redis would remove it and keep no rule. */
   async assertMayExpire(parent: Table): Promise<void> {
     const references = () => this.fromChildren(parent, ({ layout }) => layout);
-    for (const { child } of await references()) await catchUp(child); // its rule may be dropped
+    for (const { child } of await references()) await child.catchUp(); // its rule may be dropped
     const [reference] = await references();
     if (reference) throw reference.expiringParent();
   }
@@ -88,7 +85,7 @@ export function expectParents(
   plan: Plan,
   references: readonly Reference[],
   id: string,
-  steps: readonly Step[],
+  steps: readonly Transition[],
 ): void {
   for (const reference of references) {
     for (const { before, after } of steps) {

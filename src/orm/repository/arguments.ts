@@ -1,6 +1,6 @@
 /** Names what to write when a call has the shape of Prisma's or TypeORM's. */
 import { ValidationError } from '../../common/errors';
-import { isRecord } from '../../schema/mapping/site';
+import { isRecord } from '../../common/values';
 import type { Table } from '../../records/table';
 
 const BY_ID: Record<string, string> = {

@@ -1,9 +1,9 @@
 /** What an entity held when it reached the caller, so that only the caller's changes are edits. */
+import type { Layout } from '../../records/layout';
 import type { Row } from '../../schema/codec/types';
 import { sameFields } from '../../schema/mapping/equality';
 import type { Snapshot } from '../../schema/mapping/transients';
 import { pickFields } from '../../schema/mapping/undeclared';
-import type { Layout } from '../../records/layout';
 
 export interface Baseline {
   /** The stored fields as `@AfterLoad` and getters showed them, where that is not as stored. */

@@ -1,13 +1,13 @@
-import type { Row } from '../../schema/codec/types';
+import { mapBounded } from '../../common/concurrency';
 import { ValidationError } from '../../common/errors';
 import { matches } from '../../query/filter';
 import { FILTER_OPTIONS, parseQuery } from '../../query/parse';
 import type { Layout } from '../../records/layout';
+import type { Row } from '../../schema/codec/types';
+import type { Session } from '../session';
 import type { Mutation } from '../write/mutation';
 import { asSeen } from './entities';
 import { perLayout } from './mutations';
-import type { Session } from '../session';
-import { allOf } from '../../common/concurrency';
 
 /** Refuses a filter that would let a bulk change reach every record. */
 export function assertNarrow(session: Session, filter: unknown): void {
@@ -47,7 +47,7 @@ export async function changeMatches(
   // A search reads committed data, so it cannot tell which records of a transaction match by now.
   const pending = new Set(session.pendingIds());
   for await (const { layout, records } of finder.steps(filter, FILTER_OPTIONS)) {
-    await allOf(records, async (stored) => {
+    await mapBounded(records, async (stored) => {
       const id = String(stored!.row[layout.at.id]);
       if (moved.has(id) || pending.has(id)) return;
       const written = await session.mutate(id, {
@@ -62,7 +62,7 @@ export async function changeMatches(
       if (shifted && accepts(written.layout, after.row)) moved.add(id);
     });
   }
-  await allOf([...pending], async (id) => {
+  await mapBounded([...pending], async (id) => {
     const { before, after } = await session.mutate(id, { ...traits, decide });
     if (before !== after) count++;
   });

@@ -1,4 +1,6 @@
 /** The writes that only make new records. */
+import { settleBounded } from '../../common/concurrency';
+import { isConnectionFailure } from '../../common/connection-failure';
 import {
   ConnectionError,
   DuplicateKeyError,
@@ -7,19 +9,17 @@ import {
   UniqueViolationError,
   ValidationError,
 } from '../../common/errors';
-import { fromValue } from '../../schema/mapping/values';
+import type { Id } from '../../common/id';
+import { backoff } from '../../common/retry';
 import { matches } from '../../query/filter';
 import { parseQuery } from '../../query/parse';
 import { planLookup } from '../../query/planner';
-import { backoff } from '../../common/retry';
-import type { Id } from '../../schema/types';
-import { isUndelivered } from '../../common/connection-failure';
+import { fromValue } from '../../schema/mapping/values';
+import type { Session } from '../session';
 import type { Written } from '../write/mutation';
 import { insertion, type NewRecord } from './mutations';
 import { loadedRow } from './origin';
 import { presentOne, presentWritten } from './present';
-import type { Session } from '../session';
-import { windowed } from '../../common/concurrency';
 
 type Lifetime = number | null;
 
@@ -108,14 +108,14 @@ export async function insertMany<T>(session: Session, rows: unknown, ttl: Lifeti
   }
   let outage: Error | undefined;
   const inFlight = new Map<string, Promise<unknown>>();
-  const outcomes = await windowed(rows, async (data) => {
+  const outcomes = await settleBounded(rows, async (data) => {
     // Without this, each window of rows would wait out the whole timeout.
     if (outage) throw outage;
     try {
       const record = await prepare(session, data);
       return presentWritten<T>(session, await insertInOrder(session, record, ttl, inFlight));
     } catch (cause) {
-      if (isUndelivered(cause)) {
+      if (isConnectionFailure(cause)) {
         const message = `This row of ${entity} was not sent, since Redis failed on an earlier one.`;
         outage ??= new ConnectionError(message, { cause });
       }

@@ -1,14 +1,14 @@
-import type { Stored } from '../../schema/codec/types';
 import type { Found } from '../../query/finder';
 import type { Layout } from '../../records/layout';
 import type { Table } from '../../records/table';
-import type { Seen } from '../write/mutation';
+import type { Guess } from '../../records/write/read-modify-write';
+import type { Stored } from '../../schema/codec/types';
 import { takeBaseline } from './baseline';
 import { originOf, setOrigin } from './origin';
 
 /** A record as a guess for a later write. One with no stamp was never in Redis by itself. */
-export function asSeen(layout: Layout, stored: Stored): Seen | undefined {
-  return stored.stamp === '' ? undefined : { layout, stored };
+export function asSeen(layout: Layout, stored: Stored): Guess | undefined {
+  return stored.stamp === '' ? undefined : { layout, state: stored };
 }
 
 /** The instance for a record, which `save` will know. */

@@ -1,10 +1,10 @@
 /** What each kind of write makes of a record. */
-import type { Row, Stored } from '../../schema/codec/types';
 import { DuplicateKeyError, NotFoundError, ValidationError } from '../../common/errors';
-import type { Lifecycle } from '../hooks/lifecycle';
+import type { Layout } from '../../records/layout';
+import type { Row, Stored } from '../../schema/codec/types';
 import { sameRow, substitute } from '../../schema/mapping/merge';
 import { changedBetween } from '../../schema/mapping/transients';
-import type { Layout } from '../../records/layout';
+import type { Lifecycle } from '../hooks/lifecycle';
 import type { Decision, Edit, Mutation } from '../write/mutation';
 import { takeBaseline } from './baseline';
 
@@ -41,7 +41,7 @@ export function insertion(
   return {
     ttl,
     source,
-    guess: { layout: first, stored: null },
+    guess: { layout: first, state: null },
     decide(before, layout) {
       if (before) throw new DuplicateKeyError(layout.schema.name, layout.idValue(id));
       return carried(first, layout, row);

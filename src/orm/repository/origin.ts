@@ -1,8 +1,8 @@
-import type { Row } from '../../schema/codec/types';
-import { pickFields } from '../../schema/mapping/undeclared';
 import type { Layout } from '../../records/layout';
 import type { Table } from '../../records/table';
-import type { Seen } from '../write/mutation';
+import type { Guess } from '../../records/write/read-modify-write';
+import type { Row } from '../../schema/codec/types';
+import { pickFields } from '../../schema/mapping/undeclared';
 import type { Baseline } from './baseline';
 
 /** Where an entity came from, for `save` to tell what has changed since. */
@@ -12,7 +12,7 @@ export interface Origin {
   /** The entity's fields as they were when it was loaded or last saved. */
   readonly base: Row;
   /** The whole record at that time, where that is known. */
-  readonly seen: Seen | undefined;
+  readonly seen: Guess | undefined;
   /** The only top-level fields that it was loaded with. */
   readonly select: readonly number[] | undefined;
   readonly baseline: Baseline | undefined;

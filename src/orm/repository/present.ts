@@ -1,13 +1,13 @@
 /** From records to what a caller gets: instances, with their relations and after their hooks. */
+import { mapBounded } from '../../common/concurrency';
 import { ValidationError } from '../../common/errors';
-import { AfterHookError } from '../hooks/after-hook-error';
 import type { Found } from '../../query/finder';
+import { AfterHookError } from '../hooks/after-hook-error';
 import { loadChildren } from '../relations/include';
 import type { Includable } from '../relations/relations';
+import type { Session } from '../session';
 import type { Written } from '../write/mutation';
 import { finishLoading, toEntities, toEntity } from './entities';
-import type { Session } from '../session';
-import { allOf } from '../../common/concurrency';
 
 type Properties = Record<string, unknown>;
 
@@ -41,7 +41,7 @@ async function childrenOf(session: Session, { reference, property }: Includable,
 
 async function finish(session: Session, found: Found, include: readonly Includable[]) {
   const entities = toEntities<Properties>(session.table, found);
-  await allOf(include, async (relation) => {
+  await mapBounded(include, async (relation) => {
     const values = await (relation.many ? childrenOf : parentsOf)(session, relation, found);
     entities.forEach((entity, at) => entity && (entity[relation.property] = values[at]));
   });

@@ -1,7 +1,8 @@
 import { NotFoundError, ValidationError } from '../../common/errors';
-import { checkOptions, parseSelect } from '../../query/parse';
+import type { WriteOptions } from '../../common/ttl';
+import { checkOptionNames, parseSelect } from '../../query/parse';
 import type { Filter, NumericPath, Query, Selected } from '../../query/types';
-import { splitInclude } from '../relations/include';
+import { recordTtl, requestedTtl, startingTtl } from '../../records/expiry/ttl';
 import type {
   DataKey,
   IdOf,
@@ -14,16 +15,16 @@ import type {
   ValueAt,
 } from '../../schema/markers';
 import { resolvePath, valueAt } from '../../schema/paths';
+import { splitInclude } from '../relations/include';
+import type { Session, SessionSource } from '../session';
 import type { Written } from '../write/mutation';
 import { checkData, idArgument } from './arguments';
 import { findOrInsert, insert, insertMany } from './creation';
-import { lifetimeOption, startingLifetime, toLifetime, type WriteOptions } from '../../records/expiry/ttl';
 import { DELETION, editing, extending, perLayout, stepping } from './mutations';
 import { operate } from './operate';
 import { loadedRow, originOf } from './origin';
 import { present, presentOne, presentWritten } from './present';
 import { assertSavable, inTurn, saveLoaded, saveNew } from './save';
-import type { Session, SessionSource } from '../session';
 import { replace, upsert } from './upsert';
 
 /** The option of every find method that loads relations. */
@@ -84,7 +85,7 @@ export class RecordRepository<T extends object> {
     const { session } = this;
     return this.written(session, 'insert', undefined, () => {
       checkData(session.table, 'insert', data);
-      return insert(session, data, startingLifetime(session.table, options));
+      return insert(session, data, startingTtl(session.table, options));
     });
   }
 
@@ -92,7 +93,7 @@ export class RecordRepository<T extends object> {
   insertMany(rows: readonly InsertData<T>[], options?: WriteOptions): Promise<T[]> {
     const { session } = this;
     return operate(session, 'insertMany', undefined, () =>
-      insertMany(session, rows, startingLifetime(session.table, options)),
+      insertMany(session, rows, startingTtl(session.table, options)),
     );
   }
 
@@ -104,7 +105,7 @@ export class RecordRepository<T extends object> {
   ): Promise<{ entity: T; created: boolean }> {
     const { session } = this;
     return operate(session, 'findOrInsert', undefined, () =>
-      findOrInsert(session, query, data, startingLifetime(session.table, options)),
+      findOrInsert(session, query, data, startingTtl(session.table, options)),
     );
   }
 
@@ -137,8 +138,8 @@ export class RecordRepository<T extends object> {
       assertSavable(table, entity);
       await inTurn(entity, async () => {
         const origin = originOf(entity);
-        if (origin) return saveLoaded(session, entity, origin, lifetimeOption(table, options));
-        return saveNew(session, entity, startingLifetime(table, options));
+        if (origin) return saveLoaded(session, entity, origin, requestedTtl(table, options));
+        return saveNew(session, entity, startingTtl(table, options));
       });
       return entity;
     });
@@ -155,7 +156,7 @@ export class RecordRepository<T extends object> {
     return this.written(session, 'update', id, () => {
       const { layout } = session.table;
       const text = idArgument(session.table, 'update', id);
-      const ttl = lifetimeOption(session.table, options);
+      const ttl = requestedTtl(session.table, options);
       const { lifecycle } = session;
       if (typeof change === 'function') {
         return session.mutate(text, editing(text, change, ttl, lifecycle));
@@ -187,7 +188,7 @@ export class RecordRepository<T extends object> {
           return result.row;
         };
       });
-      const ttl = lifetimeOption(session.table, options);
+      const ttl = requestedTtl(session.table, options);
       const written = await session.mutate(text, stepping(text, step, ttl));
       if (session.lifecycle?.edits) {
         // A hook may have changed the sum.
@@ -223,7 +224,7 @@ export class RecordRepository<T extends object> {
           include,
         );
       }
-      const touch = extending(toLifetime(table, options.touch ?? 0));
+      const touch = extending(recordTtl(table, options.touch ?? 0));
       const { layout, after } = await session.mutate(text, touch);
       return presentOne<Loaded<T, Field, Key>>(
         session,
@@ -293,20 +294,20 @@ export class RecordRepository<T extends object> {
   /** Sets a record's deadline, and says whether the record was there. */
   expire(id: IdOf<T>, seconds: number): Promise<boolean> {
     return this.wasThere('expire', id, () =>
-      extending(toLifetime(this.session.table, seconds ?? 0)),
+      extending(recordTtl(this.session.table, seconds ?? 0)),
     );
   }
 
   /** Removes a record's deadline, and says whether the record was there. */
   persist(id: IdOf<T>): Promise<boolean> {
-    return this.wasThere('persist', id, () => extending(toLifetime(this.session.table, null)));
+    return this.wasThere('persist', id, () => extending(recordTtl(this.session.table, null)));
   }
 
   /** The record's Redis key; with `buckets`, that of its bucket. A client's `keyPrefix` is left out. */
   keyOf(id: IdOf<T>): string {
     const { layout } = this.session.table;
     const text = layout.idText(id);
-    return layout.shardOf(text).keys.record(text).key;
+    return layout.partitions.of(text).locate(text).key;
   }
 
   private written(
@@ -343,7 +344,7 @@ export class RecordRepository<T extends object> {
   private selection(options: unknown, allowed: string[]): number[] | undefined {
     if (options === undefined) return undefined;
     const { table, finder } = this.session;
-    const { select } = checkOptions(table.declared.name, options, allowed);
+    const { select } = checkOptionNames(table.declared.name, options, allowed);
     return select === undefined ? undefined : parseSelect(finder.columns(table.layout), select);
   }
 

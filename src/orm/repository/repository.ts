@@ -1,11 +1,12 @@
+import type { WriteOptions } from '../../common/ttl';
+import type { Explanation, Filter, Page, PageQuery, Query, Where } from '../../query/types';
+import { requestedTtl } from '../../records/expiry/ttl';
+import type { DataKey, Patch, RelationKey } from '../../schema/markers';
 import { openFeed } from '../events/feed';
 import { joinGroup } from '../events/group';
 import type { ConsumeOptions, EventFeed, EventsOptions, GroupEvent } from '../events/types';
-import type { Explanation, Filter, Page, PageQuery, Query, Where } from '../../query/types';
 import { splitInclude } from '../relations/include';
-import type { DataKey, Patch, RelationKey } from '../../schema/markers';
 import { assertNarrow, changeMatches } from './bulk';
-import { lifetimeOption, type WriteOptions } from '../../records/expiry/ttl';
 import { perLayout } from './mutations';
 import { operate } from './operate';
 import { present } from './present';
@@ -80,7 +81,7 @@ export class Repository<T extends object> extends RecordRepository<T> {
     return operate(session, 'updateMany', undefined, () => {
       assertNarrow(session, filter);
       const change = perLayout(session.table.layout, ({ mapper }) => mapper.patch(patch));
-      const ttl = lifetimeOption(session.table, options);
+      const ttl = requestedTtl(session.table, options);
       return changeMatches(session, filter, change, { ttl, source: () => patch });
     });
   }

@@ -1,19 +1,19 @@
-import type { Row, Stored } from '../../schema/codec/types';
 import { ConflictError, ValidationError } from '../../common/errors';
-import { AfterHookError } from '../hooks/after-hook-error';
+import type { Layout } from '../../records/layout';
+import type { Table } from '../../records/table';
+import type { Row, Stored } from '../../schema/codec/types';
 import { classOf, isOfReloaded, reloadAdvice } from '../../schema/mapping/classes';
 import { sameValue } from '../../schema/mapping/equality';
 import type { ParentIds } from '../../schema/mapping/links';
 import { merge, sameRow, substitute } from '../../schema/mapping/merge';
 import { copyRow } from '../../schema/mapping/undeclared';
 import type { FieldType } from '../../schema/types';
-import type { Layout } from '../../records/layout';
-import type { Table } from '../../records/table';
+import { AfterHookError } from '../hooks/after-hook-error';
+import type { Session } from '../session';
 import type { Edit, Written } from '../write/mutation';
 import { insertRecord, prepare } from './creation';
 import { existing } from './mutations';
 import { loadedRow, originOf, type Origin } from './origin';
-import type { Session } from '../session';
 import { submit, writeBack } from './write-back';
 
 type Fields = Record<string, unknown>;

@@ -1,16 +1,16 @@
 /** The writes that insert a record, or change the one that has its id. */
-import type { Row } from '../../schema/codec/types';
 import { ValidationError } from '../../common/errors';
-import { UNSET } from '../../schema/mapping/patch';
-import { isRecord } from '../../schema/mapping/site';
-import { copyRow } from '../../schema/mapping/undeclared';
+import { isRecord } from '../../common/values';
+import { requestedTtl, startingTtl } from '../../records/expiry/ttl';
 import type { Layout } from '../../records/layout';
+import type { Row } from '../../schema/codec/types';
+import { UNSET } from '../../schema/mapping/patch';
+import { copyRow } from '../../schema/mapping/undeclared';
+import type { Session } from '../session';
 import type { Written } from '../write/mutation';
 import { insertRecord } from './creation';
-import { lifetimeOption, startingLifetime } from '../../records/expiry/ttl';
 import { carried, perLayout, type NewRecord } from './mutations';
 import { loadedRow, originOf } from './origin';
-import type { Session } from '../session';
 
 type Lifetime = number | null | undefined;
 
@@ -29,18 +29,18 @@ function put(
   data: object,
   record: NewRecord,
   prepared: boolean,
-  startingTtl: number | null,
+  newTtl: number | null,
   overwrite: Overwrite,
 ): Promise<Written> {
   const { layout: first, row, source } = record;
   if (row[first.at.id] === undefined) {
     if (overwrite.refusal) throw overwrite.refusal;
     first.mapper.checkRequired(row);
-    return insertRecord(session, record, startingTtl);
+    return insertRecord(session, record, newTtl);
   }
   const id = first.idText(row[first.at.id]);
   const partial = session.lifecycle?.edits ?? false;
-  let ttl: Lifetime = startingTtl;
+  let ttl: Lifetime = newTtl;
   let exists = false;
   return session.mutate(id, {
     get ttl() {
@@ -55,7 +55,7 @@ function put(
       if (!before) {
         if (overwrite.refusal) throw overwrite.refusal;
         if (!partial) layout.mapper.checkRequired(fresh);
-        ttl = startingTtl;
+        ttl = newTtl;
         return fresh;
       }
       const next = overwrite.row(before.row, fresh, layout);
@@ -63,7 +63,7 @@ function put(
         ttl = lifetime;
         return next;
       };
-      const lifetime = overwrite.lifetime ? overwrite.lifetime(id) : startingTtl;
+      const lifetime = overwrite.lifetime ? overwrite.lifetime(id) : newTtl;
       return lifetime instanceof Promise ? lifetime.then(finish) : finish(lifetime);
     },
   });
@@ -107,7 +107,7 @@ function rowToInsert({ mapper }: Layout, data: unknown, loaded: Row | undefined)
 /** Inserts a record, or changes the given fields of the one with its id. */
 export function upsert(session: Session, data: object, options: unknown): Promise<Written> {
   const { table } = session;
-  const ttl = startingLifetime(table, options);
+  const ttl = startingTtl(table, options);
   const loaded = loadedRow(table, data);
   const { row, refusal } = rowToInsert(table.layout, data, loaded);
   const merge = perLayout(table.layout, ({ mapper }) => mapper.merge(data, loaded));
@@ -119,14 +119,14 @@ export function upsert(session: Session, data: object, options: unknown): Promis
   return identifyAndPut(session, data, row, ttl, {
     refusal,
     row: (stored, _, layout) => merge(layout)(stored),
-    lifetime: lifetimeOption(table, options) === undefined ? renew : undefined,
+    lifetime: requestedTtl(table, options) === undefined ? renew : undefined,
   });
 }
 
 /** Inserts a record, or replaces every declared field of the one with its id. */
 export function replace(session: Session, data: object, options: unknown): Promise<Written> {
   const { table, lifecycle } = session;
-  const ttl = startingLifetime(table, options);
+  const ttl = startingTtl(table, options);
   const { layout: first } = table;
   const entity = first.schema.name;
   if (isRecord(data) && originOf(data)?.select) {

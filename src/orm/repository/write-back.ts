@@ -1,15 +1,15 @@
 /** Brings the caller's entity up to date after its `save`. */
+import type { Layout } from '../../records/layout';
 import type { Row } from '../../schema/codec/types';
 import { sameValue } from '../../schema/mapping/equality';
 import type { ParentIds, Related } from '../../schema/mapping/links';
 import { changedBetween, type Snapshot } from '../../schema/mapping/transients';
 import { copyRow } from '../../schema/mapping/undeclared';
 import { fromValue } from '../../schema/mapping/values';
-import type { Layout } from '../../records/layout';
+import type { Session } from '../session';
 import type { Written } from '../write/mutation';
 import { asSeen } from './entities';
 import { originOf, setOrigin, type Origin } from './origin';
-import type { Session } from '../session';
 
 type Fields = Record<string, unknown>;
 

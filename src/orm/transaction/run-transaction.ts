@@ -1,11 +1,13 @@
 /** Runs a transaction's function until what it read still holds at its end. */
-import type { Context } from '../../engine/context';
 import { ConflictError } from '../../common/errors';
-import { backoff } from '../../common/retry';
+import { KeyedMutex } from '../../common/keyed-queue';
+import { awaitRetry } from '../../common/retry';
+import type { Context } from '../../engine/context';
 import { StaleRecord, StaleSchema } from '../../engine/stale';
 import { ambientBuffer, runInside } from '../../engine/transaction/ambient';
 import { TransactionBuffer } from '../../engine/transaction/buffer';
-import { rerunInLine } from './rerun-lines';
+import { TransactionRun } from '../../engine/transaction/run';
+import { MAX_HOLD_MS } from '../write/record-writer';
 import { UnitOfWork } from './unit-of-work';
 
 type Body<R> = (buffer: TransactionBuffer) => R | Promise<R>;
@@ -23,6 +25,19 @@ function contended({ policy }: Context): ConflictError {
   );
 }
 
+/** For each store, and for each transaction with nested ones, the reruns by what they lost on. */
+const reruns = new WeakMap<object, KeyedMutex<string>>();
+
+/**
+ * Runs a transaction again after those that lost on the same record. All at once, only one of them
+ * could win. The queue only saves runs; the guards make it safe.
+ */
+function rerun<R>(owner: object, { policy }: Context, lostOn: string, run: () => Promise<R>) {
+  if (!reruns.has(owner))
+    reruns.set(owner, new KeyedMutex({ maxHold: MAX_HOLD_MS, maxWait: policy.timeout }));
+  return reruns.get(owner)!.run([lostOn], run);
+}
+
 /** Runs a function, and waits for the calls that it did not await. */
 async function runBody<R>(buffer: TransactionBuffer, body: Body<R>, ambient: boolean): Promise<R> {
   const run = async () => {
@@ -30,12 +45,12 @@ async function runBody<R>(buffer: TransactionBuffer, body: Body<R>, ambient: boo
       return await body(buffer);
     } catch (error) {
       // It stays ambient meanwhile, or the other branches of a Promise.all would commit by themselves.
-      await buffer.gate.abandon();
+      await buffer.calls.abandon();
       throw error;
     }
   };
   const result = await (ambient ? runInside(buffer, run) : run());
-  await buffer.gate.end();
+  await buffer.calls.end();
   return result;
 }
 
@@ -51,7 +66,7 @@ async function runOnce<R>(work: UnitOfWork, body: Body<R>, ambient: boolean): Pr
     await work.commit();
     return result;
   } finally {
-    await work.end();
+    await work.run.end();
   }
 }
 
@@ -64,30 +79,28 @@ async function runAll(tasks: readonly (() => Promise<void>)[]): Promise<void> {
 
 /** Runs a transaction that commits by itself. If it is `ambient`, the calls made inside it join. */
 export async function runOutermost<R>(context: Context, body: Body<R>, ambient: boolean) {
-  const { maxAttempts, timeout } = context.policy;
   let lostOn: string | undefined;
-  for (let attempt = 1; attempt <= maxAttempts; attempt++) {
-    if (attempt > 1) await backoff(attempt - 1, 100);
-    const work = new UnitOfWork(context);
+  for (let attempt = 1; ; attempt++) {
+    const work = new TransactionRun(context).companion(UnitOfWork);
     const run = () => runOnce(work, body, ambient);
     let result: R;
     try {
-      result = await (lostOn === undefined ? run() : rerunInLine(context, lostOn, timeout, run));
+      result = await (lostOn === undefined ? run() : rerun(context, context, lostOn, run));
     } catch (error) {
       work.root.abort();
       if (!isStale(error)) throw error;
       if (error instanceof StaleRecord) lostOn = error.record;
       else await work.refresh();
+      await awaitRetry(attempt, context.policy.maxAttempts, () => contended(context));
       continue;
     }
     await runAll(work.root.afterCommit);
     return result;
   }
-  throw contended(context);
 }
 
 async function runNestedOnce<R>(parent: TransactionBuffer, body: Body<R>): Promise<R> {
-  const buffer = new TransactionBuffer(parent.work, parent);
+  const buffer = new TransactionBuffer(parent.run, parent);
   try {
     const result = await runBody(buffer, body, true);
     if (buffer.stale) throw new StaleParent();
@@ -100,23 +113,22 @@ async function runNestedOnce<R>(parent: TransactionBuffer, body: Body<R>): Promi
 }
 
 async function runNested<R>(parent: TransactionBuffer, body: Body<R>): Promise<R> {
-  const { context } = parent.work;
-  const { maxAttempts, timeout } = context.policy;
+  const { context } = parent.run;
   const run = () => runNestedOnce(parent, body);
-  for (let attempt = 1; attempt <= maxAttempts; attempt++) {
+  for (let attempt = 1; ; attempt++) {
     try {
-      return await (attempt === 1 ? run() : rerunInLine(parent, '', timeout, run));
+      return await (attempt === 1 ? run() : rerun(parent, context, '', run));
     } catch (error) {
       if (!(error instanceof StaleParent)) throw error;
+      await awaitRetry(attempt, context.policy.maxAttempts, () => contended(context));
     }
   }
-  throw contended(context);
 }
 
 /** Runs a user's transaction, as a part of the caller's if there is one. */
 export function runTransaction<R>(context: Context, body: Body<R>): Promise<R> {
   const parent = ambientBuffer(context);
   return parent
-    ? parent.gate.run(() => runNested(parent, body))
-    : context.gate.run(() => runOutermost(context, body, true));
+    ? parent.calls.run(() => runNested(parent, body))
+    : context.inFlight.run(() => runOutermost(context, body, true));
 }

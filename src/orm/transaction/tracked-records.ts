@@ -1,6 +1,6 @@
-import type { Stored } from '../../schema/codec/types';
-import type { Layout } from '../../records/layout';
 import type { Tracked } from '../../engine/transaction/buffer';
+import type { Layout } from '../../records/layout';
+import type { Stored } from '../../schema/codec/types';
 
 /** What a transaction has made of a record. */
 export interface RecordState {

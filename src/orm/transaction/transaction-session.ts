@@ -1,31 +1,32 @@
-import type { Stored } from '../../schema/codec/types';
 import { ValidationError } from '../../common/errors';
-import { appendEvents } from '../../records/write/events';
-import type { Lifecycle } from '../hooks/lifecycle';
+import type { InFlight } from '../../common/in-flight';
+import type { TransactionBuffer } from '../../engine/transaction/buffer';
 import { matches } from '../../query/filter';
 import type { Finder, Found } from '../../query/finder';
 import { parseQuery, QUERY_OPTIONS } from '../../query/parse';
 import { planLookup } from '../../query/planner';
-import type { Gate } from '../../common/in-flight';
+import { Claim } from '../../records/claims/claim';
+import type { Sweeper } from '../../records/expiry/sweeper';
+import type { IdGenerator } from '../../records/ids/id-generator';
+import type { Layout } from '../../records/layout';
+import type { Table } from '../../records/table';
+import { appendEvents } from '../../records/write/events';
+import type { Stored } from '../../schema/codec/types';
+import type { Lifecycle } from '../hooks/lifecycle';
 import type { Includable } from '../relations/relations';
 import { RuleKeeper } from '../relations/rule-keeper';
 import { isChild } from '../relations/rules';
 import type { DirectSession, Session } from '../session';
-import { Claim } from '../../records/claims/claim';
-import type { Layout } from '../../records/layout';
-import type { Table } from '../../records/table';
-import type { IdGenerator } from '../../records/ids/id-generator';
 import { withKeptFields, type Mutation, type Written } from '../write/mutation';
-import type { Sweeper } from '../../records/expiry/sweeper';
-import type { TransactionBuffer } from '../../engine/transaction/buffer';
 import type { RecordState, TrackedRecord, TrackedRecords } from './tracked-records';
+import { UnitOfWork } from './unit-of-work';
 
 const LOOKUP_OPTIONS = ['where', 'select'];
 
 /** One entity in one run of a transaction: reads are remembered, and writes are held back. */
 export class TransactionSession implements Session {
   readonly table: Table;
-  readonly gate: Gate;
+  readonly inFlight: InFlight;
   readonly ids: IdGenerator;
   readonly finder: Finder;
   readonly sweeper: Sweeper;
@@ -34,6 +35,7 @@ export class TransactionSession implements Session {
   readonly includable: ReadonlyMap<string, Includable>;
   readonly traceIds: boolean;
   readonly holdsWrites = true;
+  private readonly work: UnitOfWork;
   private readonly records: TrackedRecords;
 
   constructor(
@@ -43,8 +45,9 @@ export class TransactionSession implements Session {
   ) {
     ({ table: this.table, ids: this.ids, finder: this.finder, sweeper: this.sweeper } = direct);
     ({ lifecycle: this.lifecycle, includable: this.includable, traceIds: this.traceIds } = direct);
-    this.gate = buffer.gate;
-    this.records = buffer.work.recordsOf(direct.table);
+    this.inFlight = buffer.calls;
+    this.work = buffer.run.companion(UnitOfWork);
+    this.records = this.work.recordsOf(direct.table);
     this.layout = this.records.layout;
   }
 
@@ -95,10 +98,10 @@ export class TransactionSession implements Session {
 
   async mutate(id: string, given: Mutation): Promise<Written> {
     const { layout, buffer, table } = this;
-    const { work } = buffer;
+    const { work } = this;
     const { rules } = this.direct;
     const mutation = this.lifecycle?.screen(given) ?? given;
-    buffer.enter(layout.shardOf(id).slot, layout.schema.name);
+    buffer.enter(layout.partitions.of(id).hashtag, layout.schema.name);
     const record = await this.track(id);
     const isParent = layout.schema.referencedBy !== undefined;
     if (isParent && typeof given.ttl === 'number') await rules.assertMayExpire(table);
@@ -120,9 +123,9 @@ export class TransactionSession implements Session {
       const written = { layout, before, after };
       if (before?.row !== after?.row) {
         this.schedule(id, written);
-        if (toParents) work.companion(RuleKeeper).wroteChild(buffer, toParents);
+        if (toParents) work.run.companion(RuleKeeper).wroteChild(buffer, toParents);
         if (fromChildren)
-          await work.companion(RuleKeeper).deletedParent(this, buffer, fromChildren, id);
+          await work.run.companion(RuleKeeper).deletedParent(this, buffer, fromChildren, id);
       }
       if (typeof mutation.ttl === 'number') await this.sweeper.pace();
       return written;
@@ -138,15 +141,15 @@ export class TransactionSession implements Session {
     const { layout, lifecycle, buffer } = this;
     if (layout.schema.events) {
       const steps = [{ before: written.before?.row, after: written.after?.row }];
-      buffer.writes.push({ announce: (plan) => appendEvents(plan, layout, id, steps) });
+      buffer.writes.push((plan) => appendEvents(plan, layout, id, steps));
     }
     if (lifecycle) buffer.afterCommit.push(() => lifecycle.afterWrite(written));
   }
 
   /** Whether a read of a hashtag joins the transaction. */
-  private joins(slot: string): boolean {
-    if (this.checksEveryRead) this.buffer.enter(slot, this.layout.schema.name);
-    return this.buffer.reaches(slot);
+  private joins(hashtag: string): boolean {
+    if (this.checksEveryRead) this.buffer.enter(hashtag, this.layout.schema.name);
+    return this.buffer.reaches(hashtag);
   }
 
   private async stateOf(id: string): Promise<RecordState> {
@@ -156,14 +159,14 @@ export class TransactionSession implements Session {
 
   /** A record as Redis holds it. The commit checks it, if it can. */
   private read(id: string): Promise<TrackedRecord> {
-    return this.joins(this.layout.shardOf(id).slot) ? this.track(id) : this.fetch(id);
+    return this.joins(this.layout.partitions.of(id).hashtag) ? this.track(id) : this.fetch(id);
   }
 
   private track(id: string): Promise<TrackedRecord> {
     let record = this.records.reading.get(id);
     if (record) return record;
-    const { work } = this.buffer;
-    work.reserve(this.layout.shardOf(id).slot);
+    const { work } = this;
+    work.run.countRecord(this.layout.partitions.of(id).hashtag);
     record = this.fetch(id).then((fetched) => {
       work.track(this.table, fetched);
       return fetched;
@@ -174,14 +177,14 @@ export class TransactionSession implements Session {
 
   private async fetch(id: string): Promise<TrackedRecord> {
     const { layout } = this;
-    const [before] = await this.buffer.work.fresh(layout.load([id]));
+    const [before] = await this.work.watchSchema(layout.records.load([id]));
     return { layout, id, before, initial: { current: before } };
   }
 
   /** The record that holds a unique value, as this transaction sees things. */
   private async ownerOf(claim: Claim): Promise<Stored | null> {
     const { buffer } = this;
-    const { index, value, shard } = claim;
+    const { index, value, partition } = claim;
     const holds = (stored: Stored | null) => !!stored && index.claims(stored.row).includes(value);
     const holderIn = (level: TransactionBuffer) =>
       [...this.records.tracked.values()].find((record) => holds(level.peek(record).current));
@@ -190,15 +193,16 @@ export class TransactionSession implements Session {
       return record && !holds(record.before) ? record : undefined;
     });
     const own = holderIn(buffer);
-    if (own && this.joins(this.layout.shardOf(own.id).slot)) return buffer.get(own).current;
-    const holder = await buffer.work.fresh(claim.read());
+    if (own && this.joins(this.layout.partitions.of(own.id).hashtag))
+      return buffer.get(own).current;
+    const holder = await this.work.watchSchema(claim.read());
     const owner = holder && (await this.read(holder.owner));
     // The guard on a record that held the value shows that no other has it.
     if (owner && holds(owner.before)) {
       const { current } = buffer.get(owner);
       return holds(current) ? current : null;
     }
-    if (this.joins(shard.slot)) buffer.work.miss(claim, holder?.text ?? null);
+    if (this.joins(partition.hashtag)) this.work.miss(claim, holder?.text ?? null);
     return null;
   }
 }

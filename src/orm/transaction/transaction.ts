@@ -1,9 +1,9 @@
-import { RecordRepository } from '../repository/record-repository';
-import type { Sessions } from '../sessions';
-import type { Class } from '../../schema/types';
-import { joinStructure, type Joined } from '../../structures/transaction/join';
 import { innermost } from '../../engine/transaction/ambient';
 import type { TransactionBuffer } from '../../engine/transaction/buffer';
+import type { Class } from '../../schema/types';
+import { joinStructure, type Joined } from '../../structures/transaction/join';
+import { RecordRepository } from '../repository/record-repository';
+import type { Sessions } from '../sessions';
 import { TransactionSession } from './transaction-session';
 
 /** What a transaction's function is given. Every read through it is checked at the commit. */

@@ -1,11 +1,6 @@
-import type { Row, Stored } from '../../schema/codec/types';
 import type { Layout } from '../../records/layout';
-
-/** A record, or its absence, as it was seen under a layout. */
-export interface Seen {
-  readonly layout: Layout;
-  readonly stored: Stored | null;
-}
+import type { Guess } from '../../records/write/read-modify-write';
+import type { Row, Stored } from '../../schema/codec/types';
 
 /** The row to store; null to delete the record; undefined to leave it. */
 export type Decision = Row | null | undefined;
@@ -22,7 +17,7 @@ export interface Mutation {
   /** It deletes without looking, so only the indexed fields need to be read. */
   readonly blind?: boolean;
   /** What the record probably is, which saves reading it. */
-  readonly guess?: Seen;
+  readonly guess?: Guess;
   /** It is synchronous, has no `ttl` and keeps the record, so it may share a write with others. */
   readonly combinable?: boolean;
   /** It deletes the record or leaves it, and never stores a row. */

@@ -1,32 +1,42 @@
 import { AsyncResource } from 'node:async_hooks';
-import type { Row, Stored } from '../../schema/codec/types';
-import type { Plan } from '../../engine/commit/plan';
-import { reportRetry } from '../../common/tracing';
+import { isConnectionFailure, queueTimeout } from '../../common/connection-failure';
 import { ConflictError, UniqueViolationError } from '../../common/errors';
-import { appendEvents, type Step } from '../../records/write/events';
-import { backoff } from '../../common/retry';
+import { KeyedQueue, whenSlow } from '../../common/keyed-queue';
 import { Pending } from '../../common/pending';
-import type { Reference } from '../relations/reference';
-import { expectParents, isChild, type Rules } from '../relations/rules';
-import type { Layout } from '../../records/layout';
-import { isUndelivered, overdue } from '../../common/connection-failure';
-import { StaleRecord, StaleSchema } from '../../engine/stale';
-import type { Table } from '../../records/table';
 import { monotonicNow } from '../../common/timers';
-import { commitChanges } from '../../records/write/commit';
-import { withKeptFields, type Decision, type Mutation, type Seen, type Written } from './mutation';
-import type { Sweeper } from '../../records/expiry/sweeper';
-import { TURN_MS, timed } from './turn';
+import type { Plan } from '../../engine/commit/plan';
+import { StaleRecord } from '../../engine/stale';
+import type { Layout } from '../../records/layout';
+import type { Table } from '../../records/table';
+import { appendEvents, type Transition } from '../../records/write/events';
+import { commitChange } from '../../records/write/plan-change';
+import { readModifyWrite, type Guess } from '../../records/write/read-modify-write';
+import type { Row, Stored } from '../../schema/codec/types';
+import type { Reference } from '../relations/reference';
+import { expectParents, isChild, type DeleteRules } from '../relations/rules';
+import { withKeptFields, type Decision, type Mutation, type Written } from './mutation';
 
+/** How long a user's function keeps its place in a queue. It may be waiting for a write behind it. */
+export const MAX_HOLD_MS = 250;
+/** The most mutations that share one write. */
+const MAX_COMBINED = 512;
+/** One write in this many reads the record first, which leaves other processes a gap to write in. */
+const REREAD_EVERY = 4;
+
+/** A mutation in a record's queue. */
 class Job extends Pending<Mutation, Written> {
-  /** It failed in company, so it gets a write of its own. */
+  /** A combined write failed, so this mutation is retried by itself. */
   alone = false;
-  /** When it joined the line, if it had to wait. */
+  /** When it began to wait, if it had to. */
   since = 0;
   /** Why its write failed. */
   failure: unknown;
-  /** Its caller's async context, if it had to wait. The line is served in the first caller's. */
+  /** Its caller's async context, if it had to wait. The queue is served in the first caller's. */
   caller: AsyncResource | undefined;
+
+  get combinable(): boolean {
+    return this.item.combinable === true && !this.alone;
+  }
 
   /** Runs something that may call its user's code. */
   asCaller<R>(run: () => R): R {
@@ -34,27 +44,21 @@ class Job extends Pending<Mutation, Written> {
   }
 }
 
-/** The most mutations that share one write. */
-const MAX_COMBINED = 512;
-/** One turn in this many reads the record first, which leaves other processes a gap to write in. */
-const FAIR_TURNS = 4;
-
 class NotCombinable extends Error {}
 
 /** A delete met a schema under which the record may have children, so it needs a transaction. */
 export class BecameParent extends Error {}
 
 /**
- * Applies mutations, each to the latest state of its record. Those for one record wait in line, so
- * that a process never conflicts with itself; what keeps them safe is the guard on each write.
+ * Applies mutations, each to the latest state of its record. Those for one record are queued, so that
+ * a process never conflicts with itself; what keeps them safe is the guard on each write.
  */
 export class RecordWriter {
-  private readonly lines = new Map<string, Job[]>();
+  private readonly queue = new KeyedQueue<string, Job>();
 
   constructor(
     private readonly table: Table,
-    private readonly sweeper: Sweeper,
-    private readonly rules: Rules,
+    private readonly rules: DeleteRules,
     /** Whether hooks look at the records that are deleted. */
     private readonly hooked: boolean,
   ) {}
@@ -62,52 +66,55 @@ export class RecordWriter {
   mutate(id: string, mutation: Mutation): Promise<Written> {
     return new Promise((resolve, reject) => {
       const job = new Job(mutation, resolve, reject);
-      const line = this.lines.get(id);
-      if (!line) return void this.serve(id, job);
+      if (this.queue.enter(id, job)) return void this.serve(id, job);
       job.since = monotonicNow();
       job.caller = new AsyncResource('KeywrightWrite');
-      line.push(job);
     });
   }
 
+  /** Runs a record's jobs until its queue is empty. */
   private async serve(id: string, first: Job): Promise<void> {
-    const waiting: Job[] = [];
-    this.lines.set(id, waiting);
-    let seen = await this.turn(id, first, undefined);
-    for (let turn = 1, ahead = first; waiting.length > 0;) {
-      const jobs = waiting.splice(0);
-      for (let next = 0; next < jobs.length; turn++) {
-        const refusal = overdue(ahead.failure, jobs[next].since, this.table.context.policy.timeout);
-        if (refusal) {
-          jobs[next++].reject(refusal);
-          continue;
-        }
-        ahead = jobs[next];
-        if (turn % FAIR_TURNS === 0) seen = undefined;
-        const count = combinableRun(jobs, next);
-        if (count === 1) seen = await ahead.asCaller(() => this.turn(id, ahead, seen));
-        else {
-          const group = jobs.slice(next, next + count);
-          seen = await this.combine(id, group, seen);
-          if (group[0].alone) continue;
-        }
-        next += count;
+    const { queue } = this;
+    let guess = await this.runAlone(id, first, undefined);
+    let ahead = first;
+    for (let writes = 1, next; (next = queue.next(id)); writes++) {
+      const jobs = [next];
+      while (next.combinable && jobs.length < MAX_COMBINED && queue.peek(id)?.combinable) {
+        jobs.push(queue.next(id)!);
+      }
+      const live = jobs.filter((job) => !this.timesOut(job, ahead));
+      if (writes % REREAD_EVERY === 0) guess = undefined;
+      if (live.length > 1) {
+        guess = await this.runCombined(id, live, guess);
+        ahead = live[0];
+        if (!ahead.alone) continue;
+      }
+      for (const job of live) {
+        if (this.timesOut(job, ahead)) continue;
+        guess = await job.asCaller(() => this.runAlone(id, job, guess));
+        ahead = job;
       }
     }
-    this.lines.delete(id);
+  }
+
+  /** Rejects a job whose time is up, if the one ahead of it could not reach Redis. */
+  private timesOut(job: Job, ahead: Job): boolean {
+    const error = queueTimeout(ahead.failure, job.since, this.table.context.policy.timeout);
+    if (error) job.reject(error);
+    return error !== undefined;
   }
 
   /** Runs one job. It resolves when the next may start, with the record if that is known. */
-  private turn(id: string, job: Job, seen: Seen | undefined): Promise<Seen | undefined> {
-    return new Promise((endTurn) => {
-      this.perform(id, job.item, seen ?? job.item.guess, endTurn).then(
+  private runAlone(id: string, job: Job, guess: Guess | undefined): Promise<Guess | undefined> {
+    return new Promise((startNext) => {
+      this.perform(id, job.item, guess ?? job.item.guess, startNext).then(
         (written) => {
-          endTurn({ layout: written.layout, stored: written.after });
+          startNext({ layout: written.layout, state: written.after });
           job.resolve(written);
         },
         (error) => {
           job.failure = error;
-          endTurn(undefined);
+          startNext(undefined);
           job.reject(error);
         },
       );
@@ -115,7 +122,7 @@ export class RecordWriter {
   }
 
   /** Applies several jobs in one write, or marks them to go alone if that is refused. */
-  private async combine(id: string, jobs: Job[], seen: Seen | undefined) {
+  private async runCombined(id: string, jobs: Job[], guess: Guess | undefined) {
     let outcomes: (Written | { error: unknown })[] = [];
     const decide = (before: Stored | null, layout: Layout): Decision => {
       let current = before;
@@ -130,10 +137,10 @@ export class RecordWriter {
         }
       });
       // A later step could hide that an earlier one took a value which is in use.
-      const unique = layout.indexes.filter((index) => index.schema.unique);
+      const unique = layout.indexes.filter((index) => index.unique);
       for (const step of outcomes) {
         if ('error' in step || !step.before || !step.after) continue;
-        const [from, to] = [step.before.row, step.after.row];
+        const { before: from, after: to } = step;
         if (unique.some((index) => !index.unchanged(from, to))) throw new NotCombinable();
       }
       return current === before ? undefined : current?.row;
@@ -143,15 +150,15 @@ export class RecordWriter {
         'error' in one ? [] : { before: one.before?.row, after: one.after?.row },
       );
     try {
-      const { layout, after } = await this.perform(id, { decide }, seen, undefined, steps);
+      const { layout, after } = await this.perform(id, { decide }, guess, undefined, steps);
       jobs.forEach((job, i) => {
         const outcome = outcomes[i];
         if ('error' in outcome) job.reject(outcome.error);
         else job.resolve(outcome);
       });
-      return { layout, stored: after };
+      return { layout, state: after };
     } catch (error) {
-      const final = isUndelivered(error) || error instanceof ConflictError;
+      const final = isConnectionFailure(error) || error instanceof ConflictError;
       for (const job of jobs) {
         if (final) job.reject((job.failure = error));
         else job.alone = true;
@@ -164,58 +171,48 @@ export class RecordWriter {
   private async perform(
     id: string,
     mutation: Mutation,
-    guess: Seen | undefined,
-    endTurn: ((seen: undefined) => void) | undefined,
-    steps?: () => Step[],
+    guess: Guess | undefined,
+    endTurn: ((guess: undefined) => void) | undefined,
+    steps?: () => Transition[],
   ): Promise<Written> {
     const { table } = this;
-    const { context } = table;
-    const pause = typeof mutation.ttl === 'number' ? this.sweeper.pace() : undefined;
+    const pause = typeof mutation.ttl === 'number' ? table.sweeper.pace() : undefined;
     if (pause) await pause;
-    for (let attempt = 1, known = guess; ; attempt++) {
-      const { layout } = table;
-      try {
+    return readModifyWrite<Stored | null, Written>(table, id, {
+      guess,
+      forUser: true,
+      read: async (layout) =>
+        (await layout.records.load([id], this.fieldsFor(mutation, layout)))[0],
+      write: async (layout, before, guessed) => {
         if (layout.schema.referencedBy) {
           if (mutation.removes) throw new BecameParent();
           if (typeof mutation.ttl === 'number') await this.rules.assertMayExpire(table);
         }
         const needsParents = !mutation.removes && isChild(table, layout);
         const parents = needsParents ? await this.rules.toParents(table, layout) : undefined;
-        const guessed = known?.layout === layout;
-        const before = guessed
-          ? known!.stored
-          : (await layout.load([id], this.fieldsFor(mutation, layout)))[0];
-        known = undefined;
         let decision: Decision;
         try {
           const decided = mutation.decide(before, layout);
           decision =
             decided instanceof Promise
-              ? await timed(decided, TURN_MS, () => endTurn?.(undefined))
+              ? await whenSlow(decided, MAX_HOLD_MS, () => endTurn?.(undefined))
               : decided;
           if (decision || (decision === null && before)) {
             const after = decision && endTurn ? withKeptFields(layout, before, decision) : decision;
-            const accompany = this.accompaniment(layout, id, before, after, parents, steps);
-            const change = { layout, id, before, guessed, after, ttl: mutation.ttl, accompany };
-            const { records } = await commitChanges(context, layout.shardOf(id).slot, [change]);
-            return { layout, before, after: records[0] };
+            const also = this.accompaniment(layout, id, before, after, parents, steps);
+            const change = { layout, id, before, guessed, after, ttl: mutation.ttl };
+            return { layout, before, after: await commitChange(change, also) };
           }
         } catch (error) {
           // A claim in another partition is met before the guard on the record is.
-          const early = layout.shards.length > 1 && error instanceof UniqueViolationError;
+          const early = layout.partitions.all.length > 1 && error instanceof UniqueViolationError;
           if (guessed && (decision === undefined || early)) await confirm(layout, id, before);
           throw error;
         }
         if (guessed) await confirm(layout, id, before);
         return { layout, before, after: before };
-      } catch (error) {
-        if (error instanceof StaleSchema) await table.refresh(layout);
-        else if (!(error instanceof StaleRecord)) throw error;
-        if (attempt > context.policy.maxAttempts - (guess ? 0 : 1)) throw contended(layout, id);
-        reportRetry(error instanceof StaleSchema ? 'schema' : 'record', layout.schema.name);
-        if (attempt > 2) await backoff(attempt - 2);
-      }
-    }
+      },
+    });
   }
 
   /** The top-level fields that a mutation needs; undefined for all. */
@@ -233,7 +230,7 @@ export class RecordWriter {
     before: Stored | null,
     after: Row | null,
     parents: readonly Reference[] | undefined,
-    combined: (() => Step[]) | undefined,
+    combined: (() => Transition[]) | undefined,
   ) {
     if ((!layout.schema.events && !parents) || after === before?.row) return undefined;
     const steps = combined?.() ?? [{ before: before?.row, after: after ?? undefined }];
@@ -244,24 +241,8 @@ export class RecordWriter {
   }
 }
 
-/** How many jobs, from `start`, can share a write. */
-function combinableRun(jobs: readonly Job[], start: number): number {
-  const end = Math.min(jobs.length, start + MAX_COMBINED);
-  let next = start;
-  while (next < end && jobs[next].item.combinable && !jobs[next].alone) next++;
-  return Math.max(next - start, 1);
-}
-
 /** A result that no guarded write backs may not rest on a guess. */
 async function confirm(layout: Layout, id: string, guessed: Stored | null): Promise<void> {
-  const [stored] = await layout.load([id], []);
+  const [stored] = await layout.records.load([id], []);
   if (stored?.stamp !== guessed?.stamp) throw new StaleRecord();
-}
-
-function contended(layout: Layout, id: string): ConflictError {
-  const entity = layout.schema.name;
-  return new ConflictError(
-    `Other writers kept changing a record of ${entity}; try again, or raise policy.maxAttempts.`,
-    { entity, id: layout.idValue(id) },
-  );
 }

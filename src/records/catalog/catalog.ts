@@ -1,11 +1,11 @@
-import { Plan, fillCell } from '../../engine/commit/plan';
-import type { Context } from '../../engine/context';
 import { CorruptRecordError, SchemaError } from '../../common/errors';
+import { writeAt } from '../../engine/commit/location';
+import { Plan } from '../../engine/commit/plan';
+import type { Context } from '../../engine/context';
 import { EntityKeys } from '../../engine/keys/entity-keys';
 import type { EntitySchema } from '../../schema/types';
 import { stagingOf, type Conversion } from './conversion';
 import { formatOf, isKnownFormat } from './format-version';
-import { overwrite } from '../../engine/commit/overwrite';
 
 /** An entity's schema as Redis holds it. */
 export interface CatalogEntry {
@@ -21,28 +21,25 @@ export interface CatalogEntry {
 }
 
 /** An entry, and the text to compare when replacing it. */
-export interface Cataloged extends CatalogEntry {
+export interface StoredEntry extends CatalogEntry {
   readonly text: string;
 }
 
 /** The schemas stored under a prefix. */
 export class Catalog {
-  private readonly slot: string;
-  private readonly namesKey: string;
-
-  constructor(private readonly context: Context) {
-    this.slot = context.keyspace.slot('_');
-    this.namesKey = `${this.slot}meta:entities`;
-  }
+  constructor(private readonly context: Context) {}
 
   /** The names of the entities that have been stored. */
   async names(): Promise<string[]> {
-    return [...((await this.context.link.call('smembers', [this.namesKey])) as string[])].sort();
+    const { connection, keyspace } = this.context;
+    return [
+      ...((await connection.call('smembers', [keyspace.entityNames.key])) as string[]),
+    ].sort();
   }
 
-  async read(entity: string): Promise<Cataloged | undefined> {
-    const key = `${this.context.keyspace.slot(entity)}meta:schema`;
-    const text = (await this.context.link.call('get', [key])) as string | null;
+  async read(entity: string): Promise<StoredEntry | undefined> {
+    const { key } = this.context.keyspace.schemaOf(entity);
+    const text = (await this.context.connection.call('get', [key])) as string | null;
     if (text === null) return undefined;
     let entry: CatalogEntry;
     try {
@@ -58,43 +55,44 @@ export class Catalog {
 
   /** Stores an entry in the place of `previous`. Undefined if someone else stored one first. */
   async publish(
-    previous: Cataloged | undefined,
+    previous: StoredEntry | undefined,
     content: Omit<CatalogEntry, 'format' | 'epoch'>,
     after = previous?.epoch ?? 0,
-  ): Promise<Cataloged | undefined> {
+  ): Promise<StoredEntry | undefined> {
     const { name } = content.schema;
     if (!previous) {
-      await this.apply(new Plan(this.slot).run({ name: 'SADD', key: this.namesKey, args: [name] }));
+      const { hashtag, key } = this.context.keyspace.entityNames;
+      await this.tryCommit(new Plan(hashtag).run({ name: 'SADD', key, args: [name] }));
     }
     const format = formatOf(content, previous);
     // The clock keeps an epoch from coming round again after the database was emptied.
     const entry = { ...content, format, epoch: Math.max(after + 1, Date.now()) };
     const text = JSON.stringify({ ...entry, text: undefined });
-    const slot = this.context.keyspace.slot(name);
-    const stored = await this.swap(slot, `${slot}meta:schema`, previous?.text ?? null, text);
+    const { hashtag, key } = this.context.keyspace.schemaOf(name);
+    const stored = await this.swap(hashtag, key, previous?.text ?? null, text);
     return stored ? { ...entry, text } : undefined;
   }
 
   /** An entity's entry, once every partition has its epoch, so that no older plan can still run. */
-  async current(entity: string): Promise<Cataloged | undefined> {
+  async current(entity: string): Promise<StoredEntry | undefined> {
     for (let highest = 0; ;) {
       let entry = await this.read(entity);
       if (!entry) return undefined;
       // A partition is ahead of the schema: Redis lost the write that raised it.
       if (entry.epoch < highest) entry = await this.publish(entry, entry, highest);
       if (!entry) continue;
-      highest = await this.spread(entry);
+      highest = await this.raisePartitions(entry);
       if (highest === entry.epoch) return entry;
     }
   }
 
   /** Raises each partition to an entry's epoch. Gives the highest epoch that any now has. */
-  private async spread({ schema, epoch, conversion }: CatalogEntry): Promise<number> {
+  private async raisePartitions({ schema, epoch, conversion }: CatalogEntry): Promise<number> {
     const raise = async (keys: EntityKeys) => {
       for (;;) {
-        const held = (await this.context.link.call('get', [keys.epoch])) as string | null;
+        const held = (await this.context.connection.call('get', [keys.epoch])) as string | null;
         if (Number(held) >= epoch) return Number(held);
-        if (await this.swap(keys.slot, keys.epoch, held, String(epoch))) return epoch;
+        if (await this.swap(keys.hashtag, keys.epoch, held, String(epoch))) return epoch;
       }
     };
     const places = conversion
@@ -109,15 +107,15 @@ export class Catalog {
     return Math.max(...(await Promise.all(partitions.map(raise))));
   }
 
-  private swap(slot: string, key: string, from: string | null, to: string): Promise<boolean> {
-    const plan = new Plan(slot).expectCell({ key }, from);
+  private swap(hashtag: string, key: string, from: string | null, to: string): Promise<boolean> {
+    const plan = new Plan(hashtag).expectValue({ key }, from);
     // A full Redis can replace it, so a conversion that filled it can be given up.
-    return this.apply(
-      from === null ? plan.run(fillCell({ key }, to)) : overwrite(plan, { key }, to),
+    return this.tryCommit(
+      from === null ? plan.run(writeAt({ key }, to)) : plan.overwrite({ key }, to),
     );
   }
 
-  private async apply(plan: Plan): Promise<boolean> {
-    return (await this.context.committer.apply(plan)).refusals.length === 0;
+  private async tryCommit(plan: Plan): Promise<boolean> {
+    return (await this.context.committer.tryCommit(plan)).failures.length === 0;
   }
 }

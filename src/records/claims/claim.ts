@@ -1,26 +1,30 @@
-import type { IndexCodec } from '../../indexes/kinds/ordered';
-import type { Cell } from '../../engine/keys/entity-keys';
+import { UniqueViolationError } from '../../common/errors';
+import { writeAt, type Location } from '../../engine/commit/location';
+import { Plan } from '../../engine/commit/plan';
 import { TOKEN_LENGTH } from '../../engine/keys/token';
+import type { IndexKind } from '../../indexes/kinds/index-kind';
+import { declaredName } from '../../indexes/stand-in';
+import type { Stored } from '../../schema/codec/types';
 import type { Layout } from '../layout';
-import { readCells } from '../formats/record-format';
-import type { Shard } from '../partition';
+import type { Partition } from '../partition';
 
-/** A claim that starts with this goes on with a token, and then the id. */
+/** A claim's text that starts with this goes on with a token, and then the id. */
 const MARK = '\0';
-/** The token of a settled claim whose id itself starts with the mark. */
-const SETTLED = ' '.repeat(TOKEN_LENGTH);
+/** The token of a claim that is no reservation, and whose id itself starts with the mark. */
+const NO_TOKEN = ' '.repeat(TOKEN_LENGTH);
 
-/** What a claim's cell holds. */
-export interface Holder {
+/** What a claim holds. */
+export interface ClaimState {
   readonly text: string;
+  /** The id of the record that has the value. */
   readonly owner: string;
   /** A writer in another partition is taking or releasing it, or died doing so. */
   readonly reserved: boolean;
 }
 
-/** The text of a settled claim. */
-export function settledText(id: string): string {
-  return id.startsWith(MARK) ? MARK + SETTLED + id : id;
+/** The text of a claim that a record owns. */
+export function ownedText(id: string): string {
+  return id.startsWith(MARK) ? MARK + NO_TOKEN + id : id;
 }
 
 /** The text of a reservation. */
@@ -28,27 +32,64 @@ export function reservedText(id: string, token: string): string {
   return MARK + token + id;
 }
 
-export function holderOf(text: string): Holder {
+export function parseClaim(text: string): ClaimState {
   if (!text.startsWith(MARK)) return { text, owner: text, reserved: false };
-  return { text, owner: text.slice(1 + TOKEN_LENGTH), reserved: !text.startsWith(SETTLED, 1) };
+  return { text, owner: text.slice(1 + TOKEN_LENGTH), reserved: !text.startsWith(NO_TOKEN, 1) };
 }
 
 /** One value of a unique index, and the place that names its owner. */
 export class Claim {
-  readonly shard: Shard;
-  readonly cell: Cell;
+  readonly partition: Partition;
+  readonly location: Location;
 
   constructor(
     readonly layout: Layout,
-    readonly index: IndexCodec,
+    readonly index: IndexKind,
     readonly value: string,
   ) {
-    this.shard = layout.shardOf(value);
-    this.cell = this.shard.keys.claim(index.name, value);
+    this.partition = layout.partitions.of(value);
+    this.location = layout.format.locateClaim(this.partition.keys, index.name, value);
   }
 
-  async read(): Promise<Holder | undefined> {
-    const [text] = await readCells(this.shard.reader, [this.cell]);
-    return text ? holderOf(text.toString()) : undefined;
+  async read(): Promise<ClaimState | undefined> {
+    const [text] = await this.partition.reader.values([this.location]);
+    return text ? parseClaim(text.toString()) : undefined;
   }
+
+  /** Whether a record has this value. */
+  isHeldBy(stored: Stored | null): boolean {
+    return stored !== null && this.index.claims(stored.row).includes(this.value);
+  }
+
+  /** Replaces its text if that is still `from`, and says whether it did. Null is no claim. */
+  async swap(from: string | null, to: string | null, anyEpoch = false): Promise<boolean> {
+    const { partition, location } = this;
+    const plan = new Plan(partition.hashtag);
+    if (!anyEpoch) plan.expectOnce(partition.epochGuard);
+    plan.expectValue(location, from);
+    // Deleting a record needs a swap, so one must work on a full Redis.
+    if (from !== null) plan.overwrite(location, to);
+    else {
+      this.layout.format.expectSpace(plan, location);
+      if (to !== null) plan.run(writeAt(location, to));
+    }
+    return (await partition.committer.tryCommit(plan)).failures.length === 0;
+  }
+
+  /** The error for a write that takes the value from its owner. */
+  violation(owner: string): UniqueViolationError {
+    const { layout, index } = this;
+    return new UniqueViolationError(
+      layout.schema.name,
+      declaredName(index.name),
+      layout.idValue(owner),
+    );
+  }
+}
+
+/** What a write does to one unique value. Both ids are set when it passes from record to record. */
+export interface ClaimChange {
+  readonly claim: Claim;
+  taker?: string;
+  releaser?: string;
 }

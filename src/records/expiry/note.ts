@@ -1,10 +1,13 @@
-import type { Row } from '../../schema/codec/types';
-import type { Test } from '../../engine/commit/plan';
+/** The expiry note: a key beside a record with a deadline, which outlives it and lists its entries. */
 import { CorruptRecordError } from '../../common/errors';
-import type { Layout } from '../layout';
+import type { Predicate } from '../../engine/commit/call';
+import { removeAt, writeAt } from '../../engine/commit/location';
+import type { Plan } from '../../engine/commit/plan';
+import { NONE, type IndexKind } from '../../indexes/kinds/index-kind';
+import type { Stored } from '../../schema/codec/types';
+import type { IndexedRecord } from '../write/index-entries';
 
-/** What outlives a record that expires: enough to take it out of every index. */
-export interface Note {
+export interface ExpiryNote {
   /** The record's stamp. */
   readonly stamp: string;
   readonly indexes: readonly (readonly [
@@ -14,18 +17,23 @@ export interface Note {
   ])[];
 }
 
-export function noteText(layout: Layout, row: Row, idPart: string, stamp: string): string {
+export function writeNote(plan: Plan, record: IndexedRecord, stored: Stored): void {
+  const { layout, partition, id, idPart } = record;
   const indexes = layout.indexes.map((index) => [
     index.name,
-    index.members(row, idPart),
-    index.claims(row),
+    index.members(stored, idPart),
+    index.claims(stored.row),
   ]);
-  return JSON.stringify([stamp, ...indexes]);
+  plan.run(writeAt({ key: partition.keys.note(id) }, JSON.stringify([stored.stamp, ...indexes])));
 }
 
-export function parseNote(key: string, text: string): Note {
+export function removeNote(plan: Plan, { partition, id }: IndexedRecord): void {
+  plan.run(removeAt({ key: partition.keys.note(id) }));
+}
+
+export function parseNote(key: string, text: string): ExpiryNote {
   try {
-    const [stamp, ...indexes] = JSON.parse(text) as [string, ...Note['indexes']];
+    const [stamp, ...indexes] = JSON.parse(text) as [string, ...ExpiryNote['indexes']];
     return { stamp, indexes };
   } catch (cause) {
     const message = 'The note of an expiring record is damaged; run check({ repair: true }).';
@@ -33,7 +41,16 @@ export function parseNote(key: string, text: string): Note {
   }
 }
 
+/** The entries that a note's record had in an index. Those of a built-in one follow from the stamp. */
+export function notedEntries({ stamp, indexes }: ExpiryNote, index: IndexKind, idPart: string) {
+  if (index.paths.length === 0) {
+    return { members: index.members({ row: [], stamp }, idPart), claims: NONE };
+  }
+  const [, members = NONE, claims = NONE] = indexes.find(([name]) => name === index.name) ?? [];
+  return { members, claims };
+}
+
 /** Passes while the note is the one that was read. */
-export function noteUnchanged(key: string, { stamp }: Note): Test {
+export function noteUnchanged(key: string, { stamp }: ExpiryNote): Predicate {
   return { read: { name: 'GETRANGE', key, args: ['2', String(stamp.length + 1)] }, equals: stamp };
 }

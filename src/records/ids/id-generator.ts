@@ -1,10 +1,8 @@
 import { randomUUID } from 'node:crypto';
-import { ID_INDEX } from '../../indexes/kinds/ordered';
-import { idOfMember } from '../../indexes/member';
-import { WHOLE } from '../../indexes/btree/btree';
+import { BlockAllocator } from '../../common/block-allocator';
 import type { Table } from '../table';
-import { nextTick } from '../../common/timers';
 import { advanceSequence, raiseSequence } from './id-sequence';
+import { readEdgeIds } from './id-walk';
 
 /** A version 7 UUID: a random one, led by the time. */
 function uuid7(): string {
@@ -14,33 +12,19 @@ function uuid7(): string {
 
 /** Makes the ids of an entity with `generate`. */
 export class IdGenerator {
-  /** The callers of this tick, who share one INCRBY. */
-  private block: { size: number; last: Promise<number> } | undefined;
+  private readonly sequence = new BlockAllocator(1, (count) => advanceSequence(this.table, count));
 
   constructor(private readonly table: Table) {}
 
   async next(): Promise<string> {
-    if (this.table.declared.generate === 'uuid') return uuid7();
-    const block = (this.block ??= { size: 0, last: this.takeBlock() });
-    const place = ++block.size;
-    return String((await block.last) - block.size + place);
+    return this.table.declared.generate === 'uuid' ? uuid7() : String(await this.sequence.next());
   }
 
   /** Moves the sequence past the ids that were given by hand. */
   async skipTaken(): Promise<void> {
-    if (this.table.declared.generate !== 'sequence') return;
-    const highest = await this.table.attempt(async ({ shards, idType }) => {
-      const lasts = shards.map((shard) => shard.index(ID_INDEX).read([WHOLE], true, 1));
-      const ids = (await Promise.all(lasts)).flat().map((last) => idOfMember(idType, last));
-      return Math.min(Math.max(0, ...ids.map(Number)), Number.MAX_SAFE_INTEGER);
-    });
-    await raiseSequence(this.table, highest);
-  }
-
-  private async takeBlock(): Promise<number> {
-    await new Promise((resolve) => nextTick(resolve));
-    const { size } = this.block!;
-    this.block = undefined;
-    return advanceSequence(this.table, size);
+    const { table } = this;
+    if (table.declared.generate !== 'sequence') return;
+    const ids = await table.attempt((layout) => readEdgeIds(layout, true));
+    await raiseSequence(table, Math.min(Math.max(0, ...ids.map(Number)), Number.MAX_SAFE_INTEGER));
   }
 }

@@ -1,23 +1,19 @@
 /** The writing side of an entity's change events. */
-import type { Row } from '../../schema/codec/types';
+import { keyExists, type Command } from '../../engine/commit/call';
+import type { Plan } from '../../engine/commit/plan';
 import { toJson } from '../../schema/codec/json';
-import type { Command, Plan } from '../../engine/commit/plan';
+import type { Row } from '../../schema/codec/types';
 import { sameValue } from '../../schema/mapping/equality';
 import type { Layout } from '../layout';
-import type { Shard } from '../partition';
 
 /** What one call made of a record. With neither row, the record expired. */
-export interface Step {
+export interface Transition {
   readonly before: Row | undefined;
   readonly after: Row | undefined;
 }
 
 /** Stream ids from here up are ahead of any clock. */
 export const COUNTED_FROM = 1e14;
-
-export function streamKey(shard: Shard): string {
-  return shard.keys.meta('events');
-}
 
 /**
  * The id that starts a stream. Redis counts on from an id that is ahead of its clock, so events get
@@ -28,18 +24,23 @@ export function seedId(): string {
 }
 
 function seed(key: string): Command {
-  const when = { read: { name: 'EXISTS', key }, min: 0, max: 0 };
+  const when = keyExists(key, 0);
   return { name: 'XADD', key, args: ['MAXLEN', '0', seedId(), 'kind', 'seed'], when };
 }
 
-/** Has a plan append one event for each step, if the entity has events. */
-export function appendEvents(plan: Plan, layout: Layout, id: string, steps: readonly Step[]): void {
+/** Has a plan append one event for each transition, if the entity has events. */
+export function appendEvents(
+  plan: Plan,
+  layout: Layout,
+  id: string,
+  transitions: readonly Transition[],
+): void {
   const { events, fields } = layout.schema;
   if (!events) return;
-  const key = streamKey(layout.shardOf(id));
+  const key = layout.partitions.of(id).keys.events;
   plan.expect({ read: { name: 'XLEN', key }, min: 0, max: Number.MAX_SAFE_INTEGER }).run(seed(key));
   const head = ['MAXLEN', String(events.max), '*', 'id', id, 'at', String(Date.now()), 'kind'];
-  for (const { before, after } of steps) {
+  for (const { before, after } of transitions) {
     const args = [...head, after ? (before ? 'update' : 'insert') : before ? 'delete' : 'expire'];
     if (before && after) {
       const changed = fields.filter(

@@ -1,20 +1,21 @@
 /** The one validator: from what the decorators recorded to frozen, plain schemas. */
 import { SchemaError } from '../../common/errors';
+import { collectOptions } from '../../common/options';
 import { MAX_ELEMENTS } from '../../common/policy';
+import { Field, type EntityOptions, type FieldOptions } from '../decorators/fields';
+import { ENTITY_RULES, EVENTS_RULES, isTagName, RESERVED_LEVELS } from '../decorators/options';
+import { ownNotes } from '../decorators/registry';
+import { deepFreeze } from '../freeze';
+import type { EntityModel } from '../model';
+import { nestedFields, withElement } from '../paths';
+import { withProtoNumbers } from '../proto/field-numbers';
+import type { Class, EntitySchema, FieldSchema } from '../types';
+import { withFallbacks } from './fallbacks';
 import { buildClass, type BuiltClass, type Site } from './fields';
 import { buildHooks } from './hooks';
 import { buildIndexes } from './indexes';
 import { buildRelations, checkRelations, withRelationSchemas } from './relations';
-import { Field, type EntityOptions, type FieldOptions } from '../decorators/fields';
-import { withFallbacks } from './fallbacks';
-import { deepFreeze } from '../freeze';
-import type { EntityModel } from '../model';
-import { ENTITY_RULES, EVENTS_RULES, isTagName, readOptions, RESERVED_LEVELS } from '../decorators/options';
-import { nestedFields, withElement } from '../paths';
-import { withProtoNumbers } from '../proto/field-numbers';
-import { ownNotes } from '../decorators/registry';
 import { checkTags } from './tags';
-import type { Class, EntitySchema, FieldSchema } from '../types';
 
 export type { EntityModel } from '../model';
 
@@ -23,7 +24,7 @@ const TAG_NAME = 'may hold only letters, digits, _ and -, and may not start with
 const entityNotes = (target: Class) => ownNotes(target).filter((one) => one.decorator === 'Entity');
 
 function readEntityOptions(name: string, given: unknown, problems: string[]): EntityOptions {
-  const options = readOptions(given, ENTITY_RULES, `@Entity on ${name}`, problems);
+  const options = collectOptions(given, ENTITY_RULES, `@Entity on ${name}`, problems);
   const { ttl, buckets, partitions = 1, group, proto, storage } = options;
   if (!isTagName(name)) problems.push(`The entity name '${name}' ${TAG_NAME}`);
   if (group !== undefined && !isTagName(group)) problems.push(`The group of ${name} ${TAG_NAME}`);
@@ -60,7 +61,7 @@ function readGenerate(name: string, built: BuiltClass, problems: string[]) {
 function readEvents(name: string, { events }: EntityOptions, problems: string[]) {
   if (events === undefined || events === false) return events;
   const given = events === true ? {} : events;
-  const options = readOptions(given, EVENTS_RULES, `events on ${name}`, problems);
+  const options = collectOptions(given, EVENTS_RULES, `events on ${name}`, problems);
   return { max: MAX_ELEMENTS, values: false, ...options };
 }
 

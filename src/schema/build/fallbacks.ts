@@ -1,7 +1,7 @@
-import { toJson } from '../codec/json';
 import { KeywrightError } from '../../common/errors';
-import { Shape } from '../mapping/shape';
 import { resolvePolicy } from '../../common/policy';
+import { toJson } from '../codec/json';
+import { Shape } from '../mapping/shape';
 import type { ClassModel } from '../model';
 import { nestedFields, withElement } from '../paths';
 import type { FieldSchema } from '../types';

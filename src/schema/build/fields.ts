@@ -1,11 +1,11 @@
 import { elementType } from '../codec/wire';
-import { isHook } from './hooks';
 import { readMembers, type Member } from '../decorators/members';
-import type { ClassModel, FieldModel } from '../model';
 import { isPropertyName, isStoredName } from '../decorators/options';
 import { allNotes, lineage, type Note } from '../decorators/registry';
 import { readTypeOption } from '../decorators/type-option';
+import type { ClassModel, FieldModel } from '../model';
 import type { Class, FieldSchema, FieldType } from '../types';
+import { isHook } from './hooks';
 
 /** An `@Index`, with the properties that lead to its class. */
 export interface IndexUse {

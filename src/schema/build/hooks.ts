@@ -1,6 +1,6 @@
 import { HOOK_KINDS, type HookKind } from '../decorators/hooks';
-import type { Hooks } from '../model';
 import { allNotes, lineage, type Note } from '../decorators/registry';
+import type { Hooks } from '../model';
 import type { Class } from '../types';
 
 export const isHook = (note: Note) => HOOK_KINDS.includes(note.decorator as HookKind);

@@ -1,7 +1,8 @@
-import type { IndexUse } from './fields';
-import { INDEX_RULES, isIndexName, readOptions, RESERVED_LEVELS } from '../decorators/options';
+import { collectOptions } from '../../common/options';
+import { INDEX_RULES, isIndexName, RESERVED_LEVELS } from '../decorators/options';
 import { resolvePath, type FieldPath } from '../paths';
 import type { FieldSchema, IndexSchema } from '../types';
+import type { IndexUse } from './fields';
 
 const isTextual = ({ type }: FieldPath) => type.kind === 'string' || type.kind === 'enum';
 
@@ -62,7 +63,7 @@ function buildIndex(
   const where = `@Index on ${[entity, ...parents, property ?? []].flat().join('.')}`;
   const [first, second] = note.args;
   const leads = typeof first === 'string' || Array.isArray(first);
-  const options = readOptions(leads ? second : (first ?? second), INDEX_RULES, where, problems);
+  const options = collectOptions(leads ? second : (first ?? second), INDEX_RULES, where, problems);
   const fault = (text: string) => void problems.push(`${where} ${text}.`);
 
   const named = property !== undefined && leads ? first : undefined;

@@ -1,11 +1,12 @@
 /** Checks relations: first within each class, then between the entities of a store. */
-import { deepFreeze } from '../freeze';
+import { collectOptions } from '../../common/options';
 import type { Member } from '../decorators/members';
-import type { EntityModel, RelationModel } from '../model';
-import { isIndexName, MANY_TO_ONE_RULES, ONE_TO_MANY_RULES, readOptions } from '../decorators/options';
+import { isIndexName, MANY_TO_ONE_RULES, ONE_TO_MANY_RULES } from '../decorators/options';
 import type { Note } from '../decorators/registry';
 import type { ManyToOneOptions } from '../decorators/relations';
 import { isThunk } from '../decorators/type-option';
+import { deepFreeze } from '../freeze';
+import type { EntityModel, RelationModel } from '../model';
 import type { Class, EntitySchema, FieldSchema, IndexSchema, RelationSchema } from '../types';
 
 function readRelation(
@@ -17,8 +18,8 @@ function readRelation(
   const where = `@${decorator} on ${entity}.${property}`;
   const many = decorator === 'OneToMany';
   const options: Partial<ManyToOneOptions> = many
-    ? readOptions(given, ONE_TO_MANY_RULES, where, problems)
-    : readOptions(given, MANY_TO_ONE_RULES, where, problems);
+    ? collectOptions(given, ONE_TO_MANY_RULES, where, problems)
+    : collectOptions(given, MANY_TO_ONE_RULES, where, problems);
   const target: unknown = isThunk(thunk) ? thunk() : undefined;
   const { by, onDelete = 'restrict' } = options;
   if (typeof target === 'function' && by !== undefined) {

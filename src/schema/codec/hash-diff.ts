@@ -1,4 +1,4 @@
-import { type HashField, textOf } from './hash-layout';
+import { textOf, type HashField } from './hash-layout';
 import { absentValue } from './json';
 import type { Row } from './types';
 

@@ -1,7 +1,7 @@
 import type { FieldSchema, FieldType } from '../types';
 import { malformed } from './corrupt';
 import { absentValue, fromJson, nullValue, toJson } from './json';
-import { parseJson, type TextForm, textForm } from './scalar-text';
+import { parseJson, textForm, type TextForm } from './scalar-text';
 import type { Row } from './types';
 
 /** What a null field holds. A string of backslashes and an `N` gains one more backslash. */

@@ -1,8 +1,8 @@
 import type { EntitySchema } from '../types';
 import { unstamped } from './corrupt';
 import { addChanges } from './hash-diff';
-import { type HashField, holdsAny, layOut, textOf, valueOf } from './hash-layout';
-import { type HashCodec, type Row, STAMP_NAME } from './types';
+import { holdsAny, layOut, textOf, valueOf, type HashField } from './hash-layout';
+import { STAMP_NAME, type HashCodec, type Row } from './types';
 
 /** A record as readable hash fields, with nested objects dotted. */
 export function hashCodec(schema: EntitySchema): HashCodec {

@@ -11,7 +11,7 @@ import {
   numberToText,
   parseJson,
 } from './scalar-text';
-import { type BlobCodec, type BlobOptions, type Row, STAMP_NAME } from './types';
+import { STAMP_NAME, type BlobCodec, type BlobOptions, type Row } from './types';
 
 type JsonObject = Record<string, unknown>;
 

@@ -5,8 +5,8 @@ import { malformed } from './corrupt';
 import { absentValue, nullValue } from './json';
 import { DELIMITED, VARINT } from './protobuf-integers';
 import { enter, leafCodec, type ValueCodec } from './protobuf-values';
-import { MARKS_TAG, type Row, STAMP_TAG } from './types';
-import { type Wire, wireOf } from './wire';
+import { MARKS_TAG, STAMP_TAG, type Row } from './types';
+import { wireOf, type Wire } from './wire';
 
 /** A mark is twice a field's number, plus one of these. */
 const EMPTY = 0;

@@ -6,10 +6,10 @@ import {
   FIXED64,
   fromLong,
   INTEGER_TYPES,
-  type IntegerType,
   VARINT,
+  type IntegerType,
 } from './protobuf-integers';
-import { fitsEnum, type LeafType, textForm } from './scalar-text';
+import { fitsEnum, textForm, type LeafType } from './scalar-text';
 import { TIMESTAMP, type Wire } from './wire';
 
 /** Writes and reads one value, without its field number. */

@@ -4,7 +4,7 @@ import type { EntitySchema } from '../types';
 import { unreadable, unstamped } from './corrupt';
 import { DELIMITED } from './protobuf-integers';
 import { fillAbsent, keyOf, messageOf, readFields, writeFields } from './protobuf-message';
-import { type BlobCodec, type BlobOptions, type Row, STAMP_TAG } from './types';
+import { STAMP_TAG, type BlobCodec, type BlobOptions, type Row } from './types';
 
 const STAMP_KEY = keyOf(STAMP_TAG, DELIMITED);
 /** Two bytes of key and one of length, as a stamp is under 128 characters. */

@@ -2,9 +2,9 @@
 import { Type } from 'class-transformer';
 // @ts-expect-error The package has no public way to ask whether a property has a `@Type`.
 import { defaultMetadataStorage } from 'class-transformer/cjs/storage';
+import type { Class } from '../types';
 import type { Note } from './registry';
 import { isThunk, readTypeOption } from './type-option';
-import type { Class } from '../types';
 
 const storage = defaultMetadataStorage as {
   findTypeMetadata(target: Class, property: string): { typeFunction: object } | undefined;

@@ -1,8 +1,8 @@
 /** The decorators only record. `buildEntities` checks what they recorded. */
-import { recorder, type MemberDecorator, type TypeDecorator } from './registry';
-import { shareType } from './class-transformer';
 import type { Class } from '../types';
 import type { Validator } from '../validator';
+import { shareType } from './class-transformer';
+import { recorder, type MemberDecorator, type TypeDecorator } from './registry';
 
 /** A field's type: a scalar, an enum object, `() => NestedClass`, or `[type]` for an array. */
 export type TypeSpec =

@@ -1,7 +1,8 @@
-import type { FieldOptions, PrimaryKeyOptions } from './fields';
-import { FIELD_RULES, KEPT_RULES, KEY_RULES, readOptions, type Rules } from './options';
-import { lineage, ownNotes, type Note } from './registry';
+import { collectOptions, type Rules } from '../../common/options';
 import type { Class, FieldSchema } from '../types';
+import type { FieldOptions, PrimaryKeyOptions } from './fields';
+import { FIELD_RULES, KEPT_RULES, KEY_RULES } from './options';
+import { lineage, ownNotes, type Note } from './registry';
 
 /** What the decorators of one property say together. */
 export interface Member {
@@ -49,7 +50,7 @@ function readMember(
   const options = {};
   for (const { decorator, args } of declaring.filter((note) => !isRelation(note))) {
     const rules = DECLARING.get(decorator)?.rules ?? {};
-    Object.assign(options, readOptions(args[0], rules, `@${decorator} on ${where}`, problems));
+    Object.assign(options, collectOptions(args[0], rules, `@${decorator} on ${where}`, problems));
   }
   return {
     options,

@@ -1,7 +1,7 @@
 /** The decorators for properties that `include` fills. They are never stored. */
 import type { DataKey } from '../markers';
-import { calledRecorder, type MemberDecorator } from './registry';
 import type { Class, DeleteRule } from '../types';
+import { calledRecorder, type MemberDecorator } from './registry';
 
 export type { DeleteRule };
 

@@ -1,5 +1,5 @@
-import { allNotes } from './registry';
 import type { Class, ScalarKind } from '../types';
+import { allNotes } from './registry';
 
 /** The outermost level of a `type` option. */
 export type TypeOption =

@@ -1,10 +1,11 @@
 /** What a write makes of relation properties: a parent sets its id field, and children are refused. */
+import { isRecord } from '../../common/values';
 import type { Row } from '../codec/types';
 import { readMembers } from '../decorators/members';
 import type { RelationModel } from '../model';
 import { classOf, isOfOtherModel } from './classes';
 import type { Shape, Slot } from './shape';
-import { inside, isRecord, refuse, type Site } from './site';
+import { inside, refuse, type Site } from './site';
 
 type Properties = Record<string, unknown>;
 

@@ -1,5 +1,6 @@
-import type { Row } from '../codec/types';
 import type { Policy } from '../../common/policy';
+import { isRecord } from '../../common/values';
+import type { Row } from '../codec/types';
 import type { EntityModel } from '../model';
 import type { EntitySchema } from '../types';
 import { INVALID, readField } from './accessors';
@@ -7,7 +8,6 @@ import { compileDefaultsCheck, toMergePatch, toPatch } from './given';
 import { Links } from './links';
 import { checkKept, compileIncrement, compilePatch } from './patch';
 import { Shape } from './shape';
-import { isRecord } from './site';
 import { copyTransients, hasTransients, snapshot } from './transients';
 import type { Mapper } from './types';
 import { keepInRow, pickFields } from './undeclared';

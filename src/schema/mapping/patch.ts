@@ -1,8 +1,9 @@
-import type { Row } from '../codec/types';
 import { ConflictError } from '../../common/errors';
+import { isRecord } from '../../common/values';
+import type { Row } from '../codec/types';
 import { throughSetters } from './accessors';
 import type { Shape, Slot } from './shape';
-import { inside, isRecord, nameOf, refuse } from './site';
+import { inside, nameOf, refuse } from './site';
 import { copyRow, keepInValue } from './undeclared';
 
 /** In a patch, removes an optional field. */

@@ -1,4 +1,5 @@
 /** One class's fields, compiled into closures that move its objects to rows and back. */
+import { isRecord } from '../../common/values';
 import type { Row } from '../codec/types';
 import type { ClassModel, FieldModel } from '../model';
 import type { Class, FieldSchema, FieldType } from '../types';
@@ -6,7 +7,7 @@ import { clearField, readField, restoreFields, throughSetters } from './accessor
 import { checkClass, isOfReloaded, reloadAdvice } from './classes';
 import { tooDeep } from './json-text';
 import { packScalar, unpackScalar, type Pack, type Unpack } from './scalars';
-import { inside, isRecord, refuse, type Site } from './site';
+import { inside, refuse, type Site } from './site';
 import { fallbackOf, identityOf, keepInRow, loadedRows } from './undeclared';
 
 type Properties = Record<string, unknown>;

@@ -24,12 +24,3 @@ export function refuse(site: Site, text: string, value?: unknown): never {
   const details = { entity: site.entity, field: site.path || undefined, value };
   throw new ValidationError(`${nameOf(site)} ${text}.`, details);
 }
-
-/** Whether a value is an object of properties, rather than an array, a Date, a Map or the like. */
-export function isRecord(value: unknown): value is Record<string, unknown> {
-  if (typeof value !== 'object' || value === null) return false;
-  return value.constructor === Object || toString.call(value) === '[object Object]';
-}
-
-// eslint-disable-next-line @typescript-eslint/unbound-method
-const { toString } = Object.prototype;

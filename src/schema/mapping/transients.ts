@@ -1,9 +1,10 @@
 /** Transient properties, at every depth, as input for hooks. */
 import { isDeepStrictEqual, types } from 'node:util';
+import { isRecord } from '../../common/values';
 import { classOf } from './classes';
 import { UNSET } from './patch';
 import type { Shape, Slot } from './shape';
-import { isRecord, refuse } from './site';
+import { refuse } from './site';
 
 type Properties = Record<string, unknown>;
 

@@ -1,6 +1,7 @@
 /** Single values outside a record: filter operands and ids. */
+import type { Id } from '../../common/id';
 import { resolvePolicy } from '../../common/policy';
-import type { EntitySchema, FieldSchema, FieldType, Id } from '../types';
+import type { EntitySchema, FieldSchema, FieldType } from '../types';
 import { packScalar, unpackScalar } from './scalars';
 import { refuse } from './site';
 

@@ -1,9 +1,9 @@
 import type { Enum, Field, Type } from 'protobufjs';
 import { MARKS_TAG, STAMP_TAG } from '../codec/types';
-import { type ElementType, TIMESTAMP, type Wire, WIRE_TYPES, wireText } from '../codec/wire';
+import { TIMESTAMP, WIRE_TYPES, wireText, type ElementType, type Wire } from '../codec/wire';
+import type { FieldSchema, FieldType } from '../types';
 import { loadProto, protobufjs } from './load';
 import { protoLine } from './print';
-import type { FieldSchema, FieldType } from '../types';
 
 const UNPACKABLE = ['string', 'bytes', 'message', TIMESTAMP];
 

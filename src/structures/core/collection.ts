@@ -1,4 +1,4 @@
-import type { Id } from '../../schema/types';
+import type { Id } from '../../common/id';
 import type { Ledger } from '../transaction/ledger';
 import { listSize } from '../transaction/tracked-keys';
 import { Keyed } from './keyed';

@@ -1,13 +1,14 @@
-import type { Context } from '../../engine/context';
-import { isTraced, trace } from '../../common/tracing';
 import { LimitError, SchemaError, ValidationError } from '../../common/errors';
+import type { Id } from '../../common/id';
+import { checkArgument, collectOptions, type Rule, type Rules } from '../../common/options';
+import { isTraced, trace } from '../../common/tracing';
+import { toMilliseconds } from '../../common/ttl';
+import type { Context } from '../../engine/context';
 import { escapeLevel } from '../../engine/keys/escape';
-import { checkOptions } from '../../query/parse';
-import { readOptions, type Rules } from '../../schema/decorators/options';
-import type { Id } from '../../schema/types';
 import { ambientBuffer } from '../../engine/transaction/ambient';
+import { checkOptionNames } from '../../query/parse';
 import { Ledger } from '../transaction/ledger';
-import { checked, SECONDS, type Rule, type StructureOptions } from './options';
+import { SECONDS, type StructureOptions } from './options';
 import { Reads } from './reads';
 
 /** What one kind of structure accepts. */
@@ -32,14 +33,12 @@ const ID: Rule = [
   'a safe integer, a bigint, or text that is not empty and has no lone surrogate',
 ];
 
-export const toMilliseconds = (seconds: number): number => Math.ceil(seconds * 1000);
-
 /** One named structure: its checked options, its keys, and the way to its hashtag. */
 export class Definition<Options extends StructureOptions = StructureOptions> {
   /** The structure as messages name it, such as `counter article.reads`. */
   readonly label: string;
   readonly options: Partial<Options>;
-  readonly slot: string;
+  readonly hashtag: string;
   /** The declared `ttl` in milliseconds. */
   readonly lifetime: number | undefined;
   readonly reads: Reads;
@@ -59,7 +58,7 @@ export class Definition<Options extends StructureOptions = StructureOptions> {
     }
     const label = (this.label = `${kind.name} ${name}`);
     const problems: string[] = [];
-    const options = (this.options = readOptions(given, kind.rules, label, problems));
+    const options = (this.options = collectOptions(given, kind.rules, label, problems));
     const { deadlines } = kind;
     const declared = deadlines.filter((option) => options[option] !== undefined);
     if (declared.length > 1) problems.push(`${label} has ${declared.join(' and ')}; remove one.`);
@@ -71,11 +70,11 @@ export class Definition<Options extends StructureOptions = StructureOptions> {
     if (problems.length > 0) throw new SchemaError(problems);
 
     const tag = `${kind.name}.${name}`;
-    this.slot = context.keyspace.slot(options.group ?? tag);
+    this.hashtag = context.keyspace.hashtag(options.group ?? tag);
     // No name of an entity or an index holds an @.
-    this.base = options.group === undefined ? this.slot : `${this.slot}@${tag}:`;
+    this.base = options.group === undefined ? this.hashtag : `${this.hashtag}@${tag}:`;
     this.lifetime = options.ttl === undefined ? undefined : toMilliseconds(options.ttl);
-    this.reads = new Reads(context.link);
+    this.reads = new Reads(context.connection);
   }
 
   /** Checks an id and gives its key. A number and its digits are the same id. */
@@ -85,7 +84,7 @@ export class Definition<Options extends StructureOptions = StructureOptions> {
 
   /** Checks something that is spelled as an id is. */
   textOf(name: string, id: Id): string {
-    return this.short(name, String(checked(this.label, name, id, ID)));
+    return this.short(name, String(checkArgument(this.label, name, id, ID)));
   }
 
   /** Refuses text that is too long to name something. */
@@ -103,7 +102,7 @@ export class Definition<Options extends StructureOptions = StructureOptions> {
 
   /** Checks a user's seconds, and gives milliseconds. */
   duration(name: string, seconds: unknown): number {
-    return toMilliseconds(checked(this.label, name, seconds, SECONDS) as number);
+    return toMilliseconds(checkArgument(this.label, name, seconds, SECONDS) as number);
   }
 
   /** Checks a user's seconds to live, and gives milliseconds. Null is no deadline. */
@@ -117,7 +116,7 @@ export class Definition<Options extends StructureOptions = StructureOptions> {
   /** The lifetime that a write starts: its own, or the declared one. Undefined starts none. */
   lifetimeOf(options: unknown): number | null | undefined {
     if (options === undefined) return this.lifetime;
-    const { ttl } = checkOptions(this.label, options, WRITE_OPTIONS);
+    const { ttl } = checkOptionNames(this.label, options, WRITE_OPTIONS);
     return ttl === undefined ? this.lifetime : this.toLifetime(ttl);
   }
 
@@ -132,7 +131,7 @@ export class Definition<Options extends StructureOptions = StructureOptions> {
   /** As `write`, for a read. It does not join where a Cluster keeps it from the commit. */
   read<T>(operation: string, id: unknown, body: Joinable<T>): Promise<T> {
     const ledger = this.ledger();
-    return ledger?.buffer.reaches(this.slot)
+    return ledger?.buffer.reaches(this.hashtag)
       ? ledger.run(operation, id, false, () => body(ledger))
       : this.run(operation, id, body);
   }
@@ -156,10 +155,10 @@ export class Definition<Options extends StructureOptions = StructureOptions> {
     operation: string,
     id: unknown,
     body: () => Promise<T>,
-    gate = this.context.gate,
+    inFlight = this.context.inFlight,
   ): Promise<T> {
-    if (!isTraced()) return gate.run(body);
+    if (!isTraced()) return inFlight.run(body);
     const shown = this.traceIds && id !== undefined && { id };
-    return trace({ operation, entity: this.label, ...shown }, () => gate.run(body));
+    return trace({ operation, entity: this.label, ...shown }, () => inFlight.run(body));
   }
 }

@@ -1,5 +1,5 @@
-import type { Test } from '../../engine/commit/plan';
 import { CorruptRecordError, LimitError, ValidationError } from '../../common/errors';
+import type { Predicate } from '../../engine/commit/call';
 import { NO_ARGS } from '../../engine/read/reader';
 import type { Ledger } from '../transaction/ledger';
 import { isNil } from './reads';
@@ -38,7 +38,7 @@ export function wholeOf(label: string, key: string, reply: unknown): number {
  * addition would fail on, as no read can. That creates a missing number, so it is only ever a
  * command's condition, never a guard.
  */
-export function safeAddition(tally: Tally, key: string, field: string, by: number): Test {
+export function safeAddition(tally: Tally, key: string, field: string, by: number): Predicate {
   const read = { name: tally.adder, key, args: tally.args(field, '0') };
   return { read, min: -MAX - Math.min(by, 0), max: MAX - Math.max(by, 0) };
 }

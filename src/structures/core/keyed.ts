@@ -1,6 +1,6 @@
 import { NotFoundError } from '../../common/errors';
+import type { Id } from '../../common/id';
 import { NO_ARGS } from '../../engine/read/reader';
-import type { Id } from '../../schema/types';
 import type { Ledger } from '../transaction/ledger';
 import type { Definition } from './definition';
 import type { StructureOptions } from './options';

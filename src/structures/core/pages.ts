@@ -1,4 +1,4 @@
-import type { Id } from '../../schema/types';
+import type { Id } from '../../common/id';
 import type { Definition } from './definition';
 
 /** The items of some pages, one by one. Each page is an operation, so `close` waits for no reader. */

@@ -1,8 +1,8 @@
 import { CorruptRecordError } from '../../common/errors';
-import { NO_ARGS, Reader, ReadKind, type Read } from '../../engine/read/reader';
-import { wrongType, type Link } from '../../redis/connection';
 import { Pending } from '../../common/pending';
 import { nextTick } from '../../common/timers';
+import { NO_ARGS, Reader, ReadKind, type Read } from '../../engine/read/reader';
+import { wrongType, type Connection } from '../../redis/connection';
 
 /** One command on one key. */
 class Call implements Read {
@@ -38,8 +38,8 @@ export class Reads {
   readonly reader: Reader;
   private waiting: Request[] = [];
 
-  constructor(private readonly link: Link) {
-    this.reader = new Reader(link);
+  constructor(private readonly connection: Connection) {
+    this.reader = new Reader(connection);
   }
 
   /** Runs a command, named in lower case, on a key. Strings are Buffers if `binary` is set. */
@@ -74,7 +74,7 @@ export class Reads {
   };
 
   private sendAlone({ item: { name, keys, args, binary }, resolve, reject }: Request): void {
-    this.link.call(name, [keys[0], ...args], binary).then(resolve, (error: Error) => {
+    this.connection.call(name, [keys[0], ...args], binary).then(resolve, (error: Error) => {
       reject(error instanceof CorruptRecordError ? wrongType(keys[0], error.cause) : error);
     });
   }

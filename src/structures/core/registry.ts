@@ -1,5 +1,5 @@
+import { isRecord } from '../../common/values';
 import type { Context } from '../../engine/context';
-import { isRecord } from '../../schema/mapping/site';
 import { isThunk } from '../../schema/decorators/type-option';
 import { Definition, type Kind } from './definition';
 import type { StructureOptions } from './options';

@@ -1,6 +1,7 @@
-import type { Plan, Test } from '../../engine/commit/plan';
 import { LimitError } from '../../common/errors';
 import { MAX_ELEMENTS } from '../../common/policy';
+import type { Predicate } from '../../engine/commit/call';
+import type { Plan } from '../../engine/commit/plan';
 import { ReadKind } from '../../engine/read/reader';
 import type { Definition } from './definition';
 
@@ -19,7 +20,7 @@ export type Growth = number | readonly string[];
 /** Guards on a key's type and, under the strict policy, on its having room. */
 export class Room {
   /** Set once the write has been refused: tests for the members that need no room. */
-  private present: Test[] | undefined;
+  private present: Predicate[] | undefined;
 
   constructor(
     private readonly definition: Definition,
@@ -29,16 +30,16 @@ export class Room {
   ) {}
 
   guard(plan: Plan): void {
-    const container = { key: this.key, sizer: this.holder.sizer, min: 0 };
+    const container = { key: this.key, sizeCommand: this.holder.sizer, min: 0 };
     if (!this.definition.context.policy.strict) {
-      plan.guards.push({ kind: 'room', container, growth: 0 });
+      plan.guards.push({ kind: 'capacity', container, growth: 0 });
       return;
     }
     const { present } = this;
     const most = typeof this.growth === 'number' ? this.growth : this.growth.length;
     const growth = most - (present?.length ?? 0);
-    const remedy = present ? () => this.refuse() : () => this.lookCloser();
-    plan.guards.push({ kind: 'room', container, growth, remedy });
+    const onFailure = present ? () => this.refuse() : () => this.lookCloser();
+    plan.guards.push({ kind: 'capacity', container, growth, onFailure });
     if (!present) return;
     // Guards see the key as it was before their batch, whose other plans may make room.
     plan.alone = true;
@@ -52,7 +53,7 @@ export class Room {
     const replies = await this.definition.reads.reader.text(
       calls.map(({ name, args }) => ({ name, keys: [key], args, kind: ReadKind.plain })),
     );
-    this.present = calls.flatMap((read, at): Test[] => {
+    this.present = calls.flatMap((read, at): Predicate[] => {
       if (!replies[at]) return [];
       // A range takes nil for 0, so it must leave 0 out.
       const found = Number(replies[at]);

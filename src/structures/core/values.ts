@@ -1,14 +1,14 @@
 import { isUtf8 } from 'node:buffer';
+import { CorruptRecordError, LimitError, SchemaError, ValidationError } from '../../common/errors';
+import { STRICT_VALUE_BYTES } from '../../common/policy';
+import { buildValueModel } from '../../schema/build/entities';
 import { malformed } from '../../schema/codec/corrupt';
 import { fromJson, toJson } from '../../schema/codec/json';
 import { protobufCodec } from '../../schema/codec/protobuf';
 import { parseJson, textForm, type TextForm } from '../../schema/codec/scalar-text';
-import { CorruptRecordError, LimitError, SchemaError, ValidationError } from '../../common/errors';
+import type { TypeSpec } from '../../schema/decorators/fields';
 import { createMapper } from '../../schema/mapping/mapper';
 import type { Mapper } from '../../schema/mapping/types';
-import { STRICT_VALUE_BYTES } from '../../common/policy';
-import { buildValueModel } from '../../schema/build/entities';
-import type { TypeSpec } from '../../schema/decorators/fields';
 import type { EntitySchema, FieldType } from '../../schema/types';
 import type { Definition } from './definition';
 import { checkedList, type MemberOptions, type ValueOptions } from './options';

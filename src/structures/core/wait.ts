@@ -1,10 +1,10 @@
-import type { Context } from '../../engine/context';
-import { ConnectionError } from '../../common/errors';
-import { checkOptions } from '../../query/parse';
-import { clearTimeout, monotonicNow, setTimeout } from '../../common/timers';
 import { onAbort } from '../../common/abort';
+import { ConnectionError } from '../../common/errors';
+import { checkArgument, type Rule } from '../../common/options';
+import { clearTimeout, monotonicNow, setTimeout } from '../../common/timers';
+import type { Context } from '../../engine/context';
+import { checkOptionNames } from '../../query/parse';
 import type { Definition } from './definition';
-import { checked, type Rule } from './options';
 
 /** How long a call may wait for someone else. */
 export interface WaitOptions {
@@ -45,12 +45,13 @@ export class Wait {
     defaultTimeout: number,
     allowed = WAIT_OPTIONS,
   ) {
-    const { timeout = defaultTimeout, signal } = checkOptions(label, options, allowed);
-    this.deadline = monotonicNow() + (checked(label, 'timeout', timeout, TIMEOUT) as number);
-    if (signal !== undefined) this.signal = checked(label, 'signal', signal as AbortSignal, SIGNAL);
+    const { timeout = defaultTimeout, signal } = checkOptionNames(label, options, allowed);
+    this.deadline = monotonicNow() + (checkArgument(label, 'timeout', timeout, TIMEOUT) as number);
+    if (signal !== undefined)
+      this.signal = checkArgument(label, 'signal', signal as AbortSignal, SIGNAL);
     this.signal?.throwIfAborted();
     this.context = context;
-    context.interrupters.add(this.interrupt);
+    context.beforeClose.add(this.interrupt);
   }
 
   /** Its caller no longer wants, or can no longer use, what it waited for. */
@@ -89,7 +90,7 @@ export class Wait {
   readonly wake = (): void => this.resume?.();
 
   end(): void {
-    this.context.interrupters.delete(this.interrupt);
+    this.context.beforeClose.delete(this.interrupt);
   }
 
   private readonly interrupt = (): void => {

@@ -1,6 +1,6 @@
-import type { Context } from '../../engine/context';
-import { Link } from '../../redis/connection';
 import { clearTimeout, setTimeout, sleep } from '../../common/timers';
+import type { Context } from '../../engine/context';
+import { Connection } from '../../redis/connection';
 import { Waiters, type Wait } from './wait';
 
 /** How long one command blocks. After it a waiter looks for messages that are due again. */
@@ -16,11 +16,11 @@ const RETRY_MS = 100;
 export class Watcher {
   private readonly waiters = new Waiters();
   private readonly watched = new Set<string>();
-  private readonly links = new Set<Link>();
-  private readonly idle = new Map<Link, NodeJS.Timeout>();
+  private readonly links = new Set<Connection>();
+  private readonly idle = new Map<Connection, NodeJS.Timeout>();
 
   constructor(private readonly context: Context) {
-    context.finishers.add(() => this.links.forEach((link) => this.discard(link)));
+    context.afterDrain.add(() => this.links.forEach((connection) => this.discard(connection)));
   }
 
   /** Pauses a wait until the list may have an element. False if the store closes meanwhile. */
@@ -34,14 +34,14 @@ export class Watcher {
   private async watch(key: string): Promise<void> {
     this.watched.add(key);
     while (this.waiters.has(key)) {
-      const link = this.borrow();
+      const connection = this.borrow();
       try {
         // Moving the first element to the front changes nothing.
-        await link.call('blmove', [key, key, 'LEFT', 'LEFT', String(BLOCK_MS / 1000)], true);
-        this.giveBack(link);
+        await connection.call('blmove', [key, key, 'LEFT', 'LEFT', String(BLOCK_MS / 1000)], true);
+        this.giveBack(connection);
       } catch {
         // The waiter's own take meets the fault and reports it, or gets by without blocking.
-        this.discard(link);
+        this.discard(connection);
         await sleep(RETRY_MS, undefined, { ref: false });
       }
       this.waiters.wakeFirst(key);
@@ -49,25 +49,25 @@ export class Watcher {
     this.watched.delete(key);
   }
 
-  private borrow(): Link {
-    for (const [link, timer] of this.idle) {
+  private borrow(): Connection {
+    for (const [connection, timer] of this.idle) {
       clearTimeout(timer);
-      this.idle.delete(link);
-      return link;
+      this.idle.delete(connection);
+      return connection;
     }
-    const link = new Link(this.context.link.driver.duplicate(), BLOCK_MS * 3);
-    this.links.add(link);
-    return link;
+    const connection = new Connection(this.context.connection.driver.duplicate(), BLOCK_MS * 3);
+    this.links.add(connection);
+    return connection;
   }
 
-  private giveBack(link: Link): void {
-    if (!this.links.has(link)) return;
-    this.idle.set(link, setTimeout(() => this.discard(link), IDLE_MS).unref());
+  private giveBack(connection: Connection): void {
+    if (!this.links.has(connection)) return;
+    this.idle.set(connection, setTimeout(() => this.discard(connection), IDLE_MS).unref());
   }
 
-  private discard(link: Link): void {
-    clearTimeout(this.idle.get(link));
-    this.idle.delete(link);
-    if (this.links.delete(link)) link.close();
+  private discard(connection: Connection): void {
+    clearTimeout(this.idle.get(connection));
+    this.idle.delete(connection);
+    if (this.links.delete(connection)) connection.close();
   }
 }

@@ -1,14 +1,9 @@
-import { remedy } from '../../engine/commit/committer';
-import {
-  MAX_ARGUMENTS,
-  Plan,
-  type Command,
-  type Guard,
-  type Queue,
-  type Test,
-} from '../../engine/commit/plan';
-import { ConflictError, LimitError } from '../../common/errors';
-import type { Id } from '../../schema/types';
+import { LimitError } from '../../common/errors';
+import type { Id } from '../../common/id';
+import { commitPlan } from '../../engine/commit-plan';
+import { MAX_ARGUMENTS, type Command, type Predicate } from '../../engine/commit/call';
+import type { Guard } from '../../engine/commit/guard';
+import type { CommitQueueName, Plan } from '../../engine/commit/plan';
 import type { Definition } from './definition';
 import { Room, type Growth, type Holder } from './room';
 
@@ -32,7 +27,7 @@ export class Write {
     /** The key of its commands, unless they name another. */
     readonly key: string,
     /** Writes that need no order can have several batches in flight. */
-    private readonly queue: Queue = 'ordered',
+    private readonly queue: CommitQueueName = 'ordered',
   ) {}
 
   /** Guards on a key's type, and on room for what is added. */
@@ -61,17 +56,17 @@ export class Write {
   }
 
   /** Runs a command whose reply is not needed. */
-  run(name: string, args?: Command['args'], when?: Test): this {
+  run(name: string, args?: Command['args'], when?: Predicate): this {
     return this.add({ name, key: this.key, args, when });
   }
 
   /** Runs a command for its reply. */
-  ask(name: string, args?: Command['args'], when?: Test): this {
+  ask(name: string, args?: Command['args'], when?: Predicate): this {
     return this.add({ name, key: this.key, args, when, reply: true });
   }
 
   /** Runs a command with any number of arguments, in as many calls as it takes, for their replies. */
-  askEach(name: string, args: readonly (string | Buffer)[], when?: Test): this {
+  askEach(name: string, args: readonly (string | Buffer)[], when?: Predicate): this {
     for (let start = 0; start < args.length; start += MAX_ARGUMENTS) {
       this.ask(name, args.slice(start, start + MAX_ARGUMENTS), when);
     }
@@ -91,7 +86,7 @@ export class Write {
   }
 
   /** Starts a lifetime, in milliseconds. Null removes the deadline, and undefined keeps it. */
-  live(lifetime: number | null | undefined, when?: Test): this {
+  live(lifetime: number | null | undefined, when?: Predicate): this {
     if (lifetime === undefined) return this;
     this.lifetime = lifetime;
     if (lifetime === null) return this.run('PERSIST', undefined, when);
@@ -111,30 +106,22 @@ export class Write {
     return this;
   }
 
-  draft(plan: Plan): void {
+  /** Adds it to a plan. */
+  readonly contribute = (plan: Plan): void => {
+    if (this.frees) plan.markFreeing();
+    else plan.markGrowing();
     if (this.guard) plan.guards.push(this.guard);
     for (const room of this.rooms) room.guard(plan);
     for (const command of this.commands) plan.commands.push(command);
     if (this.id !== undefined) plan.ids.push(this.id);
     plan.bytes += this.bytes;
     plan.effort += this.effort;
-  }
+  };
 
   /** Applies it once, and gives the replies. */
-  async commit(): Promise<readonly unknown[]> {
-    const { context, slot, label } = this.definition;
-    for (let attempt = 0; attempt <= context.policy.maxAttempts; attempt++) {
-      const plan = new Plan(slot, this.queue);
-      plan.frees = this.frees;
-      this.draft(plan);
-      const { refusals, replies } = await context.committer.commit(plan);
-      if (refusals.length === 0) return replies;
-      await remedy(refusals);
-    }
-    throw new ConflictError(`Other writers kept changing a full ${label}; try again.`, {
-      entity: label,
-      id: this.id,
-    });
+  commit(): Promise<readonly unknown[]> {
+    const { context, hashtag } = this.definition;
+    return commitPlan(context, hashtag, this.contribute, { queue: this.queue });
   }
 
   /** Commits, and adds up the replies. */

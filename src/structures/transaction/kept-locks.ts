@@ -1,5 +1,5 @@
 import type { TransactionBuffer } from '../../engine/transaction/buffer';
-import type { UnitOfWork } from '../../orm/transaction/unit-of-work';
+import type { TransactionRun } from '../../engine/transaction/run';
 import { keepAlive } from '../core/lease';
 import type { HeldLock } from '../held-lock';
 
@@ -10,8 +10,8 @@ import type { HeldLock } from '../held-lock';
 export class KeptLocks {
   private readonly kept = new Map<string, { lock: HeldLock; stopRenewing: () => void }>();
 
-  constructor(work: UnitOfWork) {
-    work.onEnd(async () => {
+  constructor(run: TransactionRun) {
+    run.onEnd(async () => {
       // A lock that Redis could not be told to free runs out by itself.
       await Promise.allSettled(Array.from(this.kept.keys(), (key) => this.take(key)!.unlock()));
     });
@@ -22,11 +22,9 @@ export class KeptLocks {
     const { owned, definition } = lock;
     this.take(owned.read.key);
     this.kept.set(owned.read.key, { lock, stopRenewing: keepAlive(lock, () => undefined) });
-    buffer.writes.push({
-      write(plan) {
-        if (buffer.work.cluster && plan.slot !== definition.slot) return;
-        plan.expect(owned, () => Promise.reject(lock.loss())).locks.push(owned.read.key);
-      },
+    buffer.writes.push((plan) => {
+      if (buffer.run.cluster && plan.hashtag !== definition.hashtag) return;
+      plan.expect(owned, () => Promise.reject(lock.loss())).locks.push(owned.read.key);
     });
   }
 

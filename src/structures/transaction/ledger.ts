@@ -1,7 +1,8 @@
 import { createHash } from 'node:crypto';
-import type { Call, Remedy, Test } from '../../engine/commit/plan';
 import { LimitError, ValidationError } from '../../common/errors';
 import { MAX_ELEMENTS } from '../../common/policy';
+import type { Call, Predicate } from '../../engine/commit/call';
+import type { FailureHandler } from '../../engine/commit/guard';
 import { NO_ARGS, ReadKind } from '../../engine/read/reader';
 import { throwStaleRecord } from '../../engine/stale';
 import type { TransactionBuffer } from '../../engine/transaction/buffer';
@@ -13,7 +14,7 @@ import type { Write } from '../core/write';
 import { CLEARED, TrackedKeys, type KeyState, type Reply } from './tracked-keys';
 
 /** Passes while a read gives the same reply. */
-function sameReply(read: Call, reply: Reply): Test {
+function sameReply(read: Call, reply: Reply): Predicate {
   if (typeof reply === 'number') return { read, min: reply, max: reply };
   if (reply === null) return { read, equals: null };
   return { read, equals: createHash('sha1').update(reply).digest('hex'), hashed: true };
@@ -27,7 +28,7 @@ export class Ledger {
     readonly buffer: TransactionBuffer,
     private readonly definition: Definition,
   ) {
-    this.keys = buffer.work.companion(TrackedKeys);
+    this.keys = buffer.run.companion(TrackedKeys);
   }
 
   /**
@@ -36,17 +37,17 @@ export class Ledger {
    */
   run<T>(operation: string, id: unknown, binding: boolean, call: () => T | Promise<T>): Promise<T> {
     const { buffer, definition } = this;
-    const { context, label, slot } = definition;
+    const { context, label, hashtag } = definition;
     const inTurn = () => {
-      if (context !== buffer.work.context) {
+      if (context !== buffer.run.context) {
         const message = `The ${label} belongs to another store than the transaction; name it on the same one.`;
         throw new ValidationError(message, { entity: label });
       }
-      if (binding) buffer.enter(slot, label);
-      buffer.work.reserve(slot);
+      if (binding) buffer.enter(hashtag, label);
+      buffer.run.countRecord(hashtag);
       return this.keys.inOrder(call);
     };
-    return definition.run(operation, id, inTurn, buffer.gate);
+    return definition.run(operation, id, inTurn, buffer.calls);
   }
 
   /** What the transaction has done to a key. */
@@ -58,11 +59,9 @@ export class Ledger {
   write(write: Write, change: Partial<KeyState> = {}): void {
     const { buffer, keys } = this;
     keys.count(write.effort);
-    buffer.writes.push({
-      write(plan) {
-        write.draft(plan);
-        plan.locks.push(write.key);
-      },
+    buffer.writes.push((plan) => {
+      write.contribute(plan);
+      plan.locks.push(write.key);
     });
     const state = this.stateOf(write.key);
     const { lifetime = state.lifetime, window = state.window } = write;
@@ -98,10 +97,8 @@ export class Ledger {
   }
 
   /** Makes the commit depend on a test, whose failure is final. */
-  require(test: Test, remedy: Remedy): void {
-    this.buffer.writes.push({
-      write: (plan) => plan.expect(test, remedy).locks.push(test.read.key),
-    });
+  require(test: Predicate, onFailure: FailureHandler): void {
+    this.buffer.writes.push((plan) => plan.expect(test, onFailure).locks.push(test.read.key));
   }
 
   /** One field as the transaction sees it. A member of a set reads as `'1'`. */
@@ -159,9 +156,9 @@ export class Ledger {
     return stored;
   }
 
-  private check(tests: readonly Test[]): void {
+  private check(tests: readonly Predicate[]): void {
     this.keys.count(tests.length);
-    this.buffer.work.guardRead(this.definition.slot, (plan) => {
+    this.buffer.run.guardRead(this.definition.hashtag, (plan) => {
       for (const test of tests) plan.expect(test, throwStaleRecord);
       plan.locks.push(tests[0].read.key);
     });

@@ -1,6 +1,6 @@
 import { LimitError } from '../../common/errors';
 import type { Tracked } from '../../engine/transaction/buffer';
-import type { UnitOfWork } from '../../orm/transaction/unit-of-work';
+import type { TransactionRun } from '../../engine/transaction/run';
 import type { Raw } from '../core/values';
 
 export type Reply = Buffer | number | null;
@@ -53,7 +53,7 @@ export class TrackedKeys {
   private lastCall: Promise<unknown> = Promise.resolve();
   private elements = 0;
 
-  constructor(private readonly work: UnitOfWork) {}
+  constructor(private readonly run: TransactionRun) {}
 
   of(key: string): TrackedKey {
     let tracked = this.keys.get(key);
@@ -70,7 +70,7 @@ export class TrackedKeys {
 
   /** Counts elements that are read or written against the transaction's limit. */
   count(elements: number): void {
-    const limit = this.work.context.policy.maxTransactionIndexEntries;
+    const limit = this.run.context.policy.maxTransactionIndexEntries;
     if (this.elements + elements > limit) {
       throw new LimitError(
         `A transaction has over ${limit} elements of structures; split it or raise policy.maxTransactionIndexEntries.`,

@@ -3,8 +3,8 @@
  * answer, so they read nothing and cause no conflict.
  */
 import { ValidationError } from '../../common/errors';
-import type { WriteOptions } from '../../records/expiry/ttl';
-import type { Id } from '../../schema/types';
+import type { Id } from '../../common/id';
+import type { WriteOptions } from '../../common/ttl';
 import { innermost } from '../../engine/transaction/ambient';
 import type { TransactionBuffer } from '../../engine/transaction/buffer';
 import type { Cache } from '../cache';

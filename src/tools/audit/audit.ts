@@ -1,11 +1,17 @@
+import type { Connection } from '../../redis/connection';
 import { readInfo } from '../../redis/eviction';
-import type { Link } from '../../redis/connection';
 import { MappedKeys } from './mapped-keys';
 import { PatternTree, type Pattern } from './pattern-tree';
 import { Probe } from './probe';
 import { Findings, judgeKey, type Breach, type Finding } from './rules';
-import { HashtagVote, evicts, judgeCommands, judgeEviction, judgeSkew } from './servers';
-import type { ServerSummary } from './servers';
+import {
+  evicts,
+  HashtagVote,
+  judgeCommands,
+  judgeEviction,
+  judgeSkew,
+  type ServerSummary,
+} from './servers';
 
 export interface AuditOptions {
   /** A SCAN pattern. By default every key is read. */
@@ -32,8 +38,12 @@ export interface AuditReport {
 const STEP = 250;
 const PAGE = /:idx:[^:]+:[^:]+$/;
 
-async function summarize(link: Link, probe: Probe, cluster: boolean): Promise<ServerSummary> {
-  const [memory] = await readInfo(link, 'memory');
+async function summarize(
+  connection: Connection,
+  probe: Probe,
+  cluster: boolean,
+): Promise<ServerSummary> {
+  const [memory] = await readInfo(connection, 'memory');
   const [nodes] = cluster ? await probe.ask<string>('cluster', [['NODES']]) : [];
   return {
     name: /^\S+ ([^@ ]+)\S* myself/m.exec(nodes ?? '')?.[1] ?? 'the server',
@@ -58,14 +68,17 @@ function judgePatterns(patterns: readonly Pattern[], above: string, findings: Fi
 }
 
 /** Scans every primary, and holds its keys against the key design rules. It only reads. */
-export async function audit(link: Link, options: AuditOptions = {}): Promise<AuditReport> {
+export async function audit(
+  connection: Connection,
+  options: AuditOptions = {},
+): Promise<AuditReport> {
   const { match = '*', cache = false, onBreach, onProgress } = options;
   const denied = new Set<string>();
-  const primaries = link.primaries();
+  const primaries = connection.primaries();
   const probes = primaries.map((primary) => new Probe(primary, denied));
   const mapped = new MappedKeys();
   const [servers, sizes] = await Promise.all([
-    Promise.all(primaries.map((one, at) => summarize(one, probes[at], link.driver.cluster))),
+    Promise.all(primaries.map((one, at) => summarize(one, probes[at], connection.driver.cluster))),
     Promise.all(primaries.map((one) => new Probe(one, new Set()).ask<number>('dbsize', [[]]))),
     Promise.all(probes.map((probe) => mapped.discover(probe))),
   ]);

@@ -35,7 +35,7 @@ const MAX_LEVELS = 12;
 const MAX_LEVEL_BYTES = 48;
 
 /** The label of levels that have too many names to list. */
-export const ANY = '*';
+export const WILDCARD = '*';
 
 const SHAPES: readonly (readonly [RegExp, string])[] = [
   [/^-?\d+$/, '<int>'],
@@ -47,16 +47,16 @@ const SHAPES: readonly (readonly [RegExp, string])[] = [
 ];
 
 function labelOf(level: string): string {
-  if (level.length > 8 * MAX_LEVEL_BYTES) return ANY;
-  if (!/[\d@]/.test(level)) return level.length > MAX_LEVEL_BYTES ? ANY : level;
+  if (level.length > 8 * MAX_LEVEL_BYTES) return WILDCARD;
+  if (!/[\d@]/.test(level)) return level.length > MAX_LEVEL_BYTES ? WILDCARD : level;
   for (const [shape, label] of SHAPES) if (shape.test(level)) return label;
-  if (level.length > MAX_LEVEL_BYTES) return ANY;
+  if (level.length > MAX_LEVEL_BYTES) return WILDCARD;
   return level.replace(/(?<![a-z\d])\d+(?![a-z\d])/gi, '<int>');
 }
 
 /** A name's levels, with a placeholder for each that looks like an id. */
 export function patternOf(name: string): string[] {
   const labels = name.split(':', MAX_LEVELS + 1).map(labelOf);
-  if (labels.length > MAX_LEVELS) labels[MAX_LEVELS] = ANY;
+  if (labels.length > MAX_LEVELS) labels[MAX_LEVELS] = WILDCARD;
   return labels;
 }

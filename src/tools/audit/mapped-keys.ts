@@ -1,7 +1,7 @@
-import { parseJson } from '../../schema/codec/scalar-text';
 import { EntityKeys } from '../../engine/keys/entity-keys';
 import { Keyspace } from '../../engine/keys/keyspace';
 import type { CatalogEntry } from '../../records/catalog/catalog';
+import { parseJson } from '../../schema/codec/scalar-text';
 import type { Probe } from './probe';
 
 /** Keywright's bookkeeping, which never expires; a record that should expire; or any other key. */

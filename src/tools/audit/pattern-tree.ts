@@ -1,4 +1,4 @@
-import { ANY, nameText, patternOf } from './key-name';
+import { nameText, patternOf, WILDCARD } from './key-name';
 import type { KeyFacts } from './probe';
 
 /** The keys that start with some levels. */
@@ -60,9 +60,9 @@ class Branch {
 
   fold(isMinor: (child: Branch) => boolean): void {
     for (const [label, child] of [...this.children]) {
-      if (label === ANY || !isMinor(child)) continue;
+      if (label === WILDCARD || !isMinor(child)) continue;
       this.children.delete(label);
-      this.adopt(ANY, child);
+      this.adopt(WILDCARD, child);
     }
   }
 
@@ -81,7 +81,7 @@ class Branch {
   finish(level: string): Pattern {
     const singles = [...this.children.values()].filter((child) => child.keys === 1).length;
     if (singles > SHOWN_SINGLES) this.fold((child) => child.keys === 1 && this.share(child) < 0.2);
-    if (this.children.size > SHOWN_CHILDREN || this.children.has(ANY)) {
+    if (this.children.size > SHOWN_CHILDREN || this.children.has(WILDCARD)) {
       const typical = Array.from(this.children.values(), ({ keys }) => keys).sort((a, b) => a - b);
       // Among many names, one with about as many keys as the next is probably an id.
       const usual = typical.length > SHOWN_SINGLES ? typical[typical.length >> 1] : 1;

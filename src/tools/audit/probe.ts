@@ -1,9 +1,9 @@
 /** Asks one server about its keys, with plain read commands, and does without those it is denied. */
 import { ConnectionError } from '../../common/errors';
 import { STRICT_VALUE_BYTES } from '../../common/policy';
-import { replyCode, type Argument } from '../../redis/driver';
-import { failureReason, type Link } from '../../redis/connection';
 import { monotonicNow } from '../../common/timers';
+import { failureReason, type Connection } from '../../redis/connection';
+import { replyCode, type Argument } from '../../redis/driver';
 
 /** What is known of a key. A fact is undefined if its command was denied. */
 export interface KeyFacts {
@@ -34,7 +34,7 @@ const HYPERLOGLOG_BYTES = 12_304;
 
 export class Probe {
   constructor(
-    private readonly link: Link,
+    private readonly connection: Connection,
     /** Gathers the commands that were refused, for some keys or for all. */
     private readonly denied: Set<string>,
   ) {}
@@ -43,7 +43,7 @@ export class Probe {
   async *scan(match: string, count: number): AsyncGenerator<Buffer[]> {
     let cursor = '0';
     do {
-      const reply = await this.link.call(
+      const reply = await this.connection.call(
         'scan',
         [cursor, 'MATCH', match, 'COUNT', `${count}`],
         true,
@@ -97,19 +97,21 @@ export class Probe {
   /** One reply for each list of arguments; undefined if it is denied, or its key changed or moved. */
   async ask<Reply>(command: string, argLists: Argument[][]): Promise<(Reply | undefined)[]> {
     if (argLists.length === 0) return [];
-    const { link, denied } = this;
+    const { connection, denied } = this;
     const excuse = (error: unknown) => {
       const code = replyCode(error);
       if (code === 'NOPERM' || code === 'ERR') denied.add(command.toUpperCase());
       else if (code !== 'MOVED' && code !== 'ASK' && code !== 'WRONGTYPE') throw error;
     };
     const singly = () =>
-      Promise.all(argLists.map((args) => link.driver.call(command, args, false).catch(excuse)));
+      Promise.all(
+        argLists.map((args) => connection.driver.call(command, args, false).catch(excuse)),
+      );
     const replies = denied.has(command.toUpperCase())
       ? singly()
-      : link.driver.callEach(command, argLists).catch(singly);
+      : connection.driver.callEach(command, argLists).catch(singly);
     try {
-      return (await link.watch(replies, monotonicNow() + link.timeout)) as Reply[];
+      return (await connection.watch(replies, monotonicNow() + connection.timeout)) as Reply[];
     } catch (cause) {
       throw new ConnectionError(`Redis did not answer the audit: ${failureReason(cause)}.`);
     }

@@ -21,18 +21,18 @@ const RULES = {
   'blocking-command': 'Commands that stall or empty the server have been run; use SCAN and UNLINK.',
 };
 
-export type Rule = keyof typeof RULES;
+export type AuditRule = keyof typeof RULES;
 
 /** One key, pattern or server that breaks a rule. */
 export interface Breach {
-  readonly rule: Rule;
+  readonly rule: AuditRule;
   readonly subject: string;
   readonly detail?: string;
 }
 
 /** All the breaches of one rule. */
 export interface Finding {
-  readonly rule: Rule;
+  readonly rule: AuditRule;
   readonly advice: string;
   count: number;
   /** A few of them; the worst, where breaches have a size. */
@@ -41,7 +41,7 @@ export interface Finding {
 
 /** Counts breaches, and keeps a few of each rule. */
 export class Findings {
-  private readonly byRule = new Map<Rule, Finding & { sizes: number[] }>();
+  private readonly byRule = new Map<AuditRule, Finding & { sizes: number[] }>();
   private fresh: Breach[] = [];
 
   add(breach: Breach, size = 0): void {
@@ -66,7 +66,7 @@ export class Findings {
   }
 
   list(): Finding[] {
-    return (Object.keys(RULES) as Rule[]).flatMap((rule) => {
+    return (Object.keys(RULES) as AuditRule[]).flatMap((rule) => {
       const found = this.byRule.get(rule);
       return found
         ? { rule, advice: found.advice, count: found.count, examples: found.examples }
@@ -78,7 +78,7 @@ export class Findings {
 /** Holds one key against the rules for names, sizes and deadlines. */
 export function judgeKey(key: KeyFacts, lacksDeadline: boolean, findings: Findings): void {
   const { name, type, length = 0 } = key;
-  const breach = (rule: Rule, size?: number, unit?: string) => {
+  const breach = (rule: AuditRule, size?: number, unit?: string) => {
     const cut = name.length > SHOWN_NAME_BYTES;
     const subject = nameText(name.slice(0, SHOWN_NAME_BYTES)) + (cut ? '…' : '');
     findings.add({ rule, subject, detail: unit && `${size!.toLocaleString('en')} ${unit}` }, size);

@@ -1,20 +1,21 @@
 /** The writes that bring indexes into line with records, while other writers run. */
-import type { Stored } from '../../schema/codec/types';
-import { remedy } from '../../engine/commit/committer';
-import type { Test } from '../../engine/commit/plan';
-import { ConflictError, UniqueViolationError } from '../../common/errors';
-import { ID_INDEX } from '../../indexes/kinds/ordered';
-import { backoff } from '../../common/retry';
-import { Claim } from '../../records/claims/claim';
-import type { Layout } from '../../records/layout';
-import { DEADLINE_INDEX, type Shard } from '../../records/partition';
+import { UniqueViolationError } from '../../common/errors';
+import type { Predicate } from '../../engine/commit/call';
+import type { PlanContributor } from '../../engine/commit/plan';
 import { StaleRecord, throwStaleRecord } from '../../engine/stale';
+import { NONE } from '../../indexes/kinds/index-kind';
 import { deadlineOf } from '../../indexes/stamp';
-import { planClaims, reserve, resolveClaim, settle } from '../../records/claims/reservations';
-import { sweepRecord } from '../../records/write/commit';
-import { Draft } from '../../records/write/draft';
-import { noteText } from '../../records/expiry/note';
-import { deadlineMember, expectRecord, planChange } from '../../records/write/plan-change';
+import { Claim } from '../../records/claims/claim';
+import { ClaimSet } from '../../records/claims/claim-set';
+import { resolveClaim } from '../../records/claims/resolve';
+import { writeNote } from '../../records/expiry/note';
+import type { Layout } from '../../records/layout';
+import type { Partition } from '../../records/partition';
+import { changeEntries, indexedRecord } from '../../records/write/index-entries';
+import { planChange } from '../../records/write/plan-change';
+import { modifyRecord } from '../../records/write/read-modify-write';
+import { expectRecord } from '../../records/write/record-guard';
+import type { Stored } from '../../schema/codec/types';
 
 /** A unique value of a record that another record holds. */
 export interface Clash {
@@ -22,63 +23,22 @@ export interface Clash {
   readonly owner: string;
 }
 
-/**
- * Commits what `fill` drafts, and drafts it again while a page is merely in the way. A refused draft
- * with claims throws `StaleRecord`, as another process may have taken them for the same record.
- */
-export async function commitDraft(shard: Shard, fill: (draft: Draft) => void): Promise<void> {
-  for (let attempt = 1; attempt <= 200; attempt++) {
-    if (attempt > 3) await backoff(attempt - 3);
-    const draft = new Draft(shard.slot, false);
-    draft.enter(shard);
-    fill(draft);
-    if (draft.unplaced.length > 0) {
-      await Promise.all(draft.unplaced.map(([index, member]) => index.prepare(member)));
-      continue;
-    }
-    const remote = draft.claims.length > 0 ? planClaims(draft, false) : [];
-    const held = remote.length > 0 ? await reserve(remote) : [];
-    if (!held) throw new StaleRecord();
-    const { refusals } = await shard.committer.commit(draft.plan);
-    if (held.length > 0) await settle(held, refusals.length === 0);
-    if (refusals.length === 0) return;
-    await remedy(refusals);
-    for (const { layout, id } of draft.unswept) await sweepRecord(layout, id);
-    if (draft.claims.length > 0) throw new StaleRecord();
-  }
-  throw new ConflictError('Other writers kept an index from being mended or built; try again.');
-}
-
-/** Commits a draft if some tests pass, and says whether they did. */
+/** Commits a plan if some predicates pass, and says whether they did. */
 export async function commitIf(
-  shard: Shard,
-  tests: readonly Test[],
-  fill: (draft: Draft) => void,
+  partition: Partition,
+  predicates: readonly Predicate[],
+  contribute: PlanContributor,
 ): Promise<boolean> {
   try {
-    await commitDraft(shard, (draft) => {
-      for (const test of tests) draft.plan.expect(test, throwStaleRecord).locks.push(test.read.key);
-      fill(draft);
+    await partition.commit((plan) => {
+      for (const one of predicates) plan.expect(one, throwStaleRecord).locks.push(one.read.key);
+      contribute(plan);
     });
     return true;
   } catch (error) {
     if (error instanceof StaleRecord) return false;
     throw error;
   }
-}
-
-/** The members that a record has in an ordered index, be it a declared one or the mapper's. */
-export function membersIn(
-  layout: Layout,
-  name: string,
-  idPart: string,
-  { row, stamp }: Stored,
-): readonly string[] {
-  if (name === ID_INDEX) return [idPart];
-  if (name !== DEADLINE_INDEX)
-    return layout.indexes.find((i) => i.name === name)!.members(row, idPart);
-  const deadline = deadlineOf(stamp);
-  return deadline === undefined ? [] : [deadlineMember(deadline, idPart)];
 }
 
 /** Sorts a record's unique values into those that it can take and those that others hold. */
@@ -101,29 +61,25 @@ async function sortClaims(claims: readonly Claim[], id: string) {
 }
 
 async function enter(layout: Layout, id: string, stored: Stored, names: readonly string[]) {
-  const shard = layout.shardOf(id);
-  const idPart = layout.idPart(id);
+  const record = indexedRecord(layout, id);
+  const { partition, idPart } = record;
   const { row, stamp } = stored;
-  const claims = layout.indexes
-    .filter((index) => names.includes(index.name))
-    .flatMap((index) => index.claims(row).map((value) => new Claim(layout, index, value)));
+  const indexes = layout.allIndexes.filter(({ name }) => names.includes(name));
+  const claims = indexes.flatMap((index) =>
+    index.claims(row).map((value) => new Claim(layout, index, value)),
+  );
   const { free, clashes } = await sortClaims(claims, id);
-  await commitDraft(shard, (draft) => {
-    if (free.some((claim) => claim.shard !== shard)) {
+  await partition.commit((plan) => {
+    if (free.some((claim) => claim.partition !== partition)) {
       // A new stamp stops a writer who saw no claim to release, and would leave this one behind.
-      planChange(draft, { layout, id, before: stored, after: row });
+      planChange(plan, { layout, id, before: stored, after: row, repair: true });
     } else {
-      expectRecord(draft.plan, layout, shard.keys.record(id), stored, throwStaleRecord);
-      if (deadlineOf(stamp) !== undefined) {
-        const args = [noteText(layout, row, idPart, stamp)];
-        draft.plan.run({ name: 'SET', key: shard.keys.note(id), args });
-      }
+      expectRecord(plan, layout, partition.locate(id), stored, throwStaleRecord);
+      if (deadlineOf(stamp) !== undefined) writeNote(plan, record, stored);
     }
-    for (const name of names) {
-      const index = shard.index(name);
-      for (const member of membersIn(layout, name, idPart, stored)) draft.index(index, member, 1);
-    }
-    for (const claim of free) draft.claim(claim, 'taker', id);
+    for (const index of indexes)
+      changeEntries(plan, record, index, index.members(stored, idPart), NONE, 1);
+    for (const claim of free) ClaimSet.of(plan).add(claim, 'taker', id);
   });
   return clashes;
 }
@@ -132,26 +88,18 @@ async function enter(layout: Layout, id: string, stored: Stored, names: readonly
  * Gives a record its members and claims in some indexes, and brings its note up to date. `known` is
  * the record as last read. It gives the unique values that it had to leave to their owners.
  */
-export async function backfill(
+export function backfill(
   layout: Layout,
   id: string,
   known: Stored,
   names: readonly string[],
 ): Promise<Clash[]> {
-  let stored: Stored | null = known;
-  for (let attempt = 1; stored; attempt++) {
+  return modifyRecord(layout, id, known, async (stored) => {
     try {
-      return await enter(layout, id, stored, names);
+      return stored ? await enter(layout, id, stored, names) : [];
     } catch (error) {
-      if (!(error instanceof StaleRecord || error instanceof UniqueViolationError)) throw error;
-      if (attempt >= layout.context.policy.maxAttempts) {
-        const entity = layout.schema.name;
-        const message = `Other writers kept changing a record of ${entity} while it was being indexed; try again.`;
-        throw new ConflictError(message, { entity, id: layout.idValue(id) });
-      }
+      // Another record has taken a value since it was found free, which the next attempt will see.
+      throw error instanceof UniqueViolationError ? new StaleRecord() : error;
     }
-    if (attempt > 3) await backoff(attempt - 3);
-    [stored] = await layout.load([id]);
-  }
-  return [];
+  });
 }

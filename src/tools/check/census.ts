@@ -1,11 +1,12 @@
 /** Finds an entity's records, claims and notes by their keys, without the help of any index. */
 import { unescapeLevel } from '../../engine/keys/escape';
+import { plainRead } from '../../engine/read/reader';
 import { Claim } from '../../records/claims/claim';
+import { WALK_STEP } from '../../records/ids/id-walk';
 import type { Layout } from '../../records/layout';
-import type { Shard } from '../../records/partition';
-import { STEP } from './members';
+import type { Partition } from '../../records/partition';
 import { scanEntity, type EntityKey } from './entity-scan';
-import { DAMAGED, orDamaged, plainRead } from './probe';
+import { DAMAGED, orDamaged } from './probe';
 
 /** What one step found. */
 export interface Census {
@@ -15,7 +16,7 @@ export interface Census {
   /** Keys that have the form of the entity's, or hold such a field, where it would never look. */
   readonly strays: string[];
   /** Buckets of another type: of claims if `index` is set, else of records. */
-  readonly mistyped: { key: string; shard: Shard; index?: string }[];
+  readonly mistyped: { key: string; partition: Partition; index?: string }[];
 }
 
 class CensusTaker implements Census {
@@ -34,11 +35,11 @@ class CensusTaker implements Census {
 
   take(): Census {
     return {
-      records: this.records.splice(0, STEP),
-      notes: this.notes.splice(0, STEP),
-      claims: this.claims.splice(0, STEP),
-      strays: this.strays.splice(0, STEP),
-      mistyped: this.mistyped.splice(0, STEP),
+      records: this.records.splice(0, WALK_STEP),
+      notes: this.notes.splice(0, WALK_STEP),
+      claims: this.claims.splice(0, WALK_STEP),
+      strays: this.strays.splice(0, WALK_STEP),
+      mistyped: this.mistyped.splice(0, WALK_STEP),
     };
   }
 
@@ -53,17 +54,21 @@ class CensusTaker implements Census {
     if (level === 'id') return this.addRecord(key, unescaped(tail));
     if (!rest.startsWith('meta:note:')) return this.addClaim(key, level, tail);
     const id = unescaped(tail.slice('note:'.length));
-    if (this.isId(id) && this.layout.shardOf(id).keys.note(id) === key) this.notes.push(id);
+    if (this.isId(id) && this.layout.partitions.of(id).keys.note(id) === key) this.notes.push(id);
     else this.strays.push(key);
   }
 
-  private async addBucket({ key, shard, rest }: EntityKey): Promise<void> {
+  private async addBucket({ key, partition, rest }: EntityKey): Promise<void> {
     const [level, name] = rest.split(':');
     const index = this.unique(name);
     if (level === 'claims' && !index) return;
-    const replies = await orDamaged(shard.reader.binary([plainRead({ name: 'HKEYS', key })]));
+    const replies = await orDamaged(partition.reader.binary([plainRead({ name: 'HKEYS', key })]));
     if (replies === DAMAGED)
-      return void this.mistyped.push({ key, shard, ...(level === 'claims' && { index: name }) });
+      return void this.mistyped.push({
+        key,
+        partition,
+        ...(level === 'claims' && { index: name }),
+      });
     for (const field of (replies[0] as Buffer[]).map(String)) {
       if (level === 'bucket') this.addRecord(key, field);
       else this.addClaim(key, name, field);
@@ -71,7 +76,8 @@ class CensusTaker implements Census {
   }
 
   private addRecord(key: string, id: string | undefined): void {
-    if (this.isId(id) && this.layout.shardOf(id).keys.record(id).key === key) this.records.push(id);
+    if (this.isId(id) && this.layout.partitions.of(id).locate(id).key === key)
+      this.records.push(id);
     else this.strays.push(key);
   }
 
@@ -79,12 +85,12 @@ class CensusTaker implements Census {
     const index = this.unique(name);
     if (!index) return;
     const claim = new Claim(this.layout, index, value);
-    if (claim.cell.key === key) this.claims.push(claim);
+    if (claim.location.key === key) this.claims.push(claim);
     else this.strays.push(key);
   }
 
   private unique(name: string) {
-    return this.layout.indexes.find((index) => index.name === name && index.schema.unique);
+    return this.layout.indexes.find((index) => index.name === name && index.unique);
   }
 
   private isId(text: string | undefined): text is string {
@@ -113,7 +119,7 @@ export async function* takeCensus(layout: Layout, start = ''): AsyncGenerator<Ce
   for await (const keys of scanEntity(layout, start)) {
     while (keys.length > 0) {
       await Promise.all(keys.splice(0, width).flatMap((key) => taker.add(key) ?? []));
-      while (taker.longest >= STEP) yield taker.take();
+      while (taker.longest >= WALK_STEP) yield taker.take();
     }
   }
   if (taker.longest > 0) yield taker.take();

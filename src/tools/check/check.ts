@@ -1,15 +1,15 @@
-import { clearCell } from '../../engine/commit/plan';
-import { ID_INDEX } from '../../indexes/kinds/ordered';
-import { RelatedTables } from '../../orm/relations/related-tables';
-import type { Layout } from '../../records/layout';
+import { BOOLEAN, checkOptions, FUNCTION } from '../../common/options';
+import { removeAt } from '../../engine/commit/location';
 import { StaleSchema } from '../../engine/stale';
+import { ID_INDEX } from '../../indexes/kinds/id';
+import { RelatedTables } from '../../orm/relations/related-tables';
+import { walkMembers } from '../../records/ids/id-walk';
+import type { Layout } from '../../records/layout';
 import type { Table } from '../../records/table';
-import { commitDraft } from './backfill';
 import { takeCensus } from './census';
 import { checkClaims } from './claims';
 import { Inspection } from './inspection';
-import { checkMembers, readMembers } from './members';
-import { checkOptionKinds } from './options';
+import { checkMembers } from './members';
 import { orphansAmong } from './orphans';
 import { checkPages } from './pages';
 import { checkCensus } from './records';
@@ -42,7 +42,7 @@ class TableCheck {
     if (!this.resumed) {
       this.resumed = true;
       for (const index of layout.rebuilding) {
-        const key = layout.shards[0].keys.index(index);
+        const key = layout.partitions.all[0].keys.index(index);
         inspection.reportPages({ kind: 'unfinished-repair', index, key });
       }
     }
@@ -58,7 +58,7 @@ class TableCheck {
     await this.checkClaims(inspection);
     const listed = await this.checkIndexes(inspection);
     if (inspection.repair && layout.rebuilding.length > 0) {
-      await Promise.all(layout.shards.map((shard) => shard.settle()));
+      await Promise.all(layout.partitions.all.map((partition) => partition.flush()));
       await this.table.amend(layout, { rebuilding: undefined });
     }
     for (const problem of this.pending) this.findings.add({ ...problem, mended: true });
@@ -69,7 +69,7 @@ class TableCheck {
     const { layout } = inspection;
     return inspection.examine(all, async (ids) =>
       (await orphansAmong(this.table, layout, ids, this.related)).map(({ id, field }) => {
-        const { key } = layout.shardOf(id).keys.record(id);
+        const { key } = layout.partitions.of(id).locate(id);
         return { item: id, sighting: { kind: 'orphan-record', id, field, key } };
       }),
     );
@@ -91,7 +91,7 @@ class TableCheck {
     let listed = 0;
     let done = 0;
     for (const tree of inspection.allTrees.filter(({ broken }) => !broken)) {
-      const steps = () => readMembers(inspection.layout, tree.shard, tree.name);
+      const steps = () => walkMembers(tree.partition, tree.name);
       const found = new Tally();
       for await (const members of steps()) {
         for (const member of members) found.add(member);
@@ -119,9 +119,9 @@ class TableCheck {
       ...new Set([...layout.rebuilding, ...structural.map(({ index }) => index!)]),
     ];
     const closed = await table.amend(layout, { rebuilding });
-    for (const { shard, directory } of allTrees.filter(({ broken }) => broken)) {
-      const removal = clearCell({ key: directory.root.key });
-      await commitDraft(closed.shards[shard.partition], ({ plan }) => plan.run(removal));
+    for (const { partition, directory } of allTrees.filter(({ broken }) => broken)) {
+      const removal = removeAt({ key: directory.root.key });
+      await closed.partitions.all[partition.number].commit((plan) => plan.run(removal));
     }
     // Another epoch makes every writer forget the pages that are now cut off.
     await table.amend(closed, { rebuilding });
@@ -138,7 +138,7 @@ export async function checkTables(
   tables: readonly Table[],
   options: CheckOptions = {},
 ): Promise<CheckReport> {
-  checkOptionKinds('check', options, { repair: 'boolean', onProgress: 'function' });
+  checkOptions(options, { repair: BOOLEAN, onProgress: FUNCTION }, { label: 'check' });
   const findings = new Findings();
   let records = 0;
   for (const table of tables) {
@@ -150,7 +150,7 @@ export async function checkTables(
     );
     await table.refresh(table.layout);
     records += await table.attempt((layout) => check.run(layout));
-    if (options.repair) await table.settle();
+    if (options.repair) await table.flush();
   }
   return findings.report(records);
 }

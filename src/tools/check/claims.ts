@@ -1,70 +1,64 @@
 /** Compares records with the claims on their unique values, in both directions. */
-import type { Stored } from '../../schema/codec/types';
-import { cellName, clearCell, readCell, type Test } from '../../engine/commit/plan';
 import { UniqueViolationError } from '../../common/errors';
 import { backoff } from '../../common/retry';
-import { Claim, type Holder } from '../../records/claims/claim';
+import type { Predicate } from '../../engine/commit/call';
+import { locationName, readAt, removeAt } from '../../engine/commit/location';
+import { Claim, type ClaimState } from '../../records/claims/claim';
+import { resolveClaim } from '../../records/claims/resolve';
+import { notedEntries } from '../../records/expiry/note';
+import { WALK_STEP } from '../../records/ids/id-walk';
 import type { Layout } from '../../records/layout';
-import type { Shard } from '../../records/partition';
-import { resolveClaim } from '../../records/claims/reservations';
+import type { Partition } from '../../records/partition';
+import { recordUnchanged } from '../../records/write/record-guard';
+import type { Stored } from '../../schema/codec/types';
 import { backfill, commitIf } from './backfill';
 import type { Inspection, Suspicion } from './inspection';
-import { STEP, type Loaded } from './members';
-import {
-  DAMAGED,
-  holds,
-  loadEach,
-  noted,
-  orDamaged,
-  readNote,
-  typeOf,
-  unchanged,
-  type Damaged,
-} from './probe';
+import type { Loaded } from './members';
+import { DAMAGED, holds, loadEach, orDamaged, readNote, typeOf, type Damaged } from './probe';
 
 /** How often a claim must be seen without its record, when the two cannot be read together. */
 const SIGHTINGS = 12;
 
 /** Who holds each claim. A key of another type reads as no holder. */
-async function readHolders(claims: readonly Claim[]): Promise<(Holder | undefined)[]> {
-  const holders: (Holder | undefined | Damaged)[] = [];
-  for (let start = 0; start < claims.length; start += STEP) {
-    const some = claims.slice(start, start + STEP);
+async function readHolders(claims: readonly Claim[]): Promise<(ClaimState | undefined)[]> {
+  const holders: (ClaimState | undefined | Damaged)[] = [];
+  for (let start = 0; start < claims.length; start += WALK_STEP) {
+    const some = claims.slice(start, start + WALK_STEP);
     holders.push(...(await Promise.all(some.map((claim) => orDamaged(claim.read())))));
   }
   return holders.map((holder) => (holder === DAMAGED ? undefined : holder));
 }
 
 function stillIs(layout: Layout, id: string, stored: Stored | null): Promise<boolean> {
-  return holds(layout.shardOf(id), [unchanged(layout, id, stored)]);
+  return holds(layout.partitions.of(id), [recordUnchanged(layout, id, stored)]);
 }
 
 /** The suspicion that a key which should hold claims has another type. */
 export async function suspectClaimKey<T>(
   { schema }: Layout,
-  shard: Shard,
+  partition: Partition,
   index: string,
   key: string,
   item: T,
 ): Promise<Suspicion<T>[]> {
-  const type = await typeOf(shard, key);
+  const type = await typeOf(partition, key);
   if (type === 'none' || type === (schema.buckets ? 'hash' : 'string')) return [];
   const same = { read: { name: 'TYPE', key }, equals: type };
-  const mend = () => commitIf(shard, [same], ({ plan }) => plan.run(clearCell({ key })));
+  const mend = () => commitIf(partition, [same], (plan) => plan.run(removeAt({ key })));
   return [{ item, sighting: { kind: 'wrong-type', index, key }, mend }];
 }
 
-function suspectClaimType<T>({ layout, shard, index, cell }: Claim, item: T) {
-  return suspectClaimKey(layout, shard, index.name, cell.key, item);
+function suspectClaimType<T>({ layout, partition, index, location }: Claim, item: T) {
+  return suspectClaimKey(layout, partition, index.name, location.key, item);
 }
 
 async function suspectUnclaimed(
   { id, stored }: Loaded,
   claim: Claim,
-  holder: Holder | undefined,
+  holder: ClaimState | undefined,
 ): Promise<Suspicion<string>[]> {
-  const { layout, index, value, cell } = claim;
-  const place = { index: index.name, id, key: cell.key };
+  const { layout, index, value, location } = claim;
+  const place = { index: index.name, id, key: location.key };
   // Stamps are never reused, so the record bore the value all the while that the claim was read.
   const confirm = () => stillIs(layout, id, stored);
   const mend = () => backfill(layout, id, stored, [index.name]);
@@ -89,7 +83,7 @@ export async function suspectMissingClaims(
   records: readonly Loaded[],
 ): Promise<Suspicion<string>[]> {
   const { layout } = inspection;
-  const indexes = layout.indexes.filter(({ schema }) => schema.unique && schema.state === 'ready');
+  const indexes = layout.indexes.filter((index) => index.unique && index.state === 'ready');
   const wanted = indexes.flatMap((index) =>
     records.flatMap((record) =>
       index
@@ -97,7 +91,7 @@ export async function suspectMissingClaims(
         .map((value) => ({ record, claim: new Claim(layout, index, value) })),
     ),
   );
-  for (const { claim } of wanted) inspection.claims.wanted.add(cellName(claim.cell));
+  for (const { claim } of wanted) inspection.claims.wanted.add(locationName(claim.location));
   const holders = await readHolders(wanted.map(({ claim }) => claim));
   const suspects = wanted.flatMap(({ record, claim }, i) => {
     const holder = holders[i];
@@ -114,28 +108,33 @@ async function release(claim: Claim): Promise<void> {
 
 async function suspectOrphan(
   claim: Claim,
-  { owner, text }: Holder,
+  { owner, text }: ClaimState,
   stored: Stored | null,
 ): Promise<Suspicion<Claim>[]> {
-  const { layout, index, cell, shard, value } = claim;
-  const home = layout.shardOf(owner);
-  const tests: Test[] = [unchanged(layout, owner, stored)];
+  const { layout, index, location, partition, value } = claim;
+  const home = layout.partitions.of(owner);
+  const tests: Predicate[] = [recordUnchanged(layout, owner, stored)];
   if (!stored) {
     const { note, unchanged: sameNote } = await readNote(home, owner);
-    if (note && note !== DAMAGED && noted(note, index.name).claims.includes(value)) return [];
+    if (note && note !== DAMAGED && notedEntries(note, index, '').claims.includes(value)) return [];
     tests.push(sameNote);
   }
-  const held = { read: readCell(cell), equals: text };
+  const held = { read: readAt(location), equals: text };
   const confirm = async () => {
-    if (home === shard) return holds(shard, [held, ...tests]);
+    if (home === partition) return holds(partition, [held, ...tests]);
     // A stamp shows that nothing happened between two reads. Absence does not, so it takes many.
     for (let sighting = 0; sighting < (stored ? 1 : SIGHTINGS); sighting++) {
       if (sighting > 0) await backoff(2);
-      if (!(await holds(shard, [held])) || !(await holds(home, tests))) return false;
+      if (!(await holds(partition, [held])) || !(await holds(home, tests))) return false;
     }
     return true;
   };
-  const sighting = { kind: 'orphan-claim', index: index.name, id: owner, key: cell.key } as const;
+  const sighting = {
+    kind: 'orphan-claim',
+    index: index.name,
+    id: owner,
+    key: location.key,
+  } as const;
   return [{ item: claim, sighting, confirm, mend: () => release(claim) }];
 }
 

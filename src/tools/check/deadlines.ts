@@ -1,25 +1,18 @@
 /** Compares the deadlines that Redis holds with those in stamps and notes. */
-import type { Stored } from '../../schema/codec/types';
-import { clearCell } from '../../engine/commit/plan';
-import type { Layout } from '../../records/layout';
-import { DEADLINE_INDEX, type Shard } from '../../records/partition';
+import { removeAt } from '../../engine/commit/location';
+import { DEADLINE_INDEX } from '../../indexes/kinds/deadline';
 import { deadlineOf } from '../../indexes/stamp';
-import { sweepRecord } from '../../records/write/commit';
-import type { Note } from '../../records/expiry/note';
-import { deadlineMember, planChange } from '../../records/write/plan-change';
+import { notedEntries, type ExpiryNote } from '../../records/expiry/note';
+import { sweepRecord } from '../../records/expiry/sweep-record';
+import type { Layout } from '../../records/layout';
+import type { Partition } from '../../records/partition';
+import { planChange } from '../../records/write/plan-change';
+import { recordUnchanged } from '../../records/write/record-guard';
+import type { Stored } from '../../schema/codec/types';
 import { backfill, commitIf } from './backfill';
 import type { Inspection, Suspicion } from './inspection';
 import { findAbsent, type Loaded } from './members';
-import {
-  DAMAGED,
-  holds,
-  loadEach,
-  noted,
-  readDeadlines,
-  readNote,
-  serverTime,
-  unchanged,
-} from './probe';
+import { DAMAGED, holds, loadEach, readDeadlines, readNote } from './probe';
 
 /** Redis rounds, and reads its clock at more than one moment of a script. */
 const CLOCK_SLACK_MS = 50;
@@ -31,17 +24,20 @@ function sameTexts(a: readonly string[], b: readonly string[]): boolean {
 
 function describes(
   { layout }: Inspection,
-  note: Note,
+  note: ExpiryNote,
   id: string,
   { row, stamp }: Stored,
 ): boolean {
   const idPart = layout.idPart(id);
-  const built = layout.indexes.filter(({ schema }) => schema.state === 'ready');
+  const built = layout.indexes.filter((index) => index.state === 'ready');
   return (
     note.stamp === stamp &&
     built.every((index) => {
-      const { members, claims } = noted(note, index.name);
-      return sameTexts(members, index.members(row, idPart)) && sameTexts(claims, index.claims(row));
+      const { members, claims } = notedEntries(note, index, idPart);
+      return (
+        sameTexts(members, index.members({ row, stamp }, idPart)) &&
+        sameTexts(claims, index.claims(row))
+      );
     })
   );
 }
@@ -54,39 +50,39 @@ function agrees({ context }: Layout, stamped: number | undefined, actual: number
 
 /** Takes up the deadline that Redis holds for a record. */
 async function adoptDeadline(layout: Layout, { id, stored }: Loaded, actual: number | null) {
-  const shard = layout.shardOf(id);
-  const ttl = actual === null ? null : Math.max(actual - (await serverTime(shard)), 1);
-  const change = { layout, id, before: stored, after: stored.row, ttl };
-  return commitIf(shard, [], (draft) => planChange(draft, change));
+  const partition = layout.partitions.of(id);
+  const ttl = actual === null ? null : Math.max(actual - (await partition.readTime()), 1);
+  const change = { layout, id, before: stored, after: stored.row, ttl, repair: true };
+  return commitIf(partition, [], (plan) => planChange(plan, change));
 }
 
 /** The records of one partition whose deadline or note is not what their stamp says. */
 export async function suspectDeadlines(
   inspection: Inspection,
-  shard: Shard,
+  partition: Partition,
   records: readonly Loaded[],
 ): Promise<Suspicion<string>[]> {
   const { layout } = inspection;
   if (layout.schema.buckets) return [];
-  const keys = records.map(({ id }) => shard.keys.record(id).key);
-  const deadlines = await readDeadlines(shard, keys);
+  const keys = records.map(({ id }) => partition.locate(id).key);
+  const deadlines = await readDeadlines(partition, keys);
   const suspect = async (
     record: Loaded,
     key: string,
     actual: number | null,
   ): Promise<Suspicion<string>[]> => {
     const { id, stored } = record;
-    const confirm = () => holds(shard, [unchanged(layout, id, stored)]);
+    const confirm = () => holds(partition, [recordUnchanged(layout, id, stored)]);
     if (!agrees(layout, deadlineOf(stored.stamp), actual)) {
       const mend = () => adoptDeadline(layout, record, actual);
       return [{ item: id, sighting: { kind: 'wrong-deadline', id, key }, confirm, mend }];
     }
-    const { note } = await readNote(shard, id);
+    const { note } = await readNote(partition, id);
     if (note && note !== DAMAGED && describes(inspection, note, id, stored)) return [];
     const sighting = {
       kind: note ? 'wrong-note' : 'missing-note',
       id,
-      key: shard.keys.note(id),
+      key: partition.keys.note(id),
     } as const;
     return [{ item: id, sighting, confirm, mend: () => backfill(layout, id, stored, []) }];
   };
@@ -104,29 +100,32 @@ async function suspectNote(
   stored: Stored | null,
 ): Promise<Suspicion<string>[]> {
   const { layout } = inspection;
-  const shard = layout.shardOf(id);
-  const key = shard.keys.note(id);
-  const now = await serverTime(shard);
-  const { note, unchanged: sameNote } = await readNote(shard, id);
+  const partition = layout.partitions.of(id);
+  const key = partition.keys.note(id);
+  const now = await partition.readTime();
+  const { note, unchanged: sameNote } = await readNote(partition, id);
   if (!note) return [];
-  const tests = [unchanged(layout, id, stored), sameNote];
-  const confirm = () => holds(shard, tests);
+  const tests = [recordUnchanged(layout, id, stored), sameNote];
+  const confirm = () => holds(partition, tests);
   const sighting = { kind: 'orphan-note', id, key } as const;
   const deadline = note === DAMAGED ? undefined : deadlineOf(note.stamp);
   if (stored || deadline === undefined) {
-    const mend = () => commitIf(shard, tests, ({ plan }) => plan.run(clearCell({ key })));
+    const mend = () => commitIf(partition, tests, (plan) => plan.run(removeAt({ key })));
     return [{ item: id, sighting, confirm, mend }];
   }
   const mend = () => sweepRecord(layout, id);
   // A server that evicts may remove a record early, which counts as expiry.
   if (deadline > now + CLOCK_SLACK_MS && !(await layout.context.eviction.possible())) {
-    const early = async () => (await confirm()) && deadline > (await serverTime(shard));
-    const lost = { kind: 'missing-record', id, key: shard.keys.record(id).key } as const;
+    const early = async () => (await confirm()) && deadline > (await partition.readTime());
+    const lost = { kind: 'missing-record', id, key: partition.locate(id).key } as const;
     return [{ item: id, sighting: lost, confirm: early, mend }];
   }
-  const tree = inspection.tree(shard, DEADLINE_INDEX);
+  const tree = inspection.tree(partition, DEADLINE_INDEX);
   if (tree.broken) return [];
-  const absent = await findAbsent(tree, [deadlineMember(deadline, layout.idPart(id))]);
+  const absent = await findAbsent(
+    tree,
+    notedEntries(note as ExpiryNote, layout.indexNamed(DEADLINE_INDEX)!, layout.idPart(id)).members,
+  );
   return absent.size > 0 ? [{ item: id, sighting, confirm, mend }] : [];
 }
 

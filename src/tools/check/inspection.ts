@@ -1,8 +1,9 @@
 import { Directory } from '../../indexes/btree/directory';
-import { ID_INDEX } from '../../indexes/kinds/ordered';
-import { Page } from '../../indexes/btree/page';
+import { IndexPage } from '../../indexes/btree/page';
+import { BUILT_IN_INDEXES } from '../../indexes/kinds/create';
+import { ID_INDEX } from '../../indexes/kinds/id';
 import type { Layout } from '../../records/layout';
-import { DEADLINE_INDEX, type Shard } from '../../records/partition';
+import type { Partition } from '../../records/partition';
 import { nameOf, reportedId, type Findings, type Problem } from './report';
 import { Tally } from './tally';
 
@@ -29,7 +30,7 @@ const ROUNDS = 12;
 /** One ordered index of one partition. */
 export interface Tree {
   readonly name: string;
-  readonly shard: Shard;
+  readonly partition: Partition;
   readonly directory: Directory;
   /** Its pages are damaged, so its members cannot be compared. */
   broken: boolean;
@@ -54,13 +55,14 @@ export class Inspection {
     readonly repair: boolean,
     private readonly findings: Findings,
   ) {
-    const declared = layout.indexes.filter(({ schema }) => schema.ordered).map(({ name }) => name);
-    this.ordered = [ID_INDEX, DEADLINE_INDEX, ...declared];
-    this.trees = layout.shards.map((shard) => {
+    this.ordered = [...BUILT_IN_INDEXES, ...layout.indexes]
+      .filter(({ ordered }) => ordered)
+      .map(({ name }) => name);
+    this.trees = layout.partitions.all.map((partition) => {
       const plant = (name: string): [string, Tree] => {
-        const root = new Page(shard.keys.index(name), () => undefined);
-        const directory = new Directory(root, shard.reader, layout.context.link.driver);
-        return [name, { name, shard, directory, broken: false, wanted: new Tally() }];
+        const root = new IndexPage(partition.keys.index(name), () => undefined);
+        const directory = new Directory(root, partition.reader, layout.context.connection.driver);
+        return [name, { name, partition, directory, broken: false, wanted: new Tally() }];
       };
       return new Map(this.ordered.map(plant));
     });
@@ -70,13 +72,13 @@ export class Inspection {
     return this.trees.flatMap((trees) => [...trees.values()]);
   }
 
-  tree(shard: Shard, name: string): Tree {
-    return this.trees[shard.partition].get(name)!;
+  tree(partition: Partition, name: string): Tree {
+    return this.trees[partition.number].get(name)!;
   }
 
   /** Whether an index is meant to hold every record by now. */
   private isBuilt(name: string): boolean {
-    return this.layout.indexes.find((index) => index.name === name)?.schema.state !== 'building';
+    return this.layout.indexNamed(name)?.state !== 'building';
   }
 
   /** Whether a repair is filling an index again, so that gaps in it are no news. */

@@ -1,18 +1,19 @@
 /** Compares records with ordered indexes, in both directions. */
-import type { Stored } from '../../schema/codec/types';
-import { ID_INDEX } from '../../indexes/kinds/ordered';
-import { membersOf } from '../../indexes/btree/directory';
-import { END, idOfMember } from '../../indexes/member';
-import { OrderedIndex, WHOLE } from '../../indexes/btree/btree';
-import type { Page } from '../../indexes/btree/page';
+import { keyExists } from '../../engine/commit/call';
 import { ReadKind } from '../../engine/read/reader';
+import { membersOf } from '../../indexes/btree/directory';
+import type { IndexPage } from '../../indexes/btree/page';
+import { ID_INDEX } from '../../indexes/kinds/id';
+import { END, idOfMember } from '../../indexes/member';
+import { notedEntries, type ExpiryNote } from '../../records/expiry/note';
+import { WALK_STEP } from '../../records/ids/id-walk';
 import type { Layout } from '../../records/layout';
-import { DEADLINE_INDEX, type Shard } from '../../records/partition';
-import type { Note } from '../../records/expiry/note';
-import { backfill, commitIf, membersIn } from './backfill';
+import { recordUnchanged } from '../../records/write/record-guard';
+import type { Stored } from '../../schema/codec/types';
+import { backfill, commitIf } from './backfill';
 import type { Inspection, Suspicion, Tree } from './inspection';
 import { pageHas, reportLostRoot } from './pages';
-import { DAMAGED, exists, holds, loadEach, noted, readNote, unchanged } from './probe';
+import { DAMAGED, holds, loadEach, readNote } from './probe';
 
 /** A record that was read whole. */
 export interface Loaded {
@@ -20,28 +21,13 @@ export interface Loaded {
   readonly stored: Stored;
 }
 
-/** Members or records in one step. */
-export const STEP = 500;
-
-/** The members of an index in order, a step at a time. It reads one that is being rebuilt, too. */
-export async function* readMembers(layout: Layout, shard: Shard, name: string, after?: string) {
-  const index = new OrderedIndex(shard.keys.index(name), shard, layout.context.link.driver);
-  for (let last = after; ;) {
-    const min = last === undefined ? WHOLE.min : `${last}\0`;
-    const members = await index.read([{ min, max: WHOLE.max }], false, STEP);
-    if (members.length > 0) yield members;
-    if (members.length < STEP) return;
-    last = members.at(-1);
-  }
-}
-
 /** Which of some members a tree lacks, each with the page that should hold it, if there is one. */
-export async function findAbsent({ directory, shard }: Tree, members: readonly string[]) {
-  const absent = new Map<string, Page | undefined>();
+export async function findAbsent({ directory, partition }: Tree, members: readonly string[]) {
+  const absent = new Map<string, IndexPage | undefined>();
   for (let left = members; left.length > 0;) {
-    const byPage = new Map<Page, string[]>();
+    const byPage = new Map<IndexPage, string[]>();
     for (const member of left) {
-      let page: Page | undefined = directory.find(member).page;
+      let page: IndexPage | undefined = directory.find(member).page;
       if (page.level !== 0) page = (await directory.locate(member))?.page;
       if (!page) {
         for (const one of left) absent.set(one, undefined);
@@ -49,16 +35,16 @@ export async function findAbsent({ directory, shard }: Tree, members: readonly s
       }
       if (!byPage.get(page)?.push(member)) byPage.set(page, [member]);
     }
-    const ask = async ([page, some]: [Page, string[]]) => {
+    const ask = async ([page, some]: [IndexPage, string[]]) => {
       const keys = [page.key];
-      const args = some.slice(0, STEP);
-      const [there, scores] = await shard.reader.text([
+      const args = some.slice(0, WALK_STEP);
+      const [there, scores] = await partition.reader.text([
         { name: 'EXISTS', keys, args: [], kind: ReadKind.plain },
         { name: 'ZMSCORE', keys, args, kind: ReadKind.plain },
       ]);
-      if (!there) return directory.missed(page).then(() => some);
+      if (!there) return directory.onMissing(page).then(() => some);
       membersOf(scores)!.forEach((score, i) => score || absent.set(args[i], page));
-      return some.slice(STEP);
+      return some.slice(WALK_STEP);
     };
     left = (await Promise.all([...byPage].map(ask))).flat();
   }
@@ -72,11 +58,11 @@ export async function suspectMissingMembers(
   records: readonly Loaded[],
 ): Promise<Suspicion<string>[]> {
   const { layout } = inspection;
-  const { name: index, shard } = tree;
+  const { name: index, partition } = tree;
   const rebuilding = inspection.isRebuilding(index);
   if (!inspection.isComparable(tree)) return [];
   const wanted = records.map(({ id, stored }) =>
-    membersIn(layout, index, layout.idPart(id), stored),
+    layout.indexNamed(index)!.members(stored, layout.idPart(id)),
   );
   const all = wanted.flat();
   for (const member of all) tree.wanted.add(member);
@@ -88,8 +74,8 @@ export async function suspectMissingMembers(
     if (member === undefined) return [];
     const page = absent.get(member);
     const confirm = async () => {
-      const gap = page ? [exists(page.key, 1), pageHas(page, member, 0)] : [exists(key, 0)];
-      if (!(await holds(shard, [unchanged(layout, id, stored), ...gap]))) return false;
+      const gap = page ? [keyExists(page.key, 1), pageHas(page, member, 0)] : [keyExists(key, 0)];
+      if (!(await holds(partition, [recordUnchanged(layout, id, stored), ...gap]))) return false;
       if (page || rebuilding) return true;
       reportLostRoot(inspection, tree);
       return false;
@@ -100,11 +86,14 @@ export async function suspectMissingMembers(
 }
 
 /** Whether the sweep of an expired record will remove a member. */
-function isNoted(layout: Layout, name: string, id: string, note: Note, member: string): boolean {
-  const members = [ID_INDEX, DEADLINE_INDEX].includes(name)
-    ? membersIn(layout, name, layout.idPart(id), { row: [], stamp: note.stamp })
-    : noted(note, name).members;
-  return members.includes(member);
+function isNoted(
+  layout: Layout,
+  name: string,
+  id: string,
+  note: ExpiryNote,
+  member: string,
+): boolean {
+  return notedEntries(note, layout.indexNamed(name)!, layout.idPart(id)).members.includes(member);
 }
 
 /** The id that a member ends in, if it ends in one. */
@@ -122,24 +111,25 @@ async function suspectMember(
   id: string | undefined,
   stored: Stored | null,
 ): Promise<Suspicion<string>[]> {
-  const { name: index, shard, directory } = tree;
-  const own = id !== undefined && layout.shardOf(id) === shard;
-  const tests = own ? [unchanged(layout, id, stored)] : [];
+  const { name: index, partition, directory } = tree;
+  const own = id !== undefined && layout.partitions.of(id) === partition;
+  const tests = own ? [recordUnchanged(layout, id, stored)] : [];
   if (own && !stored) {
-    const { note, unchanged: sameNote } = await readNote(shard, id);
+    const { note, unchanged: sameNote } = await readNote(partition, id);
     if (note && note !== DAMAGED && isNoted(layout, index, id, note, member)) return [];
     tests.push(sameNote);
   }
   const kind = own && !stored && index === ID_INDEX ? 'missing-record' : 'extra-member';
-  const key = kind === 'missing-record' ? shard.keys.record(id!).key : directory.root.key;
+  const key = kind === 'missing-record' ? partition.locate(id!).key : directory.root.key;
   if ((await findAbsent(tree, [member])).size > 0) return [];
   const { page } = directory.find(member);
   return [
     {
       item: member,
       sighting: { kind, index, id, key },
-      confirm: () => holds(shard, [...tests, pageHas(page, member, 1)]),
-      mend: () => commitIf(shard, tests, (draft) => draft.index(shard.index(index), member, -1)),
+      confirm: () => holds(partition, [...tests, pageHas(page, member, 1)]),
+      mend: () =>
+        commitIf(partition, tests, (plan) => partition.tree(index).change(plan, member, -1)),
     },
   ];
 }
@@ -147,14 +137,14 @@ async function suspectMember(
 /** Looks for members that no record bears out. It gives how many members' records are there. */
 export async function checkMembers(inspection: Inspection, tree: Tree, members: string[]) {
   const { layout } = inspection;
-  const { name, shard } = tree;
+  const { name, partition } = tree;
   const paths = layout.indexes.find((index) => index.name === name)?.paths ?? [];
   const positions = [...new Set(paths.map((path) => path.positions[0]))];
   let live: number | undefined;
   await inspection.examine(members, async (some) => {
     const ids = some.map((member) => ownerOf(layout, member));
     const own = [...new Set(ids)].filter(
-      (id) => id !== undefined && layout.shardOf(id) === shard,
+      (id) => id !== undefined && layout.partitions.of(id) === partition,
     ) as string[];
     const loaded = await loadEach(layout, own, positions);
     const records = new Map(own.map((id, i) => [id, loaded[i]]));
@@ -163,7 +153,7 @@ export async function checkMembers(inspection: Inspection, tree: Tree, members: 
       own.flatMap((id, i) => {
         const stored = loaded[i];
         return stored && stored !== DAMAGED
-          ? membersIn(layout, name, layout.idPart(id), stored)
+          ? layout.indexNamed(name)!.members(stored, layout.idPart(id))
           : [];
       }),
     );

@@ -1,11 +1,12 @@
 /** Finds the records whose parent is missing, though a delete rule should have kept it. */
-import type { Stored } from '../../schema/codec/types';
-import { readAllIds } from '../../records/ids/id-walk';
 import type { RelatedTables } from '../../orm/relations/related-tables';
 import { isChild, rulesOf } from '../../orm/relations/rules';
+import { readAllIds } from '../../records/ids/id-walk';
 import type { Layout } from '../../records/layout';
 import type { Table } from '../../records/table';
-import { DAMAGED, holds, loadEach, unchanged } from './probe';
+import { recordUnchanged } from '../../records/write/record-guard';
+import type { Stored } from '../../schema/codec/types';
+import { DAMAGED, holds, loadEach } from './probe';
 import { reportedId } from './report';
 
 /** A record that holds the id of no parent. */
@@ -54,7 +55,9 @@ export async function orphansAmong(
     const suspects = children.filter(({ parent }) => missing.has(parent));
     // A child that is unchanged since before its parent was missed did not go with that parent.
     const confirmed = await Promise.all(
-      suspects.map(({ id, stored }) => holds(layout.shardOf(id), [unchanged(layout, id, stored)])),
+      suspects.map(({ id, stored }) =>
+        holds(layout.partitions.of(id), [recordUnchanged(layout, id, stored)]),
+      ),
     );
     const field = layout.schema.fields[at].property;
     orphans.push(...suspects.filter((_, i) => confirmed[i]).map(({ id }) => ({ id, field })));

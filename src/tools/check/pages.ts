@@ -1,18 +1,18 @@
 /** Checks that each ordered index is a sound tree of pages. */
-import type { Plan, Test } from '../../engine/commit/plan';
-import { Directory, membersOf, type Range } from '../../indexes/btree/directory';
-import { WHOLE } from '../../indexes/btree/btree';
-import { Page, SENTINEL } from '../../indexes/btree/page';
 import { MAX_ELEMENTS } from '../../common/policy';
-import { ReadKind } from '../../engine/read/reader';
-import { commitDraft } from './backfill';
+import { keyExists, type Predicate } from '../../engine/commit/call';
+import type { Plan } from '../../engine/commit/plan';
+import { plainRead, ReadKind } from '../../engine/read/reader';
+import { WHOLE } from '../../indexes/btree/btree';
+import { Directory, membersOf, type Range } from '../../indexes/btree/directory';
+import { IndexPage, SENTINEL } from '../../indexes/btree/page';
 import { scanEntity } from './entity-scan';
 import type { Inspection, Tree } from './inspection';
-import { DAMAGED, exists, holds, orDamaged, plainRead, typeOf } from './probe';
+import { DAMAGED, holds, orDamaged, typeOf } from './probe';
 import type { ProblemKind } from './report';
 
 /** Passes while a page holds a member (1), or does not (0). */
-export function pageHas({ key }: Page, member: string, count: 0 | 1): Test {
+export function pageHas({ key }: IndexPage, member: string, count: 0 | 1): Predicate {
   const read = { name: 'ZLEXCOUNT', key, args: [`[${member}`, `[${member}`] };
   return { read, min: count, max: count };
 }
@@ -27,11 +27,11 @@ class Walk {
   ) {}
 
   /** False if the page is gone. */
-  async visit(page: Page, range: Range): Promise<boolean> {
+  async visit(page: IndexPage, range: Range): Promise<boolean> {
     const { key } = page;
     const ask = (name: string, ...args: string[]) => plainRead({ name, key, args });
     const replies = await orDamaged(
-      this.tree.shard.reader.text([
+      this.tree.partition.reader.text([
         ask('ZCARD'),
         ask('ZCOUNT', '0', '0'),
         ask('ZSCORE', SENTINEL),
@@ -54,26 +54,26 @@ class Walk {
     return true;
   }
 
-  private async descend(directory: Page, range: Range): Promise<boolean> {
-    const { reader } = this.tree.shard;
+  private async descend(directory: IndexPage, range: Range): Promise<boolean> {
+    const { reader } = this.tree.partition;
     const listing = {
       name: 'ZRANGE',
       keys: [directory.key],
       args: ['0', '-1'],
       kind: ReadKind.page,
     };
-    for (let gone: Page[] = []; ;) {
+    for (let gone: IndexPage[] = []; ;) {
       const entries = membersOf((await reader.text([listing]))[0]);
       if (!entries) return false;
       // Ids are never reused, and a page goes in the same step as its entry.
       for (const page of gone) if (entries.includes(page.entry)) this.fault('missing-page', page);
-      directory.list(entries);
+      directory.setEntries(entries);
       const { children } = directory;
       const ceiling = directory.parent ? directory.level : Infinity;
       if (!children.every(({ level }) => level < ceiling))
         return this.fault('damaged-page', directory);
       gone = [];
-      const visit = async (page: Page, i: number) => {
+      const visit = async (page: IndexPage, i: number) => {
         if (this.seen.has(page.key)) return;
         const min = i > 0 && page.bound > range.min ? page.bound : range.min;
         const next = children[i + 1]?.bound ?? range.max;
@@ -89,17 +89,21 @@ class Walk {
   }
 
   /** A page's range grows when a neighbour goes, so the member must be another live page's. */
-  private async isMisplaced(page: Page, member: string): Promise<boolean> {
-    const { shard, name } = this.tree;
-    const root = new Page(shard.keys.index(name), () => undefined);
-    const fresh = new Directory(root, shard.reader, this.inspection.layout.context.link.driver);
+  private async isMisplaced(page: IndexPage, member: string): Promise<boolean> {
+    const { partition, name } = this.tree;
+    const root = new IndexPage(partition.keys.index(name), () => undefined);
+    const fresh = new Directory(
+      root,
+      partition.reader,
+      this.inspection.layout.context.connection.driver,
+    );
     const home = await orDamaged(fresh.locate(member));
     if (member >= WHOLE.max) return true;
     if (!home || home === DAMAGED || home.page.key === page.key) return false;
-    return holds(shard, [exists(home.page.key, 1), pageHas(page, member, 1)]);
+    return holds(partition, [keyExists(home.page.key, 1), pageHas(page, member, 1)]);
   }
 
-  private fault(kind: ProblemKind, { key }: Page): true {
+  private fault(kind: ProblemKind, { key }: IndexPage): true {
     this.seen.add(key);
     this.tree.broken = true;
     this.inspection.reportPages({ kind, index: this.tree.name, key });
@@ -108,19 +112,19 @@ class Walk {
 }
 
 async function checkTree(inspection: Inspection, tree: Tree, keys: Iterable<string>) {
-  const { shard, name: index } = tree;
-  const root = new Page(shard.keys.index(index), () => undefined);
+  const { partition, name: index } = tree;
+  const root = new IndexPage(partition.keys.index(index), () => undefined);
   const walk = new Walk(inspection, tree);
   const rooted = await walk.visit(root, WHOLE);
   if (tree.broken) return;
   // A page that was there before the walk and is still there after it should have been met.
   const unmet = [...keys].filter((key) => !walk.seen.has(key));
-  const types = await Promise.all(unmet.map((key) => typeOf(shard, key)));
+  const types = await Promise.all(unmet.map((key) => typeOf(partition, key)));
   const orphans = unmet.filter((_, i) => types[i] !== 'none');
   if (inspection.isRebuilding(index)) {
     if (!inspection.repair) return;
     const unlink = (key: string, plan: Plan) => void plan.run({ name: 'UNLINK', key });
-    await Promise.all(orphans.map((key) => commitDraft(shard, ({ plan }) => unlink(key, plan))));
+    await Promise.all(orphans.map((key) => partition.commit((plan) => unlink(key, plan))));
   } else if (orphans.length > 0 && !rooted) reportLostRoot(inspection, tree);
   else for (const key of orphans) inspection.reportPages({ kind: 'orphan-page', index, key });
 }
@@ -133,9 +137,9 @@ export function reportLostRoot(inspection: Inspection, tree: Tree): void {
 export async function checkPages(inspection: Inspection): Promise<void> {
   const pages = new Map(inspection.allTrees.map((tree) => [tree, new Set<string>()]));
   for await (const keys of scanEntity(inspection.layout, 'idx:')) {
-    for (const { key, shard, rest } of keys) {
+    for (const { key, partition, rest } of keys) {
       const [, name, page] = rest.split(':');
-      if (page !== undefined) pages.get(inspection.tree(shard, name))?.add(key);
+      if (page !== undefined) pages.get(inspection.tree(partition, name))?.add(key);
     }
   }
   for (const [tree, keys] of pages) await checkTree(inspection, tree, keys);

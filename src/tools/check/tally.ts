@@ -1,4 +1,4 @@
-import { spread } from '../../engine/keys/hash';
+import { hashText } from '../../engine/keys/hash';
 
 /**
  * A fingerprint of some texts, whatever their order. Where what the records call for has the same
@@ -10,7 +10,7 @@ export class Tally {
 
   add(text: string): void {
     this.count++;
-    this.sum = (this.sum + spread(text)) >>> 0;
+    this.sum = (this.sum + hashText(text)) >>> 0;
   }
 
   equals(other: Tally): boolean {

@@ -1,21 +1,20 @@
+import { ConflictError, CorruptRecordError } from '../../common/errors';
+import { readAhead } from '../../common/read-ahead';
+import { NO_ARGS } from '../../engine/read/reader';
+import { ID_INDEX } from '../../indexes/kinds/id';
+import { idOfMember } from '../../indexes/member';
+import { readSequence } from '../../records/ids/id-sequence';
+import type { Layout } from '../../records/layout';
+import type { Partition } from '../../records/partition';
+import type { Table } from '../../records/table';
+import { wrongType } from '../../redis/connection';
 import { dateToText } from '../../schema/codec/date-text';
 import { hashCodec } from '../../schema/codec/hash';
 import { toJson } from '../../schema/codec/json';
 import type { Row } from '../../schema/codec/types';
-import { ConflictError, CorruptRecordError } from '../../common/errors';
-import { RawReader, elements, type Raw, type Reading } from '../import/raw-reader';
-import { readAhead } from '../../common/read-ahead';
-import { ID_INDEX } from '../../indexes/kinds/ordered';
-import { NULL_PART, idOfMember } from '../../indexes/member';
-import { WHOLE } from '../../indexes/btree/btree';
-import { NO_ARGS } from '../../engine/read/reader';
-import { wrongType } from '../../redis/connection';
 import { sameStored } from '../../schema/reconcile';
-import type { Layout } from '../../records/layout';
-import type { Shard } from '../../records/partition';
-import type { Table } from '../../records/table';
+import { elements, RawReader, type Raw, type Reading } from '../import/raw-reader';
 import type { DumpLine, RawJson, RecordLine, SectionLine } from './format';
-import { readSequence } from '../../records/ids/id-sequence';
 
 /** A record that could not be read, and so is not in the dump. */
 export interface Unreadable {
@@ -44,18 +43,18 @@ function unreadable({ schema }: Layout, id: string, error: unknown): Unreadable 
 }
 
 /** Hashes are read whole, since the codec asks only for the fields that it knows. */
-async function readHashes(raw: RawReader, layout: Layout, shard: Shard, ids: string[]) {
+async function readHashes(raw: RawReader, layout: Layout, partition: Partition, ids: string[]) {
   const codec = hashCodec(layout.schema);
-  const slots = new Map<Raw, number>(codec.fields.map((name, slot) => [name, slot]));
-  const keys = ids.map((id) => shard.keys.record(id).key);
+  const slots = new Map<Raw, number>(codec.fields.map((name, hashtag) => [name, hashtag]));
+  const keys = ids.map((id) => partition.locate(id).key);
   const lineOf = (reading: Reading<unknown>, key: string): RecordLine | undefined => {
     if (reading === 'wrong type') throw wrongType(key);
     const pairs = elements<Raw>(reading?.reply);
     const values = new Array<string | null>(slots.size).fill(null);
     const extra: RawJson[] = [];
     for (let at = 0; at < pairs.length; at += 2) {
-      const slot = slots.get(pairs[at]);
-      if (slot !== undefined) values[slot] = pairs[at + 1].toString();
+      const hashtag = slots.get(pairs[at]);
+      if (hashtag !== undefined) values[hashtag] = pairs[at + 1].toString();
       else extra.push(rawToJson(pairs[at]), rawToJson(pairs[at + 1]));
     }
     const stored = codec.decode(values);
@@ -63,7 +62,7 @@ async function readHashes(raw: RawReader, layout: Layout, shard: Shard, ids: str
     const line = recordLine(layout, stored.row, reading!.expires);
     return extra.length > 0 ? { ...line, extra } : line;
   };
-  return (await raw.read('HGETALL', keys, NO_ARGS, shard.reader)).map((reading, at): Entry => {
+  return (await raw.read('HGETALL', keys, NO_ARGS, partition.reader)).map((reading, at): Entry => {
     try {
       return lineOf(reading, keys[at]);
     } catch (error) {
@@ -75,14 +74,14 @@ async function readHashes(raw: RawReader, layout: Layout, shard: Shard, ids: str
 async function readBlobs(
   raw: RawReader,
   layout: Layout,
-  shard: Shard,
+  partition: Partition,
   ids: string[],
 ): Promise<Entry[]> {
-  const keys = layout.schema.buckets ? [] : ids.map((id) => shard.keys.record(id).key);
+  const keys = layout.schema.buckets ? [] : ids.map((id) => partition.locate(id).key);
   try {
     const [records, readings] = await Promise.all([
-      layout.load(ids),
-      raw.read('STRLEN', keys, NO_ARGS, shard.reader),
+      layout.records.load(ids),
+      raw.read('STRLEN', keys, NO_ARGS, partition.reader),
     ]);
     return records.map((stored, at) => {
       const reading = layout.schema.buckets ? { expires: null } : readings[at];
@@ -94,7 +93,7 @@ async function readBlobs(
       return [unreadable(layout, ids[0], error)];
     }
     const entries: Entry[] = [];
-    for (const id of ids) entries.push(...(await readBlobs(raw, layout, shard, [id])));
+    for (const id of ids) entries.push(...(await readBlobs(raw, layout, partition, [id])));
     return entries;
   }
 }
@@ -111,21 +110,21 @@ function assertSameRecords(first: Layout, now: Layout): void {
 }
 
 async function* entriesOf(table: Table, first: Layout): AsyncGenerator<Entry[]> {
-  const { schema, idType, shards } = first;
-  const raw = await RawReader.open(table.context.link, shards[0].keys.epoch);
+  const { schema, idType, partitions } = first;
+  const raw = await RawReader.open(table.context.connection, partitions.all[0].keys.epoch);
   const read = schema.storage === 'hash' && !schema.buckets ? readHashes : readBlobs;
   let step = 16;
-  for (const { partition } of shards) {
-    for (let min: string | undefined = WHOLE.min; min !== undefined;) {
+  for (const { number } of partitions.all) {
+    let last: string | undefined;
+    for (let done = false; !done;) {
       yield await table.attempt(async (layout) => {
         assertSameRecords(first, layout);
-        const shard = layout.shards[partition];
-        const members = await shard
-          .index(ID_INDEX)
-          .read([{ min: min!, max: WHOLE.max }], false, step);
+        const partition = layout.partitions.all[number];
+        const members = await partition.tree(ID_INDEX).walk(last).take(step);
         const ids = members.map((member) => idOfMember(idType, member));
-        const entries = ids.length > 0 ? await read(raw, layout, shard, ids) : [];
-        min = members.length < step ? undefined : members[step - 1] + NULL_PART;
+        const entries = ids.length > 0 ? await read(raw, layout, partition, ids) : [];
+        done = members.length < step;
+        last = members.at(-1);
         const bytes = JSON.stringify(entries.slice(-2)).length / 2;
         step = Math.min(Math.ceil(STEP_BYTES / bytes), STEP_RECORDS);
         return entries;

@@ -1,6 +1,6 @@
 import { isUtf8 } from 'node:buffer';
-import { parseJson } from '../../schema/codec/scalar-text';
 import { LimitError, ValidationError } from '../../common/errors';
+import { parseJson } from '../../schema/codec/scalar-text';
 
 /** A line that is not blank: its object, or why it has none. */
 export type Line = { readonly number: number } & (

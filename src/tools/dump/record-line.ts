@@ -1,13 +1,13 @@
 /// <reference lib="es2024.string" />
+import { CorruptRecordError, ValidationError } from '../../common/errors';
+import type { Layout } from '../../records/layout';
 import { dateFromText } from '../../schema/codec/date-text';
 import { fromJson } from '../../schema/codec/json';
 import { bytesFromText } from '../../schema/codec/scalar-text';
 import { STAMP_NAME, type Row } from '../../schema/codec/types';
-import { CorruptRecordError, ValidationError } from '../../common/errors';
-import type { Placement } from '../import/placement';
 import { resolvePath } from '../../schema/paths';
 import type { EntitySchema, FieldType } from '../../schema/types';
-import type { Layout } from '../../records/layout';
+import type { Placement } from '../import/placement';
 import type { RawJson } from './format';
 
 const MEMBERS = ['of', 'record', 'expires', 'extra'];

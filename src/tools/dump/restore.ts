@@ -1,17 +1,17 @@
-import { reportOrphans, type OrphanReport } from '../check/orphans';
-import type { Context } from '../../engine/context';
 import { KeywrightError, ValidationError } from '../../common/errors';
-import { eachRecord, hearClocks, place } from '../import/placement';
-import { sameFields } from '../../schema/mapping/equality';
+import type { Context } from '../../engine/context';
 import { RelatedTables } from '../../orm/relations/related-tables';
 import { isKnownFormat } from '../../records/catalog/format-version';
+import { IdGenerator } from '../../records/ids/id-generator';
+import { raiseSequence } from '../../records/ids/id-sequence';
 import type { Layout } from '../../records/layout';
 import type { Table } from '../../records/table';
-import { IdGenerator } from '../../records/ids/id-generator';
+import { sameFields } from '../../schema/mapping/equality';
+import { reportOrphans, type OrphanReport } from '../check/orphans';
+import { eachRecord, hearClocks, place } from '../import/placement';
 import type { SectionLine } from './format';
 import { readLines, type Line } from './lines';
 import { placementOf } from './record-line';
-import { raiseSequence } from '../../records/ids/id-sequence';
 import { openTarget, type Target } from './target';
 
 /** A line that was not restored. */
@@ -173,7 +173,7 @@ class Restore {
     let holder;
     if (table && !dryRun) holder = await place(table, layout, placement, overwrite);
     else if ((placement.expires ?? Infinity) <= Date.now()) return 'expired';
-    else if (table && !overwrite) [holder] = await layout.load([placement.id]);
+    else if (table && !overwrite) [holder] = await layout.records.load([placement.id]);
     if (!holder || holder === 'stored') return 'restored';
     if (holder === 'expired') return holder;
     if (sameFields(schema.fields, holder.row, placement.row, true)) return 'unchanged';

@@ -1,14 +1,14 @@
 /** Finds or makes the table into which a section of a dump is restored. */
-import { elementType } from '../../schema/codec/wire';
-import type { Context } from '../../engine/context';
 import { SchemaError, ValidationError } from '../../common/errors';
+import type { Context } from '../../engine/context';
+import { Catalog } from '../../records/catalog/catalog';
+import { Layout } from '../../records/layout';
+import type { Table } from '../../records/table';
+import { elementType } from '../../schema/codec/wire';
 import { isTagName } from '../../schema/decorators/options';
 import { reconcile } from '../../schema/reconcile';
 import type { EntitySchema, FieldSchema, RelationSchema } from '../../schema/types';
 import { openStoredTables } from '../stored-tables';
-import { Catalog } from '../../records/catalog/catalog';
-import { Layout } from '../../records/layout';
-import type { Table } from '../../records/table';
 import type { SectionLine } from './format';
 
 /** Where records go. A dry run into an empty prefix has only a layout. */

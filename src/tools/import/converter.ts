@@ -1,10 +1,10 @@
 /** Turns a source record into the data for a new entity. */
 import { ValidationError } from '../../common/errors';
+import type { Layout } from '../../records/layout';
 import { tooDeep } from '../../schema/mapping/json-text';
 import { inside, refuse, type Site } from '../../schema/mapping/site';
 import { resolvePath, type FieldPath } from '../../schema/paths';
 import type { FieldSchema, FieldType } from '../../schema/types';
-import type { Layout } from '../../records/layout';
 import { Digits, parseExactJson } from './exact-json';
 import { wildcards } from './name-pattern';
 import type { Settings } from './options';
@@ -66,7 +66,7 @@ export class Converter {
     if ('json' in record) {
       const json = typeof record.json === 'string' ? parseExactJson(record.json) : undefined;
       if (!isObject(json)) throw new ValidationError('It is not a JSON object in UTF-8.');
-      this.spread(data, json, '');
+      this.hashText(data, json, '');
     } else {
       for (const { name, value } of record.fields) {
         if (!this.isIgnored(name)) this.put(data, name, value, true);
@@ -100,7 +100,7 @@ export class Converter {
     return target;
   }
 
-  private spread(data: Data, json: Data, above: string): void {
+  private hashText(data: Data, json: Data, above: string): void {
     for (const key of Object.keys(json)) {
       if (!this.isIgnored(above + key)) this.put(data, above + key, json[key], false);
     }
@@ -118,7 +118,7 @@ export class Converter {
     const whole = target && (target.path.field.type.kind !== 'object' || this.renames.has(name));
     if (!whole && this.isOpened(name)) {
       const json = raw && typeof value === 'string' ? parseExactJson(value) : value;
-      if (isObject(json) && !Buffer.isBuffer(json)) return this.spread(data, json, `${name}.`);
+      if (isObject(json) && !Buffer.isBuffer(json)) return this.hashText(data, json, `${name}.`);
     }
     if (!target) return this.unknown(name);
     const { path, site, steps } = target;

@@ -1,24 +1,22 @@
-import { reportOrphans } from '../check/orphans';
-import type { Row } from '../../schema/codec/types';
 import { KeywrightError, ValidationError } from '../../common/errors';
+import { readAhead } from '../../common/read-ahead';
 import { validate } from '../../orm/hooks/validation';
-import { sameValue } from '../../schema/mapping/equality';
 import { RelatedTables } from '../../orm/relations/related-tables';
-import { Rules } from '../../orm/relations/rules';
-import { startingLifetime } from '../../records/expiry/ttl';
-import type { Class } from '../../schema/types';
-import type { Validator } from '../../schema/validator';
-import type { Store } from '../../store';
+import { DeleteRules } from '../../orm/relations/rules';
+import { withKeptFields } from '../../orm/write/mutation';
+import { startingTtl } from '../../records/expiry/ttl';
+import { IdGenerator } from '../../records/ids/id-generator';
 import type { Layout } from '../../records/layout';
 import type { Table } from '../../records/table';
-import { IdGenerator } from '../../records/ids/id-generator';
-import { withKeptFields } from '../../orm/write/mutation';
+import type { Row } from '../../schema/codec/types';
+import { sameValue } from '../../schema/mapping/equality';
+import type { Validator } from '../../schema/validator';
+import { reportOrphans } from '../check/orphans';
 import { Converter } from './converter';
 import { Ledger } from './ledger';
 import { resolveOptions, type ImportOptions, type ImportReport, type Settings } from './options';
 import { eachRecord, hearClocks, place } from './placement';
 import { RawReader } from './raw-reader';
-import { readAhead } from '../../common/read-ahead';
 import { expiryOf, type ReadableRecord, type SourceRecord } from './source-record';
 import { Source } from './sources';
 
@@ -37,7 +35,7 @@ function withOwnHistory(layout: Layout, row: Row): Row {
 class Import {
   readonly report: ImportReport = { imported: 0, skipped: 0, rejected: 0, rejections: [] };
   private readonly ledger: Ledger;
-  private readonly rules: Rules;
+  private readonly rules: DeleteRules;
   private converter: Converter;
 
   constructor(
@@ -46,17 +44,21 @@ class Import {
     private readonly validators: readonly Validator[],
   ) {
     this.ledger = new Ledger(table.context, table.declared.name);
-    this.rules = new Rules(new RelatedTables(table.context, [table]));
+    this.rules = new DeleteRules(new RelatedTables(table.context, [table]));
     this.converter = new Converter(table.layout, settings);
   }
 
   async run(): Promise<void> {
     const { table, settings, report } = this;
-    const { link, keyspace } = table.context;
-    const { shards, schema } = table.layout;
-    const own = [keyspace.slot('_'), keyspace.slot(schema.name), ...shards.map(({ slot }) => slot)];
-    const reader = await RawReader.open(link, shards[0].keys.epoch);
-    const batches = new Source(link, reader, settings, own).batches();
+    const { connection, keyspace } = table.context;
+    const { partitions, schema } = table.layout;
+    const own = [
+      keyspace.hashtag('_'),
+      keyspace.hashtag(schema.name),
+      ...partitions.all.map(({ hashtag }) => hashtag),
+    ];
+    const reader = await RawReader.open(connection, partitions.all[0].keys.epoch);
+    const batches = new Source(connection, reader, settings, own).batches();
     if (!settings.dryRun) await hearClocks(table);
     if (!settings.dryRun && settings.forget) await this.ledger.clear();
     for await (const batch of readAhead(batches)) {
@@ -102,7 +104,7 @@ class Import {
     const expires = expiryOf(record, settings.deadline) ?? this.startingExpiry(layout, id);
     if (expires !== null && layout.schema.referencedBy) await this.rules.assertMayExpire(table);
     const holder = settings.dryRun
-      ? ((await layout.load([id]))[0] ?? 'stored')
+      ? ((await layout.records.load([id]))[0] ?? 'stored')
       : await place(table, layout, { id, row, expires });
     if (typeof holder === 'string') return holder === 'stored' ? 'imported' : 'skipped';
     const same = layout.schema.fields.every(
@@ -117,8 +119,8 @@ class Import {
 
   /** A record with no deadline starts the entity's `ttl`, as an insert does. */
   private startingExpiry(layout: Layout, id: string): number | null {
-    const lifetime = startingLifetime(this.table, undefined);
-    return lifetime && layout.context.committer.now(layout.shardOf(id).slot) + lifetime;
+    const lifetime = startingTtl(this.table, undefined);
+    return lifetime && layout.context.committer.now(layout.partitions.of(id).hashtag) + lifetime;
   }
 
   private async reject({ key, id }: SourceRecord, reason: string): Promise<void> {
@@ -138,19 +140,4 @@ export async function importInto(
   const job = new Import(table, resolveOptions(table.declared.name, options), validators);
   await job.run();
   return job.report;
-}
-
-/**
- * Copies records from an older layout in the store's Redis into an entity. It keeps their deadlines
- * and never changes the source. A second run takes only what earlier ones did not.
- */
-export function importRecords(
-  store: Store,
-  target: Class,
-  options: ImportOptions,
-): Promise<ImportReport> {
-  const { context, sessions } = store;
-  return context.gate.run(async () =>
-    importInto(sessions.of(target).table, options, sessions.options.validate),
-  );
 }

@@ -1,8 +1,8 @@
-import { remedy } from '../../engine/commit/committer';
+import { handleFailures } from '../../engine/commit/committer';
 import { Plan } from '../../engine/commit/plan';
 import type { Context } from '../../engine/context';
-import { spread } from '../../engine/keys/hash';
-import { ReadKind, Reader } from '../../engine/read/reader';
+import { hashText } from '../../engine/keys/hash';
+import { Reader, ReadKind } from '../../engine/read/reader';
 
 /** Enough that no set passes 5,000 members below some 19 million records. */
 const SETS = 4096;
@@ -16,15 +16,15 @@ export interface Origin {
 
 /** Remembers which records have been imported, so that a later run revives none that was deleted. */
 export class Ledger {
-  private readonly slot: string;
+  private readonly hashtag: string;
   private readonly reader: Reader;
 
   constructor(
     private readonly context: Context,
     entity: string,
   ) {
-    this.slot = context.keyspace.slot(entity);
-    this.reader = new Reader(context.link);
+    this.hashtag = context.keyspace.hashtag(entity);
+    this.reader = new Reader(context.connection);
   }
 
   async has(origins: readonly Origin[]): Promise<boolean[]> {
@@ -50,20 +50,20 @@ export class Ledger {
   }
 
   private key(set: number): string {
-    return `${this.slot}meta:imported:${set}`;
+    return `${this.hashtag}meta:imported:${set}`;
   }
 
   private entry({ id, key }: Origin) {
-    return { key: this.key(spread(id) % SETS), args: [`${id} ${spread(key).toString(36)}`] };
+    return { key: this.key(hashText(id) % SETS), args: [`${id} ${hashText(key).toString(36)}`] };
   }
 
   private async commit(name: string, calls: { key: string; args?: string[] }[]): Promise<void> {
     const plans: Plan[] = [];
     calls.forEach(({ key, args }, at) => {
-      if (at % PLAN_COMMANDS === 0) plans.push(new Plan(this.slot));
+      if (at % PLAN_COMMANDS === 0) plans.push(new Plan(this.hashtag));
       plans[plans.length - 1].run({ name, key, args });
     });
     const outcomes = await Promise.all(plans.map((plan) => this.context.committer.commit(plan)));
-    await remedy(outcomes.flatMap(({ refusals }) => refusals));
+    await handleFailures(outcomes.flatMap(({ failures }) => failures));
   }
 }

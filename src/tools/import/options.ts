@@ -1,6 +1,6 @@
-import type { OrphanReport } from '../check/orphans';
 import { ValidationError } from '../../common/errors';
-import { checkOptions } from '../../query/parse';
+import { checkOptionNames } from '../../query/parse';
+import type { OrphanReport } from '../check/orphans';
 import { CHOICES } from './choices';
 
 type Choice<Name extends keyof typeof CHOICES> = (typeof CHOICES)[Name][number];
@@ -102,7 +102,7 @@ export type Settings = ImportOptions & Required<Pick<ImportOptions, 'layout'>>;
 
 /** Checks a user's options, and fills in what their layout implies. */
 export function resolveOptions(entity: string, options: ImportOptions): Settings {
-  const given = checkOptions(entity, options, Object.keys(CHECKS));
+  const given = checkOptionNames(entity, options, Object.keys(CHECKS));
   const refuse = (text: string) =>
     new ValidationError(`An import of ${entity} ${text}.`, { entity });
   for (const [name, [expected, passes]] of Object.entries(CHECKS)) {

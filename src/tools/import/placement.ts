@@ -1,6 +1,5 @@
 /** Stores records that come from outside as they are: with their own version, dates and deadline. */
-import type { Row, Stored } from '../../schema/codec/types';
-import { Plan, type Operand } from '../../engine/commit/plan';
+import { settleBounded } from '../../common/concurrency';
 import {
   ConnectionError,
   KeywrightError,
@@ -8,13 +7,14 @@ import {
   UnknownOutcomeError,
   ValidationError,
 } from '../../common/errors';
-import { appendEvents } from '../../records/write/events';
-import { toLifetime } from '../../records/expiry/ttl';
-import { windowed } from '../../common/concurrency';
+import type { Operand } from '../../engine/commit/call';
+import { recordTtl } from '../../records/expiry/ttl';
 import type { Layout } from '../../records/layout';
-import { StaleRecord } from '../../engine/stale';
 import type { Table } from '../../records/table';
-import { commitChanges } from '../../records/write/commit';
+import { appendEvents } from '../../records/write/events';
+import { commitChange } from '../../records/write/plan-change';
+import { modifyRecord } from '../../records/write/read-modify-write';
+import type { Row, Stored } from '../../schema/codec/types';
 
 export interface Placement {
   readonly id: string;
@@ -29,7 +29,9 @@ const FATAL = [ConnectionError, UnknownOutcomeError, SchemaError];
 
 /** Learns the time on the entity's servers, so that the local clock decides no deadline. */
 export async function hearClocks({ layout, context }: Table): Promise<void> {
-  await Promise.all(layout.shards.map(({ slot }) => context.committer.commit(new Plan(slot))));
+  await Promise.all(
+    layout.partitions.all.map(({ hashtag }) => context.committer.syncClock(hashtag)),
+  );
 }
 
 /** Stores a record unless its id is in use and `overwrite` is off. Then it gives the holder. */
@@ -40,43 +42,24 @@ export async function place(
   overwrite = false,
 ): Promise<'stored' | 'expired' | Stored> {
   const { context } = table;
-  const { slot, keys } = layout.shardOf(id);
-  const left = () => expires! - context.committer.now(slot);
+  const { hashtag } = layout.partitions.of(id);
+  const left = () => expires! - context.committer.now(hashtag);
   if (expires !== null && left() <= 0) return 'expired';
   if (expires !== null && layout.schema.buckets) {
     throw new ValidationError(
       `It has a deadline, and ${layout.schema.name} packs records in buckets, which take none.`,
     );
   }
-  if (expires !== null) toLifetime(table, left() / 1000);
-  let before: Stored | null = null;
-  const accompany = (plan: Plan) => {
-    const { key } = keys.record(id);
-    if (extra) plan.runEach('HSET', key, extra);
-    if (expires !== null) plan.run({ name: 'PEXPIREAT', key, args: [String(expires)] });
-    appendEvents(plan, layout, id, [{ before: before?.row, after: row }]);
-  };
-  for (;;) {
-    const plain = { layout, id, before, after: row, ttl: null, accompany };
-    // A plan may be made again later, and each must count from its own time.
-    const change =
-      expires === null
-        ? plain
-        : {
-            ...plain,
-            get ttl() {
-              return Math.max(left(), 1);
-            },
-          };
-    try {
-      await commitChanges(context, slot, [change]);
-      return 'stored';
-    } catch (error) {
-      if (!(error instanceof StaleRecord)) throw error;
-    }
-    [before] = await layout.load([id]);
+  if (expires !== null) recordTtl(table, left() / 1000);
+  const deadline = expires === null ? { ttl: null } : { expiresAt: expires };
+  return modifyRecord(layout, id, null, async (before) => {
     if (before && !overwrite) return before;
-  }
+    const change = { layout, id, before, after: row, foreignFields: extra, ...deadline };
+    await commitChange(change, (plan) =>
+      appendEvents(plan, layout, id, [{ before: before?.row, after: row }]),
+    );
+    return 'stored';
+  });
 }
 
 /**
@@ -88,7 +71,7 @@ export async function eachRecord<Item, Result>(
   task: (item: Item) => Promise<Result>,
 ): Promise<(Result | KeywrightError)[]> {
   let failure: Error | undefined;
-  const outcomes = await windowed(items, async (item) => {
+  const outcomes = await settleBounded(items, async (item) => {
     try {
       if (failure) throw failure;
       return await task(item);

@@ -1,9 +1,9 @@
 /** Reads keys as they are, with the instants at which they expire. */
 import { isUtf8 } from 'node:buffer';
 import { CorruptRecordError } from '../../common/errors';
-import { NO_ARGS, ReadKind, Reader, type Read } from '../../engine/read/reader';
+import { NO_ARGS, Reader, ReadKind, type Read } from '../../engine/read/reader';
+import type { Connection } from '../../redis/connection';
 import { replyCode } from '../../redis/driver';
-import type { Link } from '../../redis/connection';
 
 /** A stored string: text, or its bytes where they are not UTF-8. */
 export type Raw = string | Buffer;
@@ -36,21 +36,21 @@ export class RawReader {
   private readonly shared: Reader;
 
   private constructor(
-    private readonly link: Link,
+    private readonly connection: Connection,
     /** Whether the server has PEXPIRETIME. Redis 6.2 has not, which costs a few milliseconds. */
     private readonly absolute: boolean,
   ) {
-    this.shared = new Reader(link);
+    this.shared = new Reader(connection);
   }
 
   /** `key` is any that the user may read. */
-  static async open(link: Link, key: string): Promise<RawReader> {
+  static async open(connection: Connection, key: string): Promise<RawReader> {
     try {
-      await link.call('pexpiretime', [key]);
-      return new RawReader(link, true);
+      await connection.call('pexpiretime', [key]);
+      return new RawReader(connection, true);
     } catch (error) {
       if (replyCode((error as Error).cause ?? error) !== 'ERR') throw error;
-      return new RawReader(link, false);
+      return new RawReader(connection, false);
     }
   }
 
@@ -61,13 +61,13 @@ export class RawReader {
     args = NO_ARGS,
     reader?: Reader,
   ): Promise<Reading<Reply>[]> {
-    const { link } = this;
+    const { connection } = this;
     const singly = async () =>
       (await Promise.all(keys.map((key) => this.read<Reply>(command, [key], args, reader)))).flat();
     if (keys.length === 0) return [];
-    if (keys.length > 1 && link.driver.cluster && !reader) return singly();
+    if (keys.length > 1 && connection.driver.cluster && !reader) return singly();
     try {
-      const through = reader ?? (link.driver.cluster ? new Reader(link) : this.shared);
+      const through = reader ?? (connection.driver.cluster ? new Reader(connection) : this.shared);
       return await this.together(through, { name: command, keys, args, kind: ReadKind.record });
     } catch (error) {
       if (!(error instanceof CorruptRecordError)) throw error;

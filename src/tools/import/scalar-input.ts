@@ -1,6 +1,11 @@
 /** Turns other programs' text into values. What could be read in two ways is refused. */
 import { dateFromText } from '../../schema/codec/date-text';
-import { bigintFromText, bytesFromText, numberFromText, type LeafType } from '../../schema/codec/scalar-text';
+import {
+  bigintFromText,
+  bytesFromText,
+  numberFromText,
+  type LeafType,
+} from '../../schema/codec/scalar-text';
 import { refuse, type Site } from '../../schema/mapping/site';
 import { losesDigits, parseExactJson } from './exact-json';
 import type { Spelling } from './options';

@@ -1,9 +1,9 @@
 /** Gathers records whose fields lie under one name each, without remembering any id. */
 import { LimitError } from '../../common/errors';
-import { spread } from '../../engine/keys/hash';
+import { readAhead } from '../../common/read-ahead';
+import { hashText } from '../../engine/keys/hash';
 import type { NamePattern, Parts } from './name-pattern';
 import type { Raw, Reading } from './raw-reader';
-import { readAhead } from '../../common/read-ahead';
 import type { SourceField, SourceRecord } from './source-record';
 
 /** Named strings: the keys of a database, or the fields of one hash. */
@@ -27,7 +27,7 @@ class Checksum {
   value = 0;
 
   add(name: string): void {
-    this.value = (this.value + spread(name) + 1) % 2 ** 52;
+    this.value = (this.value + hashText(name) + 1) % 2 ** 52;
   }
 }
 

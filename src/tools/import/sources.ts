@@ -1,7 +1,7 @@
 /** Reads each older layout as batches of records. */
 import { ValidationError } from '../../common/errors';
 import { MAX_ELEMENTS } from '../../common/policy';
-import type { Link } from '../../redis/connection';
+import type { Connection } from '../../redis/connection';
 import { scanKeys } from '../../redis/scan';
 import { NamePattern, wildcardGlob, wildcards } from './name-pattern';
 import type { Settings } from './options';
@@ -37,7 +37,7 @@ export class Source {
   private readonly isIgnored: (field: string) => boolean;
 
   constructor(
-    private readonly link: Link,
+    private readonly connection: Connection,
     private readonly reader: RawReader,
     private readonly settings: Settings,
     /** What the keys of the entity itself start with. They are never a source. */
@@ -72,7 +72,7 @@ export class Source {
   }
 
   private async *keys(glob: string, step: number): AsyncGenerator<string[]> {
-    for await (const found of scanKeys(this.link, glob)) {
+    for await (const found of scanKeys(this.connection, glob)) {
       const keys = found.filter(
         (key) => !this.isExcluded(key) && !(key.includes('}:') && this.isOwn(key)),
       );
@@ -142,7 +142,7 @@ export class Source {
   }
 
   private largeHash(key: string, pattern: NamePattern): Batches {
-    const { link, reader, isExcluded } = this;
+    const { connection, reader, isExcluded } = this;
     return gather({
       pattern,
       // Every name is seen, so that one which fits no record is reported.
@@ -150,7 +150,14 @@ export class Source {
         const match = glob === pattern.glob() ? '*' : glob;
         let cursor = '0';
         do {
-          const reply = await link.call('hscan', [key, cursor, 'MATCH', match, 'COUNT', '1000']);
+          const reply = await connection.call('hscan', [
+            key,
+            cursor,
+            'MATCH',
+            match,
+            'COUNT',
+            '1000',
+          ]);
           const [next, pairs] = reply as [string, string[]];
           cursor = next;
           yield pairs.filter((name, at) => at % 2 === 0 && !isExcluded(name));

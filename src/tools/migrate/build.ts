@@ -1,28 +1,33 @@
 /** Fills new indexes while writers run. They keep them from the moment that the schema has them. */
-import { backfill, commitDraft } from '../check/backfill';
-import { DAMAGED, loadEach, plainRead, type Damaged } from '../check/probe';
-import type { Row, Stored } from '../../schema/codec/types';
-import { clearCell, fillCell, readCell } from '../../engine/commit/plan';
 import { LimitError } from '../../common/errors';
-import { ID_INDEX, type IndexCodec } from '../../indexes/kinds/ordered';
-import type { Layout } from '../../records/layout';
-import type { Shard } from '../../records/partition';
-import { sweepRecord } from '../../records/write/commit';
+import { readAt, removeAt, writeAt } from '../../engine/commit/location';
+import { plainRead } from '../../engine/read/reader';
+import { justAfter } from '../../indexes/btree/cursor';
+import { ID_INDEX } from '../../indexes/kinds/id';
+import type { IndexKind } from '../../indexes/kinds/index-kind';
+import { sweepRecord } from '../../records/expiry/sweep-record';
 import { countIds, readIds } from '../../records/ids/id-walk';
+import type { Layout } from '../../records/layout';
+import type { Partition } from '../../records/partition';
+import type { Row, Stored } from '../../schema/codec/types';
+import { backfill } from '../check/backfill';
+import { DAMAGED, loadEach, type Damaged } from '../check/probe';
 import type { Journal } from './journal';
 import { UNREADABLE } from './rewriter';
 
 /** Those of some indexes that have room for a record. It is reported to the others. */
 export function fitting(
   layout: Layout,
-  indexes: readonly IndexCodec[],
+  indexes: readonly IndexKind[],
   id: string,
   row: Row,
   journal: Journal,
-): IndexCodec[] {
+): IndexKind[] {
   const { maxIndexEntries } = layout.context.policy;
-  const entries = (index: IndexCodec) =>
-    index.many ? Math.max(index.members(row, '').length, index.claims(row).length) : 1;
+  const entries = (index: IndexKind) =>
+    index.many
+      ? Math.max(index.members({ row, stamp: '' }, '').length, index.claims(row).length)
+      : 1;
   const total = layout.indexes.reduce((sum, index) => sum + entries(index), 0);
   return indexes.filter((index) => {
     try {
@@ -39,17 +44,17 @@ export function fitting(
 }
 
 /** Where a partition notes its epoch and the last id up to which a build has found nothing wrong. */
-const bookmarkOf = ({ keys }: Shard) => ({ key: keys.meta('build') });
+const bookmarkOf = ({ keys }: Partition) => ({ key: keys.buildProgress });
 
-async function readBookmark(shard: Shard, head: string): Promise<string | undefined> {
-  const [text] = await shard.reader.text([plainRead(readCell(bookmarkOf(shard)))]);
+async function readBookmark(partition: Partition, head: string): Promise<string | undefined> {
+  const [text] = await partition.reader.text([plainRead(readAt(bookmarkOf(partition)))]);
   return typeof text === 'string' && text.startsWith(head) ? text.slice(head.length) : undefined;
 }
 
-export async function clearBookmarks({ shards }: Layout): Promise<void> {
-  const clear = (shard: Shard) =>
-    commitDraft(shard, ({ plan }) => plan.run(clearCell(bookmarkOf(shard))));
-  await Promise.all(shards.map(clear));
+export async function clearBookmarks({ partitions }: Layout): Promise<void> {
+  const clear = (partition: Partition) =>
+    partition.commit((plan) => plan.run(removeAt(bookmarkOf(partition))));
+  await Promise.all(partitions.all.map(clear));
 }
 
 /** Enters every record in the indexes that are being built, or in `only` some of them. */
@@ -58,7 +63,7 @@ export async function buildIndexes(
   journal: Journal,
   only?: readonly string[],
 ): Promise<void> {
-  const building = layout.indexes.filter(({ schema }) => schema.state === 'building');
+  const building = layout.indexes.filter((index) => index.state === 'building');
   const indexes = building.filter(({ name }) => only?.includes(name) ?? true);
   // A build of all the indexes must not resume from the bookmark of a build of some.
   const subset = indexes.length < building.length ? indexes.map(({ name }) => name) : [];
@@ -76,20 +81,20 @@ export async function buildIndexes(
   };
   const total = await countIds(layout);
   let done = 0;
-  for (const shard of layout.shards) {
-    const after = await readBookmark(shard, head);
+  for (const partition of layout.partitions.all) {
+    const after = await readBookmark(partition, head);
     if (after !== undefined && total !== undefined) {
-      done += await shard.index(ID_INDEX).count([{ min: '', max: `${after}\0` }]);
+      done += await partition.tree(ID_INDEX).count([{ min: '', max: justAfter(after) }]);
     }
-    for await (const ids of readIds(layout, shard, after)) {
+    for await (const ids of readIds(layout, partition, after)) {
       const records = await loadEach(layout, ids);
       await Promise.all(ids.map((id, i) => enter(id, records[i])));
       if (journal.clean) {
-        const mark = fillCell(bookmarkOf(shard), head + layout.idPart(ids.at(-1)!));
-        await commitDraft(shard, ({ plan }) => plan.run(mark));
+        const mark = writeAt(bookmarkOf(partition), head + layout.idPart(ids.at(-1)!));
+        await partition.commit((plan) => plan.run(mark));
       }
       journal.tell('build', (done += ids.length), total);
     }
-    await shard.settle();
+    await partition.flush();
   }
 }

@@ -1,31 +1,34 @@
 /** The phases of a conversion. Each can be stopped, run again, or run by several processes at once. */
-import { commitDraft } from '../check/backfill';
-import { takeCensus } from '../check/census';
-import type { EntityKey } from '../check/entity-scan';
-import { exists } from '../check/probe';
+import {
+  LimitError,
+  SchemaError,
+  UniqueViolationError,
+  ValidationError,
+} from '../../common/errors';
+import { readAhead } from '../../common/read-ahead';
+import { sleep } from '../../common/timers';
+import { keyExists } from '../../engine/commit/call';
 import type { Context } from '../../engine/context';
-import { LimitError, SchemaError, UniqueViolationError, ValidationError } from '../../common/errors';
-import { backoff } from '../../common/retry';
-import type { EntitySchema } from '../../schema/types';
-import type { Cataloged } from '../../records/catalog/catalog';
+import type { StoredEntry } from '../../records/catalog/catalog';
 import { stagingOf } from '../../records/catalog/conversion';
 import { EPOCH_LEASE_MS } from '../../records/epoch-lease';
-import { Layout } from '../../records/layout';
-import { StaleRecord } from '../../engine/stale';
-import { sleep } from '../../common/timers';
-import { sweepRecord } from '../../records/write/commit';
-import { planChange } from '../../records/write/plan-change';
-import { dataLevels, drain, unlink } from './drain';
+import { sweepRecord } from '../../records/expiry/sweep-record';
 import { countIds, readAllIds } from '../../records/ids/id-walk';
+import { Layout } from '../../records/layout';
+import { commitChange } from '../../records/write/plan-change';
+import { modifyRecord } from '../../records/write/read-modify-write';
+import type { EntitySchema } from '../../schema/types';
+import { takeCensus } from '../check/census';
+import type { EntityKey } from '../check/entity-scan';
+import { dataLevels, drain, unlink } from './drain';
 import type { Journal } from './journal';
-import { readAhead } from '../../common/read-ahead';
 import type { Rewriter, Rewritten } from './rewriter';
 import { awaitGroups, replaceStreams } from './streams';
 
 /** A layout that may write, whatever an entry has paused. `place` says where its keys are. */
 export function workingLayout(
   context: Context,
-  entry: Cataloged,
+  entry: StoredEntry,
   schema: EntitySchema,
   place = schema,
 ): Layout {
@@ -37,35 +40,27 @@ export function workingLayout(
   });
 }
 
-function stagingLayout(context: Context, entry: Cataloged): Layout {
+function stagingLayout(context: Context, entry: StoredEntry): Layout {
   const { target } = entry.conversion!;
   return workingLayout(context, entry, { ...target, events: false }, stagingOf(target));
 }
 
 /** The entity as it lies before a conversion, and after it. */
-function bothLayouts(context: Context, entry: Cataloged): [source: Layout, target: Layout] {
+function bothLayouts(context: Context, entry: StoredEntry): [source: Layout, target: Layout] {
   const of = (schema: EntitySchema) => workingLayout(context, entry, schema);
   return [of(entry.schema), of(entry.conversion!.target)];
 }
 
 /** Stores a copy unless there is one. That guard is what applies a transform once to each record. */
-async function stage(staging: Layout, { id, row, deadline }: Rewritten): Promise<void> {
-  const shard = staging.shardOf(id);
-  for (let attempt = 1; ; attempt++) {
-    try {
-      return await commitDraft(shard, (draft) => {
-        const ttl =
-          deadline === null ? null : Math.max(deadline - shard.committer.now(shard.slot), 1);
-        planChange(draft, { layout: staging, id, before: null, after: row, ttl });
-        const { key } = shard.keys.record(id);
-        if (deadline !== null) draft.plan.run({ name: 'PEXPIREAT', key, args: [String(deadline)] });
-      });
-    } catch (error) {
-      if (!(error instanceof StaleRecord)) throw error;
-      if ((await staging.load([id], []))[0]) return;
-      if (attempt > 3) await backoff(attempt - 3);
-    }
-  }
+function stage(staging: Layout, { id, row, deadline }: Rewritten): Promise<unknown> {
+  const change = {
+    layout: staging,
+    id,
+    before: null,
+    after: row,
+    expiresAt: deadline ?? undefined,
+  };
+  return modifyRecord(staging, id, null, async (copy) => copy ?? commitChange(change));
 }
 
 /** Whether an error is about one record's values, and no reason to stop looking at the others. */
@@ -74,7 +69,11 @@ export function isRefusal(error: unknown): error is Error {
 }
 
 /** Makes the new records, with their indexes, beside the old ones. What stops it is in the journal. */
-export async function copy(entry: Cataloged, rewriter: Rewriter, journal: Journal): Promise<void> {
+export async function copy(
+  entry: StoredEntry,
+  rewriter: Rewriter,
+  journal: Journal,
+): Promise<void> {
   const { source } = rewriter;
   const staging = stagingLayout(source.context, entry);
   const [unpaused, target] = bothLayouts(source.context, entry);
@@ -87,7 +86,7 @@ export async function copy(entry: Cataloged, rewriter: Rewriter, journal: Journa
     });
   /** Those of some records that have no copy yet, as their copies should be. */
   const prepare = async (ids: string[]) => {
-    const copies = await staging.load(ids, []);
+    const copies = await staging.records.load(ids, []);
     const left = ids.filter((_, i) => !copies[i]);
     const records = left.length > 0 ? await rewriter.read(left) : [];
     if (!source.schema.events || source.schema.buckets) return records;
@@ -122,19 +121,21 @@ export async function copy(entry: Cataloged, rewriter: Rewriter, journal: Journa
     await Promise.all((await prepare(records)).map(store));
     journal.tell('verify', (done += records.length), total);
   }
-  await Promise.all([...staging.shards, ...unpaused.shards].map((shard) => shard.settle()));
+  await Promise.all(
+    [...staging.partitions.all, ...unpaused.partitions.all].map((partition) => partition.flush()),
+  );
   if (!rewriter.rewrite.drop) await awaitGroups(unpaused, target);
 }
 
 /** Removes the old records and indexes, and the streams that lie on no hashtag of the new. */
-export async function clear(context: Context, entry: Cataloged, journal: Journal): Promise<void> {
+export async function clear(context: Context, entry: StoredEntry, journal: Journal): Promise<void> {
   const [source, next] = bothLayouts(context, entry);
   const leasesEnd = sleep(entry.schema.storage === 'hash' ? EPOCH_LEASE_MS + 10 : 0);
   // In a group with the entity's own name, the copy lies where a unique index of that name has claims.
   const target = next.schema;
   const spared =
     target.group === target.name
-      ? [`${context.keyspace.slot(target.name)}${target.name}:meta:`]
+      ? [`${context.keyspace.hashtag(target.name)}${target.name}:meta:`]
       : [];
   await drain(source, dataLevels(source), unlink, (done) => journal.tell('clear', done), spared);
   await replaceStreams(source, next);
@@ -142,18 +143,18 @@ export async function clear(context: Context, entry: Cataloged, journal: Journal
 }
 
 /** Gives the new keys their names. A key keeps its slot, and with RENAME its deadline. */
-export function install(context: Context, entry: Cataloged, journal: Journal): Promise<void> {
+export function install(context: Context, entry: StoredEntry, journal: Journal): Promise<void> {
   const staging = stagingLayout(context, entry);
-  const { shards } = workingLayout(context, entry, staging.schema);
-  const rename = ({ key, shard, rest }: EntityKey) => {
-    const args = [{ key: shards[shard.partition].keys.base + rest }];
-    return { name: 'RENAME', key, args, when: exists(key, 1) };
+  const { partitions } = workingLayout(context, entry, staging.schema);
+  const rename = ({ key, partition, rest }: EntityKey) => {
+    const args = [{ key: partitions.all[partition.number].keys.base + rest }];
+    return { name: 'RENAME', key, args, when: keyExists(key, 1) };
   };
   return drain(staging, dataLevels(staging), rename, (done) => journal.tell('install', done));
 }
 
 /** Removes a copy that was given up. */
-export function discard(context: Context, entry: Cataloged, journal: Journal): Promise<void> {
+export function discard(context: Context, entry: StoredEntry, journal: Journal): Promise<void> {
   const staging = stagingLayout(context, entry);
   return drain(staging, dataLevels(staging), unlink, (done) => journal.tell('discard', done));
 }

@@ -1,11 +1,10 @@
 /** Removes or renames an entity's keys in bounded steps, each guarded on the schema's epoch. */
-import { commitDraft } from '../check/backfill';
-import { scanEntity, type EntityKey } from '../check/entity-scan';
-import type { Command } from '../../engine/commit/plan';
-import type { IndexSchema } from '../../schema/types';
-import type { Layout } from '../../records/layout';
-import type { Shard } from '../../records/partition';
 import { readAhead } from '../../common/read-ahead';
+import type { Command } from '../../engine/commit/call';
+import type { Layout } from '../../records/layout';
+import type { Partition } from '../../records/partition';
+import type { IndexSchema } from '../../schema/types';
+import { scanEntity, type EntityKey } from '../check/entity-scan';
 
 /** Keys in one plan. */
 const STEP = 100;
@@ -46,10 +45,10 @@ export async function drain(
   const isWanted = ({ key, rest }: EntityKey) =>
     (levels.some((level) => rest.startsWith(level)) || levels.includes(`${rest}:`)) &&
     !spared.some((start) => key.startsWith(start));
-  const commit = (shard: Shard, keys: EntityKey[]) =>
-    commitDraft(shard, ({ plan }) => {
+  const commit = (partition: Partition, keys: EntityKey[]) =>
+    partition.commit((plan) => {
       plan.effort = keys.length;
-      plan.frees = command === unlink;
+      if (command === unlink) plan.markFreeing();
       for (const found of keys) plan.run(command(found));
     });
   // A scan can miss keys while their slot moves, so one more follows each that found any.
@@ -57,10 +56,10 @@ export async function drain(
     before = done;
     for await (const keys of readAhead(scanEntity(layout))) {
       const wanted = keys.filter(isWanted);
-      const commits: Promise<void>[] = [];
-      for (const shard of new Set(wanted.map((found) => found.shard))) {
-        const own = wanted.filter((found) => found.shard === shard);
-        while (own.length > 0) commits.push(commit(shard, own.splice(0, STEP)));
+      const commits: Promise<unknown>[] = [];
+      for (const partition of new Set(wanted.map((found) => found.partition))) {
+        const own = wanted.filter((found) => found.partition === partition);
+        while (own.length > 0) commits.push(commit(partition, own.splice(0, STEP)));
       }
       await Promise.all(commits);
       if (wanted.length > 0) tell((done += wanted.length));

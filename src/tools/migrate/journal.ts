@@ -1,6 +1,6 @@
-import { MAX_LISTED, reportedId, type Progress } from '../check/report';
 import { declaredName } from '../../indexes/stand-in';
 import type { Layout } from '../../records/layout';
+import { MAX_LISTED, reportedId, type Progress } from '../check/report';
 import type { MigrationProblem } from './types';
 
 /** What the migration of one entity has met, and where it tells of its progress. */

@@ -1,5 +1,5 @@
-import { checkOptionKinds } from '../check/options';
 import { ValidationError } from '../../common/errors';
+import { ARRAY, BOOLEAN, checkOptions, FUNCTION } from '../../common/options';
 import type { Table } from '../../records/table';
 import { Migration } from './migration';
 import type { MigrateOptions, MigrationReport, Transform } from './types';
@@ -7,11 +7,11 @@ import type { MigrateOptions, MigrationReport, Transform } from './types';
 export type { MigrateOptions, MigrationReport };
 
 const OPTIONS = {
-  drop: 'boolean',
-  dryRun: 'boolean',
-  abort: 'boolean',
-  transforms: 'array',
-  onProgress: 'function',
+  drop: BOOLEAN,
+  dryRun: BOOLEAN,
+  abort: BOOLEAN,
+  transforms: ARRAY,
+  onProgress: FUNCTION,
 } as const;
 
 /** Each table's transforms, in the order of their versions. */
@@ -54,7 +54,7 @@ export async function migrateTables(
   tables: readonly Table[],
   options: MigrateOptions = {},
 ): Promise<MigrationReport> {
-  checkOptionKinds('migrate', options, OPTIONS);
+  checkOptions(options, OPTIONS, { label: 'migrate' });
   const report: MigrationReport = { steps: [], problems: [] };
   const migrations = Array.from(
     sortTransforms(tables, options.transforms ?? []),

@@ -1,12 +1,12 @@
 import { isDeepStrictEqual } from 'node:util';
 import { ConflictError, SchemaError } from '../../common/errors';
+import { StaleSchema } from '../../engine/stale';
 import { standInName } from '../../indexes/stand-in';
+import { Catalog, type CatalogEntry, type StoredEntry } from '../../records/catalog/catalog';
+import { isClosed, settled, type Conversion } from '../../records/catalog/conversion';
+import type { Table } from '../../records/table';
 import { reconcile, sameStored } from '../../schema/reconcile';
 import type { IndexSchema } from '../../schema/types';
-import { Catalog, type CatalogEntry, type Cataloged } from '../../records/catalog/catalog';
-import { isClosed, settled, type Conversion } from '../../records/catalog/conversion';
-import { StaleSchema } from '../../engine/stale';
-import type { Table } from '../../records/table';
 import { buildIndexes, clearBookmarks } from './build';
 import { clear, copy, discard, install, workingLayout } from './convert';
 import { drain, indexLevels, unlink } from './drain';
@@ -89,7 +89,7 @@ export class Migration {
   }
 
   /** Whether there is no more to do. */
-  private async turn(entry: Cataloged): Promise<boolean> {
+  private async turn(entry: StoredEntry): Promise<boolean> {
     const { table, options, journal } = this;
     const { conversion } = entry;
     if (options.abort) return this.abort(entry);
@@ -126,7 +126,7 @@ export class Migration {
     return this.advance(entry, { conversion: { phase: 'copy', target, version } });
   }
 
-  private async abort(entry: Cataloged): Promise<boolean> {
+  private async abort(entry: StoredEntry): Promise<boolean> {
     const { conversion, schema } = entry;
     this.givenUp = true;
     this.steps ??= conversion ? [this.step('abort', 'conversion')] : [];
@@ -140,7 +140,7 @@ export class Migration {
     return this.advance(entry, { conversion: { ...conversion, phase: 'discard' } });
   }
 
-  private async copy(entry: Cataloged, conversion: Conversion, { rewrite }: MigrationPlan) {
+  private async copy(entry: StoredEntry, conversion: Conversion, { rewrite }: MigrationPlan) {
     const { table, journal } = this;
     if (rewrite?.version !== conversion.version || !sameStored(rewrite.target, conversion.target)) {
       throw new SchemaError(
@@ -165,14 +165,14 @@ export class Migration {
     return false;
   }
 
-  private async rollBack(entry: Cataloged, given: Partial<CatalogEntry>): Promise<void> {
+  private async rollBack(entry: StoredEntry, given: Partial<CatalogEntry>): Promise<void> {
     await this.advance(entry, given);
     const next = await this.catalog.current(entry.schema.name);
     if (next?.conversion?.phase === 'discard') await this.finish(next, next.conversion);
   }
 
   /** Does one of the phases that need neither classes nor transforms. */
-  private async finish(entry: Cataloged, conversion: Conversion): Promise<false> {
+  private async finish(entry: StoredEntry, conversion: Conversion): Promise<false> {
     const { context } = this.table;
     const { phase, target: schema, version } = conversion;
     if (phase === 'clear') {
@@ -188,7 +188,7 @@ export class Migration {
   }
 
   private async alignIndexes(
-    entry: Cataloged,
+    entry: StoredEntry,
     { drops, indexes }: MigrationPlan,
   ): Promise<boolean> {
     const { table, journal } = this;
@@ -235,7 +235,7 @@ export class Migration {
     return false;
   }
 
-  private async advance(entry: Cataloged, change: Partial<CatalogEntry>): Promise<false> {
+  private async advance(entry: StoredEntry, change: Partial<CatalogEntry>): Promise<false> {
     if (!(await this.catalog.publish(entry, { ...entry, ...change }))) throw new StaleSchema();
     return false;
   }

@@ -1,10 +1,10 @@
 /** Works out what stands between a stored schema and a class. */
 import { SchemaError } from '../../common/errors';
+import type { CatalogEntry } from '../../records/catalog/catalog';
+import { declaredFields, makeWay, undeclaredNames } from '../../schema/field-views';
 import { resolvePath } from '../../schema/paths';
 import { reconcile } from '../../schema/reconcile';
 import type { EntitySchema, FieldSchema } from '../../schema/types';
-import type { CatalogEntry } from '../../records/catalog/catalog';
-import { declaredFields, makeWay, undeclaredNames } from '../../schema/field-views';
 import { planIndexes, type IndexChanges } from './plan-indexes';
 import { undeclaredRelations } from './relations';
 import type { MigrationStep, Transform } from './types';

@@ -1,16 +1,16 @@
 /** A dry run: finds the records that would stand in a migration's way, and writes nothing. */
-import { DAMAGED, loadEach } from '../check/probe';
-import type { Row } from '../../schema/codec/types';
 import { Plan } from '../../engine/commit/plan';
 import type { Context } from '../../engine/context';
-import type { IndexCodec } from '../../indexes/kinds/ordered';
-import { spread } from '../../engine/keys/hash';
-import type { Cataloged } from '../../records/catalog/catalog';
-import type { Layout } from '../../records/layout';
+import { hashText } from '../../engine/keys/hash';
+import type { IndexKind } from '../../indexes/kinds/index-kind';
 import { newStamp } from '../../indexes/stamp';
+import type { StoredEntry } from '../../records/catalog/catalog';
+import { countIds, readAllIds } from '../../records/ids/id-walk';
+import type { Layout } from '../../records/layout';
+import type { Row } from '../../schema/codec/types';
+import { DAMAGED, loadEach } from '../check/probe';
 import { fitting } from './build';
 import { isRefusal, workingLayout } from './convert';
-import { countIds, readAllIds } from '../../records/ids/id-walk';
 import type { Journal } from './journal';
 import type { MigrationPlan, Rewrite } from './plan';
 import { Rewriter, UNREADABLE } from './rewriter';
@@ -21,18 +21,18 @@ type Records = readonly { id: string; row: Row }[];
 interface Rehearsal {
   readonly source: Layout;
   readonly target: Layout;
-  readonly indexes: readonly IndexCodec[];
+  readonly indexes: readonly IndexKind[];
   read(ids: string[]): Promise<Records>;
 }
 
 function ofBuild(
   context: Context,
-  entry: Cataloged,
+  entry: StoredEntry,
   plan: MigrationPlan,
   journal: Journal,
 ): Rehearsal {
   const layout = workingLayout(context, entry, { ...entry.schema, indexes: plan.indexes });
-  const indexes = layout.indexes.filter(({ schema }) => schema.state === 'building');
+  const indexes = layout.indexes.filter((index) => index.state === 'building');
   const read = async (ids: string[]) =>
     (await loadEach(layout, ids)).flatMap((stored, i) => {
       if (stored !== DAMAGED) return stored ? { id: ids[i], row: stored.row } : [];
@@ -44,16 +44,22 @@ function ofBuild(
 
 function ofRewrite(
   context: Context,
-  entry: Cataloged,
+  entry: StoredEntry,
   rewrite: Rewrite,
   journal: Journal,
 ): Rehearsal {
   const rewriter = new Rewriter(context, entry, rewrite, journal);
   const target = workingLayout(context, entry, rewrite.target);
   const encodes = ({ id, row }: Records[number]) => {
-    const { slot, keys } = target.shardOf(id);
+    const partition = target.partitions.of(id);
     try {
-      target.records.write(new Plan(slot), keys.record(id), undefined, row, newStamp(undefined));
+      target.format.write(
+        new Plan(partition.hashtag),
+        partition.locate(id),
+        undefined,
+        row,
+        newStamp(undefined),
+      );
       return true;
     } catch (error) {
       if (!isRefusal(error)) throw error;
@@ -87,7 +93,7 @@ async function eachValue(
 
 export async function rehearse(
   context: Context,
-  entry: Cataloged,
+  entry: StoredEntry,
   plan: MigrationPlan,
   journal: Journal,
 ) {
@@ -99,7 +105,7 @@ export async function rehearse(
   // With nowhere to write, it keeps a hash of each value, and compares only those whose hashes repeat.
   const hashes: number[] = [];
   await eachValue(rehearsal, journal, 'rehearse', (_id, _index, value) =>
-    hashes.push(spread(value) | 0),
+    hashes.push(hashText(value) | 0),
   );
   const repeated = new Set(
     Int32Array.from(hashes)
@@ -109,7 +115,7 @@ export async function rehearse(
   if (repeated.size === 0) return;
   const owners = new Map<string, string>();
   await eachValue(rehearsal, journal, 'compare', (id, index, value) => {
-    if (!repeated.has(spread(value) | 0)) return;
+    if (!repeated.has(hashText(value) | 0)) return;
     const owner = owners.get(value);
     if (owner === undefined) owners.set(value, id);
     else journal.duplicate(rehearsal.target, id, index, owner);

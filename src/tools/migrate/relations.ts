@@ -1,10 +1,10 @@
 /** What a migration does about stored relations. */
 import { RelatedTables } from '../../orm/relations/related-tables';
-import { missingParents } from '../check/orphans';
-import type { Row } from '../../schema/codec/types';
-import type { EntitySchema, RelationSchema } from '../../schema/types';
 import type { Catalog } from '../../records/catalog/catalog';
 import type { Layout } from '../../records/layout';
+import type { Row } from '../../schema/codec/types';
+import type { EntitySchema, RelationSchema } from '../../schema/types';
+import { missingParents } from '../check/orphans';
 
 /** The stored relations on fields for which a class declares none. */
 export function undeclaredRelations(

@@ -1,16 +1,16 @@
 /** Turns stored records into those of another schema. It only reads. */
-import { DAMAGED, loadEach, orDamaged, readDeadlines } from '../check/probe';
+import { ValidationError } from '../../common/errors';
+import type { Context } from '../../engine/context';
+import { NO_ARGS, ReadKind } from '../../engine/read/reader';
+import type { StoredEntry } from '../../records/catalog/catalog';
+import { Layout } from '../../records/layout';
 import { hashCodec } from '../../schema/codec/hash';
 import type { Row } from '../../schema/codec/types';
-import { ValidationError } from '../../common/errors';
+import { shownFields, withoutBounds } from '../../schema/field-views';
 import { createMapper } from '../../schema/mapping/mapper';
 import type { Mapper } from '../../schema/mapping/types';
 import { keepInRow } from '../../schema/mapping/undeclared';
-import { NO_ARGS, ReadKind } from '../../engine/read/reader';
-import type { Context } from '../../engine/context';
-import type { Cataloged } from '../../records/catalog/catalog';
-import { Layout } from '../../records/layout';
-import { shownFields, withoutBounds } from '../../schema/field-views';
+import { DAMAGED, loadEach, orDamaged, readDeadlines } from '../check/probe';
 import type { Journal } from './journal';
 import type { Rewrite } from './plan';
 import { ParentCheck } from './relations';
@@ -44,7 +44,7 @@ export class Rewriter {
 
   constructor(
     context: Context,
-    entry: Cataloged,
+    entry: StoredEntry,
     readonly rewrite: Rewrite,
     private readonly journal: Journal,
   ) {
@@ -99,14 +99,14 @@ export class Rewriter {
     const facts = new Map<string, { deadline: number | null; foreign: boolean }>();
     if (source.schema.buckets)
       return new Map(ids.map((id) => [id, { deadline: null, foreign: false }]));
-    const reads = source.shards.map(async (shard) => {
-      const own = ids.filter((id) => source.shardOf(id) === shard);
+    const reads = source.partitions.all.map(async (partition) => {
+      const own = ids.filter((id) => source.partitions.of(id) === partition);
       if (own.length === 0) return;
-      const keys = own.map((id) => shard.keys.record(id).key);
+      const keys = own.map((id) => partition.locate(id).key);
       const listing = { name: 'HKEYS', keys, args: NO_ARGS, kind: ReadKind.record };
       const [deadlines, names] = await Promise.all([
-        readDeadlines(shard, keys),
-        known && !this.rewrite.drop ? orDamaged(shard.reader.text([listing])) : [],
+        readDeadlines(partition, keys),
+        known && !this.rewrite.drop ? orDamaged(partition.reader.text([listing])) : [],
       ]);
       deadlines.forEach((deadline, i) => {
         const held = names[i];

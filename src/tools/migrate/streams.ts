@@ -1,23 +1,23 @@
 /** What becomes of an entity's event streams when a conversion gives it other hashtags. */
-import { commitDraft } from '../check/backfill';
 import { SchemaError } from '../../common/errors';
-import { streamKey } from '../../records/write/events';
+import { monotonicNow, sleep } from '../../common/timers';
 import { ORIGIN } from '../../orm/events/entries';
 import { makeGroup, readGroups } from '../../orm/events/group-script';
 import type { Layout } from '../../records/layout';
-import type { Shard } from '../../records/partition';
-import { monotonicNow, sleep } from '../../common/timers';
+import type { Partition } from '../../records/partition';
 
 const POLL_MS = 50;
 
 /** The partitions whose streams another layout does not have. */
-function apart({ shards }: Layout, other: Layout): Shard[] {
-  const shared = new Set(other.shards.map(streamKey));
-  return shards.filter((shard) => !shared.has(streamKey(shard)));
+function apart({ partitions }: Layout, other: Layout): Partition[] {
+  const shared = new Set(other.partitions.all.map(({ keys }) => keys.events));
+  return partitions.all.filter((partition) => !shared.has(partition.keys.events));
 }
 
-async function groupsOf({ context }: Layout, shards: readonly Shard[]) {
-  const lists = shards.map((shard) => readGroups(context.link, streamKey(shard)));
+async function groupsOf({ context }: Layout, partitions: readonly Partition[]) {
+  const lists = partitions.map((partition) =>
+    readGroups(context.connection, partition.keys.events),
+  );
   return (await Promise.all(lists)).flat();
 }
 
@@ -40,16 +40,18 @@ export async function awaitGroups(source: Layout, target: Layout): Promise<void>
 export async function replaceStreams(source: Layout, target: Layout): Promise<void> {
   const [fresh, left] = [apart(target, source), apart(source, target)];
   if (fresh.length > 0) {
-    const groups = await groupsOf(source, source.shards);
+    const groups = await groupsOf(source, source.partitions.all);
     for (const name of new Set(groups.map((group) => group.name))) {
-      const { link } = source.context;
-      await Promise.all(fresh.map((shard) => makeGroup(link, streamKey(shard), name, ORIGIN)));
+      const { connection } = source.context;
+      await Promise.all(
+        fresh.map((partition) => makeGroup(connection, partition.keys.events, name, ORIGIN)),
+      );
     }
   }
-  const remove = (shard: Shard) =>
-    commitDraft(shard, ({ plan }) => {
-      plan.frees = true;
-      plan.run({ name: 'UNLINK', key: streamKey(shard) });
+  const remove = (partition: Partition) =>
+    partition.commit((plan) => {
+      plan.markFreeing();
+      plan.run({ name: 'UNLINK', key: partition.keys.events });
     });
   await Promise.all(left.map(remove));
 }

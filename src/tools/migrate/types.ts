@@ -1,5 +1,5 @@
-import type { Progress } from '../check/report';
 import type { Class } from '../../schema/types';
+import type { Progress } from '../check/report';
 
 /** A change to every record of an entity. Each version is applied once, in rising order. */
 export interface Transform {

@@ -2,11 +2,11 @@
  * Keeps a table from storing a duplicate in a unique index that it declares and that is not built,
  * as under `migrating: true`. Its writes may still change the duplicates that block the build.
  */
-import { DAMAGED, loadEach } from '../check/probe';
 import { SchemaError, UniqueViolationError } from '../../common/errors';
 import { declaredName } from '../../indexes/stand-in';
 import type { Layout } from '../../records/layout';
 import type { Table } from '../../records/table';
+import { DAMAGED, loadEach } from '../check/probe';
 import { buildIndexes } from './build';
 import { Journal } from './journal';
 import { describeBlocked, unbuiltUnique } from './unique';
@@ -16,7 +16,7 @@ type Unclaimed = Map<string, string[]>;
 
 /** The unique values of some records in the indexes that are being built, by record. */
 async function valuesOf(layout: Layout, ids: readonly string[]): Promise<string[][]> {
-  const indexes = layout.indexes.filter(({ schema }) => schema.state === 'building');
+  const indexes = layout.indexes.filter((index) => index.state === 'building');
   return (await loadEach(layout, ids)).map((stored) =>
     stored && stored !== DAMAGED
       ? indexes.flatMap((index) => index.claims(stored.row).map((one) => `${index.name}:${one}`))
@@ -39,7 +39,7 @@ async function claimAll(layout: Layout, names: readonly string[]): Promise<Uncla
 
 export function guardUnbuiltIndexes(table: Table): void {
   const passes = new WeakMap<Layout, Promise<Unclaimed>>();
-  table.assertUnheld = async ({ layout, index, value }, releaser) => {
+  table.assertUnheld = async (index, value, layout, releaser) => {
     const names = unbuiltUnique(table.declared, layout.schema)
       .filter(({ state }) => state === 'building')
       .map(({ name }) => name);

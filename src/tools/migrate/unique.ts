@@ -1,16 +1,16 @@
 /** Builds a class's new unique indexes as its store opens, since they hold nothing until they are. */
-import { DAMAGED, loadEach } from '../check/probe';
 import { SchemaError } from '../../common/errors';
-import { ID_INDEX } from '../../indexes/kinds/ordered';
+import { StaleSchema } from '../../engine/stale';
+import { ID_INDEX } from '../../indexes/kinds/id';
 import { standInName } from '../../indexes/stand-in';
+import { Catalog, type StoredEntry } from '../../records/catalog/catalog';
+import { isPaused } from '../../records/catalog/conversion';
+import { isBehind } from '../../records/catalog/schema-version';
+import type { Layout } from '../../records/layout';
+import type { Table } from '../../records/table';
 import { reconcile } from '../../schema/reconcile';
 import type { EntitySchema, IndexSchema } from '../../schema/types';
-import { Catalog, type Cataloged } from '../../records/catalog/catalog';
-import { isPaused } from '../../records/catalog/conversion';
-import type { Layout } from '../../records/layout';
-import { isBehind } from '../../records/catalog/schema-version';
-import { StaleSchema } from '../../engine/stale';
-import type { Table } from '../../records/table';
+import { DAMAGED, loadEach } from '../check/probe';
 import { buildIndexes, clearBookmarks } from './build';
 import { workingLayout } from './convert';
 import { drain, indexLevels, unlink } from './drain';
@@ -61,7 +61,10 @@ export function describeBlocked(problems: readonly MigrationProblem[]): string[]
 }
 
 /** Whether the records can be read in full now, by a class that may write them. */
-function canBuild(declared: EntitySchema, { conversion, rebuilding, version }: Cataloged): boolean {
+function canBuild(
+  declared: EntitySchema,
+  { conversion, rebuilding, version }: StoredEntry,
+): boolean {
   return !isPaused(conversion) && !rebuilding?.includes(ID_INDEX) && !isBehind(declared, version);
 }
 

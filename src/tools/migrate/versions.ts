@@ -1,7 +1,7 @@
 /** Checks that transforms lead from the stored version to the class's, and no further. */
 import { SchemaError } from '../../common/errors';
-import type { EntitySchema } from '../../schema/types';
 import { behindError, isBehind } from '../../records/catalog/schema-version';
+import type { EntitySchema } from '../../schema/types';
 import type { Transform } from './types';
 
 /** `transforms` are the entity's, in order. */

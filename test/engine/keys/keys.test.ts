@@ -1,7 +1,7 @@
 import fc from 'fast-check';
 import { escapeLevel, unescapeLevel } from '../../../src/engine/keys/escape';
+import { hashText } from '../../../src/engine/keys/hash';
 import { Keyspace } from '../../../src/engine/keys/keyspace';
-import { spread } from '../../../src/engine/keys/hash';
 import { nextToken } from '../../../src/engine/keys/token';
 
 test('a level reads back whole, and holds nothing that a key, hashtag or pattern would act on', () => {
@@ -35,7 +35,7 @@ test.each(['a{b', 'a b', 'a*', 'shop:', ':shop', 7])('the prefix %p is refused',
 
 test('ids that rise in steps still spread evenly', () => {
   const counts = new Array(12).fill(0);
-  for (let id = 0; id < 12_000 * 12; id += 12) counts[spread(String(id)) % 12]++;
+  for (let id = 0; id < 12_000 * 12; id += 12) counts[hashText(String(id)) % 12]++;
   expect(Math.min(...counts)).toBeGreaterThan(900);
   expect(Math.max(...counts)).toBeLessThan(1100);
 });

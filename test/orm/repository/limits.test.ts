@@ -1,6 +1,14 @@
 import { Entity, PrimaryKey } from 'keywright';
 import { sandbox } from '../../support/store';
-import { FORMATS, contents, defineUser, expectClean, range, refused, shop } from '../../support/shop';
+import {
+  FORMATS,
+  contents,
+  defineUser,
+  expectClean,
+  range,
+  refused,
+  shop,
+} from '../../support/shop';
 
 const text = (length) => 'x'.repeat(length);
 const tags = (count) => range(count).map((i) => `t${i}`);

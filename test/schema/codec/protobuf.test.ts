@@ -1,6 +1,6 @@
+import { CorruptRecordError, SchemaError, ValidationError } from '../../../src/common/errors';
 import { protobufCodec } from '../../../src/schema/codec/protobuf';
 import { sameEncoding } from '../../../src/schema/codec/wire';
-import { CorruptRecordError, SchemaError, ValidationError } from '../../../src/common/errors';
 import { array, entity, enumOf, field, nested, STAMP } from './schemas';
 
 const bare = (...fields) => protobufCodec(entity(...fields), { stamped: false });

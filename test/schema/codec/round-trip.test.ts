@@ -1,9 +1,9 @@
 import fc from 'fast-check';
+import { CorruptRecordError } from '../../../src/common/errors';
 import { dateFromText, dateToText } from '../../../src/schema/codec/date-text';
 import { hashCodec } from '../../../src/schema/codec/hash';
 import { fromJson, jsonCodec, toJson } from '../../../src/schema/codec/json';
 import { protobufCodec } from '../../../src/schema/codec/protobuf';
-import { CorruptRecordError } from '../../../src/common/errors';
 import { formats, object, readHash, schemaAndRows, STAMP, toMap } from './schemas';
 
 const check = (...args) => fc.assert(fc.property(...args), { seed: 20_460, numRuns: 400 });

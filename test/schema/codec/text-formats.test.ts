@@ -1,7 +1,7 @@
+import { CorruptRecordError } from '../../../src/common/errors';
 import { hashCodec } from '../../../src/schema/codec/hash';
 import { fromJson, jsonCodec, toJson } from '../../../src/schema/codec/json';
 import { protobufCodec } from '../../../src/schema/codec/protobuf';
-import { CorruptRecordError } from '../../../src/common/errors';
 import { array, entity, field, nested, object, STAMP, toMap } from './schemas';
 
 const schema = entity(

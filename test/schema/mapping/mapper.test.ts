@@ -1,8 +1,4 @@
 import fc from 'fast-check';
-import { createMapper } from '../../../src/schema/mapping/mapper';
-import { sameRow } from '../../../src/schema/mapping/merge';
-import { UNSET } from '../../../src/schema/mapping/patch';
-import { fromValue, toId, toValue } from '../../../src/schema/mapping/values';
 import { resolvePolicy } from '../../../src/common/policy';
 import { buildValueModel } from '../../../src/schema/build/entities';
 import {
@@ -14,6 +10,10 @@ import {
   UpdatedAt,
   Version,
 } from '../../../src/schema/decorators/fields';
+import { createMapper } from '../../../src/schema/mapping/mapper';
+import { sameRow } from '../../../src/schema/mapping/merge';
+import { UNSET } from '../../../src/schema/mapping/patch';
+import { fromValue, toId, toValue } from '../../../src/schema/mapping/values';
 import { open, thrown, transfer } from './setup';
 
 enum Level {

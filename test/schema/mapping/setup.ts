@@ -1,9 +1,9 @@
+import { resolvePolicy, type PolicyOptions } from '../../../src/common/policy';
+import { buildEntities } from '../../../src/schema/build/entities';
 import { hashCodec } from '../../../src/schema/codec/hash';
 import { protobufCodec } from '../../../src/schema/codec/protobuf';
 import type { Row } from '../../../src/schema/codec/types';
 import { createMapper } from '../../../src/schema/mapping/mapper';
-import { resolvePolicy, type PolicyOptions } from '../../../src/common/policy';
-import { buildEntities } from '../../../src/schema/build/entities';
 import { reconcile } from '../../../src/schema/reconcile';
 import type { Class, EntitySchema } from '../../../src/schema/types';
 

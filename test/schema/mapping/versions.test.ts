@@ -1,6 +1,6 @@
 import fc from 'fast-check';
-import { merge } from '../../../src/schema/mapping/merge';
 import { Entity, Field, PrimaryKey } from '../../../src/schema/decorators/fields';
+import { merge } from '../../../src/schema/mapping/merge';
 import { open, thrown, transfer } from './setup';
 
 class Line {

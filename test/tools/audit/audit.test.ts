@@ -1,10 +1,10 @@
 import fc from 'fast-check';
 import { Cluster, Redis } from 'ioredis';
 import { Index, Store } from 'keywright';
+import { Context } from '../../../src/engine/context';
 import { audit } from '../../../src/tools/audit/audit';
 import { nameText } from '../../../src/tools/audit/key-name';
 import { PatternTree } from '../../../src/tools/audit/pattern-tree';
-import { Context } from '../../../src/engine/context';
 import { define } from '../../schema/define';
 import { seeded } from '../../support/random';
 import { startCluster, startRedis } from '../../support/servers';
@@ -19,7 +19,7 @@ async function ownServer(args: string[] = []) {
 
 async function auditOf(redis, options = {}) {
   const context = await Context.open({ redis });
-  return audit(context.link, options).finally(() => context.close());
+  return audit(context.connection, options).finally(() => context.close());
 }
 
 const range = (length) => Array.from({ length }, (_, at) => at);

@@ -1,6 +1,6 @@
 import { partOf } from '../../../src/indexes/member';
-import { everything, rowOf, rows, user } from '../migrate/versions';
 import { sandbox } from '../../support/store';
+import { everything, rowOf, rows, user } from '../migrate/versions';
 
 const COUNT = 40;
 const idPart = (id) => partOf({ kind: 'int' }, id, false);
@@ -14,12 +14,13 @@ async function scene(topology, options) {
   for (const row of rows(COUNT)) {
     await users.insert(row, !options.buckets && row.id >= 10 && row.id < 20 ? { ttl: 600 } : {});
   }
-  await store.sessions.all[0].table.settle();
+  await store.sessions.all[0].table.flush();
   const { layout } = store.sessions.all[0].table;
   const { client } = box;
   const keys = await box.keys();
-  const shard = (id) => layout.shardOf(String(id)).keys;
-  const cellOf = (email) => layout.shardOf(email).keys.claim('email', email);
+  const shard = (id) => layout.partitions.of(String(id)).keys;
+  const cellOf = (email) =>
+    layout.format.locateClaim(layout.partitions.of(email).keys, 'email', email);
   const write = ({ key, field }: any, value) =>
     field === undefined
       ? value === null
@@ -39,7 +40,7 @@ async function scene(topology, options) {
   }
   const retype = (key) => client.del(key).then(() => client.rpush(key, 'x'));
   const claim = (id, value) => write(cellOf(rowOf(id).email), value);
-  const record = (id, value) => write(shard(id).record(String(id)), value);
+  const record = (id, value) => write(layout.partitions.of(String(id)).locate(String(id)), value);
   return { store, users, client, keys, shard, leaf, retype, claim, record, cellOf };
 }
 

@@ -1,7 +1,7 @@
 import fc from 'fast-check';
 import { CreatedAt, Index, PrimaryKey, UpdatedAt, Version } from 'keywright';
 import { z } from 'zod';
-import { importRecords } from '../../../src/tools/import/import';
+import { importRecords } from '../../../src/import-records';
 import { NamePattern } from '../../../src/tools/import/name-pattern';
 import { define, nested } from '../../schema/define';
 import { topologies } from '../../support/servers';

@@ -263,7 +263,7 @@ test('tables with no class show every field, and finish what is stored', async (
   const stored = await box.client.get(`${box.prefix}:{user}:meta:schema`);
   const tables = await openStoredTables(context);
   const { layout } = tables[0];
-  expect(layout.mapper.hydrate((await layout.load(['2']))[0]!.row)).toMatchObject(rowOf(2));
+  expect(layout.mapper.hydrate((await layout.records.load(['2']))[0]!.row)).toMatchObject(rowOf(2));
   expect(await box.client.get(`${box.prefix}:{user}:meta:schema`)).toBe(stored);
   expect((await migrateTables(tables, { drop: true })).steps).toEqual([
     { entity: 'user', action: 'build-index', subject: 'country', status: 'done' },

@@ -3,12 +3,12 @@ import { dumpLines } from '../../../src/tools/dump/dump';
 import { restore } from '../../../src/tools/dump/restore';
 import { migrateTables } from '../../../src/tools/migrate/migrate';
 import { openStoredTables } from '../../../src/tools/stored-tables';
-import { dump, restored } from '../dump/text';
-import { load } from '../../format/commands';
 import { Post } from '../../format/1/classes';
+import { load } from '../../format/commands';
 import { define } from '../../schema/define';
 import { until } from '../../support/servers';
 import { sandbox } from '../../support/store';
+import { dump, restored } from '../dump/text';
 
 const toCents = { entity: 'item', version: 1, up: (one) => ({ ...one, price: one.price * 100 }) };
 const addFee = { entity: 'item', version: 2, up: (one) => ({ ...one, price: one.price + 5 }) };

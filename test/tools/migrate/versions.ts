@@ -1,5 +1,11 @@
 /** Versions of one entity, shared by the tests and the child that they kill. */
-import { CreatedAt, Index, PrimaryKey, UpdatedAt, Version } from '../../../src/schema/decorators/fields';
+import {
+  CreatedAt,
+  Index,
+  PrimaryKey,
+  UpdatedAt,
+  Version,
+} from '../../../src/schema/decorators/fields';
 import { define, nested } from '../../schema/define';
 
 export const text = (tag, more = {}) => ({ type: String, tag, ...more });

@@ -1,0 +1,2 @@
+/** A primary key's value. */
+export type Id = string | number | bigint;

@@ -1,0 +1,15 @@
+import type { Policy } from '../../common/policy';
+import type { EntitySchema, IndexSchema } from '../../schema/types';
+import { DeadlineIndex } from './deadline';
+import { IdIndex } from './id';
+import type { IndexKind } from './index-kind';
+import { OrderedIndex } from './ordered';
+import { UniqueIndex } from './unique';
+
+/** The indexes that every entity has. */
+export const BUILT_IN_INDEXES: readonly IndexKind[] = [new IdIndex(), new DeadlineIndex()];
+
+/** The kind for a declared index. */
+export function createIndex(entity: EntitySchema, index: IndexSchema, policy: Policy): IndexKind {
+  return new (index.unique ? UniqueIndex : OrderedIndex)(entity, index, policy);
+}

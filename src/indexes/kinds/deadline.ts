@@ -1,0 +1,28 @@
+import type { Stored } from '../../schema/codec/types';
+import type { Range } from '../btree/directory';
+import { END, partOf, PAST_END } from '../member';
+import { deadlineOf } from '../stamp';
+import { BuiltInIndex, NONE } from './index-kind';
+
+export const DEADLINE_INDEX = '_ttl';
+
+const timePart = (time: number) => partOf({ kind: 'int' }, time, false);
+
+/** The members of the records whose deadline is not after a time. */
+export function dueBy(time: number): Range {
+  return { min: '', max: timePart(time) + PAST_END };
+}
+
+/** The records that expire, by deadline. */
+export class DeadlineIndex extends BuiltInIndex {
+  readonly name = DEADLINE_INDEX;
+
+  unchanged(before: Stored, after: Stored): boolean {
+    return deadlineOf(before.stamp) === deadlineOf(after.stamp);
+  }
+
+  members({ stamp }: Stored, idPart: string): readonly string[] {
+    const deadline = deadlineOf(stamp);
+    return deadline === undefined ? NONE : [timePart(deadline) + END + idPart];
+  }
+}

@@ -1,0 +1,42 @@
+import { escapeLevel } from '../../engine/keys/escape';
+import type { Row, Stored } from '../../schema/codec/types';
+import { valueAt } from '../../schema/paths';
+import type { FieldType } from '../../schema/types';
+import { fold } from '../member';
+import { NONE } from './index-kind';
+import { OrderedIndex } from './ordered';
+
+/** One value as a level of a claim's key. */
+export function claimLevel(type: FieldType, value: unknown, folded: boolean): string {
+  if (typeof value === 'string') return escapeLevel(folded ? fold(value) : value);
+  if (type.kind === 'date') return escapeLevel(new Date(value as number).toISOString());
+  return type.kind === 'bytes' ? (value as Buffer).toString('hex') : String(value);
+}
+
+/** An index whose values have one owner each. Unless it is declared unordered, it has members too. */
+export class UniqueIndex extends OrderedIndex {
+  override readonly unique = true;
+  override readonly ordered: boolean = this.schema.ordered;
+
+  override members(record: Stored, idPart: string): readonly string[] {
+    return this.ordered ? super.members(record, idPart) : NONE;
+  }
+
+  /** A value with a null in it claims nothing. */
+  override claims(row: Row): readonly string[] {
+    const { paths, manyAt, folded } = this;
+    const levels: string[] = [];
+    for (let i = 0; i < paths.length; i++) {
+      const path = paths[i];
+      const value = path.many ? '' : valueAt(row, path);
+      if (value === undefined || value === null) return NONE;
+      levels.push(claimLevel(path.type, value, folded[i]));
+    }
+    if (manyAt < 0) return levels.length === 1 ? levels : [levels.join(':')];
+    const { type } = paths[manyAt];
+    const claims = this.elements(row).map((value) =>
+      levels.with(manyAt, claimLevel(type, value, folded[manyAt])).join(':'),
+    );
+    return [...new Set(claims)];
+  }
+}

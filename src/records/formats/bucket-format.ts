@@ -1,0 +1,51 @@
+import { LimitError, SchemaError } from '../../common/errors';
+import { MAX_ELEMENTS } from '../../common/policy';
+import type { Predicate } from '../../engine/commit/call';
+import { readAt, type Location } from '../../engine/commit/location';
+import type { Plan } from '../../engine/commit/plan';
+import type { EntityKeys } from '../../engine/keys/entity-keys';
+import { hashText } from '../../engine/keys/hash';
+import { BlobFormat } from './blob-format';
+
+/** Blobs as fields of a fixed number of shared hashes, which takes less memory. Claims are too. */
+export class BucketFormat extends BlobFormat {
+  override readonly recordKeyType = 'hash';
+  override readonly claimKeyType = 'hash';
+  override readonly supportsTtl = false;
+
+  override locateRecord(keys: EntityKeys, id: string): Location {
+    return { key: keys.bucket(this.bucketOf(id)), field: id };
+  }
+
+  override locateClaim(keys: EntityKeys, index: string, value: string): Location {
+    return { key: keys.claimBucket(index, this.bucketOf(value)), field: value };
+  }
+
+  override hasStamp(location: Location, stamp: string): Predicate {
+    return { read: readAt(location), equals: stamp, offset: this.codec.stampOffset };
+  }
+
+  override expectSpace(plan: Plan, { key }: Location): void {
+    const container = { key, sizeCommand: 'HLEN', min: 0 };
+    plan.guards.push({ kind: 'capacity', container, growth: 1, onFailure: this.refuseFullBucket });
+  }
+
+  override assertSupportsTtl(): never {
+    throw new SchemaError(
+      `${this.schema.name} packs records in buckets, which take no deadline; use one or the other.`,
+    );
+  }
+
+  private readonly refuseFullBucket = (): never => {
+    const { name, buckets } = this.schema;
+    throw new LimitError(
+      `A bucket of ${name} would pass ${MAX_ELEMENTS} elements; raise \`buckets\` in @Entity (it is ${buckets}), open the store with \`migrating: true\` and run store.migrate().`,
+    );
+  };
+
+  /** The hash's low part has chosen the partition, so the rest chooses the bucket. */
+  private bucketOf(text: string): number {
+    const { partitions, buckets = 1 } = this.schema;
+    return Math.floor(hashText(text) / partitions) % buckets;
+  }
+}

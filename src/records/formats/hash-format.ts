@@ -1,0 +1,75 @@
+import type { Predicate } from '../../engine/commit/call';
+import { readAt, type Location } from '../../engine/commit/location';
+import type { Plan } from '../../engine/commit/plan';
+import { plainRead, ReadKind, type Reader } from '../../engine/read/reader';
+import { unstamped } from '../../schema/codec/corrupt';
+import { hashCodec } from '../../schema/codec/hash';
+import { STAMP_NAME, type HashCodec, type Row } from '../../schema/codec/types';
+import { decodeAt, KeyPerRecordFormat, type RecordFormat } from './record-format';
+
+type Selection = Pick<HashCodec, 'fields' | 'decode'>;
+
+/** How many different selections of fields are kept compiled. */
+const MAX_SELECTIONS = 256;
+
+/** The most bytes that a value can take as text, with its field's name. */
+function sizeBound(value: unknown): number {
+  if (typeof value === 'string' || Buffer.isBuffer(value)) return value.length * 6 + 256;
+  if (!Array.isArray(value)) return 256;
+  let size = 256;
+  for (const element of value) size += sizeBound(element);
+  return size;
+}
+
+/** A hash for each record, with a readable field for each value. */
+export class HashFormat extends KeyPerRecordFormat implements RecordFormat {
+  readonly recordKeyType = 'hash';
+  /** One hash by itself is read by a plain HMGET. */
+  readonly checksEpoch = false;
+  private readonly codec = hashCodec(this.schema);
+  private readonly selections = new Map<string, Selection>();
+
+  async load(reader: Reader, locations: Location[], positions?: readonly number[]) {
+    const codec = positions ? this.selection(positions) : this.codec;
+    const keys = locations.map(({ key }) => key);
+    const replies = await reader.text([
+      { name: 'HMGET', keys, args: codec.fields, kind: ReadKind.record },
+    ]);
+    const decode = (values: unknown) => codec.decode(values as string[]);
+    return replies.map((values, i) => decodeAt(locations[i], decode, values));
+  }
+
+  async assertNoForeignData(reader: Reader, { key }: Location): Promise<void> {
+    const [exists, stamped] = await reader.text([
+      plainRead({ name: 'EXISTS', key }),
+      plainRead({ name: 'HSTRLEN', key, args: [STAMP_NAME] }),
+    ]);
+    if (exists && !stamped) throw Object.assign(unstamped(this.schema.name), { key });
+  }
+
+  hasStamp({ key }: Location, stamp: string): Predicate {
+    return { read: readAt({ key, field: STAMP_NAME }), equals: stamp };
+  }
+
+  write(plan: Plan, { key }: Location, before: Row | undefined, row: Row, stamp: string): void {
+    if (sizeBound(row) > this.maxBytes) {
+      const all = this.codec.encode(row, stamp);
+      this.checkSize(all.reduce((size, text) => size + Buffer.byteLength(text), 0));
+    }
+    const change = before && this.codec.diff(before, row, stamp);
+    const set = change?.set ?? this.codec.encode(row, stamp);
+    for (const text of set) plan.bytes += text.length;
+    plan.runEach('HSET', key, set);
+    if (change) plan.runEach('HDEL', key, change.remove);
+  }
+
+  private selection(positions: readonly number[]): Selection {
+    const name = positions.join();
+    let selection = this.selections.get(name);
+    if (!selection) {
+      if (this.selections.size >= MAX_SELECTIONS) this.selections.clear();
+      this.selections.set(name, (selection = this.codec.only(positions)));
+    }
+    return selection;
+  }
+}
