@@ -17,6 +17,7 @@ export class ClaimSet implements Participant {
   /** The values that earlier attempts found a record to have without their claim, as during a build. */
   private unclaimed: Set<string> | undefined;
   private reservations: Reservation[] | undefined;
+  private backfilling = false;
 
   private constructor(private readonly plan: Plan) {
     if (plan.alone) this.byLocation = new Map();
@@ -38,9 +39,17 @@ export class ClaimSet implements Participant {
     change[side] = id;
   }
 
+  /** Gives a record the claim on a value that it has already, as an index build does. */
+  backfill(claim: Claim, id: string): void {
+    this.add(claim, 'taker', id);
+    this.backfilling = true;
+  }
+
   prepare(previous: Participant | undefined): boolean | Promise<boolean> {
     this.unclaimed = (previous as ClaimSet | undefined)?.unclaimed;
-    return this.changes.some(takesUnbuilt) ? this.prepareUnbuilt() : this.planAll();
+    // The check of an unbuilt index waits for a backfill, so a backfill must not wait for it.
+    const unbuilt = !this.backfilling && this.changes.some(takesUnbuilt);
+    return unbuilt ? this.prepareUnbuilt() : this.planAll();
   }
 
   finish(written: boolean): Promise<void> | undefined {
@@ -86,7 +95,7 @@ export class ClaimSet implements Participant {
       return;
     }
     plan.expectValue(location, expectsHeld ? held : null, onFailure);
-    if (!expectsHeld) layout.format.expectSpace(plan, location);
+    if (!expectsHeld) layout.format.expectSpace?.(plan, location);
     plan.run(writeAt(location, ownedText(taker)));
   }
 

@@ -70,7 +70,7 @@ export class Claim {
     // Deleting a record needs a swap, so one must work on a full Redis.
     if (from !== null) plan.overwrite(location, to);
     else {
-      this.layout.format.expectSpace(plan, location);
+      this.layout.format.expectSpace?.(plan, location);
       if (to !== null) plan.run(writeAt(location, to));
     }
     return (await partition.committer.tryCommit(plan)).failures.length === 0;

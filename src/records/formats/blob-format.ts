@@ -40,7 +40,6 @@ export class BlobFormat extends KeyPerRecordFormat implements RecordFormat {
     const blob = this.codec.encode(row, stamp);
     this.checkSize(blob.length);
     plan.bytes += blob.length;
-    if (!before) this.expectSpace(plan, location);
     const keepsTtl = before && this.supportsTtl;
     plan.run(
       keepsTtl

@@ -5,6 +5,7 @@ import { readAt, type Location } from '../../engine/commit/location';
 import type { Plan } from '../../engine/commit/plan';
 import type { EntityKeys } from '../../engine/keys/entity-keys';
 import { hashText } from '../../engine/keys/hash';
+import type { Row } from '../../schema/codec/types';
 import { BlobFormat } from './blob-format';
 
 /** Blobs as fields of a fixed number of shared hashes, which takes less memory. Claims are too. */
@@ -25,7 +26,12 @@ export class BucketFormat extends BlobFormat {
     return { read: readAt(location), equals: stamp, offset: this.codec.stampOffset };
   }
 
-  override expectSpace(plan: Plan, { key }: Location): void {
+  override write(plan: Plan, at: Location, before: Row | undefined, row: Row, stamp: string): void {
+    super.write(plan, at, before, row, stamp);
+    if (!before) this.expectSpace(plan, at);
+  }
+
+  expectSpace(plan: Plan, { key }: Location): void {
     const container = { key, sizeCommand: 'HLEN', min: 0 };
     plan.guards.push({ kind: 'capacity', container, growth: 1, onFailure: this.refuseFullBucket });
   }

@@ -30,8 +30,8 @@ export interface RecordFormat {
   assertNoForeignData(reader: Reader, location: Location): Promise<void>;
   /** Passes while the record has this stamp. */
   hasStamp(location: Location, stamp: string): Predicate;
-  /** Guards on there being space for a new record or claim at a location. */
-  expectSpace(plan: Plan, location: Location): void;
+  /** Guards on there being space for a new record or claim at a shared location. */
+  expectSpace?(plan: Plan, location: Location): void;
   /** Adds the commands that store a row, keeping the record's deadline. */
   write(plan: Plan, location: Location, before: Row | undefined, row: Row, stamp: string): void;
   /** Throws unless its records can have deadlines. */
@@ -58,8 +58,6 @@ export abstract class KeyPerRecordFormat {
   locateClaim(keys: EntityKeys, index: string, value: string): Location {
     return { key: keys.claim(index, value) };
   }
-
-  expectSpace(): void {}
 
   assertSupportsTtl(): void {}
 

@@ -79,7 +79,7 @@ async function enter(layout: Layout, id: string, stored: Stored, names: readonly
     }
     for (const index of indexes)
       changeEntries(plan, record, index, index.members(stored, idPart), NONE, 1);
-    for (const claim of free) ClaimSet.of(plan).add(claim, 'taker', id);
+    for (const claim of free) ClaimSet.of(plan).backfill(claim, id);
   });
   return clashes;
 }
