@@ -13,15 +13,8 @@ const swc = (parser) => [
   },
 ];
 
-/** @type {import('jest').Config} */
-module.exports = {
+const shared = {
   roots: ['<rootDir>/src', '<rootDir>/test'],
-  testMatch: ['**/*.test.ts'],
-  testTimeout: 60_000,
-  // Tests mostly wait on servers, so even two cores have room for two workers.
-  maxWorkers: Math.min(4, os.availableParallelism()),
-  globalSetup: '<rootDir>/test/support/global-setup.js',
-  globalTeardown: '<rootDir>/test/support/global-teardown.js',
   transform: {
     '\\.ts$': swc({ syntax: 'typescript' }),
     // NestJS 12 ships only ES modules, which jest cannot require.
@@ -33,4 +26,23 @@ module.exports = {
     '^keywright/nestjs$': '<rootDir>/src/nestjs/index.ts',
     ...(process.env.KEYWRIGHT_IOREDIS === '5' && { '^ioredis(/.*)?$': 'ioredis5$1' }),
   },
+};
+
+const UNIT = '**/*.unit.test.ts';
+
+/** @type {import('jest').Config} */
+module.exports = {
+  testTimeout: 60_000,
+  // Tests mostly wait on servers, so even two cores have room for two workers.
+  maxWorkers: Math.min(4, os.availableParallelism()),
+  projects: [
+    { ...shared, displayName: 'unit', testMatch: [UNIT] },
+    {
+      ...shared,
+      displayName: 'integration',
+      testMatch: ['**/*.test.ts', `!${UNIT}`],
+      globalSetup: '<rootDir>/test/support/global-setup.js',
+      globalTeardown: '<rootDir>/test/support/global-teardown.js',
+    },
+  ],
 };

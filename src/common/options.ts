@@ -8,7 +8,7 @@ export type Rules<Options> = { readonly [Name in keyof Options]-?: Rule };
 
 /** For a value that is checked where it is used. */
 export const ANY: Rule = [() => true, 'anything'];
-export const BOOLEAN: Rule = [(value) => typeof value === 'boolean', 'true or false'];
+export const BOOLEAN: Rule = [(value) => typeof value === 'boolean', 'true or false (a boolean)'];
 export const FUNCTION: Rule = [(value) => typeof value === 'function', 'a function'];
 export const ARRAY: Rule = [Array.isArray, 'an array'];
 export const TEXT: Rule = [
