@@ -42,6 +42,11 @@ export class Keyspace {
     return this.meta(entity, 'sequence');
   }
 
+  /** One of the sets that log an entity's imported records. They too ignore its partitions. */
+  importLogOf(entity: string, set: number): PlacedKey {
+    return this.meta(entity, `imported:${set}`);
+  }
+
   private meta(owner: string, name: string): PlacedKey {
     const hashtag = this.hashtag(owner);
     return { hashtag, key: `${hashtag}meta:${name}` };
