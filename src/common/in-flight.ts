@@ -28,6 +28,11 @@ export class InFlight {
   /** Refuses new operations, and resolves when the others have ended. */
   close(): Promise<void> {
     this.closed = true;
+    return this.idle();
+  }
+
+  /** Resolves when no operation is in flight. Only one caller may wait at a time. */
+  protected idle(): Promise<void> {
     return new Promise((resolve) => {
       if (this.count === 0) resolve();
       else this.onDrained = resolve;

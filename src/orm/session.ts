@@ -48,6 +48,8 @@ export interface Session {
   /** The ids of the records whose writes wait for a commit. */
   pendingIds(): string[];
   mutate(id: string, mutation: Mutation): Promise<Written>;
+  /** Runs several calls as one step of the transaction, if there is one. */
+  nest<R>(body: (session: Session) => Promise<R>): Promise<R>;
   /** Registers how to take back a change to a user's object, should its write never happen. */
   onAbort(undo: () => void): void;
 }
@@ -121,6 +123,10 @@ export class DirectSession implements Session, SessionSource {
   mutate(id: string, mutation: Mutation): Promise<Written> {
     if (mutation.removes) return this.remove(id, mutation);
     return this.write(id, mutation);
+  }
+
+  nest<R>(body: (session: Session) => Promise<R>): Promise<R> {
+    return body(this);
   }
 
   pendingIds(): string[] {

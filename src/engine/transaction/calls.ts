@@ -1,10 +1,14 @@
 import { ValidationError } from '../../common/errors';
 import { InFlight } from '../../common/in-flight';
-import { nextLoopTurn, nextTick } from '../../common/timers';
+import { nextTick } from '../../common/timers';
+
+/** Lets the callers of the calls that have just ended go on to their next call. */
+const runContinuations = () => new Promise((resolve) => nextTick(resolve));
 
 /** The calls of one run of a transaction's function, those that it did not await too. */
 export class TransactionCalls extends InFlight {
-  private ended = false;
+  private returned = false;
+  /** Errors that came after the function returned, so that it cannot have handled them. */
   private readonly lateFailures: unknown[] = [];
 
   constructor() {
@@ -17,23 +21,25 @@ export class TransactionCalls extends InFlight {
     try {
       return await super.run(call);
     } catch (error) {
-      if (this.ended) this.lateFailures.push(error);
+      if (this.returned) this.lateFailures.push(error);
       throw error;
     }
   }
 
-  /** Waits for the calls that outlive the function. It cannot have handled their errors. */
+  /** Waits for the calls that outlive the function, and those that they lead to. Throws if one fails. */
   async end(): Promise<void> {
-    this.ended = true;
-    if (this.count === 0) return this.close();
+    this.returned = true;
+    do {
+      await this.idle();
+      await runContinuations();
+      if (this.lateFailures.length > 0) throw this.lateFailures[0];
+    } while (this.count > 0);
     await this.close();
-    await nextLoopTurn(); // for the calls that those lead to, which are refused
-    if (this.lateFailures.length > 0) throw this.lateFailures[0];
   }
 
   /** Waits for the calls of a function that threw, and refuses those that they lead to. */
   async abandon(): Promise<void> {
     await this.close();
-    await new Promise((resolve) => nextTick(resolve));
+    await runContinuations();
   }
 }

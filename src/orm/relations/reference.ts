@@ -10,6 +10,9 @@ import type { Row } from '../../schema/codec/types';
 import type { DeleteRule } from '../../schema/decorators/relations';
 import type { EntitySchema, FieldSchema, RelationSchema } from '../../schema/types';
 
+/** What PTTL replies for a key that exists and does not expire. */
+const NO_DEADLINE = -1;
+
 /** A field of a child entity that holds the id of a parent. */
 export class Reference {
   readonly rule: DeleteRule;
@@ -82,23 +85,31 @@ export class Reference {
     );
   }
 
-  /** Guards a plan on a parent's being there. */
+  /** Guards a plan on a parent's being there, with no deadline from before the rule. */
   expectParent(plan: Plan, id: string): void {
-    const read = existsAt(this.parent.layout.partitions.of(id).locate(id));
-    // A parent that is found after all has just come, or has moved with a migration: plan again.
-    plan.expect({ read, min: 1, max: 1 }, async () => {
-      const [found] = await this.parent.attempt((layout) => layout.records.load([id], []));
-      if (!found) throw this.missingParent(id);
+    const { partitions, format } = this.parent.layout;
+    const location = partitions.of(id).locate(id);
+    const lasts = format.supportsTtl
+      ? { read: { name: 'PTTL', key: location.key }, min: NO_DEADLINE, max: NO_DEADLINE }
+      : { read: existsAt(location), min: 1, max: 1 };
+    // A parent that passes after all has just come, or has moved with a migration: plan again.
+    plan.expect(lasts, async () => {
+      const left = await this.parent.attempt(({ records }) => records.remainingTtl(id));
+      if (left === undefined) throw this.missingParent(id);
+      if (left !== null) throw this.parentWithDeadline(id);
     });
   }
 
   missingParent(id: string): ValidationError {
-    const { property } = this.field;
-    const entity = this.child.declared.name;
-    const { layout } = this.parent;
-    return new ValidationError(
-      `${entity}.${property} is the id of no record of ${layout.schema.name}; insert that record first, or use another id.`,
-      { entity, field: property, value: layout.idValue(id) },
+    const { name } = this.parent.declared;
+    return this.invalidParent(id, `no record of ${name}; insert that record first`);
+  }
+
+  parentWithDeadline(id: string): ValidationError {
+    const { name } = this.parent.declared;
+    return this.invalidParent(
+      id,
+      `a record of ${name} that will expire; persist that record first`,
     );
   }
 
@@ -106,6 +117,19 @@ export class Reference {
   expiringParent(): SchemaError {
     return new SchemaError(
       `A record of ${this.parent.declared.name} cannot expire, since ${this.label} has the rule '${this.rule}'; delete it instead, or set onDelete: 'ignore'.`,
+    );
+  }
+
+  private invalidParent(id: string, problem: string): ValidationError {
+    const { property } = this.field;
+    const entity = this.child.declared.name;
+    return new ValidationError(
+      `${entity}.${property} is the id of ${problem}, or use another id.`,
+      {
+        entity,
+        field: property,
+        value: this.parent.layout.idValue(id),
+      },
     );
   }
 }

@@ -3,6 +3,7 @@ import { ConflictError, LimitError } from '../../common/errors';
 import { StaleRecord } from '../../engine/stale';
 import type { TransactionBuffer } from '../../engine/transaction/buffer';
 import type { TransactionRun } from '../../engine/transaction/run';
+import { deadlineOf } from '../../indexes/stamp';
 import type { Stored } from '../../schema/codec/types';
 import { copyRow } from '../../schema/mapping/undeclared';
 import type { Session } from '../session';
@@ -105,10 +106,14 @@ export class RuleKeeper {
     );
     for (const id of new Set(ids)) {
       const parent = parents.get(id);
-      if (!parent) root.writes.push((plan) => reference.expectParent(plan, id));
-      else if (!root.peek(parent).current) {
-        throw parent.before ? inUse(reference, id) : reference.missingParent(id);
+      if (!parent) {
+        root.writes.push((plan) => reference.expectParent(plan, id));
+        continue;
       }
+      const { current, ttl } = root.peek(parent);
+      if (!current) throw parent.before ? inUse(reference, id) : reference.missingParent(id);
+      const expires = parent.before && deadlineOf(parent.before.stamp) !== undefined;
+      if (expires && ttl !== null) throw reference.parentWithDeadline(id);
     }
   }
 

@@ -10,11 +10,14 @@ import type { RelatedTables } from './related-tables';
 
 const isRule = ({ onDelete }: RelationSchema) => onDelete !== 'ignore';
 
-/** The rules in which an entity is the child. A rule that its class declares wins for that field. */
+/** From the rule that removes the least to the one that removes the most. */
+const BY_CAUTION = ['restrict', 'setNull', 'cascade'];
+
+/** The rules in which an entity is the child. If its class and the stored schema differ, the safer holds. */
 export function rulesOf(declared: EntitySchema, { schema }: Layout): RelationSchema[] {
-  const own = declared.relations?.filter(isRule) ?? [];
-  const stored = schema.relations?.filter(({ field }) => !own.some((one) => one.field === field));
-  return [...own, ...(stored ?? [])];
+  const all = [...(declared.relations?.filter(isRule) ?? []), ...(schema.relations ?? [])];
+  all.sort((a, b) => BY_CAUTION.indexOf(a.onDelete) - BY_CAUTION.indexOf(b.onDelete));
+  return all.filter((rule) => all.find(({ field }) => field === rule.field) === rule);
 }
 
 /** Whether an entity has a rule in which it is the child. */

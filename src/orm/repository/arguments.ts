@@ -46,3 +46,13 @@ export function checkData({ model, declared }: Table, method: string, data: unkn
     { entity, field: wrapper },
   );
 }
+
+/** Refuses `updateMany({ where, data })`. */
+export function refuseWrappedPatch({ declared }: Table, filter: unknown): void {
+  if (!isRecord(filter) || !('data' in filter)) return;
+  const entity = declared.name;
+  throw new ValidationError(
+    `updateMany on ${entity} takes its patch second; write updateMany({ where }, patch).`,
+    { entity },
+  );
+}

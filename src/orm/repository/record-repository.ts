@@ -105,7 +105,7 @@ export class RecordRepository<T extends object> {
   ): Promise<{ entity: T; created: boolean }> {
     const { session } = this;
     return operate(session, 'findOrInsert', undefined, () =>
-      findOrInsert(session, query, data, startingTtl(session.table, options)),
+      session.nest((step) => findOrInsert<T>(step, query, data, startingTtl(step.table, options))),
     );
   }
 

@@ -6,6 +6,8 @@ import { openFeed } from '../events/feed';
 import { joinGroup } from '../events/group';
 import type { ConsumeOptions, EventFeed, EventsOptions, GroupEvent } from '../events/types';
 import { splitInclude } from '../relations/include';
+import type { Session } from '../session';
+import { refuseWrappedPatch } from './arguments';
 import { assertNarrow, changeMatches } from './bulk';
 import { perLayout } from './mutations';
 import { operate } from './operate';
@@ -24,8 +26,7 @@ export class Repository<T extends object> extends RecordRepository<T> {
   find<Field extends DataKey<T> = never, Key extends RelationKey<T> = never>(
     query: Query<T, Field> & Including<Key> = {},
   ): Promise<Loaded<T, Field, Key>[]> {
-    const session = this.session.direct;
-    return operate(session, 'find', undefined, async () => {
+    return this.committedRead('find', async (session) => {
       const { rest, include } = splitInclude(session, query);
       return present(session, await session.finder.find(rest), include) as Loaded<T, Field, Key>[];
     });
@@ -35,8 +36,7 @@ export class Repository<T extends object> extends RecordRepository<T> {
   findPage<Field extends DataKey<T> = never, Key extends RelationKey<T> = never>(
     query: PageQuery<T, Field> & Including<Key>,
   ): Promise<Page<Loaded<T, Field, Key>>> {
-    const session = this.session.direct;
-    return operate(session, 'findPage', undefined, async () => {
+    return this.committedRead('findPage', async (session) => {
       const { rest, include } = splitInclude(session, query);
       const found = await session.finder.page(rest);
       const items = (await present(session, found, include)) as Loaded<T, Field, Key>[];
@@ -52,7 +52,7 @@ export class Repository<T extends object> extends RecordRepository<T> {
     const { rest, include } = splitInclude(session, query);
     const steps = session.finder.steps(rest);
     for (;;) {
-      const entities = await operate(session, 'iterate', undefined, async () => {
+      const entities = await this.committedRead('iterate', async () => {
         const step = await steps.next();
         return step.done ? undefined : present(session, step.value, include);
       });
@@ -63,14 +63,12 @@ export class Repository<T extends object> extends RecordRepository<T> {
 
   /** The number of matches. */
   count(filter: Filter<T> = {}): Promise<number> {
-    const session = this.session.direct;
-    return operate(session, 'count', undefined, () => session.finder.count(filter));
+    return this.committedRead('count', (session) => session.finder.count(filter));
   }
 
   /** Which index a query would read, between which bounds, and what is left to filter. */
   explain(query: Query<T, DataKey<T>> & Including<RelationKey<T>> = {}): Promise<Explanation> {
-    const session = this.session.direct;
-    return operate(session, 'explain', undefined, () =>
+    return this.committedRead('explain', (session) =>
       session.finder.explain(splitInclude(session, query).rest),
     );
   }
@@ -79,6 +77,7 @@ export class Repository<T extends object> extends RecordRepository<T> {
   updateMany(filter: BulkFilter<T>, patch: Patch<T>, options?: WriteOptions): Promise<number> {
     const { session } = this;
     return operate(session, 'updateMany', undefined, () => {
+      if (patch === undefined) refuseWrappedPatch(session.table, filter);
       assertNarrow(session, filter);
       const change = perLayout(session.table.layout, ({ mapper }) => mapper.patch(patch));
       const ttl = requestedTtl(session.table, options);
@@ -113,5 +112,11 @@ export class Repository<T extends object> extends RecordRepository<T> {
   consume(options: ConsumeOptions): Promise<AsyncIterable<GroupEvent<T>>> {
     const session = this.session.direct;
     return operate(session, 'consume', undefined, () => joinGroup<T>(session.table, options));
+  }
+
+  /** Runs a read of committed data. The caller's transaction still waits for it, and what it leads to. */
+  private committedRead<R>(operation: string, read: (session: Session) => Promise<R>): Promise<R> {
+    const { session } = this;
+    return operate(session, operation, undefined, () => read(session.direct));
   }
 }

@@ -1,19 +1,21 @@
 /** Runs a transaction's function until what it read still holds at its end. */
 import { ConflictError } from '../../common/errors';
-import { KeyedMutex } from '../../common/keyed-queue';
 import { awaitRetry } from '../../common/retry';
 import type { Context } from '../../engine/context';
 import { StaleRecord, StaleSchema } from '../../engine/stale';
 import { ambientBuffer, runInside } from '../../engine/transaction/ambient';
 import { TransactionBuffer } from '../../engine/transaction/buffer';
 import { TransactionRun } from '../../engine/transaction/run';
-import { MAX_HOLD_MS } from '../write/record-writer';
+import { writeMutex } from '../write/write-mutex';
 import { UnitOfWork } from './unit-of-work';
 
 type Body<R> = (buffer: TransactionBuffer) => R | Promise<R>;
 
 /** Another call of the enclosing transaction has changed what a nested one saw. */
 class StaleParent extends Error {}
+
+/** The key on which the reruns of a transaction's nested ones queue. */
+const RERUNS = Symbol('reruns');
 
 function isStale(error: unknown): boolean {
   return error instanceof StaleRecord || error instanceof StaleSchema;
@@ -25,33 +27,20 @@ function contended({ policy }: Context): ConflictError {
   );
 }
 
-/** For each store, and for each transaction with nested ones, the reruns by what they lost on. */
-const reruns = new WeakMap<object, KeyedMutex<string>>();
-
-/**
- * Runs a transaction again after those that lost on the same record. All at once, only one of them
- * could win. The queue only saves runs; the guards make it safe.
- */
-function rerun<R>(owner: object, { policy }: Context, lostOn: string, run: () => Promise<R>) {
-  if (!reruns.has(owner))
-    reruns.set(owner, new KeyedMutex({ maxHold: MAX_HOLD_MS, maxWait: policy.timeout }));
-  return reruns.get(owner)!.run([lostOn], run);
-}
-
 /** Runs a function, and waits for the calls that it did not await. */
-async function runBody<R>(buffer: TransactionBuffer, body: Body<R>, ambient: boolean): Promise<R> {
+function runBody<R>(buffer: TransactionBuffer, body: Body<R>, ambient: boolean): Promise<R> {
+  // The waits are inside the ambient scope, or the calls that others lead to would commit alone.
   const run = async () => {
     try {
-      return await body(buffer);
+      const result = await body(buffer);
+      await buffer.calls.end();
+      return result;
     } catch (error) {
-      // It stays ambient meanwhile, or the other branches of a Promise.all would commit by themselves.
       await buffer.calls.abandon();
       throw error;
     }
   };
-  const result = await (ambient ? runInside(buffer, run) : run());
-  await buffer.calls.end();
-  return result;
+  return ambient ? runInside(buffer, run) : run();
 }
 
 async function runOnce<R>(work: UnitOfWork, body: Body<R>, ambient: boolean): Promise<R> {
@@ -85,7 +74,10 @@ export async function runOutermost<R>(context: Context, body: Body<R>, ambient: 
     const run = () => runOnce(work, body, ambient);
     let result: R;
     try {
-      result = await (lostOn === undefined ? run() : rerun(context, context, lostOn, run));
+      // Transactions that lost on the same record rerun one at a time, as only one could win.
+      result = await (lostOn === undefined
+        ? run()
+        : writeMutex(context, context).run([lostOn], run));
     } catch (error) {
       work.root.abort();
       if (!isStale(error)) throw error;
@@ -99,10 +91,10 @@ export async function runOutermost<R>(context: Context, body: Body<R>, ambient: 
   }
 }
 
-async function runNestedOnce<R>(parent: TransactionBuffer, body: Body<R>): Promise<R> {
+async function runNestedOnce<R>(parent: TransactionBuffer, body: Body<R>, ambient: boolean) {
   const buffer = new TransactionBuffer(parent.run, parent);
   try {
-    const result = await runBody(buffer, body, true);
+    const result = await runBody(buffer, body, ambient);
     if (buffer.stale) throw new StaleParent();
     buffer.merge();
     return result;
@@ -112,12 +104,14 @@ async function runNestedOnce<R>(parent: TransactionBuffer, body: Body<R>): Promi
   }
 }
 
-async function runNested<R>(parent: TransactionBuffer, body: Body<R>): Promise<R> {
+/** Runs a transaction as a part of another. It is ambient if its parent is. */
+export async function runNested<R>(parent: TransactionBuffer, body: Body<R>): Promise<R> {
   const { context } = parent.run;
-  const run = () => runNestedOnce(parent, body);
+  const ambient = ambientBuffer(context) === parent;
+  const run = () => runNestedOnce(parent, body, ambient);
   for (let attempt = 1; ; attempt++) {
     try {
-      return await (attempt === 1 ? run() : rerun(parent, context, '', run));
+      return await (attempt === 1 ? run() : writeMutex(parent, context).run([RERUNS], run));
     } catch (error) {
       if (!(error instanceof StaleParent)) throw error;
       await awaitRetry(attempt, context.policy.maxAttempts, () => contended(context));

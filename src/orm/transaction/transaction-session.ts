@@ -1,5 +1,7 @@
-import { ValidationError } from '../../common/errors';
+import { AsyncResource } from 'node:async_hooks';
+import { ConflictError, ValidationError } from '../../common/errors';
 import type { InFlight } from '../../common/in-flight';
+import { awaitRetry } from '../../common/retry';
 import type { TransactionBuffer } from '../../engine/transaction/buffer';
 import { matches } from '../../query/filter';
 import type { Finder, Found } from '../../query/finder';
@@ -18,6 +20,8 @@ import { RuleKeeper } from '../relations/rule-keeper';
 import { isChild } from '../relations/rules';
 import type { DirectSession, Session } from '../session';
 import { withKeptFields, type Mutation, type Written } from '../write/mutation';
+import { writeMutex } from '../write/write-mutex';
+import { runNested } from './run-transaction';
 import type { RecordState, TrackedRecord, TrackedRecords } from './tracked-records';
 import { UnitOfWork } from './unit-of-work';
 
@@ -96,26 +100,43 @@ export class TransactionSession implements Session {
     return written.map(({ id }) => id);
   }
 
-  async mutate(id: string, given: Mutation): Promise<Written> {
-    const { layout, buffer, table } = this;
-    const { work } = this;
-    const { rules } = this.direct;
+  mutate(id: string, given: Mutation): Promise<Written> {
     const mutation = this.lifecycle?.screen(given) ?? given;
+    if (mutation === given && !given.edit) return this.apply(id, mutation);
+    // The user's code may write too, and must not have written twice if it has to run again.
+    const run = () => this.nest((session) => session.apply(id, mutation));
+    const record = `${this.layout.schema.name}:${id}`;
+    return writeMutex(this.buffer, this.table.context).run([record], run);
+  }
+
+  nest<R>(body: (session: TransactionSession) => Promise<R>): Promise<R> {
+    const { direct, checksEveryRead } = this;
+    return runNested(this.buffer, (buffer) =>
+      body(new TransactionSession(direct, buffer, checksEveryRead)),
+    );
+  }
+
+  private async apply(id: string, mutation: Mutation): Promise<Written> {
+    const { layout, buffer, table, work } = this;
+    const { rules } = this.direct;
     buffer.enter(layout.partitions.of(id).hashtag, layout.schema.name);
     const record = await this.track(id);
     const isParent = layout.schema.referencedBy !== undefined;
-    if (isParent && typeof given.ttl === 'number') await rules.assertMayExpire(table);
+    if (isParent && typeof mutation.ttl === 'number') await rules.assertMayExpire(table);
     const toParents = isChild(table, layout) && (await rules.toParents(table, layout));
     const fromChildren =
       isParent &&
-      given.removes &&
+      mutation.removes &&
       (await rules.fromChildren(table, (one) => work.recordsOf(one).layout));
-    for (;;) {
+    for (let attempt = 1; ; attempt++) {
       const state = buffer.get(record);
       const before = state.current;
       const decided = mutation.decide(before, layout);
       const decision = decided instanceof Promise ? await decided : decided;
-      if (buffer.get(record) !== state) continue; // another call of this transaction came between
+      if (buffer.get(record) !== state) {
+        await awaitRetry(attempt, layout.policy.maxAttempts, () => selfConflict(layout, id));
+        continue;
+      }
       if (decision === undefined) return { layout, before, after: before };
       const after = decision && { row: withKeptFields(layout, before, decision), stamp: '' };
       const { ttl = state.ttl } = mutation;
@@ -143,7 +164,7 @@ export class TransactionSession implements Session {
       const steps = [{ before: written.before?.row, after: written.after?.row }];
       buffer.writes.push((plan) => appendEvents(plan, layout, id, steps));
     }
-    if (lifecycle) buffer.afterCommit.push(() => lifecycle.afterWrite(written));
+    if (lifecycle) buffer.afterCommit.push(AsyncResource.bind(() => lifecycle.afterWrite(written)));
   }
 
   /** Whether a read of a hashtag joins the transaction. */
@@ -205,4 +226,12 @@ export class TransactionSession implements Session {
     if (this.joins(partition.hashtag)) this.work.miss(claim, holder?.text ?? null);
     return null;
   }
+}
+
+function selfConflict(layout: Layout, id: string): ConflictError {
+  const entity = layout.schema.name;
+  return new ConflictError(
+    `A record of ${entity} kept changing while its update function or hook ran; change the entity that they are given, and do not write its record from inside them.`,
+    { entity, id: layout.idValue(id) },
+  );
 }

@@ -15,9 +15,8 @@ import type { Row, Stored } from '../../schema/codec/types';
 import type { Reference } from '../relations/reference';
 import { expectParents, isChild, type DeleteRules } from '../relations/rules';
 import { withKeptFields, type Decision, type Mutation, type Written } from './mutation';
+import { MAX_HOLD_MS } from './write-mutex';
 
-/** How long a user's function keeps its place in a queue. It may be waiting for a write behind it. */
-export const MAX_HOLD_MS = 250;
 /** The most mutations that share one write. */
 const MAX_COMBINED = 512;
 /** One write in this many reads the record first, which leaves other processes a gap to write in. */

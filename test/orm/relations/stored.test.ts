@@ -91,7 +91,7 @@ describe.each([
     expect(await children.count()).toBe(2);
   });
 
-  test('a changed rule holds for the others, and a class keeps its own', async () => {
+  test('a changed rule holds for the others, and a class keeps its own if it is safer', async () => {
     const first = await filled('restrict');
     const [parents] = await alone(loneParent());
     await refused(parents.delete(1), 'ConflictError');
@@ -102,9 +102,34 @@ describe.each([
     await parents.expire(3, 100);
     await parents.delete(2);
     expect(await first.children.count()).toBe(2);
+    await parents.persist(3);
     await related('restrict');
     await first.children.update(3, { parentId: 3 });
     await refused(parents.delete(3), 'ConflictError');
+  });
+
+  test('a running class does not cascade once the stored rule is safer', async () => {
+    const first = await filled('cascade');
+    await related('setNull');
+    await first.parents.delete(1);
+    await related('restrict');
+    await refused(first.parents.delete(2), 'ConflictError');
+    expect(await first.children.count()).toBe(4);
+  });
+
+  test('a parent with a deadline from before the rule takes no children', async () => {
+    await (await alone(loneParent()))[0].insert({ id: 9 }, { ttl: 600 });
+    const { parents, children, store } = await related('restrict');
+    const adopt = () => children.insert({ id: 1, parentId: 9 });
+    const calls = [
+      adopt,
+      () => store.transaction(adopt),
+      () => store.transaction(() => parents.findById(9).then(adopt)),
+    ];
+    const message = expect.stringContaining('persist');
+    for (const call of calls) await refused(call(), 'ValidationError', { message });
+    await store.transaction(() => parents.persist(9).then(adopt));
+    expect([await parents.ttl(9), await children.count()]).toEqual([null, 1]);
   });
 
   test('a process with no class for the children follows their migration', async () => {
