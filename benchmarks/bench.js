@@ -6,10 +6,9 @@ import { compare } from './harness/compare.js';
 import { describeMachine } from './harness/machine.js';
 import { projectRoot } from './harness/project.js';
 import { renderMachine, renderSuite, renderTally } from './report/markdown.js';
-import { publish, splitPage } from './report/publish.js';
+import { checkMarkers, publish } from './report/publish.js';
 
-const DOCS = path.join(projectRoot, 'docs');
-const PACES = {
+const TIMINGS = {
   full: { duration: 120 },
   quick: { duration: 40, rounds: 1 },
   profile: { duration: 2000, rounds: 1 },
@@ -52,7 +51,7 @@ const flags = program
   .option('--profile <folder>', 'write V8 CPU profiles to this folder, from the project root')
   .option('--no-build', 'measure the last build again')
   .addOption(
-    new Option('--publish', 'write the figures to docs/benchmarks.md and its chart').conflicts([
+    new Option('--publish', 'write the figures to benchmarks/results and docs').conflicts([
       'contender',
       'op',
       'shape',
@@ -66,7 +65,7 @@ const flags = program
   .opts();
 
 const options = {
-  ...PACES[flags.profile ? 'profile' : flags.quick ? 'quick' : 'full'],
+  ...TIMINGS[flags.profile ? 'profile' : flags.quick ? 'quick' : 'full'],
   ...flags,
   profile: flags.profile && path.resolve(projectRoot, flags.profile),
 };
@@ -78,7 +77,7 @@ async function chooseSuites() {
       ...(await import(`./suites/${name}.js`)),
     })),
   );
-  return suites.filter(({ onRequest }) => options.suite || !onRequest);
+  return suites.filter(({ onlyWhenNamed }) => options.suite || !onlyWhenNamed);
 }
 
 async function runSuite({ name, run }) {
@@ -97,8 +96,7 @@ async function runSuite({ name, run }) {
 
 const suites = await chooseSuites();
 if (options.publish) {
-  const markers = Promise.all(suites.map(({ name }) => splitPage(DOCS, name)));
-  await markers.catch((error) => program.error(error.message));
+  await checkMarkers(projectRoot, suites).catch((error) => program.error(error.message));
 }
 if (options.build) build();
 
@@ -113,7 +111,7 @@ for (const suite of suites) {
     if (report.tables.every(({ rows }) => rows.length === 0)) continue;
     reports[suite.name] = report;
     print(`## ${suite.name}\n\n${renderSuite(report)}`);
-    if (options.publish) await publish(DOCS, suite.name, report, machine);
+    if (options.publish) await publish(projectRoot, suite, report, machine);
   } catch (error) {
     failures[suite.name] = error.message;
     console.error(`The ${suite.name} suite failed.`, error);

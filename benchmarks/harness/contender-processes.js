@@ -5,14 +5,14 @@ function startWorker(name) {
   const child = fork(new URL('worker.js', import.meta.url), {
     execArgv: ['--expose-gc'],
     serialization: 'advanced',
-    // Standard output is kept for the report.
+    // A worker's output goes to stderr, because stdout carries the report.
     stdio: ['ignore', 2, 2, 'ipc'],
   });
   const exited = once(child, 'exit').then(([code, signal]) => [
     { failure: `its process ended with ${signal ?? `code ${code}`}` },
   ]);
   return {
-    async ask(request, argument) {
+    async send(request, argument) {
       child.send({ request, argument }, () => {});
       const [{ result, failure }] = await Promise.race([once(child, 'message'), exited]);
       if (failure) throw new Error(`${name} failed at ${request}: ${failure}`);
@@ -25,23 +25,24 @@ function startWorker(name) {
   };
 }
 
-/** Starts a contender's processes. `ask` sends a request to all at once and lists their results. */
+/** Starts a contender's processes. `send` sends a request to all of them and returns the results. */
 export function startProcesses({ name, processes = 1 }) {
   const workers = Array.from({ length: processes }, () => startWorker(name));
   return {
     count: processes,
     async open(contenderModule, workloadModule, settings) {
       let operations;
-      for (const [lane, worker] of workers.entries()) {
-        operations = await worker.ask('open', {
+      for (const [processIndex, worker] of workers.entries()) {
+        operations = await worker.send('open', {
           contenderModule: String(contenderModule),
           workloadModule: String(workloadModule),
-          settings: { ...settings, lane, lanes: processes },
+          settings: { ...settings, processIndex, processCount: processes },
         });
       }
       return operations;
     },
-    ask: (request, argument) => Promise.all(workers.map((worker) => worker.ask(request, argument))),
+    send: (request, argument) =>
+      Promise.all(workers.map((worker) => worker.send(request, argument))),
     stop: () => Promise.all(workers.map((worker) => worker.stop())),
   };
 }

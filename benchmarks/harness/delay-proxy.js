@@ -2,7 +2,7 @@ import { once } from 'node:events';
 import net from 'node:net';
 import { HOST } from './server.js';
 
-/** Relays to a local port, holding each piece of a request on a timer. Replies pass at once. */
+/** A TCP proxy to a local port that delays requests by `milliseconds`. Replies are not delayed. */
 export async function startDelayProxy(port, milliseconds) {
   const listener = net.createServer({ noDelay: true }, (client) => {
     const server = net.connect({ host: HOST, port, noDelay: true });

@@ -2,22 +2,23 @@ import { mkdir, writeFile } from 'node:fs/promises';
 import { Session } from 'node:inspector/promises';
 import path from 'node:path';
 
-const LISTED = 20;
+const TOP_FUNCTIONS = 20;
 
-function hottest({ nodes, samples }) {
-  const places = new Map(
+function topFunctions({ nodes, samples }) {
+  const locations = new Map(
     nodes.map(({ id, callFrame: { functionName, url, lineNumber } }) => {
       const file = url && `${url.split('/').slice(-3).join('/')}:${lineNumber + 1}`;
       return [id, `${functionName || '(anonymous)'} ${file}`];
     }),
   );
   const hits = new Map();
-  for (const id of samples) hits.set(places.get(id), (hits.get(places.get(id)) ?? 0) + 1);
+  for (const id of samples) hits.set(locations.get(id), (hits.get(locations.get(id)) ?? 0) + 1);
   return [...hits]
     .sort((a, b) => b[1] - a[1])
-    .slice(0, LISTED)
+    .slice(0, TOP_FUNCTIONS)
     .map(
-      ([place, count]) => `${((100 * count) / samples.length).toFixed(1).padStart(6)}% ${place}`,
+      ([location, count]) =>
+        `${((100 * count) / samples.length).toFixed(1).padStart(6)}% ${location}`,
     );
 }
 
@@ -33,6 +34,6 @@ export async function profile(file, work) {
   session.disconnect();
   await mkdir(path.dirname(file), { recursive: true });
   await writeFile(file, JSON.stringify(recorded));
-  console.error([file, ...hottest(recorded)].join('\n'));
+  console.error([file, ...topFunctions(recorded)].join('\n'));
   return result;
 }

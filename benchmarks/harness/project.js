@@ -6,7 +6,7 @@ export const projectRoot = fileURLToPath(new URL('../..', import.meta.url));
 
 /**
  * Where the benchmark builds the package. It lies outside benchmarks/, so that the build loads
- * the project's ioredis and not one that a peer brought along.
+ * the project's ioredis and not one that another mapper depends on.
  */
 export const buildFolder = path.join(projectRoot, '.cache', 'benchmarks', 'dist');
 

@@ -7,8 +7,8 @@ const { Redis } = requireProject('ioredis');
 
 export const HOST = '127.0.0.1';
 
-/** A little over the period of Redis's housekeeping, which trims its buffers. */
-const HOUSEKEEPING_MS = 110;
+/** Just over the period of Redis's serverCron, which shrinks its buffers. */
+const SERVER_CRON_MS = 110;
 
 async function info(client, section) {
   const lines = (await client.info(section)).split('\r\n');
@@ -33,8 +33,8 @@ async function dataBytes(client) {
   return Number(memory.used_memory) - Number(memory.mem_clients_normal);
 }
 
-/** A table that is being resized is held twice. Lookups move the resizing on, a step for each. */
-async function finishResizing(client) {
+/** Redis holds two hash tables while it rehashes. Each lookup advances the rehash by one step. */
+async function finishRehashing(client) {
   const databases = (await client.info('keyspace')).matchAll(/db(\d+):keys=(\d+)/g);
   const absent = Array(1000).fill('absent');
   for (const [, db, keys] of databases) {
@@ -43,24 +43,25 @@ async function finishResizing(client) {
   }
 }
 
-async function settledBytes(client) {
-  await finishResizing(client);
+/** Polls the memory in use until it stops changing. */
+async function stableBytes(client) {
+  await finishRehashing(client);
   let bytes = await dataBytes(client);
   for (let attempt = 0; attempt < 50; attempt++) {
     const before = bytes;
-    await sleep(HOUSEKEEPING_MS);
+    await sleep(SERVER_CRON_MS);
     bytes = await dataBytes(client);
     if (Math.abs(bytes - before) < 4096) break;
   }
   return bytes;
 }
 
-/** Runs `work` with a fresh Redis or three-master cluster, and with gauges on each of its nodes. */
+/** Runs `work` with a fresh Redis, or a Cluster of three primaries, and readers for its statistics. */
 export async function withServer({ cluster = false }, work) {
   const started = await (cluster ? startCluster() : startRedis());
   const ports = cluster ? started.nodes.map(({ port }) => port) : [started.port];
   const clients = ports.map((port) => new Redis({ host: HOST, port }));
-  const onEachNode = (gauge) => Promise.all(clients.map(gauge));
+  const onEachNode = (read) => Promise.all(clients.map(read));
   try {
     return await work({
       ports,
@@ -68,7 +69,7 @@ export async function withServer({ cluster = false }, work) {
       version: async () => (await info(clients[0], 'server')).redis_version,
       cpuSeconds: () => onEachNode(cpuSeconds),
       keyCounts: () => onEachNode(keyCount),
-      bytes: async () => sum(await onEachNode(settledBytes)),
+      bytes: async () => sum(await onEachNode(stableBytes)),
     });
   } finally {
     for (const client of clients) client.disconnect();

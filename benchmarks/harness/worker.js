@@ -1,5 +1,5 @@
-// The process of one contender. It does what its parent asks, one request at a time.
-import { countRoundTrips, drive } from './drive.js';
+// A contender's child process. It handles its parent's requests one at a time.
+import { countRoundTrips, runCalls } from './run-calls.js';
 import { profile } from './profile.js';
 
 let client;
@@ -8,7 +8,7 @@ let pending;
 
 async function run(callers, instrument) {
   const { operation, inputs } = pending;
-  const { samples, ...timing } = await instrument(() => drive(operation.call, inputs, callers));
+  const { samples, ...timing } = await instrument(() => runCalls(operation.call, inputs, callers));
   pending.samples = samples;
   return timing;
 }
@@ -24,7 +24,7 @@ const requests = {
     const operation = workload.operations[name];
     pending = { operation, inputs: await operation.prepare(count) };
     client.expectCallers?.(callers);
-    // Two minor collections move the inputs to the old heap, which would else be timed.
+    // Two minor collections promote the inputs to the old generation before the clock starts.
     for (let pass = 0; pass < 2; pass++) globalThis.gc({ type: 'minor' });
   },
   time: ({ callers, profileFile }) =>

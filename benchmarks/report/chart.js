@@ -1,69 +1,62 @@
 import { distinct } from './tables.js';
-import { ratioText } from './targets.js';
+import { formatRatio } from './targets.js';
 
 const [WIDTH, LEFT, RIGHT, TOP, BOTTOM] = [760, 120, 110, 84, 52];
-const [BAR, GAP] = [16, 14];
+const [BAR_HEIGHT, GROUP_GAP] = [16, 14];
 const COLOURS = ['#1f6feb', '#d97706'];
-const INK = '#1f2328';
+const TEXT_COLOUR = '#1f2328';
 
-const escaped = (words) => words.replace(/[&<>]/g, (sign) => `&#${sign.charCodeAt(0)};`);
-const text = (x, y, words, more = '') => `<text x="${x}" y="${y}" ${more}>${escaped(words)}</text>`;
-const box = (x, y, width, height, fill) =>
+const escapeXml = (content) => content.replace(/[&<>]/g, (sign) => `&#${sign.charCodeAt(0)};`);
+const text = (x, y, content, attributes = '') =>
+  `<text x="${x}" y="${y}" ${attributes}>${escapeXml(content)}</text>`;
+const rect = (x, y, width, height, fill) =>
   `<rect x="${x}" y="${y}" width="${width}" height="${height}" fill="${fill}"/>`;
 
-/** Draws ratios as bars: a group for each `subject`, a colour for each `goal`, a tick at a bound. */
+/** Draws ratios as an SVG bar chart, with a group of bars for each `row` and a colour for each `column`. */
 export function renderChart({ title, bars }, footer) {
-  const subjects = distinct(bars.map(({ subject }) => subject));
-  const goals = distinct(bars.map(({ goal }) => goal));
-  const groupHeight = goals.length * BAR + GAP;
-  const floor = TOP + subjects.length * groupHeight;
-  const longest = Math.ceil(Math.max(...bars.flatMap(({ ratio, atLeast }) => [ratio, atLeast])));
-  const xOf = (ratio) => LEFT + Math.round((ratio / longest) * (WIDTH - LEFT - RIGHT));
+  const rows = distinct(bars.map(({ row }) => row));
+  const columns = distinct(bars.map(({ column }) => column));
+  const groupHeight = columns.length * BAR_HEIGHT + GROUP_GAP;
+  const plotBottom = TOP + rows.length * groupHeight;
+  const axisMax = Math.ceil(Math.max(...bars.map(({ ratio }) => ratio)));
+  const xOf = (ratio) => LEFT + Math.round((ratio / axisMax) * (WIDTH - LEFT - RIGHT));
 
-  const step = Math.ceil(longest / 10);
-  const grid = Array.from({ length: Math.floor(longest / step) + 1 }, (_, n) => [
-    box(xOf(n * step), TOP - 8, 1, floor - TOP + 2, '#d8dee4'),
-    text(xOf(n * step), floor + 10, `${n * step}×`, 'text-anchor="middle"'),
+  const step = Math.ceil(axisMax / 10);
+  const grid = Array.from({ length: Math.floor(axisMax / step) + 1 }, (_, n) => [
+    rect(xOf(n * step), TOP - 8, 1, plotBottom - TOP + 2, '#d8dee4'),
+    text(xOf(n * step), plotBottom + 10, `${n * step}×`, 'text-anchor="middle"'),
   ]);
-  const legend = goals.map((goal, n) => [
-    box(LEFT + n * 180, 46, 12, 12, COLOURS[n]),
-    text(LEFT + n * 180 + 18, 57, goal),
+  const legend = columns.map((column, n) => [
+    rect(LEFT + n * 180, 46, 12, 12, COLOURS[n]),
+    text(LEFT + n * 180 + 18, 57, column),
   ]);
-  const labels = subjects.map((subject, n) =>
+  const labels = rows.map((row, n) =>
     text(
       LEFT - 10,
-      TOP + n * groupHeight + (goals.length * BAR) / 2 + 4,
-      subject,
+      TOP + n * groupHeight + (columns.length * BAR_HEIGHT) / 2 + 4,
+      row,
       'text-anchor="end"',
     ),
   );
-  const marks = bars.map((bar) => {
-    const series = goals.indexOf(bar.goal);
-    const y = TOP + subjects.indexOf(bar.subject) * groupHeight + series * BAR;
-    const ticked = bar.atLeast > 0;
+  const barShapes = bars.map((bar) => {
+    const series = columns.indexOf(bar.column);
+    const y = TOP + rows.indexOf(bar.row) * groupHeight + series * BAR_HEIGHT;
     return [
-      box(LEFT, y, xOf(bar.ratio) - LEFT, BAR - 2, COLOURS[series]),
-      ticked ? box(xOf(bar.atLeast) - 1, y - 1, 3, BAR, INK) : [],
-      text(
-        xOf(Math.max(bar.ratio, bar.atLeast)) + 7,
-        y + 12,
-        ratioText(bar) + (bar.met ? '' : ' missed'),
-      ),
+      rect(LEFT, y, xOf(bar.ratio) - LEFT, BAR_HEIGHT - 2, COLOURS[series]),
+      text(xOf(bar.ratio) + 7, y + 12, formatRatio(bar)),
     ];
   });
 
-  const height = floor + BOTTOM;
+  const height = plotBottom + BOTTOM;
   return [
-    `<svg xmlns="http://www.w3.org/2000/svg" width="${WIDTH}" height="${height}" viewBox="0 0 ${WIDTH} ${height}" role="img" font-family="Helvetica, Arial, sans-serif" font-size="13" fill="${INK}">`,
-    `<title>${escaped(title)}</title>`,
-    box(0, 0, WIDTH, height, '#ffffff'),
+    `<svg xmlns="http://www.w3.org/2000/svg" width="${WIDTH}" height="${height}" viewBox="0 0 ${WIDTH} ${height}" role="img" font-family="Helvetica, Arial, sans-serif" font-size="13" fill="${TEXT_COLOUR}">`,
+    `<title>${escapeXml(title)}</title>`,
+    rect(0, 0, WIDTH, height, '#ffffff'),
     text(16, 28, title, 'font-size="16" font-weight="bold"'),
     legend,
-    box(LEFT + goals.length * 180, 44, 3, BAR, INK),
-    text(LEFT + goals.length * 180 + 10, 57, 'target'),
     grid,
     labels,
-    marks,
+    barShapes,
     text(16, height - 14, footer, 'font-size="11" fill="#59636e"'),
     '</svg>\n',
   ]

@@ -1,35 +1,63 @@
-import { readFile, writeFile } from 'node:fs/promises';
+import { mkdir, readFile, writeFile } from 'node:fs/promises';
 import path from 'node:path';
 import { requireProject } from '../harness/project.js';
 import { renderChart } from './chart.js';
-import { renderMachine, renderSuite } from './markdown.js';
+import { renderMachine, renderSuite, renderSummary } from './markdown.js';
 
-const pageIn = (folder) => path.join(folder, 'benchmarks.md');
+// Paths from the project's root.
+const PAGE = 'docs/benchmarks.md';
+const CHART = 'docs/benchmarks.svg';
+const RESULTS = 'benchmarks/results';
 
-/** The page before and after a suite's figures, each with its marker. */
-export async function splitPage(folder, suite) {
-  const page = await readFile(pageIn(folder), 'utf8');
-  const [start, end] = [`<!-- ${suite}:start -->`, `<!-- ${suite}:end -->`];
+async function writeMarkdown(filepath, blocks) {
+  const prettier = requireProject('prettier');
+  const style = await prettier.resolveConfig(filepath);
+  await mkdir(path.dirname(filepath), { recursive: true });
+  await writeFile(filepath, await prettier.format(blocks.join('\n\n'), { ...style, filepath }));
+}
+
+/** Returns the page's text before and after a suite's summary, markers included. */
+async function splitPage(root, name) {
+  const page = await readFile(path.join(root, PAGE), 'utf8');
+  const [start, end] = [`<!-- ${name}:start -->`, `<!-- ${name}:end -->`];
   const [from, to] = [page.indexOf(start), page.indexOf(end)];
-  if (from < 0 || to < from) throw new Error(`Add ${start} and ${end} to ${pageIn(folder)}.`);
+  if (from < 0 || to < from) throw new Error(`Add ${start} and ${end} to ${PAGE}.`);
   return [page.slice(0, from + start.length), page.slice(to)];
 }
 
-/** Replaces one suite's figures in the page, and the chart if the suite has one. */
-export async function publish(folder, suite, report, machine) {
-  const [before, after] = await splitPage(folder, suite);
-  const parts = [before];
-  if (report.chart) {
-    const { Redis, Node } = machine.versions;
-    const footer = renderMachine({ ...machine, versions: { Redis, Node } });
-    await writeFile(path.join(folder, 'benchmarks.svg'), renderChart(report.chart, footer));
-    parts.push(`![${report.chart.title}](benchmarks.svg)`);
+/** Throws if the page lacks the markers for a suite's summary, so that no run is wasted. */
+export async function checkMarkers(root, suites) {
+  for (const { name, summaryTables } of suites) {
+    if (summaryTables) await splitPage(root, name);
   }
-  parts.push(`\`npm run bench -- --suite ${suite}\` on ${renderMachine(machine)}`);
-  parts.push(renderSuite(report), after);
+}
 
-  const prettier = requireProject('prettier');
-  const filepath = pageIn(folder);
-  const style = await prettier.resolveConfig(filepath);
-  await writeFile(filepath, await prettier.format(parts.join('\n\n'), { ...style, filepath }));
+function writeResults(root, { name, title, description, summaryTables }, report, machine) {
+  const page = path.posix.relative(RESULTS, PAGE);
+  const topics = summaryTables ? 'the method, and the ratios left out below' : 'the method';
+  return writeMarkdown(path.join(root, RESULTS, `${name}.md`), [
+    `<!-- Generated from suites/${name}.js by --publish. Do not edit. -->`,
+    `# ${title}`,
+    description,
+    `The [benchmarks page](${page}) has ${topics}.`,
+    `\`npm run bench -- --suite ${name}\` on ${renderMachine(machine)}`,
+    renderSuite(report, summaryTables),
+  ]);
+}
+
+async function writeSummary(root, { name, summaryTables }, report) {
+  const [before, after] = await splitPage(root, name);
+  await writeMarkdown(path.join(root, PAGE), [before, renderSummary(report, summaryTables), after]);
+}
+
+function writeChart(root, chart, { hardware, versions: { Redis, Node } }) {
+  const footer = renderMachine({ hardware, versions: { Redis, Node } });
+  return writeFile(path.join(root, CHART), renderChart(chart, footer));
+}
+
+/** Writes a suite's results file, and its summary on the page and its chart if it has them. */
+export async function publish(root, suite, report, machine) {
+  await writeResults(root, suite, report, machine);
+  if (suite.summaryTables) await writeSummary(root, suite, report);
+  if (report.chart) await writeChart(root, report.chart, machine);
 }

@@ -13,12 +13,13 @@ export const callersName = (callers) => (callers === 1 ? '1 caller' : `${callers
 export const distinct = (values) => [...new Set(values)];
 
 /** A number to three significant digits, with thousands separated. */
-export const figure = (value) => value.toLocaleString('en-US', { maximumSignificantDigits: 3 });
-export const whole = (value) => Math.round(value).toLocaleString('en-US');
-export const percent = (share) => `${Math.round(share * 100)}%`;
+export const formatNumber = (value) =>
+  value.toLocaleString('en-US', { maximumSignificantDigits: 3 });
+export const formatInteger = (value) => Math.round(value).toLocaleString('en-US');
+export const formatPercent = (share) => `${Math.round(share * 100)}%`;
 
-/** Lays items out in a table, by the row and column that each one names. */
-export function pivot(title, items, { corner = '', row, column, cell }) {
+/** Builds a table from a list. `row`, `column` and `cell` give each item's position and text. */
+export function pivot(title, items, { row, column, cell }) {
   const columns = distinct(items.map(column));
   const rows = distinct(items.map(row)).map((name) => [
     name,
@@ -27,37 +28,40 @@ export function pivot(title, items, { corner = '', row, column, cell }) {
       return item ? cell(item) : '–';
     }),
   ]);
-  return { title, head: [corner, ...columns], rows };
+  return { title, head: ['', ...columns], rows };
 }
 
-/** What can be shown of a result: a title and the text of a cell. */
+// The metrics that `resultTables` can show: each has a title and formats a result as a cell.
 export const THROUGHPUT = {
   title: 'Calls a second',
   cell: ({ throughput, spread, rounds }) =>
-    figure(throughput) + (rounds.length > 1 ? ` ±${percent(spread)}` : ''),
+    formatNumber(throughput) + (rounds.length > 1 ? ` ±${formatPercent(spread)}` : ''),
 };
 export const LATENCY = {
   title: 'Milliseconds a call, p50 / p99',
-  cell: ({ p50Ms, p99Ms }) => `${figure(p50Ms)} / ${figure(p99Ms)}`,
+  cell: ({ p50Ms, p99Ms }) => `${formatNumber(p50Ms)} / ${formatNumber(p99Ms)}`,
 };
 export const SERVER_TIME = {
   title: 'Microseconds of server CPU a call',
-  cell: ({ serverMicroseconds }) => figure(serverMicroseconds),
+  cell: ({ serverMicroseconds }) => formatNumber(serverMicroseconds),
 };
-export const ROUND_TRIPS = { title: 'Round trips a call', cell: (r) => figure(r.roundTrips) };
+export const ROUND_TRIPS = {
+  title: 'Round trips a call',
+  cell: ({ roundTrips }) => formatNumber(roundTrips),
+};
 
-/** The operation of a result, after its `label` if it has one. */
-export const subjectOf = ({ label, operation }) =>
+/** The name of a result's row: its operation, prefixed with its `label` if it has one. */
+export const rowName = ({ label, operation }) =>
   (label ? `${label}: ` : '') + operationName(operation);
 
-/** A table of operations by contenders for each of `views` and each number of callers. */
-export function resultTables(results, views) {
-  return views.flatMap(({ title, cell }) =>
+/** A table of operations by contenders for each of `metrics` and each number of callers. */
+export function resultTables(results, metrics) {
+  return metrics.flatMap(({ title, cell }) =>
     distinct(results.map(({ callers }) => callers)).map((callers) =>
       pivot(
         `${title}, ${callersName(callers)}`,
         results.filter((result) => result.callers === callers),
-        { row: subjectOf, column: ({ contender }) => contender, cell },
+        { row: rowName, column: ({ contender }) => contender, cell },
       ),
     ),
   );
@@ -67,5 +71,5 @@ export const bytesTable = (loads) =>
   pivot('Bytes a record', loads, {
     row: ({ label }) => label ?? 'used_memory',
     column: ({ contender }) => contender,
-    cell: ({ bytesPerRecord }) => whole(bytesPerRecord),
+    cell: ({ bytesPerRecord }) => formatInteger(bytesPerRecord),
   });

@@ -1,69 +1,82 @@
 import { LISTS } from '../workloads/operations.js';
-import { callersName, distinct, pivot, subjectOf } from './tables.js';
+import { callersName, distinct, pivot, rowName } from './tables.js';
 
 /**
- * A ratio and whether it keeps its bound, `{ atLeast }` or `{ atMost }`. It is shown in the
- * table `group`, row `subject`, column `goal`. Gives no target if a filter left out either side.
+ * A ratio with its bound, `{ atLeast }` or `{ atMost }`, and whether the bound is met. `position`
+ * is the `{ table, row, column }` that shows it. Returns a list of one target, or an empty list
+ * if a command-line filter left out either side of the ratio.
  */
-export function target(place, ratio, { atLeast, atMost }) {
+export function target(position, ratio, { atLeast, atMost }) {
   if (!Number.isFinite(ratio)) return [];
   const met = atLeast === undefined ? ratio <= atMost : ratio >= atLeast;
-  return [{ ...place, ratio, atLeast, atMost, met }];
+  return [{ ...position, ratio, atLeast, atMost, met }];
 }
 
+// A rival selects the results that a contender is compared with.
 export const BEST_PEER = { name: 'best peer', includes: ({ role }) => role === 'peer' };
 export const HAND_WRITTEN = { name: 'hand-written', includes: ({ role }) => role === 'baseline' };
 export const rivalNamed = (name) => ({ name, includes: ({ contender }) => contender === name });
 
-/** The goal against the best peer: twice under load and on lists, and otherwise level. */
+/** The throughput target against the best peer: 2× with many callers or on lists, otherwise 1×. */
 export const peerBound = ({ callers, operation }) =>
   callers > 1 || LISTS.includes(operation) ? 2 : 1;
 
 const MEASURES = {
-  throughput: { name: 'Throughput', best: Math.max, side: 'atLeast' },
-  serverMicroseconds: { name: 'Server time', best: Math.min, side: 'atMost' },
+  throughput: { name: 'Throughput', best: Math.max, boundKind: 'atLeast' },
+  serverMicroseconds: { name: 'Server time', best: Math.min, boundKind: 'atMost' },
 };
 
-/**
- * Sets each result of `contender` against the best of its rivals at the same operation.
- * `bound` is a number, or a function of the result that gives a number or, for no target, nothing.
- */
-export function targetsAgainst(results, { contender, rival, measure = 'throughput', bound }) {
-  const { name, best, side } = MEASURES[measure];
+/** Divides each result of `contender` by its best rival's, at the same operation and callers. */
+export function ratiosAgainst(results, { contender, rival, measure = 'throughput' }) {
+  const { name, best } = MEASURES[measure];
   return results
     .filter((result) => result.contender === contender)
-    .flatMap((own) => {
-      const limit = typeof bound === 'function' ? bound(own) : bound;
+    .flatMap((result) => {
       const rivals = results
-        .filter((other) => other.callers === own.callers && subjectOf(other) === subjectOf(own))
+        .filter((other) => other.callers === result.callers && rowName(other) === rowName(result))
         .filter(rival.includes);
-      if (limit === undefined || rivals.length === 0) return [];
-      const place = {
-        group: `${name}, ${callersName(own.callers)}`,
-        subject: subjectOf(own),
-        goal: `${contender} / ${rival.name}`,
+      if (rivals.length === 0) return [];
+      return {
+        table: `${name}, ${callersName(result.callers)}`,
+        row: rowName(result),
+        column: `${contender} / ${rival.name}`,
+        ratio: result[measure] / best(...rivals.map((other) => other[measure])),
+        result,
       };
-      const ratio = own[measure] / best(...rivals.map((other) => other[measure]));
-      return target(place, ratio, { [side]: limit });
     });
 }
 
-/** Rounds away from the bound's good side, so that a miss never reads as the bound itself. */
-export function ratioText({ ratio, atLeast }) {
-  const round = atLeast === undefined ? Math.ceil : Math.floor;
+/**
+ * The ratios of `ratiosAgainst` as targets. `bound` is a number, or a function of the result that
+ * returns a number, or `undefined` where there is no target.
+ */
+export function targetsAgainst(results, { contender, rival, measure = 'throughput', bound }) {
+  const { boundKind } = MEASURES[measure];
+  const ratios = ratiosAgainst(results, { contender, rival, measure });
+  return ratios.flatMap(({ ratio, result, ...position }) => {
+    const limit = typeof bound === 'function' ? bound(result) : bound;
+    return limit === undefined ? [] : target(position, ratio, { [boundKind]: limit });
+  });
+}
+
+/** Rounds towards the worse value, so that a near miss is never shown as equal to its bound. */
+export function formatRatio({ ratio, atMost }) {
+  const round = atMost === undefined ? Math.floor : Math.ceil;
   return `${(round(ratio * 100) / 100).toFixed(2)}×`;
 }
 
-function verdict(result) {
-  const bound = result.atLeast === undefined ? `≤ ${result.atMost}` : `≥ ${result.atLeast}`;
-  return `${ratioText(result)} (${bound}) ${result.met ? 'met' : 'missed'}`;
+/** A target's bound and whether it is met, such as `(≥ 2) met`. */
+export function formatVerdict({ atLeast, atMost, met }) {
+  const bound = atLeast === undefined ? `≤ ${atMost}` : `≥ ${atLeast}`;
+  return `(${bound}) ${met ? 'met' : 'missed'}`;
 }
 
-export const targetTables = (targets) =>
-  distinct(targets.map(({ group }) => group)).map((group) =>
+/** Lays targets out in the tables that they name. `cell` formats one target. */
+export const targetTables = (targets, cell) =>
+  distinct(targets.map(({ table }) => table)).map((title) =>
     pivot(
-      `Targets. ${group}`,
-      targets.filter((other) => other.group === group),
-      { row: ({ subject }) => subject, column: ({ goal }) => goal, cell: verdict },
+      title,
+      targets.filter(({ table }) => table === title),
+      { row: ({ row }) => row, column: ({ column }) => column, cell },
     ),
   );

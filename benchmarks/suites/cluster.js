@@ -1,13 +1,25 @@
-// One entity on a three-master cluster, with 1 and with 12 partitions.
 import { handWritten, keywright } from '../contenders/roster.js';
 import { sum } from '../harness/statistics.js';
-import { percent, pivot, resultTables, SERVER_TIME, THROUGHPUT, whole } from '../report/tables.js';
+import {
+  formatPercent,
+  pivot,
+  resultTables,
+  SERVER_TIME,
+  THROUGHPUT,
+  formatInteger,
+} from '../report/tables.js';
 import { HAND_WRITTEN, targetsAgainst } from '../report/targets.js';
 import { OPERATIONS } from '../workloads/operations.js';
 
+export const title = 'Cluster';
+export const description =
+  'One entity with 1 and with 12 partitions. The three primaries run on one machine, so the ' +
+  'figures show the cost and the spread of partitions, not the gain from more hardware. The ' +
+  'hand-written code uses no hashtags. `store.check()` must be clean afterwards.';
+
 const partitioned = [keywright('1-partition'), keywright('12-partitions', { partitions: 12 })];
 
-const shares = (values) => values.map((value) => percent(value / sum(values))).join(' / ');
+const shares = (values) => values.map((value) => formatPercent(value / sum(values))).join(' / ');
 const SERVER_SHARES = {
   title: "Each shard's share of server CPU",
   cell: ({ serverShares }) => shares(serverShares),
@@ -23,7 +35,7 @@ export async function run({ compare, size }) {
     probes: ['checkIndexes'],
   });
   return {
-    notes: [`${whole(records)} records.`],
+    notes: [`${formatInteger(records)} records.`],
     targets: partitioned.flatMap(({ name }) =>
       targetsAgainst(results, { contender: name, rival: HAND_WRITTEN, bound: 1 }),
     ),

@@ -1,4 +1,3 @@
-// Whether import, dump, restore and audit keep their rate and memory when the data grows tenfold.
 import { spawnSync } from 'node:child_process';
 import { mkdtempSync, rmSync, writeFileSync } from 'node:fs';
 import os from 'node:os';
@@ -6,8 +5,13 @@ import path from 'node:path';
 import { buildFolder, requireBuilt } from '../harness/project.js';
 import { HOST, withServer } from '../harness/server.js';
 import { median } from '../harness/statistics.js';
-import { figure, whole } from '../report/tables.js';
+import { formatNumber, formatInteger } from '../report/tables.js';
 import { target } from '../report/targets.js';
+
+export const title = 'The command line';
+export const description =
+  'Import, dump, restore and audit of ten-field users, at two sizes. Each figure is a whole run ' +
+  'of the built command.';
 
 const AIM = 20_000;
 const GROWTH = { atMost: 1.3 };
@@ -113,13 +117,15 @@ function report(records, small, large) {
   const names = Object.keys(small.results);
   const pair = (name) => [small.results[name], large.results[name]];
   return {
-    notes: [`Small is ${whole(records)} records and large is ${whole(records * 10)}.`],
-    targets: names.flatMap((subject) => {
-      const [few, many] = pair(subject);
-      const place = (goal) => ({ group: 'Commands', subject, goal });
+    notes: [
+      `Small is ${formatInteger(records)} records and large is ${formatInteger(records * 10)}.`,
+    ],
+    targets: names.flatMap((row) => {
+      const [few, many] = pair(row);
+      const position = (column) => ({ table: 'Commands', row, column });
       return [
-        ...target(place(`large rate / ${whole(AIM)}`), many.rate / AIM, { atLeast: 1 }),
-        ...target(place('time a record, large / small'), few.rate / many.rate, GROWTH),
+        ...target(position(`large rate / ${formatInteger(AIM)}`), many.rate / AIM, { atLeast: 1 }),
+        ...target(position('time a record, large / small'), few.rate / many.rate, GROWTH),
       ];
     }),
     tables: [
@@ -128,14 +134,14 @@ function report(records, small, large) {
         head: ['', 'small, a second', 'large, a second', 'small, peak MiB', 'large, peak MiB'],
         rows: names.map((name) => [
           name,
-          ...pair(name).map(({ rate }) => whole(rate)),
-          ...pair(name).map(({ mebibytes }) => figure(mebibytes)),
+          ...pair(name).map(({ rate }) => formatInteger(rate)),
+          ...pair(name).map(({ mebibytes }) => formatNumber(mebibytes)),
         ]),
       },
       {
         title: 'Start-up, from spawn to exit',
         head: ['', 'ms'],
-        rows: Object.entries(small.startUp).map(([name, ms]) => [name, whole(ms)]),
+        rows: Object.entries(small.startUp).map(([name, ms]) => [name, formatInteger(ms)]),
       },
     ],
     data: { small, large },

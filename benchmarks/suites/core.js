@@ -1,4 +1,3 @@
-// The main operations on ten-field users, at 1 and 64 callers.
 import { everyone } from '../contenders/roster.js';
 import {
   bytesTable,
@@ -7,26 +6,31 @@ import {
   ROUND_TRIPS,
   SERVER_TIME,
   THROUGHPUT,
-  whole,
+  formatInteger,
 } from '../report/tables.js';
-import { BEST_PEER, HAND_WRITTEN, peerBound, targetsAgainst } from '../report/targets.js';
+import {
+  BEST_PEER,
+  HAND_WRITTEN,
+  peerBound,
+  ratiosAgainst,
+  targetsAgainst,
+} from '../report/targets.js';
 import { LISTS, OPERATIONS, WRITES } from '../workloads/operations.js';
+
+export const title = 'Core operations';
+export const description = 'The main operations on ten-field users, with 64 callers and with one.';
+export const summaryTables = ['Throughput, 64 callers', 'Throughput, 1 caller'];
 
 const isList = ({ operation }) => LISTS.includes(operation);
 const serverBound = ({ operation }) => (WRITES.includes(operation) ? 1 : 1.5);
 const protobufBound = (result) => (isList(result) || result.operation === 'get' ? 3 : undefined);
 
-function chartOf(loaded) {
-  const against = (contender, bound) =>
-    targetsAgainst(loaded, { contender, rival: BEST_PEER, bound });
-  return {
-    title: 'Throughput as a multiple of the best other mapper, 64 callers',
-    bars: [
-      ...against('hash', peerBound),
-      ...against('protobuf', (result) => protobufBound(result) ?? 0),
-    ],
-  };
-}
+const chartOf = (loaded) => ({
+  title: 'Throughput as a multiple of the best other mapper, 64 callers',
+  bars: ['hash', 'protobuf'].flatMap((contender) =>
+    ratiosAgainst(loaded, { contender, rival: BEST_PEER }),
+  ),
+});
 
 export async function run({ compare, size }) {
   const records = size(20_000, 5000);
@@ -40,11 +44,13 @@ export async function run({ compare, size }) {
   });
   const alone = results.filter(({ callers }) => callers === 1);
   const loaded = results.filter(({ callers }) => callers > 1);
-  const forBothFormats = (some, goal) =>
-    ['hash', 'protobuf'].flatMap((contender) => targetsAgainst(some, { contender, ...goal }));
+  const forBothFormats = (subset, comparison) =>
+    ['hash', 'protobuf'].flatMap((contender) =>
+      targetsAgainst(subset, { contender, ...comparison }),
+    );
 
   return {
-    notes: [`${whole(records)} records.`],
+    notes: [`${formatInteger(records)} records.`],
     targets: [
       ...targetsAgainst(loaded, { contender: 'hash', rival: BEST_PEER, bound: peerBound }),
       ...targetsAgainst(loaded, { contender: 'protobuf', rival: BEST_PEER, bound: protobufBound }),

@@ -1,8 +1,10 @@
-// What hooks, relations and events cost, against an entity that has none of them.
 import { hash, variant } from '../contenders/roster.js';
-import { resultTables, SERVER_TIME, THROUGHPUT, whole } from '../report/tables.js';
-import { rivalNamed, targetsAgainst } from '../report/targets.js';
+import { resultTables, SERVER_TIME, THROUGHPUT, formatInteger } from '../report/tables.js';
+import { rivalNamed, ratiosAgainst } from '../report/targets.js';
 import { WRITES } from '../workloads/operations.js';
+
+export const title = 'Hooks, relations and events';
+export const description = 'An entity with each feature, beside the same entity without it.';
 
 const module = new URL('../contenders/keywright-features.js', import.meta.url);
 
@@ -26,13 +28,15 @@ export async function run({ compare, size }) {
     rounds: 3,
   });
   const costs = Object.keys(FEATURES).flatMap((contender) =>
-    targetsAgainst(results, { contender, rival: rivalNamed('hash'), bound: 0 }).map(
-      ({ subject, ratio }) => [contender, subject, `${ratio.toFixed(2)}×`],
-    ),
+    ratiosAgainst(results, { contender, rival: rivalNamed('hash') }).map(({ row, ratio }) => [
+      contender,
+      row,
+      `${ratio.toFixed(2)}×`,
+    ]),
   );
   return {
     notes: [
-      `${whole(records)} records. \`hooks\` has all seven, each empty. With \`relation\`, each user is the child of its country, and reads include that parent.`,
+      `${formatInteger(records)} records. \`hooks\` has all seven, each empty. With \`relation\`, each user is the child of its country, and reads include that parent.`,
     ],
     tables: [
       ...resultTables(results, [THROUGHPUT, SERVER_TIME]),

@@ -1,16 +1,21 @@
-// Whether queries keep their time, and `iterate` its memory, when the data grows tenfold.
 import { hash, variant } from '../contenders/roster.js';
 import {
   callersName,
-  figure,
+  formatNumber,
   resultTables,
   SERVER_TIME,
-  subjectOf,
+  rowName,
   THROUGHPUT,
-  whole,
+  formatInteger,
 } from '../report/tables.js';
 import { target } from '../report/targets.js';
 import { LISTS } from '../workloads/operations.js';
+
+export const title = 'Growth';
+export const description =
+  'Query time and the memory of `iterate` when the data grows tenfold, with hash storage. A ' +
+  'deep page is 20 records from a cursor in the last quarter of an order. The live heap is read ' +
+  'after a full collection, 20 times in one `iterate`.';
 
 const BOUND = { atMost: 1.3 };
 
@@ -20,9 +25,9 @@ function timeTargets(results) {
   return resultsOf('small').flatMap((small, position) =>
     target(
       {
-        group: 'Time a call, large / small',
-        subject: subjectOf(small),
-        goal: callersName(small.callers),
+        table: 'Time a call, large / small',
+        row: rowName(small),
+        column: callersName(small.callers),
       },
       small.throughput / large[position]?.throughput,
       BOUND,
@@ -45,11 +50,13 @@ export async function run({ compare, size }) {
     probes: ['heapDuringIterate'],
   });
   const [small, large] = probes.map(({ result }) => result);
-  const mebibytes = (bytes) => figure(bytes / 2 ** 20);
-  const heap = { group: 'Live heap, large / small', subject: 'iterate', goal: 'peak' };
+  const mebibytes = (bytes) => formatNumber(bytes / 2 ** 20);
+  const heap = { table: 'Live heap, large / small', row: 'iterate', column: 'peak' };
 
   return {
-    notes: [`Small is ${whole(records)} records and large is ${whole(records * 10)}.`],
+    notes: [
+      `Small is ${formatInteger(records)} records and large is ${formatInteger(records * 10)}.`,
+    ],
     targets: [...timeTargets(results), ...target(heap, large?.peak / small?.peak, BOUND)],
     tables: [
       ...resultTables(results, [THROUGHPUT, SERVER_TIME]),

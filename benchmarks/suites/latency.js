@@ -1,17 +1,26 @@
-// The main operations through a proxy that adds a millisecond to each round trip.
 import { everyone } from '../contenders/roster.js';
 import { startDelayProxy } from '../harness/delay-proxy.js';
-import { drive } from '../harness/drive.js';
+import { runCalls } from '../harness/run-calls.js';
 import { requireProject } from '../harness/project.js';
 import { HOST } from '../harness/server.js';
 import { median } from '../harness/statistics.js';
-import { figure, LATENCY, resultTables, THROUGHPUT, whole } from '../report/tables.js';
+import {
+  formatNumber,
+  LATENCY,
+  resultTables,
+  THROUGHPUT,
+  formatInteger,
+} from '../report/tables.js';
 import { BEST_PEER, HAND_WRITTEN, peerBound, targetsAgainst } from '../report/targets.js';
 import { OPERATIONS } from '../workloads/operations.js';
 
+export const title = 'Network latency';
+export const description =
+  'The core operations through a proxy that delays each request by 1 ms, as a network would.';
+
 async function pingMs(port) {
   const client = new (requireProject('ioredis').Redis)({ host: HOST, port });
-  const { latencies } = await drive(() => client.ping(), Array(100), 1);
+  const { latencies } = await runCalls(() => client.ping(), Array(100), 1);
   client.disconnect();
   return median(latencies);
 }
@@ -36,8 +45,8 @@ export async function run({ compare, size }) {
   const loaded = results.filter(({ callers }) => callers > 1);
   return {
     notes: [
-      `${whole(records)} records.`,
-      `A PING took ${figure(ping.delayed)} ms through the proxy and ${figure(ping.direct)} ms without.`,
+      `${formatInteger(records)} records.`,
+      `A PING took ${formatNumber(ping.delayed)} ms through the proxy and ${formatNumber(ping.direct)} ms without.`,
     ],
     targets: [
       ...targetsAgainst(results, { contender: 'hash', rival: BEST_PEER, bound: peerBound }),

@@ -1,7 +1,14 @@
-// Bytes a record for each of Keywright's settings, beside its throughput.
 import { handWritten, hash, indexingPeers, keywright, protobuf } from '../contenders/roster.js';
-import { distinct, operationName, THROUGHPUT, whole } from '../report/tables.js';
+import { distinct, operationName, THROUGHPUT, formatInteger } from '../report/tables.js';
 import { target } from '../report/targets.js';
+
+export const title = 'Memory';
+export const description =
+  "Bytes a record for each of Keywright's settings, beside its throughput. `compact` is " +
+  "`indexes: 'compact'`. `buckets` adds a bucket for every 50 records to that. `unordered` sets " +
+  '`ordered: false` on the email index: by default a unique index also serves ranges, prefixes ' +
+  "and sorting, which no peer's does.";
+export const summaryTables = ['Bytes a record / leanest peer'];
 
 const OPERATIONS = ['insert', 'delete', 'update', 'get', 'topRange'];
 
@@ -38,11 +45,11 @@ function tableOf({ records, loads, results }) {
   const measured = (contender, operation) =>
     results.find((result) => result.contender === contender && result.operation === operation);
   return {
-    title: `Bytes a record and calls a second, ${whole(records)} records`,
+    title: `Bytes a record and calls a second, ${formatInteger(records)} records`,
     head: ['', 'bytes', ...OPERATIONS.map(operationName)],
     rows: loads.map(({ contender, bytesPerRecord }) => [
       contender,
-      whole(bytesPerRecord),
+      formatInteger(bytesPerRecord),
       ...OPERATIONS.map((operation) => measured(contender, operation)).map((result) =>
         result ? THROUGHPUT.cell(result) : '–',
       ),
@@ -53,11 +60,14 @@ function tableOf({ records, loads, results }) {
 function targetsOf({ records, loads }) {
   const peers = loads.filter(({ role }) => role === 'peer').map((load) => load.bytesPerRecord);
   if (peers.length === 0) return [];
-  const place = { group: 'Bytes a record / leanest peer', goal: `${whole(records)} records` };
+  const position = {
+    table: 'Bytes a record / leanest peer',
+    column: `${formatInteger(records)} records`,
+  };
   return loads
     .filter(({ contender }) => contender in BOUNDS)
     .flatMap(({ contender, bytesPerRecord }) =>
-      target({ ...place, subject: contender }, bytesPerRecord / Math.min(...peers), {
+      target({ ...position, row: contender }, bytesPerRecord / Math.min(...peers), {
         atMost: BOUNDS[contender],
       }),
     );

@@ -1,10 +1,20 @@
-// The largest key and the slowest command at a million records.
 import { hash } from '../contenders/roster.js';
-import { figure, resultTables, SERVER_TIME, THROUGHPUT, whole } from '../report/tables.js';
+import {
+  formatNumber,
+  resultTables,
+  SERVER_TIME,
+  THROUGHPUT,
+  formatInteger,
+} from '../report/tables.js';
 import { target } from '../report/targets.js';
 import { OPERATIONS } from '../workloads/operations.js';
 
-export const onRequest = true;
+export const title = 'A million records';
+export const description =
+  'The largest key and the slowest command at a million records. The slow log covers the load ' +
+  'and all rounds. It holds elapsed time, so a busy machine lengthens its entries.';
+
+export const onlyWhenNamed = true;
 
 const MAX_ELEMENTS = 5000;
 const SLOWEST_MS = 5;
@@ -53,12 +63,15 @@ export async function run({ compare, size }) {
   const { slow, largest } = after;
   const [slowest = { command: 'none logged', ms: LOGGED_MICROSECONDS / 1000 }] = slow;
   const overBound = slow.filter(({ ms }) => ms > SLOWEST_MS).length;
-  const share = (subject, ratio) =>
-    target({ group: 'Bounds', subject, goal: 'share of bound' }, ratio, { atMost: 1 });
+  const share = (row, ratio) =>
+    target({ table: 'Bounds', row, column: 'share of bound' }, ratio, { atMost: 1 });
   return {
-    notes: [`${whole(records)} records.`],
+    notes: [`${formatInteger(records)} records.`],
     targets: [
-      ...share(`largest key / ${whole(MAX_ELEMENTS)} elements`, largest.elements / MAX_ELEMENTS),
+      ...share(
+        `largest key / ${formatInteger(MAX_ELEMENTS)} elements`,
+        largest.elements / MAX_ELEMENTS,
+      ),
       ...share(`slowest command / ${SLOWEST_MS} ms`, slowest.ms / SLOWEST_MS),
     ],
     tables: [
@@ -66,9 +79,12 @@ export async function run({ compare, size }) {
         title: 'Extremes, over the load and all rounds',
         head: ['', 'measured'],
         rows: [
-          ['largest key', `${whole(largest.elements)} elements, ${whole(largest.bytes)} bytes`],
-          ['slowest command', `${figure(slowest.ms)} ms (${slowest.command})`],
-          [`commands over ${SLOWEST_MS} ms`, whole(overBound)],
+          [
+            'largest key',
+            `${formatInteger(largest.elements)} elements, ${formatInteger(largest.bytes)} bytes`,
+          ],
+          ['slowest command', `${formatNumber(slowest.ms)} ms (${slowest.command})`],
+          [`commands over ${SLOWEST_MS} ms`, formatInteger(overBound)],
         ],
       },
       ...resultTables(results, [THROUGHPUT, SERVER_TIME]),

@@ -1,7 +1,10 @@
-// A repository that NestJS injects against one from a store opened by hand, in process and over HTTP.
 import { hash } from '../contenders/roster.js';
-import { LATENCY, resultTables, THROUGHPUT, whole } from '../report/tables.js';
+import { LATENCY, resultTables, THROUGHPUT, formatInteger } from '../report/tables.js';
 import { rivalNamed, targetsAgainst } from '../report/targets.js';
+
+export const title = 'NestJS';
+export const description =
+  'An injected repository beside one from a store opened by hand, in process and over HTTP.';
 
 const inNest = (name, settings) => ({
   name,
@@ -27,7 +30,7 @@ export async function run({ compare, size }) {
     targetsAgainst(results, { contender, rival: rivalNamed(rival), bound: 0.95 });
   return {
     notes: [
-      `${whole(records)} records.`,
+      `${formatInteger(records)} records.`,
       'Over HTTP, the callers share a process with the Express server, on kept-alive connections.',
     ],
     targets: [...against('injected', 'direct'), ...against('injected-http', 'direct-http')],

@@ -1,9 +1,13 @@
-// The core operations against an earlier revision in one run, and what transactions cost other calls.
 import { hash, protobuf, variant } from '../contenders/roster.js';
 import { buildRevision } from '../harness/build.js';
-import { pivot, resultTables, THROUGHPUT, whole } from '../report/tables.js';
-import { rivalNamed, targetsAgainst } from '../report/targets.js';
+import { distinct, pivot, resultTables, THROUGHPUT, formatInteger } from '../report/tables.js';
+import { rivalNamed, ratiosAgainst } from '../report/targets.js';
 import { OPERATIONS } from '../workloads/operations.js';
+
+export const title = 'Against an earlier revision';
+export const description =
+  'The core operations of this tree and of an earlier commit, measured in one run, and what a ' +
+  'transaction costs the other calls in its process.';
 
 const LAST_RELEASE = '7590093';
 
@@ -33,16 +37,17 @@ export async function run({ compare, size, options }) {
     rounds: 9,
   });
   const ratios = pairs.flatMap(([{ name }, rival]) =>
-    targetsAgainst(results, { contender: name, rival: rivalNamed(rival.name), bound: 0 }).map(
-      (ratio) => ({ ...ratio, name }),
-    ),
+    ratiosAgainst(results, { contender: name, rival: rivalNamed(rival.name) }).map((ratio) => ({
+      ...ratio,
+      name,
+    })),
   );
-  const ratioTables = [...new Set(ratios.map(({ group }) => group))].map((group) =>
+  const ratioTables = distinct(ratios.map(({ table }) => table)).map((table) =>
     pivot(
-      `${group}, now / before`,
-      ratios.filter((one) => one.group === group),
+      `${table}, now / before`,
+      ratios.filter((one) => one.table === table),
       {
-        row: ({ subject }) => subject,
+        row: ({ row }) => row,
         column: ({ name }) => name,
         cell: ({ ratio }) => `${ratio.toFixed(2)}×`,
       },
@@ -50,7 +55,7 @@ export async function run({ compare, size, options }) {
   );
   return {
     notes: [
-      `${whole(records)} records; \`before\` is commit ${commit}. \`in-transaction\` makes each update in a transaction of its own. The last two make no call in one: a transaction has run and ended in the process, or stays open throughout.`,
+      `${formatInteger(records)} records; \`before\` is commit ${commit}. \`in-transaction\` makes each update in a transaction of its own. The last two make no call in one: a transaction has run and ended in the process, or stays open throughout.`,
     ],
     tables: [...ratioTables, ...resultTables(results, [THROUGHPUT])],
     data: { results },

@@ -1,4 +1,3 @@
-// Records and calls unlike those of the core suite.
 import {
   everyone,
   handWritten,
@@ -8,15 +7,32 @@ import {
   redisOm,
   variant,
 } from '../contenders/roster.js';
-import { resultTables, SERVER_TIME, THROUGHPUT, whole } from '../report/tables.js';
+import { resultTables, SERVER_TIME, THROUGHPUT, formatInteger } from '../report/tables.js';
 import {
   BEST_PEER,
   HAND_WRITTEN,
   peerBound,
+  ratiosAgainst,
   rivalNamed,
   targetsAgainst,
 } from '../report/targets.js';
 import { WRITES } from '../workloads/operations.js';
+
+export const title = 'Record shapes';
+export const description = [
+  "Records and calls that differ from the core suite's ten-field user:",
+  '',
+  '- `3-fields`: only id, email and score.',
+  '- `100-fields`: 90 more fields.',
+  "- `nested`: an object two levels deep. nohm, ts-redis-orm and the hand-written code store it as JSON; Redisk and redis-om's hashes cannot hold it.",
+  '- `8-kb`: one value of 8 KB.',
+  '- `text-ids`: ids of 36 characters.',
+  '- `no-indexes`: no indexes.',
+  '- `8-indexes`: three unique, two equality and three range indexes.',
+  '- `hot`: every caller updates the same record.',
+  '- `expiring`: a `ttl` of an hour, so nothing expires during the run. The hand-written code would leave expired ids in its indexes. nohm, Redisk and ts-redis-orm have no expiry.',
+  '- `bulk`: 100 records a call, from one caller. A contender with no bulk call makes 100 calls at once.',
+].join('\n');
 
 const OPERATIONS = [...WRITES, 'get'];
 const without = (...unable) => everyone.filter((contender) => !unable.includes(contender));
@@ -58,16 +74,16 @@ export async function run({ compare, size, options }) {
   }
 
   const against = (rival, bound) => targetsAgainst(results, { contender: 'hash', rival, bound });
-  const costs = against(rivalNamed('hash-no-ttl'), 0);
+  const costs = ratiosAgainst(results, { contender: 'hash', rival: rivalNamed('hash-no-ttl') });
   return {
-    notes: [`${whole(records)} records.`],
+    notes: [`${formatInteger(records)} records.`],
     targets: [...against(BEST_PEER, peerBound), ...against(HAND_WRITTEN, 1)],
     tables: [
       ...resultTables(results, [THROUGHPUT, SERVER_TIME]),
       {
         title: 'The cost of ttl',
         head: ['', 'throughput with / without'],
-        rows: costs.map(({ subject, ratio }) => [subject, `${ratio.toFixed(2)}×`]),
+        rows: costs.map(({ row, ratio }) => [row, `${ratio.toFixed(2)}×`]),
       },
     ],
     data: { results },

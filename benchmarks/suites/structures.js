@@ -1,7 +1,11 @@
-// Each common call on a structure, beside the plain commands that do its job.
 import { resultTables, SERVER_TIME, THROUGHPUT } from '../report/tables.js';
 import { rivalNamed, targetsAgainst } from '../report/targets.js';
 import { STRUCTURE_OPERATIONS } from '../workloads/structures.js';
+
+export const title = 'Structures';
+export const description =
+  'Each call beside the plain ioredis commands that do its job, which have no transaction and ' +
+  'no receipt.';
 
 const contender = (name, role, file, settings) => ({
   name,

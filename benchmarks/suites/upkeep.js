@@ -1,12 +1,15 @@
-// Whether an index build, a check and a conversion keep their pace and memory as the data grows tenfold.
 import assert from 'node:assert/strict';
 import { setFlagsFromString } from 'node:v8';
 import { runInNewContext } from 'node:vm';
 import { requireBuilt } from '../harness/project.js';
 import { HOST, withServer } from '../harness/server.js';
-import { figure, whole } from '../report/tables.js';
+import { formatNumber, formatInteger } from '../report/tables.js';
 import { target } from '../report/targets.js';
 import { recordOf, shapes } from '../workloads/shapes.js';
+
+export const title = 'Migrations and checks';
+export const description =
+  'An index build, a check and a storage conversion of ten-field users, at two sizes.';
 
 const AIM = 20_000;
 const GROWTH = { atMost: 1.3 };
@@ -73,20 +76,22 @@ export async function run({ size }) {
   const small = await withServer({}, (server) => measureAll(server, records));
   const large = await withServer({}, (server) => measureAll(server, records * 10));
   const tasks = Object.keys(small);
-  const targetsOf = (subject) => {
-    const [one, ten] = [small[subject], large[subject]];
-    const place = (goal) => ({ group: 'Upkeep', subject, goal });
+  const targetsOf = (row) => {
+    const [one, ten] = [small[row], large[row]];
+    const position = (column) => ({ table: 'Upkeep', row, column });
     return [
-      ...(subject === 'hash to protobuf'
+      ...(row === 'hash to protobuf'
         ? []
-        : target(place(`pace / ${whole(AIM)} a second`), ten.throughput / AIM, { atLeast: 1 })),
-      ...target(place('time a record, large / small'), one.throughput / ten.throughput, GROWTH),
-      ...target(place('live heap, large / small'), ten.peak / one.peak, GROWTH),
+        : target(position(`pace / ${formatInteger(AIM)} a second`), ten.throughput / AIM, {
+            atLeast: 1,
+          })),
+      ...target(position('time a record, large / small'), one.throughput / ten.throughput, GROWTH),
+      ...target(position('live heap, large / small'), ten.peak / one.peak, GROWTH),
     ];
   };
   const table = (title, cell) => ({
     title,
-    head: ['', ...[records, records * 10].map((count) => `${whole(count)} records`)],
+    head: ['', ...[records, records * 10].map((count) => `${formatInteger(count)} records`)],
     rows: tasks.map((task) => [task, cell(small[task]), cell(large[task])]),
   });
   return {
@@ -95,8 +100,8 @@ export async function run({ size }) {
     ],
     targets: tasks.flatMap(targetsOf),
     tables: [
-      table('Records a second', ({ throughput }) => whole(throughput)),
-      table('Peak MiB of live heap', ({ peak }) => figure(peak / 2 ** 20)),
+      table('Records a second', ({ throughput }) => formatInteger(throughput)),
+      table('Peak MiB of live heap', ({ peak }) => formatNumber(peak / 2 ** 20)),
     ],
     data: { small, large },
   };

@@ -1,12 +1,11 @@
-// Four processes that write rising values, and so all meet at the end of each index.
 import { handWritten, hash, indexingPeers, keywright } from '../contenders/roster.js';
 import {
   LATENCY,
-  percent,
+  formatPercent,
   resultTables,
   SERVER_TIME,
   THROUGHPUT,
-  whole,
+  formatInteger,
 } from '../report/tables.js';
 import {
   BEST_PEER,
@@ -17,9 +16,15 @@ import {
 } from '../report/targets.js';
 import { WRITES } from '../workloads/operations.js';
 
+export const title = 'Concurrent writers';
+export const description =
+  'Four processes write to one entity. Ids, scores and an indexed date all rise, so every ' +
+  'writer works at the end of the same indexes. With fewer than five cores the writers and ' +
+  'Redis also compete for CPU. `store.check()` must be clean afterwards.';
+
 const EVENNESS = {
   title: "Slowest process's pace as a share of the fastest's",
-  cell: ({ evenness }) => percent(evenness),
+  cell: ({ evenness }) => formatPercent(evenness),
 };
 
 export async function run({ compare, size }) {
@@ -36,7 +41,7 @@ export async function run({ compare, size }) {
   });
   const against = (rival, bound) => targetsAgainst(results, { contender: 'hash', rival, bound });
   return {
-    notes: [`${whole(records)} records. The callers are shared among the processes.`],
+    notes: [`${formatInteger(records)} records. The callers are shared among the processes.`],
     targets: [
       ...against(rivalNamed('hash-one-process'), 0.9),
       ...against(BEST_PEER, peerBound),

@@ -18,11 +18,11 @@ export class Model {
   #serialAt;
   #draw;
 
-  constructor(fields, { records, lane, lanes }) {
+  constructor(fields, { records, processIndex, processCount }) {
     this.fields = fields;
-    this.restingSize = Math.ceil(records / lanes);
+    this.restingSize = Math.ceil(records / processCount);
     this.#field = Object.fromEntries(fields.map((field) => [field.name, field]));
-    this.#serialAt = (position) => position * lanes + lane + 1;
+    this.#serialAt = (position) => position * processCount + processIndex + 1;
     this.#draw = cycle(this.restingSize);
   }
 

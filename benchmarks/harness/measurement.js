@@ -13,7 +13,7 @@ export class Measurement {
     Object.assign(this, { contender, processes, server, operation, callers });
   }
 
-  /** Makes ever longer runs, for `seconds` a process. It also finds how many calls fill a round. */
+  /** Warms up for `seconds` per process, in growing runs. The last rate sizes the first round. */
   async warmUp(seconds) {
     for (let spent = 0; spent < seconds * this.processes.count;) {
       spent += (await this.#run(this.#callsIn(Math.min(seconds / 2, spent * 3)))).seconds;
@@ -22,8 +22,8 @@ export class Measurement {
 
   async countRoundTrips() {
     await this.#prepare(ROUND_TRIP_CALLS);
-    const [{ trips }] = await this.processes.ask('countRoundTrips');
-    await this.processes.ask('check');
+    const [{ trips }] = await this.processes.send('countRoundTrips');
+    await this.processes.send('check');
     this.#roundTrips = trips / ROUND_TRIP_CALLS;
   }
 
@@ -35,7 +35,7 @@ export class Measurement {
 
   /** Medians over the rounds. `spread` is half the range of throughput, as a share of its median. */
   summary() {
-    const all = (figure) => this.#rounds.map((round) => round[figure]);
+    const all = (metric) => this.#rounds.map((round) => round[metric]);
     const rates = all('throughput');
     const nodeSeconds = this.server.ports.map((_, node) =>
       sum(all('nodeSeconds').map((seconds) => seconds[node])),
@@ -62,7 +62,7 @@ export class Measurement {
   }
 
   #prepare(count) {
-    return this.processes.ask('prepare', { name: this.operation, count, callers: this.callers });
+    return this.processes.send('prepare', { name: this.operation, count, callers: this.callers });
   }
 
   async #run(calls, profileFile) {
@@ -70,9 +70,9 @@ export class Measurement {
     await this.#prepare(Math.ceil(calls / processes.count));
     const before = await server.cpuSeconds();
     const callers = Math.ceil(this.callers / processes.count);
-    const timings = await processes.ask('time', { callers, profileFile });
+    const timings = await processes.send('time', { callers, profileFile });
     const nodeSeconds = (await server.cpuSeconds()).map((after, node) => after - before[node]);
-    await processes.ask('check');
+    await processes.send('check');
 
     const latencies = timings.flatMap((timing) => [...timing.latencies]);
     const durations = timings.map((timing) => timing.seconds);
@@ -85,6 +85,7 @@ export class Measurement {
       p50Ms: quantile(latencies, 0.5),
       p99Ms: quantile(latencies, 0.99),
       serverMicroseconds: (sum(nodeSeconds) * 1e6) / latencies.length,
+      // The slowest process's throughput as a share of the fastest's.
       evenness: Math.min(...durations) / seconds,
     };
   }

@@ -1,8 +1,9 @@
 import diagnostics from 'node:diagnostics_channel';
 
-/** Answers kept from one run. Keeping all of them would load the garbage collector. */
+/** How many answers of a run are kept for checking. Keeping all would add garbage collection time. */
 const SAMPLES = 50;
 
+/** Every client socket of this process, for counting round trips. */
 const sockets = [];
 diagnostics.subscribe('net.client.socket', ({ socket }) => sockets.push(socket));
 
@@ -10,7 +11,7 @@ diagnostics.subscribe('net.client.socket', ({ socket }) => sockets.push(socket))
  * Calls `call` once for each input, from `callers` loops that each wait for their last answer.
  * Returns the seconds taken, each call's milliseconds, and evenly spaced `{ input, answer }` pairs.
  */
-export async function drive(call, inputs, callers) {
+export async function runCalls(call, inputs, callers) {
   const latencies = new Float64Array(inputs.length);
   const stride = Math.ceil(inputs.length / SAMPLES);
   const samples = [];
