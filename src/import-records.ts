@@ -4,8 +4,8 @@ import { importInto } from './tools/import/import';
 import type { ImportOptions, ImportReport } from './tools/import/options';
 
 /**
- * Copies records from an older layout in the store's Redis into an entity. It keeps their deadlines
- * and never changes the source. A second run takes only what earlier ones did not.
+ * Copies records that another program wrote in the store's Redis into an entity. It keeps their
+ * deadlines and never changes the source. A second run skips what earlier ones imported.
  */
 export function importRecords(
   store: Store,

@@ -3,9 +3,9 @@ import type { AuditReport } from '../tools/audit/audit';
 import type { Pattern } from '../tools/audit/pattern-tree';
 import type { Breach, Finding } from '../tools/audit/rules';
 import type { ServerSummary } from '../tools/audit/servers';
-import { byteSize, clipped, Columns, counted, whole } from './text';
+import { byteSize, clipped, Columns, counted, formatNumber } from './text';
 
-export interface View {
+export interface AuditView {
   readonly match: string;
   /** Levels of the tree to show. */
   readonly depth: number;
@@ -36,7 +36,7 @@ function deadlines({ expiring, lasting }: Pattern): string {
   return `${Math.min(Math.max(Math.round((100 * expiring) / (expiring + lasting)), 1), 99)}%`;
 }
 
-function treeRows(report: AuditReport, view: View): string[][] {
+function treeRows(report: AuditReport, view: AuditView): string[][] {
   const rows = [['pattern', 'type', 'keys', 'expire', 'memory']];
   const visit = (first: Pattern, lead: string, indent: string, depth: number) => {
     let pattern = first;
@@ -56,7 +56,7 @@ function treeRows(report: AuditReport, view: View): string[][] {
     rows.push([
       clipped(name, Math.max(view.width - FIGURES_WIDTH, 24)),
       types.length > 1 ? 'mixed' : (types[0] ?? ''),
-      whole(keys),
+      formatNumber(keys),
       deadlines(pattern),
       report.bytes ? byteSize(bytes) : '?',
       bar(report.bytes ? bytes / report.bytes : keys / report.keys),
@@ -75,7 +75,7 @@ function serverRows(servers: readonly ServerSummary[], report: AuditReport): str
   return [
     ['primary', 'keys', 'memory'],
     ...servers.map(({ name, keys, bytes }) => [
-      ...[name, whole(keys), report.bytes ? byteSize(bytes) : '?'],
+      ...[name, formatNumber(keys), report.bytes ? byteSize(bytes) : '?'],
       bar(report.bytes ? bytes / report.bytes : keys / report.keys),
     ]),
   ];
@@ -86,22 +86,22 @@ export function breachLine({ subject, detail }: Breach, width = Infinity): strin
   return `${clipped(subject, Math.max(width - detail.length - 3, 24))}  (${detail})`;
 }
 
-function findingLines({ rule, advice, count, examples }: Finding, { width }: View): string[] {
+function findingLines({ rule, advice, count, examples }: Finding, { width }: AuditView): string[] {
   const more = count - examples.length;
   return [
     '',
-    `${rule}: ${whole(count)}`,
+    `${rule}: ${formatNumber(count)}`,
     `  ${advice}`,
     ...examples.map((breach) => `  - ${breachLine(breach, width - 4)}`),
-    ...(more > 0 ? [`  - and ${whole(more)} more; --all lists them`] : []),
+    ...(more > 0 ? [`  - and ${formatNumber(more)} more; --all lists them`] : []),
   ];
 }
 
-export function describeAudit(report: AuditReport, view: View): string[] {
+export function describeAudit(report: AuditReport, view: AuditView): string[] {
   const { keys, bytes, servers, findings, denied } = report;
   const matching = view.match === '*' ? '' : ` matching ${view.match}`;
   const breaches = findings.reduce((sum, { count }) => sum + count, 0);
-  const verdict = `${counted(breaches, 'breach', 'breaches')} of ${counted(findings.length, 'rule')}`;
+  const summary = `${counted(breaches, 'breach', 'breaches')} of ${counted(findings.length, 'rule')}`;
   return [
     ...(keys > 0 ? new Columns([2, 3, 4]).lines(treeRows(report, view)) : []),
     ...(keys > 0 && servers.length > 1
@@ -112,6 +112,6 @@ export function describeAudit(report: AuditReport, view: View): string[] {
     ...denied.map(
       (name) => `Not checked where Redis denied ${name}: ${UNCHECKED[name] ?? 'sizes'}.`,
     ),
-    `${counted(keys, 'key')}${matching}${bytes ? `, ${byteSize(bytes)}` : ''}: ${breaches ? verdict : 'no breaches'}.`,
+    `${counted(keys, 'key')}${matching}${bytes ? `, ${byteSize(bytes)}` : ''}: ${breaches ? summary : 'no breaches'}.`,
   ];
 }

@@ -1,10 +1,10 @@
 import { KeywrightError, ValidationError } from '../common/errors';
 import { Context } from '../engine/context';
 import { Exit, exitCodeOf, type ExitCode } from './exit';
-import { inFlags } from './flag-names';
+import { withFlagNames } from './flag-names';
 import type { CommandModule, Invocation } from './invocation';
-import { Output, ReaderGone } from './output';
-import { withoutLogins } from './text';
+import { Output, OutputClosed } from './output';
+import { redactCredentials } from './text';
 
 /** The options that every command takes. */
 export interface CommonFlags {
@@ -17,11 +17,11 @@ export interface CommonFlags {
 
 async function open({ url, prefix, timeout }: CommonFlags): Promise<Context> {
   if (!url) throw new ValidationError('Give the address of Redis with --url or REDIS_URL.');
-  const patience = timeout && timeout * 1000;
+  const milliseconds = timeout && timeout * 1000;
   return Context.open({
     redis: url,
     prefix,
-    policy: { timeout: patience, connectTimeout: patience },
+    policy: { timeout: milliseconds, connectTimeout: milliseconds },
   });
 }
 
@@ -42,11 +42,11 @@ export async function execute(
   try {
     return await command.run({ args, flags: flags as never, output, connect });
   } catch (error) {
-    if (error instanceof ReaderGone) return Exit.ok;
+    if (error instanceof OutputClosed) return Exit.ok;
     const { name = 'Error', message = String(error), stack } = Object(error) as Partial<Error>;
     const code = exitCodeOf(error);
-    const foreseen = error instanceof KeywrightError || 'syscall' in Object(error);
-    const text = withoutLogins(inFlags(foreseen ? message : (stack ?? message)));
+    const expected = error instanceof KeywrightError || 'syscall' in Object(error);
+    const text = redactCredentials(withFlagNames(expected ? message : (stack ?? message)));
     output.note(output.json ? JSON.stringify({ error: name, message: text }) : `error: ${text}`);
     return code;
   } finally {

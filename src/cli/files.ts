@@ -16,8 +16,8 @@ export function assertWritable(file: string, overwrite: boolean | undefined): vo
   if (!overwrite) throw new ValidationError(`${file} is there already; --overwrite replaces it.`);
 }
 
-/** Writes a file that only its owner may read, and that appears only when it is whole. */
-export async function writeWhole(file: string, texts: AsyncIterable<string>): Promise<void> {
+/** Writes a file that only its owner may read. It appears under its name only once complete. */
+export async function writeAtomically(file: string, texts: AsyncIterable<string>): Promise<void> {
   const partial = `${file}.${process.pid}.partial`;
   try {
     await pipeline(

@@ -1,10 +1,19 @@
-const IMPORT_OPTION =
-  /`(pattern|layout|fieldPattern|rename|ignore|exclude|dates|utcOffset|separator|bytes|absent|deadline)`/g;
+const IMPORT_OPTIONS =
+  'pattern|layout|fieldPattern|rename|ignore|exclude|dates|utcOffset|separator|bytes|absent|deadline';
+/** An option in backticks, or as the option checker names it. */
+const IMPORT_OPTION = new RegExp(
+  `\`(?:${IMPORT_OPTIONS})\`|(?<=^The option )\\w+(?= of importRecords)`,
+  'g',
+);
 
-/** A message of the library, with its options spelled as the command takes them. */
-export function inFlags(message: string): string {
+const flagOf = (option: string) =>
+  `--${option.replaceAll('`', '').replace(/[A-Z]/, '-$&').toLowerCase()}`;
+
+/** Rewrites a library message so that it names command-line flags in place of options. */
+export function withFlagNames(message: string): string {
   return message
-    .replace(IMPORT_OPTION, (_, name: string) => `--${name.replace(/[A-Z]/, '-$&').toLowerCase()}`)
+    .replace(IMPORT_OPTION, flagOf)
+    .replace(' of importRecords on ', ' of an import of ')
     .replace(/`?(?:\{ )?scan: true(?: \})?`?/, '--scan')
     .replace("set policy: { eviction: 'accept' }", 'pass --accept-eviction')
     .replace('policy.timeout', '--timeout')

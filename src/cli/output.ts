@@ -1,14 +1,14 @@
 import { once } from 'node:events';
 import type { SingleBar } from 'cli-progress';
-import { printable, whole } from './text';
+import { formatNumber, printable } from './text';
 
-/** Thrown to end a command whose only job is to print, once nobody reads its output. */
-export class ReaderGone extends Error {}
+/** Thrown to end a read-only command when its standard output is closed, as by `| head`. */
+export class OutputClosed extends Error {}
 
-/** Everything that a command prints. No stored text reaches the terminal as an escape. */
+/** Prints for a command. It escapes control characters, so stored text cannot drive a terminal. */
 export class Output {
   private bar: { title: string; view: SingleBar } | undefined;
-  private gone = false;
+  private closed = false;
 
   constructor(
     readonly json: boolean,
@@ -18,18 +18,18 @@ export class Output {
     for (const stream of [process.stdout, process.stderr]) {
       stream.on('error', (error: NodeJS.ErrnoException) => {
         if (error.code !== 'EPIPE') throw error;
-        this.gone ||= stream === process.stdout;
+        this.closed ||= stream === process.stdout;
       });
     }
   }
 
   /** Prints lines, and waits until standard output has room for more. */
   async lines(lines: readonly string[]): Promise<void> {
-    if (lines.length > 0 && !this.gone) {
+    if (lines.length > 0 && !this.closed) {
       if (process.stdout.isTTY) this.endProgress();
       if (!process.stdout.write(asText(lines))) await once(process.stdout, 'drain').catch(() => {});
     }
-    if (this.gone && !this.writes) throw new ReaderGone();
+    if (this.closed && !this.writes) throw new OutputClosed();
   }
 
   /** Prints a value as one line of JSON, or else as text. */
@@ -68,7 +68,7 @@ export class Output {
         linewrap: true,
         format(options, { progress, value }, { known }: { known?: boolean }) {
           const bar = `${Format.BarFormat(progress, options)} ${Math.floor(progress * 100)}%  `;
-          return `${printable(title)}  ${known ? bar : ''}${whole(value)}`;
+          return `${printable(title)}  ${known ? bar : ''}${formatNumber(value)}`;
         },
       },
       Presets.shades_classic,

@@ -3,7 +3,7 @@ import { Command, InvalidArgumentError, Option } from 'commander';
 import { CHOICES } from '../tools/import/choices';
 import { Exit, EXIT_HELP } from './exit';
 import type { CommandModule } from './invocation';
-import { printable, withoutLogins } from './text';
+import { printable, redactCredentials } from './text';
 
 /* eslint-disable @typescript-eslint/no-require-imports -- loading on demand keeps start-up quick */
 
@@ -38,7 +38,7 @@ function add(program: Command, usage: string, summary: string, writes?: (flags: 
   });
 }
 
-function addLooking(program: Command): void {
+function addInspectionCommands(program: Command): void {
   add(program, 'schema [entities...]', 'show the stored schemas');
   add(program, 'get <entity> <ids...>', 'show records by id');
   add(program, 'find <entity> [filters...]', 'show the records that match every filter')
@@ -76,7 +76,7 @@ an array, = asks for an element.
     .option('--depth <levels>', 'show the tree only this deep', count);
 }
 
-function addUpkeep(program: Command): void {
+function addMaintenanceCommands(program: Command): void {
   add(program, 'check [entities...]', 'compare every record with every index', (flags) =>
     Boolean(flags.repair),
   ).option('--repair', 'mend what can be mended; no record is deleted');
@@ -87,7 +87,7 @@ function addUpkeep(program: Command): void {
     .option(...DRY_RUN);
 }
 
-function addMoving(program: Command): void {
+function addTransferCommands(program: Command): void {
   add(program, 'import <entity> <pattern>', 'copy records in from an older layout', unlessDry)
     .addOption(choice('--layout <layout>', 'how the source holds a record', CHOICES.layout))
     .option('--field-pattern <pattern>', 'the fields of a shared hash (default: {id}:{field})')
@@ -135,12 +135,12 @@ export function createProgram(): Command {
     .configureHelp({ showGlobalOptions: true, subcommandTerm: (command) => command.name() })
     .configureOutput({
       outputError: (text, write) =>
-        write(withoutLogins(text).split('\n').map(printable).join('\n')),
+        write(redactCredentials(text).split('\n').map(printable).join('\n')),
     })
     .exitOverride(({ exitCode }) => process.exit(exitCode === 0 ? Exit.ok : Exit.usage))
     .addHelpText('after', EXIT_HELP);
-  addLooking(program);
-  addUpkeep(program);
-  addMoving(program);
+  addInspectionCommands(program);
+  addMaintenanceCommands(program);
+  addTransferCommands(program);
   return program;
 }

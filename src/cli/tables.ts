@@ -3,7 +3,7 @@ import type { Context } from '../engine/context';
 import type { Table } from '../records/table';
 import { openStoredTables } from '../tools/stored-tables';
 
-/** The tables of the named entities, or of all. Finding none is an error, never a clean result. */
+/** The tables of the named entities, or of all. Finding none is an error: the prefix may be wrong. */
 export async function storedTables(context: Context, names: readonly string[]): Promise<Table[]> {
   const tables = await openStoredTables(
     context,

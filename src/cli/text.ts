@@ -1,28 +1,28 @@
 /** Makes stored text safe to print, and lays it out. */
 
-/** What a terminal would act on, and what hides or reorders the text around it. */
+/** Control characters, and those that hide or reorder the text around them. */
 const UNPRINTABLE = /[\p{Cc}\p{Bidi_Control}\u2028\u2029]/gu;
 
 const unicodeEscape = (character: string) =>
   `\\u${character.charCodeAt(0).toString(16).padStart(4, '0')}`;
 
-/** One line of text, with such characters written as escapes. JSON stays the same JSON. */
+/** Escapes unprintable characters. JSON text still parses to the same value. */
 export function printable(text: string): string {
   return text.replace(UNPRINTABLE, unicodeEscape);
 }
 
-/** Text without the login of any URL in it. */
-export function withoutLogins(text: string): string {
+/** Masks the user name and password of any URL in the text. */
+export function redactCredentials(text: string): string {
   return text.replace(/(?<=:\/\/).*@|(?<=\S:)[^\s/]+@|(?<=password=)[^\s&']+/gi, (secret) =>
     secret.endsWith('@') ? '***@' : '***',
   );
 }
 
-export const whole = (count: number) => count.toLocaleString('en');
+export const formatNumber = (count: number) => count.toLocaleString('en');
 
 /** A count and its noun. */
 export function counted(count: number, one: string, many = `${one}s`): string {
-  return `${whole(count)} ${count === 1 ? one : many}`;
+  return `${formatNumber(count)} ${count === 1 ? one : many}`;
 }
 
 export function byteSize(bytes: number): string {
@@ -62,13 +62,12 @@ export class Columns {
     const safe = rows.map((row) => row.map(printable));
     for (const row of safe) {
       row.forEach(
-        (location, at) =>
-          (widths[at] = Math.max(widths[at] ?? 0, Math.min(widthOf(location), MAX_COLUMN))),
+        (cell, at) => (widths[at] = Math.max(widths[at] ?? 0, Math.min(widthOf(cell), MAX_COLUMN))),
       );
     }
-    const padded = (location: string, at: number) => {
-      const gap = ' '.repeat(Math.max(widths[at] - widthOf(location), 0));
-      return this.rightAligned.includes(at) ? gap + location : location + gap;
+    const padded = (cell: string, at: number) => {
+      const gap = ' '.repeat(Math.max(widths[at] - widthOf(cell), 0));
+      return this.rightAligned.includes(at) ? gap + cell : cell + gap;
     };
     return safe.map((row) => row.map(padded).join('  ').trimEnd());
   }

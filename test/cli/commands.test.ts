@@ -1,7 +1,7 @@
 import { execFileSync } from 'node:child_process';
 import { once } from 'node:events';
 import fs from 'node:fs';
-import { Index, PrimaryKey } from 'keywright';
+import { Index, ManyToOne, PrimaryKey } from 'keywright';
 import { define, nested } from '../schema/define';
 import { clusterNodes, standaloneUrl, startRedis, topologies } from '../support/servers';
 import { afterTest, sandbox } from '../support/store';
@@ -178,10 +178,52 @@ test('check finds and repairs a lost claim', async () => {
   await client.del(`${prefix}:{user}:email:ann@x.org`);
   expect(await cli('check')).toMatchObject({
     code: 1,
-    stdout: expect.stringMatching(/missing-claim +user +email +1/),
+    stdout: expect.stringMatching(/missing-claim +user +email +1[^]*; run it with --repair\.\n$/),
   });
   expect((await cli('check', '--repair')).code).toBe(0);
   expect((await cli('check', '--json')).values()).toEqual([{ records: 4, problems: [] }]);
+});
+
+test('check advises --repair only for the problems that it mends', async () => {
+  const { open, client, prefix } = await sandbox();
+  const env = { REDIS_URL: standaloneUrl(), KEYWRIGHT_PREFIX: prefix };
+  const check = async (...args) => {
+    const { code, stdout } = await keywright(['check', 'book', ...args], { env });
+    return [code, ...stdout.trimEnd().split('\n\n')[1].split('\n')];
+  };
+  const Author = define({}, { name: 'author' });
+  const Book = define(
+    {
+      isbn: [Index({ unique: true }), { type: String }],
+      authorId: [Index(), { type: 'int' }],
+      author: ManyToOne(() => Author, { by: 'authorId', onDelete: 'restrict' }),
+    },
+    { name: 'book' },
+  );
+  const store = await open([Author, Book]);
+  await store.repository(Author).insert({ id: 1 });
+  await store.repository(Book).insert({ id: 1, isbn: 'a', authorId: 1 });
+  await client.del(`${prefix}:{author}:id:1`);
+  const orphan = 'To fix orphan-record, store the missing parent, or change or delete the record.';
+  const checked = 'Checked 1 record';
+  expect(await check()).toEqual([1, orphan, `${checked}: 1 problem; --repair would mend none.`]);
+
+  await client.del(`${prefix}:{book}:isbn:a`);
+  await client.sadd(`${prefix}:{book}:isbn:a`, 'x');
+  await client.sadd(`${prefix}:{book}:id:2`, 'x');
+  const fixes = [orphan, 'To fix wrong-type, rename or delete the key.'];
+  const found = `${checked}: 3 problems`;
+  expect(await check()).toEqual([1, ...fixes, `${found}; run it with --repair to mend 1.`]);
+  expect(await check('--repair')).toEqual([1, ...fixes, expect.stringMatching(/\d mended\.$/)]);
+  expect(await check()).toEqual([1, ...fixes, `${checked}: 2 problems; --repair would mend none.`]);
+});
+
+test('import names an invalid option by its flag', async () => {
+  const { cli } = await shop();
+  expect(await cli('import', 'user', 'old:{id}:{field}', '--utc-offset', '8')).toMatchObject({
+    code: 2,
+    stderr: expect.stringMatching('The option --utc-offset of an import of user must be Z or'),
+  });
 });
 
 test('migrate works from the stored schema, or from classes and transforms', async () => {

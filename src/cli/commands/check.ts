@@ -1,12 +1,35 @@
 import { checkTables } from '../../tools/check/check';
-import type { CheckReport } from '../../tools/check/report';
+import type { CheckReport, Problem, ProblemKind } from '../../tools/check/report';
 import { Exit } from '../exit';
 import type { Invocation } from '../invocation';
 import { storedTables } from '../tables';
-import { Columns, counted, whole } from '../text';
+import { Columns, counted, formatNumber } from '../text';
 
 const remaining = ({ problems, omitted }: CheckReport) =>
   problems.filter(({ mended }) => !mended).length + (omitted?.unmended ?? 0);
+
+/** The problems that a repair leaves alone, as it never changes a record, and what to do about each. */
+const MANUAL_FIXES: Partial<Record<ProblemKind, string>> = {
+  'orphan-record': 'store the missing parent, or change or delete the record',
+  'duplicate-value': 'change or delete one of the two records',
+  'corrupt-record': 'correct or delete what the key holds',
+  'wrong-type': 'rename or delete the key',
+  'stray-key': 'rename or delete the key',
+};
+
+function manualFix({ kind, index }: Problem): string | undefined {
+  // A repair does replace an index's key of the wrong type.
+  return kind === 'wrong-type' && index !== undefined ? undefined : MANUAL_FIXES[kind];
+}
+
+function repairAdvice({ problems, omitted }: CheckReport): string {
+  const repairable = problems.filter((problem) => !manualFix(problem)).length;
+  if (repairable === problems.length) return 'run it with --repair';
+  const listed = omitted ? ' of those listed' : '';
+  return repairable > 0
+    ? `run it with --repair to mend ${formatNumber(repairable)}${listed}`
+    : `--repair would mend none${listed}`;
+}
 
 function describe(report: CheckReport, repair: boolean): string[] {
   const { records, problems, omitted } = report;
@@ -17,11 +40,18 @@ function describe(report: CheckReport, repair: boolean): string[] {
     ...[kind, entity, index ?? field ?? '-', String(id ?? '-'), key],
     mended ? 'mended' : '',
   ]);
-  const outcome = repair ? `${whole(found - remaining(report))} mended` : 'run it with --repair';
+  const outcome = repair
+    ? `${formatNumber(found - remaining(report))} mended`
+    : repairAdvice(report);
+  const fixes = problems.flatMap((problem) => {
+    const fix = !problem.mended && manualFix(problem);
+    return fix ? `To fix ${problem.kind}, ${fix}.` : [];
+  });
   return [
     ...new Columns().lines([['problem', 'entity', 'index', 'id', 'key'], ...rows]),
-    ...(omitted ? [`and ${whole(omitted.problems)} more`] : []),
+    ...(omitted ? [`and ${formatNumber(omitted.problems)} more`] : []),
     '',
+    ...new Set(fixes),
     `${checked}: ${counted(found, 'problem')}; ${outcome}.`,
   ];
 }

@@ -1,6 +1,6 @@
-import { dumpLines, type Unreadable } from '../../tools/dump/dump';
+import { dumpLines, type UnreadableRecord } from '../../tools/dump/dump';
 import { Exit } from '../exit';
-import { assertWritable, writeWhole, type FileFlags } from '../files';
+import { assertWritable, writeAtomically, type FileFlags } from '../files';
 import type { Invocation } from '../invocation';
 import { asText } from '../output';
 import { storedTables } from '../tables';
@@ -11,7 +11,7 @@ export async function run({ args, flags, output, connect }: Invocation<FileFlags
   if (file !== undefined) assertWritable(file, flags.overwrite);
   const tables = await storedTables(await connect(), args);
   const report = { file, entities: tables.length, records: 0, unreadable: 0 };
-  const onUnreadable = (record: Unreadable) => {
+  const onUnreadable = (record: UnreadableRecord) => {
     report.unreadable++;
     const { entity, id, reason } = record;
     output.note(output.json ? JSON.stringify(record) : `Left out ${entity} ${id}: ${reason}`);
@@ -29,7 +29,7 @@ export async function run({ args, flags, output, connect }: Invocation<FileFlags
 
   if (file === undefined) for await (const lines of texts()) await output.lines(lines);
   else {
-    await writeWhole(file, joined());
+    await writeAtomically(file, joined());
     const what = `${counted(report.records, 'record')} of ${counted(tables.length, 'entity', 'entities')}`;
     await output.show(report, () => [`Wrote ${what} to ${file}.`]);
   }

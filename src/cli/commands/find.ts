@@ -1,9 +1,8 @@
 import { Finder } from '../../query/finder';
-import { Sweeper } from '../../records/expiry/sweeper';
 import { Exit } from '../exit';
 import { orderOf, whereOf, type FindFlags } from '../filters';
 import type { Invocation } from '../invocation';
-import { RecordView } from '../records';
+import { RecordView } from '../record-view';
 import { storedTables } from '../tables';
 import { clipped, Columns } from '../text';
 
@@ -16,10 +15,8 @@ export async function run({
   output,
   connect,
 }: Invocation<FindFlags>) {
-  const context = await connect();
-  const [table] = await storedTables(context, [entity]);
-  const sweeper = new Sweeper(table);
-  context.afterDrain.add(() => sweeper.stop());
+  const [table] = await storedTables(await connect(), [entity]);
+  const { sweeper } = table;
   const finder = new Finder(table, sweeper);
   const { order, select, limit, offset, scan } = flags;
   const filter = { where: whereOf(finder.columns(table.layout), words, flags), scan };
@@ -31,8 +28,7 @@ export async function run({
   await sweeper.stop();
 
   const columns = new Columns();
-  const fit = (location: string) =>
-    process.stdout.isTTY ? clipped(location, CELL_WIDTH) : location;
+  const fit = (cell: string) => (process.stdout.isTTY ? clipped(cell, CELL_WIDTH) : cell);
   let shown = 0;
   const query = { ...filter, orderBy: order && orderOf(order), select, limit, offset };
   for await (const found of finder.steps(query)) {
@@ -40,8 +36,8 @@ export async function run({
     const rows = found.records.map((stored) => stored!.row);
     if (output.json) await output.lines(rows.map((row) => JSON.stringify(view.json(row))));
     else if (rows.length > 0) {
-      const locations = rows.map((row) => view.locations(row).map(fit));
-      await output.lines(columns.lines(shown === 0 ? [view.names, ...locations] : locations));
+      const cells = rows.map((row) => view.cells(row).map(fit));
+      await output.lines(columns.lines(shown === 0 ? [view.names, ...cells] : cells));
     }
     shown += rows.length;
   }

@@ -1,6 +1,6 @@
 import { Exit, type ExitCode } from '../exit';
 import type { Invocation } from '../invocation';
-import { RecordView } from '../records';
+import { RecordView } from '../record-view';
 import { storedTables } from '../tables';
 import { Columns } from '../text';
 
@@ -17,9 +17,7 @@ export async function run({ args: [entity, ...ids], output, connect }: Invocatio
     if (!stored && !output.json) output.note(`No record of ${entity} has the id ${ids[at]}.`);
     await output.show(stored && view.json(stored.row), () => {
       if (!stored) return [];
-      const rows = view
-        .locations(stored.row)
-        .map((location, field) => [view.names[field], location]);
+      const rows = view.cells(stored.row).map((cell, field) => [view.names[field], cell]);
       return [...(at > 0 ? [''] : []), ...new Columns().lines(rows)];
     });
   }

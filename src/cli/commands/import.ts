@@ -2,11 +2,11 @@ import { SchemaError, ValidationError } from '../../common/errors';
 import { Catalog } from '../../records/catalog/catalog';
 import { importInto, type ImportOptions, type Rejection } from '../../tools/import/import';
 import { Exit } from '../exit';
-import { inFlags } from '../flag-names';
+import { withFlagNames } from '../flag-names';
 import type { Invocation } from '../invocation';
 import { describeOrphans } from '../orphans';
 import { storedTables } from '../tables';
-import { counted, whole } from '../text';
+import { counted, formatNumber } from '../text';
 import { loadModule, tablesOf } from '../user-module';
 
 type Flags = Omit<ImportOptions, 'rename' | 'pattern'> & { rename?: string[]; module?: string };
@@ -37,7 +37,7 @@ export async function run({ args: [entity, pattern], flags, output, connect }: I
   }
   if (classes) await (flags.dryRun ? table.follow() : table.open());
   const onRejected = ({ key, id, reason: given }: Rejection) => {
-    const reason = inFlags(given);
+    const reason = withFlagNames(given);
     const place = id !== undefined && flags.layout === 'shared-hash' ? `${key}, id ${id}` : key;
     return output.show({ key, id, reason }, () => [`${place}: ${reason}`]);
   };
@@ -51,7 +51,7 @@ export async function run({ args: [entity, pattern], flags, output, connect }: I
   await output.show({ imported, skipped, rejected, orphaned, orphans }, () => [
     imported + skipped + rejected === 0
       ? `No key matches ${pattern}; keywright audit shows the patterns that there are.`
-      : `${flags.dryRun ? 'Would import' : 'Imported'} ${counted(imported, 'record')}; ${whole(skipped)} skipped, ${whole(rejected)} rejected.`,
+      : `${flags.dryRun ? 'Would import' : 'Imported'} ${counted(imported, 'record')}; ${formatNumber(skipped)} skipped, ${formatNumber(rejected)} rejected.`,
     ...describeOrphans({ orphaned, orphans }),
   ]);
   return rejected > 0 || imported + skipped === 0 ? Exit.found : Exit.ok;

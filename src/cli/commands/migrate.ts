@@ -5,7 +5,7 @@ import type { Transform } from '../../tools/migrate/types';
 import { Exit } from '../exit';
 import type { Invocation } from '../invocation';
 import { storedTables } from '../tables';
-import { Columns, whole } from '../text';
+import { Columns, formatNumber } from '../text';
 import { loadModule, tablesOf, type UserModule } from '../user-module';
 
 interface Flags {
@@ -29,7 +29,7 @@ function describe({ steps, problems, omitted }: MigrationReport): string[] {
     ...problems.map(({ entity, id, ownerId, message }) => {
       return `${entity} ${id}${ownerId === undefined ? '' : ` and ${ownerId}`}: ${message}`;
     }),
-    ...(omitted ? [`and ${whole(omitted)} more`] : []),
+    ...(omitted ? [`and ${formatNumber(omitted)} more`] : []),
     ...(steps.some(({ status }) => status === 'kept') ? ['', '--drop removes what is kept.'] : []),
   ];
 }

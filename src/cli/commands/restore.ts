@@ -4,7 +4,7 @@ import { restore, type RestoreReport } from '../../tools/dump/restore';
 import { Exit } from '../exit';
 import type { Invocation } from '../invocation';
 import { describeOrphans } from '../orphans';
-import { counted, whole } from '../text';
+import { counted, formatNumber } from '../text';
 
 const CHUNK_BYTES = 256 * 1024;
 
@@ -19,7 +19,7 @@ async function source(file: string): Promise<{ chunks: AsyncIterable<Buffer>; si
 function describe(report: RestoreReport, dryRun: boolean | undefined): string[] {
   const { restored, unchanged, expired, rejected, incomplete } = report;
   return [
-    `${dryRun ? 'Would restore' : 'Restored'} ${counted(restored, 'record')}; ${whole(unchanged)} unchanged, ${whole(expired)} expired, ${whole(rejected)} rejected.`,
+    `${dryRun ? 'Would restore' : 'Restored'} ${counted(restored, 'record')}; ${formatNumber(unchanged)} unchanged, ${formatNumber(expired)} expired, ${formatNumber(rejected)} rejected.`,
     ...describeOrphans(report),
     ...(incomplete ? [incomplete] : []),
   ];

@@ -8,7 +8,7 @@ import { Columns, counted } from '../text';
 
 const present = (notes: unknown[]) => notes.filter(Boolean).join(', ');
 
-function fieldRows(fields: readonly FieldSchema[], above: string, numbered: boolean): string[][] {
+function fieldRows(fields: readonly FieldSchema[], prefix: string, numbered: boolean): string[][] {
   return fields.flatMap((field) => {
     const { property, name, type, role, min, max, fallback } = field;
     const element = elementType(type);
@@ -25,8 +25,8 @@ function fieldRows(fields: readonly FieldSchema[], above: string, numbered: bool
       name !== property && `stored as ${name}`,
       numbered && `number ${field.tag}`,
     ]);
-    const row = [`    ${above}${property}`, element.kind + '[]'.repeat(arrayDepth(type)), notes];
-    return [row, ...fieldRows(nestedFields(type), `${above}${property}.`, numbered)];
+    const row = [`    ${prefix}${property}`, element.kind + '[]'.repeat(arrayDepth(type)), notes];
+    return [row, ...fieldRows(nestedFields(type), `${prefix}${property}.`, numbered)];
   });
 }
 

@@ -1,7 +1,7 @@
 import { nameText, patternOf, WILDCARD } from './key-name';
 import type { KeyFacts } from './probe';
 
-/** The keys that start with some levels. */
+/** Totals for the keys that start with the same levels. */
 export interface Pattern {
   /** The last of those levels: a name, a placeholder such as `<int>`, or `*` for many names. */
   level: string;
@@ -9,7 +9,7 @@ export interface Pattern {
   bytes: number;
   /** Keys with a deadline. */
   expiring: number;
-  /** Keys with none, other than Keywright's own bookkeeping. */
+  /** Keys with no deadline, other than Keywright's own bookkeeping. */
   lasting: number;
   /** The Redis types of the keys that end at this level. */
   types: string[];
@@ -17,29 +17,29 @@ export interface Pattern {
   children: Pattern[];
 }
 
-/** A branch folds its rarer children into `*` when it has more than this. */
+/** A node with more children than this folds the smaller ones into `*`. */
 const MAX_CHILDREN = 256;
 const KEPT_CHILDREN = 64;
-const MAX_BRANCHES = 20_000;
-/** In the finished tree, how many one-key children, and how many in all, stand unfolded. */
+const MAX_NODES = 20_000;
+/** The finished tree folds children into `*` above this many with one key, or this many in all. */
 const SHOWN_SINGLES = 8;
 const SHOWN_CHILDREN = 50;
 
-class Branch {
+class TreeNode {
   keys = 0;
   bytes = 0;
   expiring = 0;
   lasting = 0;
   readonly types: string[] = [];
-  readonly children = new Map<string, Branch>();
+  readonly children = new Map<string, TreeNode>();
 
-  absorb(other: Branch): void {
+  merge(other: TreeNode): void {
     this.keys += other.keys;
     this.bytes += other.bytes;
     this.expiring += other.expiring;
     this.lasting += other.lasting;
     for (const type of other.types) this.addType(type);
-    for (const [label, child] of other.children) this.adopt(label, child);
+    for (const [label, child] of other.children) this.mergeChild(label, child);
     if (this.children.size > MAX_CHILDREN) this.keepLargest(KEPT_CHILDREN);
   }
 
@@ -48,7 +48,7 @@ class Branch {
   }
 
   /** The larger of a child's shares in the keys and in the memory. */
-  share(child: Branch): number {
+  share(child: TreeNode): number {
     return Math.max(child.keys / this.keys, child.bytes / (this.bytes || 1));
   }
 
@@ -58,11 +58,11 @@ class Branch {
     this.fold((child) => !kept.has(child));
   }
 
-  fold(isMinor: (child: Branch) => boolean): void {
+  fold(isMinor: (child: TreeNode) => boolean): void {
     for (const [label, child] of [...this.children]) {
       if (label === WILDCARD || !isMinor(child)) continue;
       this.children.delete(label);
-      this.adopt(WILDCARD, child);
+      this.mergeChild(WILDCARD, child);
     }
   }
 
@@ -93,32 +93,32 @@ class Branch {
     return { level, keys, bytes, expiring, lasting, types: types.sort(), children };
   }
 
-  private adopt(label: string, child: Branch): void {
+  private mergeChild(label: string, child: TreeNode): void {
     const held = this.children.get(label);
-    if (held) held.absorb(child);
+    if (held) held.merge(child);
     else this.children.set(label, child);
   }
 }
 
 /** Totals by key pattern, in memory that does not grow with the number or variety of the keys. */
 export class PatternTree {
-  private readonly root = new Branch();
-  /** Never fewer than there are. */
-  private branches = 1;
+  private readonly root = new TreeNode();
+  /** An upper bound, since folding removes nodes without counting them. */
+  private nodeCount = 1;
 
   add(key: KeyFacts, lasting: boolean): void {
     const labels = patternOf(key.name);
-    let branch = this.root;
+    let node = this.root;
     for (let depth = 0; ; depth++) {
-      branch.keys++;
-      branch.bytes += key.bytes ?? 0;
-      if (key.expires) branch.expiring++;
-      if (lasting) branch.lasting++;
+      node.keys++;
+      node.bytes += key.bytes ?? 0;
+      if (key.expires) node.expiring++;
+      if (lasting) node.lasting++;
       if (depth === labels.length) break;
-      branch = this.childOf(branch, labels[depth]);
+      node = this.childOf(node, labels[depth]);
     }
-    if (key.type) branch.addType(key.type);
-    if (this.branches > MAX_BRANCHES) this.shrink();
+    if (key.type) node.addType(key.type);
+    if (this.nodeCount > MAX_NODES) this.shrink();
   }
 
   /** The patterns under one root, whose level is empty. No key may be added afterwards. */
@@ -126,20 +126,20 @@ export class PatternTree {
     return this.root.finish('');
   }
 
-  private childOf(parent: Branch, label: string): Branch {
+  private childOf(parent: TreeNode, label: string): TreeNode {
     let child = parent.children.get(label);
     if (child) return child;
     if (parent.children.size >= MAX_CHILDREN) parent.keepLargest(KEPT_CHILDREN);
-    // A copy, since a slice would keep its whole key alive.
+    // Copies the label, since V8 keeps a whole string alive for a slice of it.
     const own = Buffer.from(label, 'latin1').toString('latin1');
-    child = parent.children.get(own) ?? new Branch();
+    child = parent.children.get(own) ?? new TreeNode();
     parent.children.set(own, child);
-    this.branches++;
+    this.nodeCount++;
     return child;
   }
 
   private shrink(): void {
-    for (let least = 2; (this.branches = this.root.size()) > MAX_BRANCHES / 2; least *= 2) {
+    for (let least = 2; (this.nodeCount = this.root.size()) > MAX_NODES / 2; least *= 2) {
       this.root.prune(least);
     }
   }

@@ -1,13 +1,14 @@
-/** Asks one server about its keys, with plain read commands, and does without those it is denied. */
+/** Inspects the keys of one server with plain read commands, and skips the commands it is denied. */
 import { ConnectionError } from '../../common/errors';
 import { STRICT_VALUE_BYTES } from '../../common/policy';
 import { monotonicNow } from '../../common/timers';
 import { failureReason, type Connection } from '../../redis/connection';
 import { replyCode, type Argument } from '../../redis/driver';
+import { scanPages } from '../../redis/scan';
 
 /** What is known of a key. A fact is undefined if its command was denied. */
 export interface KeyFacts {
-  /** Its bytes, one character each. */
+  /** The key's name as latin1, one character for each byte. */
   readonly name: string;
   readonly type: string | undefined;
   readonly expires: boolean | undefined;
@@ -27,7 +28,7 @@ const LENGTH_COMMANDS = new Map([
   ['stream', 'xlen'],
 ]);
 
-/** Even as two-byte integers, too many elements take more memory than this. */
+/** A key that takes no more memory than this cannot break a size rule, so its length is not read. */
 const SMALL_BYTES = STRICT_VALUE_BYTES / 2;
 /** The length of a HyperLogLog in its dense form. */
 const HYPERLOGLOG_BYTES = 12_304;
@@ -35,31 +36,21 @@ const HYPERLOGLOG_BYTES = 12_304;
 export class Probe {
   constructor(
     private readonly connection: Connection,
-    /** Gathers the commands that were refused, for some keys or for all. */
+    /** Collects the commands that Redis denied, for some keys or for all. */
     private readonly denied: Set<string>,
   ) {}
 
   /** The names that match a pattern, a step at a time. */
-  async *scan(match: string, count: number): AsyncGenerator<Buffer[]> {
-    let cursor = '0';
-    do {
-      const reply = await this.connection.call(
-        'scan',
-        [cursor, 'MATCH', match, 'COUNT', `${count}`],
-        true,
-      );
-      const [next, keys] = reply as [Buffer, Buffer[]];
-      cursor = next.toString();
-      if (keys.length > 0) yield keys;
-    } while (cursor !== '0');
+  scan(match: string, count: number): AsyncGenerator<Buffer[]> {
+    return scanPages<Buffer>(this.connection, { match, count, binary: true });
   }
 
   /** The facts of those keys that are still there. */
   async inspect(keys: readonly Buffer[]): Promise<KeyFacts[]> {
-    const alone = keys.map((key) => [key]);
-    const [types, lifetimes, sizes] = await Promise.all([
-      this.ask<string>('type', alone),
-      this.ask<number>('pttl', alone),
+    const keyArgs = keys.map((key) => [key]);
+    const [types, ttls, sizes] = await Promise.all([
+      this.ask<string>('type', keyArgs),
+      this.ask<number>('pttl', keyArgs),
       this.ask<number | null>(
         'memory',
         keys.map((key) => ['USAGE', key]),
@@ -68,9 +59,9 @@ export class Probe {
     const facts: KeyFacts[] = [];
     const large: [KeyFacts, Buffer][] = [];
     keys.forEach((key, at) => {
-      const [type, lifetime, bytes] = [types[at], lifetimes[at], sizes[at]];
-      if (type === 'none' || lifetime === -2 || bytes === null) return;
-      const expires = lifetime === undefined ? undefined : lifetime >= 0;
+      const [type, ttl, bytes] = [types[at], ttls[at], sizes[at]];
+      if (type === 'none' || ttl === -2 || bytes === null) return;
+      const expires = ttl === undefined ? undefined : ttl >= 0;
       const fact = { name: key.toString('latin1'), type, expires, bytes, length: undefined };
       facts.push(fact);
       if ((bytes ?? Infinity) > SMALL_BYTES) large.push([fact, key]);
@@ -83,14 +74,14 @@ export class Probe {
       );
       some.forEach(([fact], at) => (fact.length = lengths[at]));
     }
-    const alike = large.filter(
+    const maybeHyperLogLogs = large.filter(
       ([{ type, length }]) => type === 'string' && length === HYPERLOGLOG_BYTES,
     );
     const heads = await this.ask<string>(
       'getrange',
-      alike.map(([, key]) => [key, '0', '3']),
+      maybeHyperLogLogs.map(([, key]) => [key, '0', '3']),
     );
-    alike.forEach(([fact], at) => (fact.hyperLogLog = heads[at] === 'HYLL'));
+    maybeHyperLogLogs.forEach(([fact], at) => (fact.hyperLogLog = heads[at] === 'HYLL'));
     return facts;
   }
 
@@ -98,18 +89,18 @@ export class Probe {
   async ask<Reply>(command: string, argLists: Argument[][]): Promise<(Reply | undefined)[]> {
     if (argLists.length === 0) return [];
     const { connection, denied } = this;
-    const excuse = (error: unknown) => {
+    const tolerate = (error: unknown) => {
       const code = replyCode(error);
       if (code === 'NOPERM' || code === 'ERR') denied.add(command.toUpperCase());
       else if (code !== 'MOVED' && code !== 'ASK' && code !== 'WRONGTYPE') throw error;
     };
-    const singly = () =>
+    const oneByOne = () =>
       Promise.all(
-        argLists.map((args) => connection.driver.call(command, args, false).catch(excuse)),
+        argLists.map((args) => connection.driver.call(command, args, false).catch(tolerate)),
       );
     const replies = denied.has(command.toUpperCase())
-      ? singly()
-      : connection.driver.callEach(command, argLists).catch(singly);
+      ? oneByOne()
+      : connection.driver.callEach(command, argLists).catch(oneByOne);
     try {
       return (await connection.watch(replies, monotonicNow() + connection.timeout)) as Reply[];
     } catch (cause) {

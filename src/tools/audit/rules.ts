@@ -35,14 +35,14 @@ export interface Finding {
   readonly rule: AuditRule;
   readonly advice: string;
   count: number;
-  /** A few of them; the worst, where breaches have a size. */
+  /** A few of the breaches: the largest, if they have a size. */
   readonly examples: Breach[];
 }
 
 /** Counts breaches, and keeps a few of each rule. */
-export class Findings {
+export class BreachCollector {
   private readonly byRule = new Map<AuditRule, Finding & { sizes: number[] }>();
-  private fresh: Breach[] = [];
+  private unreported: Breach[] = [];
 
   add(breach: Breach, size = 0): void {
     const { rule } = breach;
@@ -52,7 +52,7 @@ export class Findings {
       this.byRule.set(rule, finding);
     }
     finding.count++;
-    this.fresh.push(breach);
+    this.unreported.push(breach);
     const { examples, sizes } = finding;
     const place = sizes.findLastIndex((other) => other >= size) + 1;
     examples.splice(place, 0, breach);
@@ -61,8 +61,8 @@ export class Findings {
   }
 
   /** The breaches that were added since the last call. */
-  takeFresh(): Breach[] {
-    return this.fresh.splice(0);
+  takeNew(): Breach[] {
+    return this.unreported.splice(0);
   }
 
   list(): Finding[] {
@@ -75,13 +75,13 @@ export class Findings {
   }
 }
 
-/** Holds one key against the rules for names, sizes and deadlines. */
-export function judgeKey(key: KeyFacts, lacksDeadline: boolean, findings: Findings): void {
+/** Checks one key against the rules for names, sizes and deadlines. */
+export function checkKey(key: KeyFacts, lacksDeadline: boolean, collector: BreachCollector): void {
   const { name, type, length = 0 } = key;
   const breach = (rule: AuditRule, size?: number, unit?: string) => {
     const cut = name.length > SHOWN_NAME_BYTES;
     const subject = nameText(name.slice(0, SHOWN_NAME_BYTES)) + (cut ? '…' : '');
-    findings.add({ rule, subject, detail: unit && `${size!.toLocaleString('en')} ${unit}` }, size);
+    collector.add({ rule, subject, detail: unit && `${size!.toLocaleString('en')} ${unit}` }, size);
   };
   if (type !== 'string' && length > MAX_ELEMENTS) breach('large-collection', length, 'elements');
   if (type === 'string' && length > STRICT_VALUE_BYTES && !key.hyperLogLog) {

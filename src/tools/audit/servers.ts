@@ -1,7 +1,7 @@
 /** The rules that concern whole servers. */
 import { hashtagOf, nameText } from './key-name';
 import type { KeyFacts } from './probe';
-import type { Findings } from './rules';
+import type { BreachCollector } from './rules';
 
 /** One primary's part of the keys. */
 export interface ServerSummary {
@@ -16,7 +16,7 @@ export interface ServerSummary {
 
 /** A primary is skewed if it holds this many times the mean, and enough for that to matter. */
 const SKEW = 1.5;
-const LEAST = { keys: 1000, bytes: 1024 * 1024 };
+const MIN_SKEWED = { keys: 1000, bytes: 1024 * 1024 };
 const BLOCKING = ['keys', 'flushall', 'flushdb'];
 
 /** Finds the hashtag of most of a server's keys, if there is one, by a running majority vote. */
@@ -30,40 +30,45 @@ export class HashtagVote {
     this.lead += hashtag === this.leader ? 1 : -1;
   }
 
-  /** Only a lead that chance cannot give names a winner. */
+  /** The leading hashtag, if its lead is too large to be chance. */
   winner(keys: number): string | undefined {
     return this.lead > keys / 10 && this.leader ? nameText(this.leader) : undefined;
   }
 }
 
-export function judgeSkew(servers: ServerSummary[], votes: HashtagVote[], findings: Findings) {
+export function checkSkew(
+  servers: ServerSummary[],
+  votes: HashtagVote[],
+  collector: BreachCollector,
+) {
   servers.forEach((server, at) => {
     for (const measure of ['bytes', 'keys'] as const) {
       const share = server[measure] / servers.reduce((sum, one) => sum + one[measure], 0);
-      if (server[measure] < LEAST[measure] || share * servers.length <= SKEW) continue;
+      if (server[measure] < MIN_SKEWED[measure] || share * servers.length <= SKEW) continue;
       const hashtag = votes[at].winner(server.keys);
       const what = `${Math.round(share * 100)}% of the ${measure === 'bytes' ? 'memory' : 'keys'}`;
       const detail = hashtag ? `${what}; many of its keys have the hashtag ${hashtag}` : what;
-      return findings.add({ rule: 'shard-skew', subject: server.name, detail }, share);
+      return collector.add({ rule: 'shard-skew', subject: server.name, detail }, share);
     }
   });
 }
 
-/** Whether a server makes room by removing keys, as a cache does. */
+/** Whether a server evicts keys when it is full, as a cache does. */
 export function evicts({ maxMemory, evictionPolicy }: ServerSummary): boolean {
   return Boolean(maxMemory) && evictionPolicy !== 'noeviction';
 }
 
-/** What the keys of an audit are. */
-export interface Usage {
+/** What the server's keys are used for, which decides the eviction policy that is safe. */
+export interface KeyUsage {
   /** The user says that Redis is a cache. */
   readonly cache: boolean;
+  /** Some keys belong to Keywright entities. */
   readonly mapped: boolean;
   /** How many keys have no deadline, Keywright's bookkeeping apart. */
   readonly lasting: number;
 }
 
-function evictionRisk(server: ServerSummary, usage: Usage): string | undefined {
+function evictionRisk(server: ServerSummary, usage: KeyUsage): string | undefined {
   const { maxMemory, evictionPolicy: policy } = server;
   if (policy === undefined) return undefined;
   if (!evicts(server)) {
@@ -78,21 +83,25 @@ function evictionRisk(server: ServerSummary, usage: Usage): string | undefined {
   return `${policy} also evicts the keys that have no deadline; use a volatile policy`;
 }
 
-export function judgeEviction(server: ServerSummary, usage: Usage, findings: Findings): void {
+export function checkEviction(
+  server: ServerSummary,
+  usage: KeyUsage,
+  collector: BreachCollector,
+): void {
   const detail = evictionRisk(server, usage);
-  if (detail) findings.add({ rule: 'eviction-policy', subject: server.name, detail });
+  if (detail) collector.add({ rule: 'eviction-policy', subject: server.name, detail });
 }
 
 /** `stats` is the commandstats section of INFO. */
-export function judgeCommands(
+export function checkCommands(
   server: string,
   stats: Pick<Map<string, string>, 'get'>,
-  findings: Findings,
+  collector: BreachCollector,
 ) {
   for (const command of BLOCKING) {
     const calls = Number(/^calls=(\d+)/.exec(stats.get(`cmdstat_${command}`) ?? '')?.[1]);
     if (!calls) continue;
     const detail = `calls of ${command.toUpperCase()} since its statistics were reset: ${calls}`;
-    findings.add({ rule: 'blocking-command', subject: server, detail }, calls);
+    collector.add({ rule: 'blocking-command', subject: server, detail }, calls);
   }
 }

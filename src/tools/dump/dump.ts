@@ -3,6 +3,7 @@ import { readAhead } from '../../common/read-ahead';
 import { NO_ARGS } from '../../engine/read/reader';
 import { ID_INDEX } from '../../indexes/kinds/id';
 import { idOfMember } from '../../indexes/member';
+import { HashFormat } from '../../records/formats/hash-format';
 import { readSequence } from '../../records/ids/id-sequence';
 import type { Layout } from '../../records/layout';
 import type { Partition } from '../../records/partition';
@@ -13,62 +14,67 @@ import { hashCodec } from '../../schema/codec/hash';
 import { toJson } from '../../schema/codec/json';
 import type { Row } from '../../schema/codec/types';
 import { sameStored } from '../../schema/reconcile';
-import { elements, RawReader, type Raw, type Reading } from '../import/raw-reader';
+import { listOf, RawReader, type KeyReading, type RawString } from '../raw-reader';
 import type { DumpLine, RawJson, RecordLine, SectionLine } from './format';
 
 /** A record that could not be read, and so is not in the dump. */
-export interface Unreadable {
+export interface UnreadableRecord {
   readonly entity: string;
   readonly id: string;
   readonly reason: string;
 }
 
-type Entry = RecordLine | Unreadable | undefined;
+/** Undefined for a record that was deleted after its id was read. */
+type ReadResult = RecordLine | UnreadableRecord | undefined;
 
 /** A step reads at most this many records, and fewer where they would pass this much text. */
 const STEP_RECORDS = 250;
 const STEP_BYTES = 4 * 1024 * 1024;
 
-const rawToJson = (raw: Raw): RawJson =>
+const rawToJson = (raw: RawString): RawJson =>
   typeof raw === 'string' ? raw : { base64: raw.toString('base64') };
 
-function recordLine({ schema }: Layout, row: Row, expires: number | null): RecordLine {
+function recordLine({ schema }: Layout, row: Row, deadline: number | null): RecordLine {
   const record = toJson({ kind: 'object', fields: schema.fields }, row);
-  return { of: schema.name, record, expires: expires === null ? undefined : dateToText(expires) };
+  return { of: schema.name, record, expires: deadline === null ? undefined : dateToText(deadline) };
 }
 
-function unreadable({ schema }: Layout, id: string, error: unknown): Unreadable {
+function unreadable({ schema }: Layout, id: string, error: unknown): UnreadableRecord {
   if (!(error instanceof CorruptRecordError)) throw error;
   return { entity: schema.name, id, reason: error.message };
 }
 
-/** Hashes are read whole, since the codec asks only for the fields that it knows. */
+/** Reads with HGETALL, since an ordinary load would miss the fields that the schema lacks. */
 async function readHashes(raw: RawReader, layout: Layout, partition: Partition, ids: string[]) {
   const codec = hashCodec(layout.schema);
-  const slots = new Map<Raw, number>(codec.fields.map((name, hashtag) => [name, hashtag]));
+  const positions = new Map<RawString, number>(
+    codec.fields.map((name, position) => [name, position]),
+  );
   const keys = ids.map((id) => partition.locate(id).key);
-  const lineOf = (reading: Reading<unknown>, key: string): RecordLine | undefined => {
+  const lineOf = (reading: KeyReading<unknown>, key: string): RecordLine | undefined => {
     if (reading === 'wrong type') throw wrongType(key);
-    const pairs = elements<Raw>(reading?.reply);
-    const values = new Array<string | null>(slots.size).fill(null);
+    const pairs = listOf<RawString>(reading?.reply);
+    const values = new Array<string | null>(positions.size).fill(null);
     const extra: RawJson[] = [];
     for (let at = 0; at < pairs.length; at += 2) {
-      const hashtag = slots.get(pairs[at]);
-      if (hashtag !== undefined) values[hashtag] = pairs[at + 1].toString();
+      const position = positions.get(pairs[at]);
+      if (position !== undefined) values[position] = pairs[at + 1].toString();
       else extra.push(rawToJson(pairs[at]), rawToJson(pairs[at + 1]));
     }
     const stored = codec.decode(values);
     if (!stored) return undefined;
-    const line = recordLine(layout, stored.row, reading!.expires);
+    const line = recordLine(layout, stored.row, reading!.deadline);
     return extra.length > 0 ? { ...line, extra } : line;
   };
-  return (await raw.read('HGETALL', keys, NO_ARGS, partition.reader)).map((reading, at): Entry => {
-    try {
-      return lineOf(reading, keys[at]);
-    } catch (error) {
-      return unreadable(layout, ids[at], error);
-    }
-  });
+  return (await raw.read('HGETALL', keys, NO_ARGS, partition.reader)).map(
+    (reading, at): ReadResult => {
+      try {
+        return lineOf(reading, keys[at]);
+      } catch (error) {
+        return unreadable(layout, ids[at], error);
+      }
+    },
+  );
 }
 
 async function readBlobs(
@@ -76,29 +82,31 @@ async function readBlobs(
   layout: Layout,
   partition: Partition,
   ids: string[],
-): Promise<Entry[]> {
-  const keys = layout.schema.buckets ? [] : ids.map((id) => partition.locate(id).key);
+): Promise<ReadResult[]> {
+  const { supportsTtl } = layout.format;
+  const keys = supportsTtl ? ids.map((id) => partition.locate(id).key) : [];
   try {
     const [records, readings] = await Promise.all([
       layout.records.load(ids),
+      // STRLEN is a cheap read that brings each key's deadline with it.
       raw.read('STRLEN', keys, NO_ARGS, partition.reader),
     ]);
     return records.map((stored, at) => {
-      const reading = layout.schema.buckets ? { expires: null } : readings[at];
+      const reading = supportsTtl ? readings[at] : { deadline: null };
       if (reading === 'wrong type') throw wrongType(keys[at]);
-      return stored && reading ? recordLine(layout, stored.row, reading.expires) : undefined;
+      return stored && reading ? recordLine(layout, stored.row, reading.deadline) : undefined;
     });
   } catch (error) {
     if (ids.length === 1 || !(error instanceof CorruptRecordError)) {
       return [unreadable(layout, ids[0], error)];
     }
-    const entries: Entry[] = [];
-    for (const id of ids) entries.push(...(await readBlobs(raw, layout, partition, [id])));
-    return entries;
+    const results: ReadResult[] = [];
+    for (const id of ids) results.push(...(await readBlobs(raw, layout, partition, [id])));
+    return results;
   }
 }
 
-/** A new index does not change how records read. Anything else would split the dump in two. */
+/** Refuses any schema change but to indexes: later records would not fit the dumped schema. */
 function assertSameRecords(first: Layout, now: Layout): void {
   if (now === first) return;
   const sameVersion = (first.entry.version ?? 0) === (now.entry.version ?? 0);
@@ -109,10 +117,10 @@ function assertSameRecords(first: Layout, now: Layout): void {
   );
 }
 
-async function* entriesOf(table: Table, first: Layout): AsyncGenerator<Entry[]> {
-  const { schema, idType, partitions } = first;
+async function* readRecords(table: Table, first: Layout): AsyncGenerator<ReadResult[]> {
+  const { format, idType, partitions } = first;
   const raw = await RawReader.open(table.context.connection, partitions.all[0].keys.epoch);
-  const read = schema.storage === 'hash' && !schema.buckets ? readHashes : readBlobs;
+  const read = format instanceof HashFormat ? readHashes : readBlobs;
   let step = 16;
   for (const { number } of partitions.all) {
     let last: string | undefined;
@@ -122,12 +130,12 @@ async function* entriesOf(table: Table, first: Layout): AsyncGenerator<Entry[]> 
         const partition = layout.partitions.all[number];
         const members = await partition.tree(ID_INDEX).walk(last).take(step);
         const ids = members.map((member) => idOfMember(idType, member));
-        const entries = ids.length > 0 ? await read(raw, layout, partition, ids) : [];
+        const results = ids.length > 0 ? await read(raw, layout, partition, ids) : [];
         done = members.length < step;
         last = members.at(-1);
-        const bytes = JSON.stringify(entries.slice(-2)).length / 2;
+        const bytes = JSON.stringify(results.slice(-2)).length / 2;
         step = Math.min(Math.ceil(STEP_BYTES / bytes), STEP_RECORDS);
-        return entries;
+        return results;
       });
     }
   }
@@ -141,7 +149,7 @@ async function sectionOf(table: Table, { schema, entry }: Layout): Promise<Secti
 /** The lines of a dump of some tables, a bounded number at a time. Each record is read atomically. */
 export async function* dumpLines(
   tables: readonly Table[],
-  onUnreadable: (record: Unreadable) => void | Promise<void>,
+  onUnreadable: (record: UnreadableRecord) => void | Promise<void>,
 ): AsyncGenerator<DumpLine[]> {
   const layouts = tables.map(({ layout }) => layout);
   yield [{ keywright: 'dump', format: Math.max(1, ...layouts.map(({ entry }) => entry.format)) }];
@@ -149,11 +157,11 @@ export async function* dumpLines(
   for (const [at, table] of tables.entries()) {
     const layout = layouts[at];
     yield [await sectionOf(table, layout)];
-    for await (const entries of readAhead(entriesOf(table, layout))) {
+    for await (const results of readAhead(readRecords(table, layout))) {
       const lines: RecordLine[] = [];
-      for (const entry of entries) {
-        if (entry && 'record' in entry) lines.push(entry);
-        else if (entry) await onUnreadable(entry);
+      for (const result of results) {
+        if (result && 'record' in result) lines.push(result);
+        else if (result) await onUnreadable(result);
       }
       records += lines.length;
       yield lines;

@@ -1,31 +1,28 @@
-/** The lines of a dump: a head; for each entity a section and its records; an end. */
+/** The lines of a dump: a header, then a section line and the records of each entity, then an end line. */
 import type { CatalogEntry } from '../../records/catalog/catalog';
 
 /** Text, or bytes that are not UTF-8. */
 export type RawJson = string | { base64: string };
 
-export interface HeadLine {
+export interface HeaderLine {
   keywright: 'dump';
   /** The highest stored format among its entities, so that a release refuses what it cannot keep. */
   format: number;
 }
 
-/** What the stored schema says of an entity, apart from the state of its keys. */
-export type Description = Pick<CatalogEntry, 'schema' | 'version'>;
-
-export interface SectionLine extends Description {
+export interface SectionLine extends Pick<CatalogEntry, 'schema' | 'version'> {
   entity: string;
   /** The last id that its sequence gave. */
   sequence?: number;
 }
 
 export interface RecordLine {
-  /** The entity's name, so that no record can pass for another entity's. */
+  /** The entity's name, so that a lost section line cannot put records in the wrong entity. */
   of: string;
   /** By stored name, in the form that `toJson` gives. */
   record: unknown;
   expires?: string;
-  /** Names and values in turn, of the hash fields that the schema lacks. */
+  /** The hash fields that the schema lacks, as names and values in turn. */
   extra?: RawJson[];
 }
 
@@ -36,4 +33,4 @@ export interface EndLine {
   records: number;
 }
 
-export type DumpLine = HeadLine | SectionLine | RecordLine | EndLine;
+export type DumpLine = HeaderLine | SectionLine | RecordLine | EndLine;

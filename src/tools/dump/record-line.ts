@@ -1,13 +1,14 @@
 /// <reference lib="es2024.string" />
 import { CorruptRecordError, ValidationError } from '../../common/errors';
-import type { Layout } from '../../records/layout';
+import type { CompiledSchema } from '../../records/compiled-schema';
+import { HashFormat } from '../../records/formats/hash-format';
 import { dateFromText } from '../../schema/codec/date-text';
 import { fromJson } from '../../schema/codec/json';
 import { bytesFromText } from '../../schema/codec/scalar-text';
 import { STAMP_NAME, type Row } from '../../schema/codec/types';
 import { resolvePath } from '../../schema/paths';
 import type { EntitySchema, FieldType } from '../../schema/types';
-import type { Placement } from '../import/placement';
+import type { ExternalRecord } from '../put-record';
 import type { RawJson } from './format';
 
 const MEMBERS = ['of', 'record', 'expires', 'extra'];
@@ -16,7 +17,7 @@ function refuse(reason: string): never {
   throw new ValidationError(reason);
 }
 
-function lostUnknown({ name }: EntitySchema): never {
+function refuseUnknownField({ name }: EntitySchema): never {
   refuse(`It holds a field that the schema of ${name} lacks and its storage format cannot keep.`);
 }
 
@@ -35,14 +36,14 @@ function assertStorable(
   if (type.kind !== 'object') return;
   const row = value as Row;
   const kept = schema.storage === 'protobuf' ? Buffer.isBuffer(row.unknown) : inJson;
-  if (row.unknown !== undefined && !kept) lostUnknown(schema);
+  if (row.unknown !== undefined && !kept) refuseUnknownField(schema);
   type.fields.forEach((field, at) => assertStorable(schema, field.type, row[at], inJson));
 }
 
-function extraOf(schema: EntitySchema, extra: unknown): (string | Buffer)[] {
+function extraOf({ schema, format }: CompiledSchema, extra: unknown): (string | Buffer)[] {
   const damaged = () => refuse('Its `extra` is damaged.');
   if (!Array.isArray(extra) || extra.length % 2 === 1) return damaged();
-  if (schema.storage !== 'hash' || schema.buckets) lostUnknown(schema);
+  if (!(format instanceof HashFormat)) refuseUnknownField(schema);
   return (extra as (RawJson | null)[]).map((raw, at) => {
     if (typeof raw !== 'string') {
       return (typeof raw?.base64 === 'string' && bytesFromText(raw.base64)) || damaged();
@@ -53,31 +54,34 @@ function extraOf(schema: EntitySchema, extra: unknown): (string | Buffer)[] {
   });
 }
 
-function rowOf({ schema }: Layout, record: unknown): Row {
+function rowOf({ schema, format }: CompiledSchema, record: unknown): Row {
   const type = { kind: 'object', fields: schema.fields } as const;
   try {
     const row = fromJson(type, record, schema.name) ?? refuse('It holds no record.');
-    assertStorable(schema, type, row, Boolean(schema.buckets));
+    assertStorable(schema, type, row, !(format instanceof HashFormat));
     return row as Row;
   } catch (error) {
     if (error instanceof RangeError) refuse('It nests too deeply.');
     if (!(error instanceof CorruptRecordError)) throw error;
-    // The codec's advice is for records in Redis.
+    // The codec's advice, after the `;`, is about records in Redis, so it is cut off.
     return refuse(`${error.message.replace(/^The stored /, 'The ').split(';', 1)[0]}.`);
   }
 }
 
-/** What a record's line says to store. A damaged one is a `ValidationError`. */
-export function placementOf(layout: Layout, line: Record<string, unknown>): Placement {
+/** The record that a line holds. It throws a `ValidationError` if the line is damaged. */
+export function parseRecordLine(
+  compiled: CompiledSchema,
+  line: Record<string, unknown>,
+): ExternalRecord {
   for (const member in line) {
     if (!MEMBERS.includes(member)) refuse(`It has the unknown member ${member.slice(0, 40)}.`);
   }
-  const row = rowOf(layout, line.record);
-  const expires =
+  const row = rowOf(compiled, line.record);
+  const deadline =
     line.expires === undefined
       ? null
       : (dateFromText(typeof line.expires === 'string' ? line.expires : '') ??
         refuse('Its `expires` is not a date.'));
-  const extra = line.extra === undefined ? undefined : extraOf(layout.schema, line.extra);
-  return { id: layout.idText(row[layout.at.id]), row, expires, extra };
+  const extra = line.extra === undefined ? undefined : extraOf(compiled, line.extra);
+  return { id: compiled.idText(row[compiled.at.id]), row, deadline, extra };
 }

@@ -4,15 +4,14 @@ import { RelatedTables } from '../../orm/relations/related-tables';
 import { isKnownFormat } from '../../records/catalog/format-version';
 import { IdGenerator } from '../../records/ids/id-generator';
 import { raiseSequence } from '../../records/ids/id-sequence';
-import type { Layout } from '../../records/layout';
 import type { Table } from '../../records/table';
 import { sameFields } from '../../schema/mapping/equality';
 import { reportOrphans, type OrphanReport } from '../check/orphans';
-import { eachRecord, hearClocks, place } from '../import/placement';
+import { processRecords, putRecord, syncClocks, type ExternalRecord } from '../put-record';
 import type { SectionLine } from './format';
-import { readLines, type Line } from './lines';
-import { placementOf } from './record-line';
-import { openTarget, type Target } from './target';
+import { readLines, type JsonLine } from './json-lines';
+import { parseRecordLine } from './record-line';
+import { openTarget, type RestoreTarget } from './target';
 
 /** A line that was not restored. */
 export interface RejectedLine {
@@ -25,7 +24,7 @@ export interface RestoreOptions {
   overwrite?: boolean;
   /** Reads and compares, and writes nothing. */
   dryRun?: boolean;
-  /** Told of every rejected line. The restore waits for it. */
+  /** Called for every rejected line. The restore awaits it. */
   onRejected?: (rejected: RejectedLine) => void | Promise<void>;
 }
 
@@ -40,35 +39,38 @@ export interface RestoreReport extends OrphanReport {
   incomplete?: string;
 }
 
-type ObjectLine = Extract<Line, { json: unknown }>;
+type ObjectLine = Extract<JsonLine, { json: unknown }>;
 
-class Restore {
+/** For a dry run, which goes by the local clock. */
+const hasExpired = ({ deadline }: ExternalRecord) => (deadline ?? Infinity) <= Date.now();
+
+class RestoreRun {
   readonly report: RestoreReport = { restored: 0, unchanged: 0, expired: 0, rejected: 0 };
   private state: 'start' | 'inside' | 'ended' = 'start';
-  private target: Target | undefined;
+  private target: RestoreTarget | undefined;
   private readonly written: Table[] = [];
-  /** What the dump's end should say. */
+  /** The counts so far, to compare with those in the end line. */
   private seen = { entities: 0, records: 0 };
-  private last = 0;
-  /** The last line that could not be read at all. */
-  private damaged: number | undefined;
+  private lastLine = 0;
+  /** The last unreadable line, which may have been the section line of the records after it. */
+  private lastDamagedLine: number | undefined;
 
   constructor(
     private readonly context: Context,
     private readonly options: RestoreOptions,
   ) {}
 
-  async take(lines: Line[]): Promise<void> {
+  async restoreLines(lines: JsonLine[]): Promise<void> {
     let records: ObjectLine[] = [];
     for (const line of lines) {
-      this.last = line.number;
+      this.lastLine = line.number;
       if (this.state === 'inside' && 'json' in line && 'record' in line.json) {
         records.push(line);
         continue;
       }
       await this.restoreRecords(records);
       records = [];
-      await this.other(line);
+      await this.handleOtherLine(line);
     }
     await this.restoreRecords(records);
   }
@@ -79,18 +81,18 @@ class Restore {
     const related = new RelatedTables(this.context, this.written);
     Object.assign(this.report, await reportOrphans(this.written, related));
     if (this.state === 'ended') return;
-    this.report.incomplete = `The dump is cut off after line ${this.last}: its last line is missing.`;
+    this.report.incomplete = `The dump is cut off after line ${this.lastLine}: its last line is missing.`;
   }
 
-  private async other(line: Line): Promise<void> {
+  private async handleOtherLine(line: JsonLine): Promise<void> {
     const json = 'json' in line ? line.json : {};
     const { number } = line;
     if (this.state !== 'inside' || json.keywright === 'dump') return this.begin(json, number);
     if (json.end === 'dump') return this.end(json, number);
     if ('schema' in json || 'entity' in json) return this.openSection(json, number);
-    this.damaged = number;
+    this.lastDamagedLine = number;
     this.seen.records++;
-    await this.reject(number, 'fault' in line ? line.fault : 'It is no line of a dump.');
+    await this.reject(number, 'problem' in line ? line.problem : 'It is no line of a dump.');
   }
 
   /** Dumps that were joined into one file are restored one after the other. */
@@ -133,13 +135,13 @@ class Restore {
     const { table } = this.target;
     if (!table || dryRun) return;
     this.written.push(table);
-    await hearClocks(table);
+    await syncClocks(table);
     if (section.sequence) await raiseSequence(table, section.sequence);
   }
 
   private async closeSection(): Promise<void> {
     const table = this.target?.table;
-    this.target = this.damaged = undefined;
+    this.target = this.lastDamagedLine = undefined;
     if (table && !this.options.dryRun) await new IdGenerator(table).skipTaken();
   }
 
@@ -147,39 +149,39 @@ class Restore {
     const { target, report } = this;
     if (lines.length === 0) return;
     if (!target) {
-      const number = this.damaged ?? lines[0].number;
+      const number = this.lastDamagedLine ?? lines[0].number;
       throw new ValidationError(
         `Line ${number} should hold the schema of the records that follow.`,
       );
     }
     this.seen.records += lines.length;
-    const outcomes = await eachRecord(lines, ({ json }) => {
-      const restore = (layout: Layout) => this.restoreRecord(target, layout, json);
-      return target.table ? target.table.attempt(restore) : restore(target.layout);
-    });
+    const outcomes = await processRecords(lines, ({ json }) => this.restoreRecord(target, json));
     for (const [at, outcome] of outcomes.entries()) {
       if (outcome instanceof KeywrightError) await this.reject(lines[at].number, outcome.message);
       else report[outcome]++;
     }
   }
 
-  private async restoreRecord({ table }: Target, layout: Layout, json: Record<string, unknown>) {
+  private async restoreRecord({ table, dumped }: RestoreTarget, json: Record<string, unknown>) {
     const { dryRun, overwrite } = this.options;
-    const { schema } = layout;
-    if (json.of !== schema.name) {
-      throw new ValidationError(`It is not a record of ${schema.name}, whose schema it follows.`);
+    const { name } = dumped.schema;
+    if (json.of !== name) {
+      throw new ValidationError(`It is not a record of ${name}, whose schema it follows.`);
     }
-    const placement = placementOf(layout, json);
-    let holder;
-    if (table && !dryRun) holder = await place(table, layout, placement, overwrite);
-    else if ((placement.expires ?? Infinity) <= Date.now()) return 'expired';
-    else if (table && !overwrite) [holder] = await layout.records.load([placement.id]);
-    if (!holder || holder === 'stored') return 'restored';
-    if (holder === 'expired') return holder;
-    if (sameFields(schema.fields, holder.row, placement.row, true)) return 'unchanged';
-    throw new ValidationError(
-      `A record of ${schema.name} has this id already, with other values, and was kept; --overwrite replaces it.`,
-    );
+    if (!table) return hasExpired(parseRecordLine(dumped, json)) ? 'expired' : 'restored';
+    return table.attempt(async (layout) => {
+      const record = parseRecordLine(layout, json);
+      let existing;
+      if (!dryRun) existing = await putRecord(table, layout, record, overwrite);
+      else if (hasExpired(record)) return 'expired';
+      else if (!overwrite) [existing] = await layout.records.load([record.id]);
+      if (!existing || existing === 'stored') return 'restored';
+      if (existing === 'expired') return existing;
+      if (sameFields(layout.schema.fields, existing.row, record.row, true)) return 'unchanged';
+      throw new ValidationError(
+        `A record of ${name} has this id already, with other values, and was kept; --overwrite replaces it.`,
+      );
+    });
   }
 
   private async reject(line: number, reason: string): Promise<void> {
@@ -194,8 +196,8 @@ export async function restore(
   input: AsyncIterable<Buffer> | Iterable<Buffer>,
   options: RestoreOptions = {},
 ): Promise<RestoreReport> {
-  const job = new Restore(context, options);
-  for await (const lines of readLines(input)) await job.take(lines);
+  const job = new RestoreRun(context, options);
+  for await (const lines of readLines(input)) await job.restoreLines(lines);
   await job.finish();
   return job.report;
 }

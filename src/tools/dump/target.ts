@@ -2,7 +2,8 @@
 import { SchemaError, ValidationError } from '../../common/errors';
 import type { Context } from '../../engine/context';
 import { Catalog } from '../../records/catalog/catalog';
-import { Layout } from '../../records/layout';
+import { CompiledSchema } from '../../records/compiled-schema';
+import type { Layout } from '../../records/layout';
 import type { Table } from '../../records/table';
 import { elementType } from '../../schema/codec/wire';
 import { isTagName } from '../../schema/decorators/options';
@@ -11,9 +12,10 @@ import type { EntitySchema, FieldSchema, RelationSchema } from '../../schema/typ
 import { openStoredTables } from '../stored-tables';
 import type { SectionLine } from './format';
 
-/** Where records go. A dry run into an empty prefix has only a layout. */
-export interface Target {
-  readonly layout: Layout;
+export interface RestoreTarget {
+  /** The schema in the dump. */
+  readonly dumped: CompiledSchema;
+  /** Undefined in a dry run, if the entity is not stored yet. */
   readonly table: Table | undefined;
 }
 
@@ -21,30 +23,30 @@ const KINDS = 'string number int boolean bigint date bytes json enum object'.spl
 const RULES = ['restrict', 'cascade', 'setNull'];
 const MAX_PARTITIONS = 16_384;
 
-function areFields(fields: readonly FieldSchema[]): boolean {
+function areValidFields(fields: readonly FieldSchema[]): boolean {
   return fields.every(({ name, property, optional, nullable, type }) => {
     const element = elementType(type);
     const kinds = [name, property, optional, nullable].map((value) => typeof value).join();
     if (kinds !== 'string,string,boolean,boolean' || !KINDS.includes(element.kind)) return false;
-    return element.kind !== 'object' || areFields(element.fields);
+    return element.kind !== 'object' || areValidFields(element.fields);
   });
 }
 
-function areRelations({ fields, relations = [], referencedBy = [] }: EntitySchema): boolean {
+function hasValidRelations({ fields, relations = [], referencedBy = [] }: EntitySchema): boolean {
   const isRelation = ({ field, parent, onDelete }: RelationSchema) =>
     fields.some(({ name }) => name === field) && isTagName(parent) && RULES.includes(onDelete);
   return relations.every(isRelation) && referencedBy.every(isTagName);
 }
 
-/** A layout for a section's own schema, which shows that the schema is whole before it is stored. */
-function trialLayout(
+/** Compiles a section's schema, so that a damaged one is never stored. Undefined if it is damaged. */
+function compileSection(
   context: Context,
   { entity, schema, version = 0 }: SectionLine,
-): Layout | undefined {
+): CompiledSchema | undefined {
   const isCount = (value: number, most: number) =>
     Number.isInteger(value) && value > 0 && value <= most;
   try {
-    const whole =
+    const valid =
       schema.name === entity &&
       Number.isSafeInteger(version) &&
       version >= 0 &&
@@ -52,26 +54,24 @@ function trialLayout(
       ['hash', 'protobuf'].includes(schema.storage) &&
       isCount(schema.partitions, MAX_PARTITIONS) &&
       isCount(schema.buckets ?? 1, Infinity) &&
-      areFields(schema.fields) &&
-      areRelations(schema);
-    return whole
-      ? new Layout(context, schema, { format: 0, epoch: 0, schema, text: '' })
-      : undefined;
+      areValidFields(schema.fields) &&
+      hasValidRelations(schema);
+    return valid ? new CompiledSchema(schema, context.policy) : undefined;
   } catch {
     return undefined;
   }
 }
 
-function lacking(fields: readonly FieldSchema[], above: string): string[] {
+function missingFields(fields: readonly FieldSchema[], prefix: string): string[] {
   return fields.flatMap(({ name, type, undeclared }) => {
     const element = elementType(type);
-    if (undeclared) return `${above}.${name} is in the dump and not in the stored schema.`;
-    return element.kind === 'object' ? lacking(element.fields, `${above}.${name}`) : [];
+    if (undeclared) return `${prefix}.${name} is in the dump and not in the stored schema.`;
+    return element.kind === 'object' ? missingFields(element.fields, `${prefix}.${name}`) : [];
   });
 }
 
 /** Refuses a stored schema under which dumped records would lose a value or change their meaning. */
-function assertFits({ schema: dumped, version = 0 }: SectionLine, layout: Layout): void {
+function assertCompatible({ schema: dumped, version = 0 }: SectionLine, layout: Layout): void {
   const { schema: stored, entry } = layout;
   const { storage, partitions, buckets, group } = stored;
   // Protobuf numbers are compared only where both have them.
@@ -81,7 +81,7 @@ function assertFits({ schema: dumped, version = 0 }: SectionLine, layout: Layout
     { ...fields, ...plain },
     { ...stored, indexes: [], ...plain },
   );
-  const all = [...lacking(schema.fields, stored.name), ...problems];
+  const all = [...missingFields(schema.fields, stored.name), ...problems];
   if (version !== (entry.version ?? 0)) {
     all.push(
       `Its records have had transforms up to ${version}, and the stored ones up to ${entry.version ?? 0}.`,
@@ -97,13 +97,13 @@ export async function openTarget(
   context: Context,
   section: SectionLine,
   dryRun: boolean,
-): Promise<Target> {
-  const trial = trialLayout(context, section);
-  if (!trial) throw new ValidationError('Its schema is damaged.');
+): Promise<RestoreTarget> {
+  const dumped = compileSection(context, section);
+  if (!dumped) throw new ValidationError('Its schema is damaged.');
   const catalog = new Catalog(context);
   if (!(await catalog.read(section.entity))) {
-    if (dryRun) return { layout: trial, table: undefined };
-    // Every record will pass through every index, so none is left to build.
+    if (dryRun) return { dumped, table: undefined };
+    // The restore writes every record to every index, so no index needs a build.
     const indexes = section.schema.indexes
       .filter(({ state }) => state !== 'dropping')
       .map((index) => ({ ...index, state: 'ready' as const }));
@@ -113,6 +113,6 @@ export async function openTarget(
     });
   }
   const [table] = await openStoredTables(context, [section.entity]);
-  assertFits(section, table.layout);
-  return { layout: table.layout, table };
+  assertCompatible(section, table.layout);
+  return { dumped, table };
 }

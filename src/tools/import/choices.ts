@@ -1,4 +1,4 @@
-/** The values that each import option with a fixed set of them takes. */
+/** The allowed values of import options. The command line loads only this file to list them. */
 export const CHOICES = {
   layout: ['key-per-field', 'json', 'hash', 'shared-hash', 'redis-om'],
   dates: ['seconds', 'milliseconds'],

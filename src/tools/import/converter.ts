@@ -1,21 +1,21 @@
 /** Turns a source record into the data for a new entity. */
 import { ValidationError } from '../../common/errors';
-import type { Layout } from '../../records/layout';
+import type { CompiledSchema } from '../../records/compiled-schema';
 import { tooDeep } from '../../schema/mapping/json-text';
 import { inside, refuse, type Site } from '../../schema/mapping/site';
 import { resolvePath, type FieldPath } from '../../schema/paths';
 import type { FieldSchema, FieldType } from '../../schema/types';
-import { Digits, parseExactJson } from './exact-json';
-import { wildcards } from './name-pattern';
-import type { Settings } from './options';
-import type { Raw } from './raw-reader';
+import type { RawString } from '../raw-reader';
+import { LongNumber, parseExactJson } from './exact-json';
+import { wildcardMatcher } from './name-pattern';
+import type { ResolvedOptions } from './options';
 import { scalarOf } from './scalar-input';
 import type { ReadableRecord } from './source-record';
 
 type Data = Record<string, unknown>;
 
-/** Where a source field goes. */
-interface Target {
+/** The entity field that a source field fills. */
+interface FieldTarget {
   readonly path: FieldPath;
   readonly site: Site;
   readonly steps: readonly string[];
@@ -23,12 +23,15 @@ interface Target {
 
 /** How redis-om writes a point into a hash. */
 const POINT = /^(-?[\d.e-]+),(-?[\d.e-]+)$/;
-const MAX_REMEMBERED = 10_000;
+const MAX_CACHED_TARGETS = 10_000;
 const NEVER_EMPTY = ['number', 'int', 'bigint', 'boolean', 'date'];
 
 function isObject(json: unknown): json is Data {
   return (
-    typeof json === 'object' && json !== null && !Array.isArray(json) && !(json instanceof Digits)
+    typeof json === 'object' &&
+    json !== null &&
+    !Array.isArray(json) &&
+    !(json instanceof LongNumber)
   );
 }
 
@@ -38,21 +41,21 @@ export function findField(fields: readonly FieldSchema[], name: string): FieldPa
   return path?.field.undeclared ? undefined : path;
 }
 
-const blank = () => Object.create(null) as Data;
+const emptyData = () => Object.create(null) as Data;
 
-export class Converter {
+export class SourceConverter {
   private readonly root: Site;
   private readonly isIgnored: (name: string) => boolean;
   private readonly renames: Map<string, string>;
-  private readonly targets = new Map<string, Target | undefined>();
+  private readonly targets = new Map<string, FieldTarget | undefined>();
 
   constructor(
-    readonly layout: Layout,
-    private readonly settings: Settings,
+    readonly compiled: CompiledSchema,
+    private readonly options: ResolvedOptions,
   ) {
-    this.root = { entity: layout.schema.name, path: '', policy: layout.context.policy };
-    this.isIgnored = wildcards(settings.ignore);
-    this.renames = new Map(Object.entries(settings.rename ?? {}));
+    this.root = { entity: compiled.schema.name, path: '', policy: compiled.policy };
+    this.isIgnored = wildcardMatcher(options.ignore);
+    this.renames = new Map(Object.entries(options.rename ?? {}));
     for (const [name, property] of this.renames) {
       if (this.target(name)) continue;
       refuse(inside(this.root, property), 'is not a field that `rename` can fill; check its name');
@@ -61,26 +64,26 @@ export class Converter {
 
   /** The record's values by property, with its id. */
   convert(record: ReadableRecord, id: string): Data {
-    const { layout, root, settings } = this;
-    const data = blank();
+    const { compiled, root, options } = this;
+    const data = emptyData();
     if ('json' in record) {
       const json = typeof record.json === 'string' ? parseExactJson(record.json) : undefined;
       if (!isObject(json)) throw new ValidationError('It is not a JSON object in UTF-8.');
-      this.hashText(data, json, '');
+      this.putAll(data, json, '');
     } else {
       for (const { name, value } of record.fields) {
         if (!this.isIgnored(name)) this.put(data, name, value, true);
       }
     }
-    if (settings.layout === 'redis-om') {
-      // It writes no field for an empty array, and reads a missing one as empty.
-      for (const { type, property, undeclared } of layout.schema.fields) {
+    if (options.format === 'redis-om') {
+      // redis-om writes no field for an empty array, and reads a missing one as empty.
+      for (const { type, property, undeclared } of compiled.schema.fields) {
         if (type.kind === 'array' && !undeclared && data[property] === undefined)
           data[property] = [];
       }
     }
-    const { property } = layout.schema.fields[layout.at.id];
-    const value = layout.idValue(id);
+    const { property } = compiled.schema.fields[compiled.at.id];
+    const value = compiled.idValue(id);
     if ((data[property] ?? value) !== value) {
       refuse(inside(root, property), 'differs from the id in the key; use `rename` or `ignore`');
     }
@@ -88,27 +91,27 @@ export class Converter {
     return data;
   }
 
-  private target(name: string): Target | undefined {
+  private target(name: string): FieldTarget | undefined {
     if (this.targets.has(name)) return this.targets.get(name);
-    const path = findField(this.layout.schema.fields, this.renames.get(name) ?? name);
+    const path = findField(this.compiled.schema.fields, this.renames.get(name) ?? name);
     const inArray = path?.arrays.slice(0, -1).some((depth) => depth > 0);
     const target =
       path && !inArray
         ? { path, site: inside(this.root, path.property), steps: path.property.split('.') }
         : undefined;
-    if (this.targets.size < MAX_REMEMBERED) this.targets.set(name, target);
+    if (this.targets.size < MAX_CACHED_TARGETS) this.targets.set(name, target);
     return target;
   }
 
-  private hashText(data: Data, json: Data, above: string): void {
+  private putAll(data: Data, json: Data, prefix: string): void {
     for (const key of Object.keys(json)) {
-      if (!this.isIgnored(above + key)) this.put(data, above + key, json[key], false);
+      if (!this.isIgnored(prefix + key)) this.put(data, prefix + key, json[key], false);
     }
   }
 
   /** Whether `rename` or `ignore` reaches inside a source field. */
-  private isOpened(name: string): boolean {
-    const named = [...this.renames.keys(), ...(this.settings.ignore ?? [])];
+  private isMappedInside(name: string): boolean {
+    const named = [...this.renames.keys(), ...(this.options.ignore ?? [])];
     return named.some((one) => one.startsWith(`${name}.`));
   }
 
@@ -116,24 +119,24 @@ export class Converter {
   private put(data: Data, name: string, value: unknown, raw: boolean): void {
     const target = this.target(name);
     const whole = target && (target.path.field.type.kind !== 'object' || this.renames.has(name));
-    if (!whole && this.isOpened(name)) {
+    if (!whole && this.isMappedInside(name)) {
       const json = raw && typeof value === 'string' ? parseExactJson(value) : value;
-      if (isObject(json) && !Buffer.isBuffer(json)) return this.hashText(data, json, `${name}.`);
+      if (isObject(json) && !Buffer.isBuffer(json)) return this.putAll(data, json, `${name}.`);
     }
     if (!target) return this.unknown(name);
     const { path, site, steps } = target;
     const converted = this.field(site, path.field, value, raw, name);
     if (converted === undefined) return;
-    let holder = data;
-    for (let step = 0; step < steps.length - 1 && holder; step++) {
-      if (holder[steps[step]] === undefined) holder[steps[step]] = blank();
-      holder = holder[steps[step]] as Data;
+    let parent = data;
+    for (let step = 0; step < steps.length - 1 && parent; step++) {
+      if (parent[steps[step]] === undefined) parent[steps[step]] = emptyData();
+      parent = parent[steps[step]] as Data;
     }
     const last = steps[steps.length - 1];
-    if (!holder || holder[last] !== undefined) {
+    if (!parent || parent[last] !== undefined) {
       refuse(site, 'is given by two source fields; list one in `ignore`');
     }
-    holder[last] = converted;
+    parent[last] = converted;
   }
 
   private unknown(name: string): never {
@@ -145,7 +148,7 @@ export class Converter {
   }
 
   private field(site: Site, field: FieldSchema, value: unknown, raw: boolean, name: string) {
-    const isAbsent = typeof value === 'string' && this.settings.absent?.includes(value);
+    const isAbsent = typeof value === 'string' && this.options.absent?.includes(value);
     if (isAbsent || value === null) {
       if (field.nullable) return null;
       if (isAbsent || field.optional) return undefined;
@@ -155,17 +158,17 @@ export class Converter {
       refuse(site, 'is empty text; if that means no value, list it in `absent`');
     }
     return raw
-      ? this.text(site, field.type, value as Raw, name)
+      ? this.text(site, field.type, value as RawString, name)
       : this.json(site, field.type, value, name);
   }
 
-  private text(site: Site, type: FieldType, text: Raw, name: string): unknown {
-    const { settings } = this;
+  private text(site: Site, type: FieldType, text: RawString, name: string): unknown {
+    const { options } = this;
     if (typeof text !== 'string') {
-      if (type.kind === 'bytes' && (settings.bytes ?? 'raw') === 'raw') return text;
+      if (type.kind === 'bytes' && (options.bytes ?? 'raw') === 'raw') return text;
       return refuse(site, 'is not UTF-8 text; declare it as a Buffer');
     }
-    const point = settings.layout === 'redis-om' && POINT.exec(text);
+    const point = options.format === 'redis-om' && POINT.exec(text);
     if (point && (type.kind === 'object' || type.kind === 'json')) {
       return this.json(
         site,
@@ -175,19 +178,19 @@ export class Converter {
       );
     }
     if (type.kind !== 'array' && type.kind !== 'object') {
-      const value = scalarOf(site, type, text, settings);
+      const value = scalarOf(site, type, text, options);
       return type.kind === 'json' ? this.json(site, type, value, name) : value;
     }
     const flat = type.kind === 'array' && !['array', 'object', 'json'].includes(type.of.kind);
-    if (flat && settings.separator !== undefined) return this.split(site, type.of, text, name);
+    if (flat && options.separator !== undefined) return this.split(site, type.of, text, name);
     const json = parseExactJson(text);
     if (flat && !Array.isArray(json)) refuse(site, 'is not a JSON array; set `separator`', text);
     return this.json(site, type, json, name);
   }
 
   private split(site: Site, of: FieldType, text: string, name: string): unknown[] {
-    const { layout, separator } = this.settings;
-    if (layout !== 'redis-om') {
+    const { format, separator } = this.options;
+    if (format !== 'redis-om') {
       if (text === '' && of.kind !== 'string') return [];
       if (text === '') refuse(site, "could be [] or ['']; list the empty text in `absent`");
       if (text[0] === '[' && Array.isArray(parseExactJson(text))) {
@@ -210,7 +213,7 @@ export class Converter {
     }
     if (type.kind === 'object') {
       if (!isObject(json)) return refuse(site, 'is not a JSON object', json);
-      const data = blank();
+      const data = emptyData();
       for (const key of Object.keys(json)) {
         const inner = `${name}.${key}`;
         if (this.isIgnored(inner)) continue;
@@ -224,25 +227,27 @@ export class Converter {
     }
     if (type.kind === 'enum' && type.values.includes(json as string)) return json;
     if (type.kind === 'bytes') {
-      const { type: kind, data } = isObject(json) ? json : blank();
+      const { type: kind, data } = isObject(json) ? json : emptyData();
       const isByte = (one: unknown) => one === ((one as number) & 255);
       if (kind === 'Buffer' && Array.isArray(data) && data.every(isByte)) return Buffer.from(data);
-      if (!this.settings.bytes || typeof json !== 'string') {
+      if (!this.options.bytes || typeof json !== 'string') {
         refuse(site, 'is bytes in no known encoding; set `bytes` to base64, hex or raw');
       }
     }
-    if (json instanceof Digits) return scalarOf(site, type, json.text, this.settings);
+    if (json instanceof LongNumber) return scalarOf(site, type, json.text, this.options);
     if (typeof json === 'number' && type.kind === 'number') return json;
-    // A fraction or a boolean may have been spelled in another way than its text would be.
+    // A string field takes no fraction or boolean: parsing has lost how the source spelled it.
     const spelled =
       type.kind !== 'string' || typeof json === 'string' || Number.isSafeInteger(json);
     if (typeof json === 'object' || !spelled) refuse(site, 'holds JSON of another type', json);
-    return scalarOf(site, type, `${json as string}`, this.settings);
+    return scalarOf(site, type, `${json as string}`, this.options);
   }
 }
 
+/** Refuses a `json` field's value if it holds a number that would lose digits. */
 function assertExact(site: Site, json: unknown, depth: number): undefined {
-  if (json instanceof Digits) refuse(site, 'holds a number with more digits than JavaScript keeps');
+  if (json instanceof LongNumber)
+    refuse(site, 'holds a number with more digits than JavaScript keeps');
   if (typeof json !== 'object' || json === null) return;
   if (depth > site.policy.maxDepth) throw tooDeep(site);
   for (const inner of Object.values(json)) assertExact(site, inner, depth + 1);

@@ -1,9 +1,9 @@
-/** Other programs' JSON, read without rounding the numbers that a double cannot hold. */
+/** Parses other programs' JSON without rounding the numbers that a double cannot hold. */
 import { randomUUID } from 'node:crypto';
 import { parseJson } from '../../schema/codec/scalar-text';
 
 /** A number in JSON that would lose digits as a JavaScript number. */
-export class Digits {
+export class LongNumber {
   constructor(readonly text: string) {}
 }
 
@@ -25,7 +25,7 @@ const MAY_LOSE = /[\d.]{16}|\d[eE][+-]?\d{3}/;
 const TOKEN = /"[^"\\]*(?:\\.[^"\\]*)*"|-?\d[\d.eE+-]*/g;
 const MARK = randomUUID();
 
-/** The value of JSON text, with `Digits` for such numbers; undefined if it is not JSON. */
+/** Parses JSON, with a `LongNumber` for each number that would lose digits. Undefined if invalid. */
 export function parseExactJson(text: string): unknown {
   const body = text.startsWith('\ufeff') ? text.slice(1) : text;
   const json = parseJson(body);
@@ -37,7 +37,7 @@ export function parseExactJson(text: string): unknown {
   try {
     return JSON.parse(marked, (_, value: unknown) =>
       typeof value === 'string' && value.startsWith(MARK)
-        ? new Digits(value.slice(MARK.length))
+        ? new LongNumber(value.slice(MARK.length))
         : value,
     );
   } catch {

@@ -12,79 +12,83 @@ import type { Row } from '../../schema/codec/types';
 import { sameValue } from '../../schema/mapping/equality';
 import type { Validator } from '../../schema/validator';
 import { reportOrphans } from '../check/orphans';
-import { Converter } from './converter';
-import { Ledger } from './ledger';
-import { resolveOptions, type ImportOptions, type ImportReport, type Settings } from './options';
-import { eachRecord, hearClocks, place } from './placement';
-import { RawReader } from './raw-reader';
-import { expiryOf, type ReadableRecord, type SourceRecord } from './source-record';
-import { Source } from './sources';
+import { processRecords, putRecord, syncClocks } from '../put-record';
+import { RawReader } from '../raw-reader';
+import { SourceConverter } from './converter';
+import { ImportLog } from './import-log';
+import {
+  resolveOptions,
+  type ImportOptions,
+  type ImportReport,
+  type ResolvedOptions,
+} from './options';
+import { SourceReader } from './source-reader';
+import { deadlineOf, type ReadableRecord, type SourceRecord } from './source-record';
 
 export type { ImportOptions, ImportReport, Rejection } from './options';
 
 const LISTED_REJECTIONS = 1000;
 
-/** A new row, in which the source's own version and dates win over fresh ones. */
-function withOwnHistory(layout: Layout, row: Row): Row {
+/** The row of an insert, except that a version or dates from the source replace the generated ones. */
+function withSourceMetadata(layout: Layout, row: Row): Row {
   const kept = withKeptFields(layout, null, row);
   const { version, updatedAt } = layout.at;
   for (const at of [version, updatedAt]) if (at >= 0 && row[at] !== undefined) kept[at] = row[at];
   return kept;
 }
 
-class Import {
+class ImportRun {
   readonly report: ImportReport = { imported: 0, skipped: 0, rejected: 0, rejections: [] };
-  private readonly ledger: Ledger;
+  private readonly log: ImportLog;
   private readonly rules: DeleteRules;
-  private converter: Converter;
+  private converter: SourceConverter;
 
   constructor(
     private readonly table: Table,
-    private readonly settings: Settings,
+    private readonly options: ResolvedOptions,
     private readonly validators: readonly Validator[],
   ) {
-    this.ledger = new Ledger(table.context, table.declared.name);
+    this.log = new ImportLog(table.context, table.declared.name);
     this.rules = new DeleteRules(new RelatedTables(table.context, [table]));
-    this.converter = new Converter(table.layout, settings);
+    this.converter = new SourceConverter(table.layout, options);
   }
 
   async run(): Promise<void> {
-    const { table, settings, report } = this;
+    const { table, options, report } = this;
     const { connection, keyspace } = table.context;
     const { partitions, schema } = table.layout;
-    const own = [
-      keyspace.hashtag('_'),
-      keyspace.hashtag(schema.name),
+    const ownHashtags = [
+      keyspace.entityNames.hashtag,
+      keyspace.schemaOf(schema.name).hashtag,
       ...partitions.all.map(({ hashtag }) => hashtag),
     ];
     const reader = await RawReader.open(connection, partitions.all[0].keys.epoch);
-    const batches = new Source(connection, reader, settings, own).batches();
-    if (!settings.dryRun) await hearClocks(table);
-    if (!settings.dryRun && settings.forget) await this.ledger.clear();
+    const batches = new SourceReader(connection, reader, options, ownHashtags).batches();
+    if (!options.dryRun) await syncClocks(table);
+    if (!options.dryRun && options.forget) await this.log.clear();
     for await (const batch of readAhead(batches)) {
       await this.importBatch(batch);
-      settings.onProgress?.(report.imported + report.skipped + report.rejected);
+      options.onProgress?.(report.imported + report.skipped + report.rejected);
     }
-    if (settings.dryRun) return;
+    if (options.dryRun) return;
     await new IdGenerator(table).skipTaken();
     Object.assign(report, await reportOrphans([table], this.rules.tables));
   }
 
   private async importBatch(batch: SourceRecord[]): Promise<void> {
-    const { ledger, report, settings } = this;
+    const { log, report, options } = this;
     const readable: ReadableRecord[] = [];
     for (const record of batch) {
-      if ('fault' in record) await this.reject(record, record.fault);
+      if ('problem' in record) await this.reject(record, record.problem);
       else readable.push(record);
     }
-    const known = settings.forget && settings.dryRun ? [] : await ledger.has(readable);
+    const known = options.forget && options.dryRun ? [] : await log.has(readable);
     const fresh = readable.filter((_, at) => !known[at]);
     report.skipped += readable.length - fresh.length;
-    const outcomes = await eachRecord(fresh, (record) =>
+    const outcomes = await processRecords(fresh, (record) =>
       this.table.attempt((layout) => this.importRecord(layout, record)),
     );
-    if (!settings.dryRun)
-      await ledger.add(fresh.filter((_, at) => typeof outcomes[at] === 'string'));
+    if (!options.dryRun) await log.add(fresh.filter((_, at) => typeof outcomes[at] === 'string'));
     for (const [at, outcome] of outcomes.entries()) {
       if (outcome instanceof KeywrightError) await this.reject(fresh[at], outcome.message);
       else report[outcome]++;
@@ -92,24 +96,24 @@ class Import {
   }
 
   private async importRecord(layout: Layout, record: ReadableRecord) {
-    const { table, settings } = this;
-    if (this.converter.layout !== layout) this.converter = new Converter(layout, settings);
+    const { table, options } = this;
+    if (this.converter.compiled !== layout) this.converter = new SourceConverter(layout, options);
     const id = layout.idText(record.id);
     const data = this.converter.convert(record, id);
-    const row = withOwnHistory(layout, layout.mapper.create(data));
+    const row = withSourceMetadata(layout, layout.mapper.create(data));
     for (const validator of this.validators) {
       const { schema, transient } = table.model!;
       await validate(validator, schema, transient, layout.mapper.hydrate(row));
     }
-    const expires = expiryOf(record, settings.deadline) ?? this.startingExpiry(layout, id);
-    if (expires !== null && layout.schema.referencedBy) await this.rules.assertMayExpire(table);
-    const holder = settings.dryRun
+    const deadline = deadlineOf(record, options.deadline) ?? this.defaultDeadline(layout, id);
+    if (deadline !== null && layout.schema.referencedBy) await this.rules.assertMayExpire(table);
+    const existing = options.dryRun
       ? ((await layout.records.load([id]))[0] ?? 'stored')
-      : await place(table, layout, { id, row, expires });
-    if (typeof holder === 'string') return holder === 'stored' ? 'imported' : 'skipped';
+      : await putRecord(table, layout, { id, row, deadline });
+    if (typeof existing === 'string') return existing === 'stored' ? 'imported' : 'skipped';
     const same = layout.schema.fields.every(
       ({ property, type }, at) =>
-        data[property] === undefined || sameValue(type, row[at], holder.row[at], false),
+        data[property] === undefined || sameValue(type, row[at], existing.row[at], false),
     );
     if (same) return 'skipped';
     throw new ValidationError(
@@ -117,16 +121,16 @@ class Import {
     );
   }
 
-  /** A record with no deadline starts the entity's `ttl`, as an insert does. */
-  private startingExpiry(layout: Layout, id: string): number | null {
-    const lifetime = startingTtl(this.table, undefined);
-    return lifetime && layout.context.committer.now(layout.partitions.of(id).hashtag) + lifetime;
+  /** A source record with no deadline gets the entity's `ttl`, as an insert does. */
+  private defaultDeadline(layout: Layout, id: string): number | null {
+    const ttl = startingTtl(this.table, undefined);
+    return ttl && layout.context.committer.now(layout.partitions.of(id).hashtag) + ttl;
   }
 
   private async reject({ key, id }: SourceRecord, reason: string): Promise<void> {
     const rejection = { key, id, reason };
     if (this.report.rejected++ < LISTED_REJECTIONS) this.report.rejections.push(rejection);
-    await this.settings.onRejected?.(rejection);
+    await this.options.onRejected?.(rejection);
   }
 }
 
@@ -137,7 +141,7 @@ export async function importInto(
   shared?: Validator,
 ): Promise<ImportReport> {
   const validators = [shared, table.model?.validator].filter((one) => one !== undefined);
-  const job = new Import(table, resolveOptions(table.declared.name, options), validators);
+  const job = new ImportRun(table, resolveOptions(table.declared.name, options), validators);
   await job.run();
   return job.report;
 }

@@ -1,11 +1,20 @@
 import { ValidationError } from '../../common/errors';
-import { checkOptionNames } from '../../query/parse';
+import {
+  BOOLEAN,
+  checkOptions,
+  FUNCTION,
+  oneOf,
+  TEXT,
+  type Rule,
+  type Rules,
+} from '../../common/options';
+import { isRecord } from '../../common/values';
 import type { OrphanReport } from '../check/orphans';
 import { CHOICES } from './choices';
 
 type Choice<Name extends keyof typeof CHOICES> = (typeof CHOICES)[Name][number];
 
-/** What settles the values that could be read in more than one way. */
+/** How the source writes the values that could be read in more than one way. */
 export interface Spelling {
   /** The unit of dates that are stored as numbers. */
   dates?: Choice<'dates'>;
@@ -30,7 +39,7 @@ export interface Rejection {
 export interface ImportOptions extends Spelling {
   /** The source keys, such as `user:{id}` or `user:userid:{id}:{field}`. */
   pattern: string;
-  /** It may be left out if the pattern has `{field}`. */
+  /** How the source holds a record. It may be left out if the pattern has `{field}`. */
   layout?: Choice<'layout'>;
   /** The fields of a shared hash; by default `{id}:{field}`. */
   fieldPattern?: string;
@@ -38,7 +47,7 @@ export interface ImportOptions extends Spelling {
   rename?: Readonly<Record<string, string>>;
   /** Source fields to leave behind. `*` matches any text. */
   ignore?: readonly string[];
-  /** Source keys that are no records. `*` matches any text. */
+  /** Source keys to skip, as they are not records. `*` matches any text. */
   exclude?: readonly string[];
   /** Which deadline a record takes when its keys disagree. */
   deadline?: Choice<'deadline'>;
@@ -46,9 +55,9 @@ export interface ImportOptions extends Spelling {
   dryRun?: boolean;
   /** First forgets what earlier runs imported, so that records deleted since then come back. */
   forget?: boolean;
-  /** Told of every rejected record. The import waits for it. */
+  /** Called for every rejected record. The import awaits it. */
   onRejected?: (rejection: Rejection) => void | Promise<void>;
-  /** Told how many source records have been dealt with. */
+  /** Called with the number of source records handled so far. */
   onProgress?: (records: number) => void;
 }
 
@@ -57,65 +66,52 @@ export interface ImportReport extends OrphanReport {
   /** Imported by an earlier run, stored already with the same values, or expired meanwhile. */
   skipped: number;
   rejected: number;
-  /** The first 1,000 rejected records; `onRejected` is told of all. */
+  /** The first 1,000 rejected records; `onRejected` gets all. */
   rejections: Rejection[];
 }
 
-type Check = readonly [expected: string, passes: (value: unknown) => boolean];
-
 const isText = (value: unknown) => typeof value === 'string';
-const TEXT: Check = ['text that is not empty', (value) => isText(value) && value !== ''];
-const TEXTS: Check = ['an array of texts', (value) => Array.isArray(value) && value.every(isText)];
-const FLAG: Check = ['true or false', (value) => typeof value === 'boolean'];
-const CALLBACK: Check = ['a function', (value) => typeof value === 'function'];
-const oneOf = (choices: readonly unknown[]): Check => [
-  `one of ${choices.join(', ')}`,
-  (value) => choices.includes(value),
-];
+const TEXTS: Rule = [(value) => Array.isArray(value) && value.every(isText), 'an array of texts'];
 
-const CHECKS: Record<keyof ImportOptions, Check> = {
+const RULES: Rules<ImportOptions> = {
   pattern: TEXT,
-  layout: oneOf(CHOICES.layout),
+  layout: oneOf(...CHOICES.layout),
   fieldPattern: TEXT,
-  rename: [
-    'an object of texts',
-    (value) => typeof value === 'object' && value !== null && Object.values(value).every(isText),
-  ],
+  rename: [(value) => isRecord(value) && Object.values(value).every(isText), 'an object of texts'],
   ignore: TEXTS,
   exclude: TEXTS,
-  dates: oneOf(CHOICES.dates),
+  dates: oneOf(...CHOICES.dates),
   utcOffset: [
-    'Z or an offset such as +08:00',
     (value) => isText(value) && /^(?:Z|[+-](?:[01]\d|2[0-3]):[0-5]\d)$/.test(value),
+    'Z or an offset such as +08:00',
   ],
   separator: TEXT,
-  bytes: oneOf(CHOICES.bytes),
+  bytes: oneOf(...CHOICES.bytes),
   absent: TEXTS,
-  deadline: oneOf(CHOICES.deadline),
-  dryRun: FLAG,
-  forget: FLAG,
-  onRejected: CALLBACK,
-  onProgress: CALLBACK,
+  deadline: oneOf(...CHOICES.deadline),
+  dryRun: BOOLEAN,
+  forget: BOOLEAN,
+  onRejected: FUNCTION,
+  onProgress: FUNCTION,
 };
 
-export type Settings = ImportOptions & Required<Pick<ImportOptions, 'layout'>>;
+export interface ResolvedOptions extends Omit<ImportOptions, 'layout'> {
+  /** The source format: the `layout` option, renamed because a `Layout` is something else here. */
+  format: Choice<'layout'>;
+}
 
-/** Checks a user's options, and fills in what their layout implies. */
-export function resolveOptions(entity: string, options: ImportOptions): Settings {
-  const given = checkOptionNames(entity, options, Object.keys(CHECKS));
+/** Checks a user's options, and fills in the defaults of their source format. */
+export function resolveOptions(entity: string, options: ImportOptions): ResolvedOptions {
+  checkOptions(options, RULES, { label: `importRecords on ${entity}`, entity });
   const refuse = (text: string) =>
     new ValidationError(`An import of ${entity} ${text}.`, { entity });
-  for (const [name, [expected, passes]] of Object.entries(CHECKS)) {
-    if (given[name] === undefined ? name === 'pattern' : !passes(given[name])) {
-      throw refuse(`needs \`${name}\` to be ${expected}`);
-    }
-  }
-  const layout = options.layout ?? (options.pattern.includes('{field}') && 'key-per-field');
-  if (!layout) throw refuse(`needs a \`layout\`: ${CHOICES.layout.join(', ')}`);
-  if (options.fieldPattern !== undefined && layout !== 'shared-hash') {
+  if (options.pattern === undefined) throw refuse('needs a `pattern`, such as user:{id}');
+  const format = options.layout ?? (options.pattern.includes('{field}') && 'key-per-field');
+  if (!format) throw refuse(`needs a \`layout\`: ${CHOICES.layout.join(', ')}`);
+  if (options.fieldPattern !== undefined && format !== 'shared-hash') {
     throw refuse('takes `fieldPattern` only with the shared-hash layout');
   }
-  if (layout !== 'redis-om') return { ...options, layout };
+  if (format !== 'redis-om') return { ...options, format };
   const { dates = 'seconds', separator = '|' } = options;
-  return { ...options, layout, dates, separator };
+  return { ...options, format, dates, separator };
 }

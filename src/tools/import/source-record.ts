@@ -1,32 +1,32 @@
 import { ValidationError } from '../../common/errors';
+import type { RawString } from '../raw-reader';
 import type { ImportOptions } from './options';
-import type { Raw } from './raw-reader';
 
 export interface SourceField {
   readonly name: string;
-  readonly value: Raw;
-  readonly expires: number | null;
+  readonly value: RawString;
+  readonly deadline: number | null;
 }
 
-/** One record as an older layout holds it, or the reason why it cannot be read. */
+/** One record as the source holds it, or the reason why it cannot be read. */
 export type SourceRecord = { readonly key: string } & (
   | { readonly id: string; readonly fields: readonly SourceField[] }
-  | { readonly id: string; readonly json: Raw; readonly expires: number | null }
-  | { readonly id?: string; readonly fault: string }
+  | { readonly id: string; readonly json: RawString; readonly deadline: number | null }
+  | { readonly id?: string; readonly problem: string }
 );
 
-export type ReadableRecord = Exclude<SourceRecord, { fault: string }>;
+export type ReadableRecord = Exclude<SourceRecord, { problem: string }>;
 
-/** Keys that were given one lifetime, one after the other, expire within this of each other. */
+/** Deadlines this close count as one: the same TTL was set on each key in turn. */
 const SAME_DEADLINE_MS = 2000;
 
 /** When a record expires, or null if never. */
-export function expiryOf(record: ReadableRecord, rule: ImportOptions['deadline']): number | null {
-  if ('json' in record) return record.expires;
+export function deadlineOf(record: ReadableRecord, rule: ImportOptions['deadline']): number | null {
+  if ('json' in record) return record.deadline;
   let [earliest, latest] = [Infinity, 0];
-  for (const { expires } of record.fields) {
-    earliest = Math.min(earliest, expires ?? Infinity);
-    latest = Math.max(latest, expires ?? Infinity);
+  for (const { deadline } of record.fields) {
+    earliest = Math.min(earliest, deadline ?? Infinity);
+    latest = Math.max(latest, deadline ?? Infinity);
   }
   if (earliest === Infinity) return null;
   if (!rule && latest - earliest > SAME_DEADLINE_MS) {

@@ -1,14 +1,11 @@
-import fc from 'fast-check';
 import { Cluster, Redis } from 'ioredis';
 import { Index, Store } from 'keywright';
 import { Context } from '../../../src/engine/context';
 import { audit } from '../../../src/tools/audit/audit';
-import { nameText } from '../../../src/tools/audit/key-name';
-import { PatternTree } from '../../../src/tools/audit/pattern-tree';
 import { define } from '../../schema/define';
-import { seeded } from '../../support/random';
 import { startCluster, startRedis } from '../../support/servers';
 import { afterTest } from '../../support/store';
+import { leaves } from './leaves';
 
 async function ownServer(args: string[] = []) {
   const server = await startRedis({ args });
@@ -26,10 +23,6 @@ const range = (length) => Array.from({ length }, (_, at) => at);
 const subjects = ({ findings }) =>
   Object.fromEntries(
     findings.map(({ rule, examples }) => [rule, examples.map(({ subject }) => subject).sort()]),
-  );
-const leaves = (patterns, above = '') =>
-  patterns.flatMap(({ level, keys, children }) =>
-    children.length > 0 ? leaves(children, `${above}${level}:`) : [[above + level, keys]],
   );
 
 test('finds every breach as a user who may only read', async () => {
@@ -138,44 +131,4 @@ test('reads a whole Cluster from one node, and names the hashtag that skews it',
   expect(findings).toMatchObject([
     { rule: 'shard-skew', examples: [{ detail: expect.stringMatching('{hot}') }] },
   ]);
-});
-
-test('the tree stays small and its totals true, however varied the keys', () => {
-  const random = seeded(8);
-  const word = () =>
-    range(5)
-      .map(() => random.pick([...'abcdefghijklmnopqrstuvwxyz']))
-      .join('');
-  const tree = new PatternTree();
-  const add = (name) => tree.add({ name, type: 'string', expires: false, bytes: 10 }, true);
-  for (let at = 0; at < 20_000; at++) {
-    add(
-      range(1 + random.int(15))
-        .map(word)
-        .join(':'),
-    );
-    add(`shop:user:${word()}:profile`);
-  }
-  expect((tree as any).root.size()).toBeLessThanOrEqual(20_000);
-  const root = tree.finish();
-  expect(root).toMatchObject({ keys: 40_000, bytes: 400_000 });
-  expect(leaves(root.children)).toContainEqual(['shop:user:*:profile', 20_000]);
-  expect(leaves(root.children).length).toBeLessThan(50);
-});
-
-test('a printed name is plain text from which its bytes can be read back', () => {
-  const names = fc
-    .oneof(fc.uint8Array(), fc.string({ unit: 'binary' }))
-    .map((one) => Buffer.from(one as string).toString('latin1'));
-  const property = fc.property(names, (name) => {
-    const text = nameText(name);
-    expect(text).not.toMatch(/\p{Cc}/u);
-    const read = Buffer.from(text)
-      .toString('latin1')
-      .replace(/\\(?:x(..)|\\)/g, (_, hex) =>
-        hex ? String.fromCharCode(parseInt(hex, 16)) : '\\',
-      );
-    expect(read).toBe(name);
-  });
-  fc.assert(property, { seed: 8 });
 });

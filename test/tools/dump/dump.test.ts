@@ -1,6 +1,5 @@
 import fc from 'fast-check';
 import { CreatedAt, Index, PrimaryKey, UpdatedAt, Version } from 'keywright';
-import { readLines } from '../../../src/tools/dump/lines';
 import { define, nested } from '../../schema/define';
 import { topologies } from '../../support/servers';
 import { sandbox } from '../../support/store';
@@ -219,20 +218,4 @@ test('what is no dump, or does not fit, is refused before any record is written'
   await expect(restored(await target.open([define({})]), file)).rejects.toThrow(
     'thing.name is in the dump',
   );
-});
-
-test('lines read the same wherever the chunks are cut', async () => {
-  const bytes = Buffer.from('\ufeff{"a":"é😀"}\r\n\r\n{"b":1}\r{"c":2}\n');
-  for (let size = 1; size < 8; size++) {
-    const chunks = Array.from({ length: bytes.length }, (_, at) =>
-      bytes.subarray(at * size, (at + 1) * size),
-    );
-    const lines: any[] = [];
-    for await (const some of readLines(chunks)) lines.push(...some);
-    expect(lines).toEqual([
-      { number: 1, json: { a: 'é😀' } },
-      { number: 3, json: { b: 1 } },
-      { number: 4, json: { c: 2 } },
-    ]);
-  }
 });

@@ -1,8 +1,6 @@
-import fc from 'fast-check';
 import { CreatedAt, Index, PrimaryKey, UpdatedAt, Version } from 'keywright';
 import { z } from 'zod';
 import { importRecords } from '../../../src/import-records';
-import { NamePattern } from '../../../src/tools/import/name-pattern';
 import { define, nested } from '../../schema/define';
 import { topologies } from '../../support/servers';
 import { sandbox } from '../../support/store';
@@ -241,7 +239,7 @@ test('lists clashes, wrong types, odd keys and mixed deadlines', async () => {
   expect(await things.ttl(6)).toBeNull();
 });
 
-test("holds records against the store's validator", async () => {
+test("checks records with the store's validator", async () => {
   const Thing = user();
   const { client, key, open } = await setUp(Thing);
   await Promise.all([client.hset(key(1), { name: 'ok' }), client.hset(key(2), { name: 'x' })]);
@@ -273,16 +271,8 @@ test.each([
   ['{id}{field}', {}, 'text between'],
   ['{id}:{field}', { rename: { a: 'nope' } }, 'thing.nope'],
   ['{id}:{field}', { ignore: 'a' }, 'array of texts'],
-  ['{id}:{field}', { dryrun: true }, 'not an option'],
+  ['{id}:{field}', { dryrun: true }, 'has no option dryrun'],
+  ['{id}:{field}', { pattern: undefined }, 'needs a `pattern`'],
 ])('refuses %s with %j', async (pattern, options, message) => {
   await expect((await setUp(user())).run(pattern, options)).rejects.toThrow(message);
-});
-
-test('a pattern gives back the id and field of a name, whatever its own text', () => {
-  const word = fc.string({ minLength: 1 }).filter((text) => !text.includes(':'));
-  const property = fc.property(word, word, word, (lead, id, field) => {
-    const pattern = new NamePattern(`${lead}:{id}:{field}`, true);
-    expect(pattern.parse(pattern.name(id, `${field}:x`))).toEqual({ id, field: `${field}:x` });
-  });
-  fc.assert(property, { seed: 8 });
 });

@@ -1,13 +1,13 @@
-/** Reads each older layout as batches of records. */
+/** Reads each source format as batches of records. */
 import { ValidationError } from '../../common/errors';
 import { MAX_ELEMENTS } from '../../common/policy';
 import type { Connection } from '../../redis/connection';
-import { scanKeys } from '../../redis/scan';
-import { NamePattern, wildcardGlob, wildcards } from './name-pattern';
-import type { Settings } from './options';
-import { elements, type Held, type Raw, type RawReader } from './raw-reader';
-import { gather, misfit } from './scattered';
+import { scanKeys, scanPages } from '../../redis/scan';
+import { listOf, type KeyContent, type RawReader, type RawString } from '../raw-reader';
+import { NamePattern, wildcardGlob, wildcardMatcher } from './name-pattern';
+import type { ResolvedOptions } from './options';
 import type { SourceField, SourceRecord } from './source-record';
+import { assembleRecords, unmatchedName } from './split-records';
 
 type Batches = AsyncGenerator<SourceRecord[]>;
 /** What HSCAN replies: a cursor, then names and values in turn. */
@@ -15,42 +15,41 @@ type HashPage = [cursor: string, pairs: unknown];
 
 const WHOLE_HASH = ['0', 'COUNT', String(MAX_ELEMENTS + 1)];
 const FIRST_PAGE = ['0', 'COUNT', '1000'];
-/** Keys in one read, where each is a record and where each holds many. */
-const STEP_RECORDS = 250;
-const STEP_SHARED = 16;
+const RECORDS_PER_READ = 250;
+const SHARED_HASHES_PER_READ = 16;
 
-function fieldsOf({ reply: [, page], expires }: Held<HashPage>): SourceField[] {
-  const pairs = elements<Raw>(page);
+function fieldsOf({ reply: [, page], deadline }: KeyContent<HashPage>): SourceField[] {
+  const pairs = listOf<RawString>(page);
   return Array.from({ length: pairs.length / 2 }, (_, at) => ({
     name: pairs[2 * at].toString(),
     value: pairs[2 * at + 1],
-    expires,
+    deadline,
   }));
 }
 
 function wrongType(key: string, type: string): SourceRecord {
-  return { key, fault: `It is not a ${type}; choose another \`layout\`, or use \`exclude\`.` };
+  return { key, problem: `It is not a ${type}; choose another \`layout\`, or use \`exclude\`.` };
 }
 
-export class Source {
+export class SourceReader {
   private readonly isExcluded: (key: string) => boolean;
   private readonly isIgnored: (field: string) => boolean;
 
   constructor(
     private readonly connection: Connection,
     private readonly reader: RawReader,
-    private readonly settings: Settings,
-    /** What the keys of the entity itself start with. They are never a source. */
-    private readonly own: readonly string[],
+    private readonly options: ResolvedOptions,
+    /** The hashtags of the target entity, whose keys are never a source. */
+    private readonly ownHashtags: readonly string[],
   ) {
-    this.isExcluded = wildcards(settings.exclude);
-    this.isIgnored = wildcards(settings.ignore);
+    this.isExcluded = wildcardMatcher(options.exclude);
+    this.isIgnored = wildcardMatcher(options.ignore);
   }
 
-  /** It checks the patterns at once, and reads only when it is iterated. */
+  /** Checks the patterns at once, and reads only when the result is iterated. */
   batches(): Batches {
-    const { layout, pattern, fieldPattern = '{id}:{field}' } = this.settings;
-    if (layout === 'shared-hash') {
+    const { format, pattern, fieldPattern = '{id}:{field}' } = this.options;
+    if (format === 'shared-hash') {
       if (/\{(?:id|field)\b/.test(pattern)) {
         throw new ValidationError(
           'With shared-hash, `pattern` names the hashes, such as users:*; {id} and {field} go in `fieldPattern`.',
@@ -58,8 +57,8 @@ export class Source {
       }
       return this.sharedHashes(new NamePattern(fieldPattern, true));
     }
-    if (layout === 'key-per-field') {
-      return gather({
+    if (format === 'key-per-field') {
+      return assembleRecords({
         pattern: new NamePattern(pattern, true),
         names: (glob) => this.keys(glob, Infinity),
         read: (keys) => this.reader.read('GET', keys),
@@ -67,8 +66,8 @@ export class Source {
         isIgnored: this.isIgnored,
       });
     }
-    const long = layout === 'redis-om' ? pattern.replace('{id}', '{id...}') : pattern;
-    return this.wholeKeys(new NamePattern(long, false));
+    const long = format === 'redis-om' ? pattern.replace('{id}', '{id...}') : pattern;
+    return this.keyPerRecord(new NamePattern(long, false));
   }
 
   private async *keys(glob: string, step: number): AsyncGenerator<string[]> {
@@ -81,42 +80,45 @@ export class Source {
   }
 
   private isOwn(key: string): boolean {
-    return this.own.includes(key.slice(0, key.indexOf('}:') + 2));
+    return this.ownHashtags.includes(key.slice(0, key.indexOf('}:') + 2));
   }
 
-  private async *wholeKeys(pattern: NamePattern): Batches {
-    const { layout } = this.settings;
-    for await (const keys of this.keys(pattern.glob(), STEP_RECORDS)) {
-      const readings = await (layout === 'json'
-        ? this.reader.read<Raw>('GET', keys)
+  private async *keyPerRecord(pattern: NamePattern): Batches {
+    const { format } = this.options;
+    for await (const keys of this.keys(pattern.glob(), RECORDS_PER_READ)) {
+      const readings = await (format === 'json'
+        ? this.reader.read<RawString>('GET', keys)
         : this.reader.read<HashPage>('HSCAN', keys, WHOLE_HASH));
       yield keys.flatMap((key, at): SourceRecord | [] => {
         const parts = pattern.parse(key);
-        if (typeof parts === 'string') return { key, fault: parts };
+        if (typeof parts === 'string') return { key, problem: parts };
         const { id } = parts;
         const reading = readings[at];
         if (!reading) return [];
         if (reading === 'wrong type') {
           // redis-om keeps a digest of its search index beside the records.
-          if (layout === 'redis-om' && id === 'index:hash') return [];
-          return wrongType(key, layout === 'json' ? 'string' : 'hash');
+          if (format === 'redis-om' && id === 'index:hash') return [];
+          return wrongType(key, format === 'json' ? 'string' : 'hash');
         }
-        if (layout === 'json')
-          return { key, id, json: reading.reply as Raw, expires: reading.expires };
-        const page = reading as Held<HashPage>;
+        if (format === 'json')
+          return { key, id, json: reading.reply as RawString, deadline: reading.deadline };
+        const page = reading as KeyContent<HashPage>;
         if (page.reply[0] === '0') return { key, id, fields: fieldsOf(page) };
-        return { key, id, fault: `It has over ${MAX_ELEMENTS} fields; is it a shared-hash?` };
+        return { key, id, problem: `It has over ${MAX_ELEMENTS} fields; is it a shared-hash?` };
       });
     }
   }
 
   private async *sharedHashes(pattern: NamePattern): Batches {
-    for await (const keys of this.keys(wildcardGlob(this.settings.pattern), STEP_SHARED)) {
+    for await (const keys of this.keys(
+      wildcardGlob(this.options.pattern),
+      SHARED_HASHES_PER_READ,
+    )) {
       const readings = await this.reader.read<HashPage>('HSCAN', keys, FIRST_PAGE);
       let batch: SourceRecord[] = [];
       for (const [at, key] of keys.entries()) {
         const reading = readings[at];
-        if (key.includes('\ufffd')) batch.push({ key, fault: pattern.parse(key) as string });
+        if (key.includes('\ufffd')) batch.push({ key, problem: pattern.parse(key) as string });
         else if (reading === 'wrong type') batch.push(wrongType(key, 'hash'));
         else if (reading?.reply[0] === '0')
           batch = batch.concat(this.smallHash(key, reading, pattern));
@@ -126,16 +128,16 @@ export class Source {
     }
   }
 
-  private smallHash(key: string, page: Held<HashPage>, pattern: NamePattern): SourceRecord[] {
+  private smallHash(key: string, page: KeyContent<HashPage>, pattern: NamePattern): SourceRecord[] {
     const records: SourceRecord[] = [];
     const byId = new Map<string, SourceField[]>();
-    for (const { name, value, expires } of fieldsOf(page)) {
+    for (const { name, value, deadline } of fieldsOf(page)) {
       if (this.isExcluded(name)) continue;
       const parts = pattern.parse(name);
-      if (typeof parts === 'string') records.push(misfit(key, name, parts));
+      if (typeof parts === 'string') records.push(unmatchedName(key, name, parts));
       else if (!this.isIgnored(parts.field)) {
         if (!byId.has(parts.id)) byId.set(parts.id, []);
-        byId.get(parts.id)!.push({ name: parts.field, value, expires });
+        byId.get(parts.id)!.push({ name: parts.field, value, deadline });
       }
     }
     return records.concat(Array.from(byId, ([id, fields]) => ({ key, id, fields })));
@@ -143,33 +145,24 @@ export class Source {
 
   private largeHash(key: string, pattern: NamePattern): Batches {
     const { connection, reader, isExcluded } = this;
-    return gather({
+    return assembleRecords({
       pattern,
-      // Every name is seen, so that one which fits no record is reported.
+      // The full scan matches every name, so that those which do not fit the pattern are reported.
       async *names(glob) {
         const match = glob === pattern.glob() ? '*' : glob;
-        let cursor = '0';
-        do {
-          const reply = await connection.call('hscan', [
-            key,
-            cursor,
-            'MATCH',
-            match,
-            'COUNT',
-            '1000',
-          ]);
-          const [next, pairs] = reply as [string, string[]];
-          cursor = next;
+        for await (const pairs of scanPages(connection, { hash: key, match })) {
           yield pairs.filter((name, at) => at % 2 === 0 && !isExcluded(name));
-        } while (cursor !== '0');
+        }
       },
       async read(names) {
         if (names.length === 0) return [];
-        const [held] = await reader.read<(Raw | false | null)[]>('HMGET', [key], names);
+        const [content] = await reader.read<(RawString | false | null)[]>('HMGET', [key], names);
         return names.map((_, at) => {
-          if (typeof held !== 'object') return held;
-          const reply = held.reply[at];
-          return reply === false || reply === null ? undefined : { reply, expires: held.expires };
+          if (typeof content !== 'object') return content;
+          const reply = content.reply[at];
+          return reply === false || reply === null
+            ? undefined
+            : { reply, deadline: content.deadline };
         });
       },
       keyOf: () => key,

@@ -5,7 +5,7 @@ import { elementType } from '../schema/codec/wire';
 import { withElement } from '../schema/paths';
 import type { FieldSchema } from '../schema/types';
 
-/** Fields that go by their properties, as filters name them. */
+/** Renames fields from their stored names to their properties, which is what filters use. */
 function byProperty(fields: readonly FieldSchema[]): FieldSchema[] {
   return fields.map((field) => {
     const element = elementType(field.type);
@@ -14,7 +14,7 @@ function byProperty(fields: readonly FieldSchema[]): FieldSchema[] {
   });
 }
 
-/** Text that could be taken for another value, or that a column would blur, is quoted. */
+/** Text is quoted if it looks like null or unset, or if a table would hide its white space. */
 const NEEDS_QUOTES = /^(?:null|-)?$|^[\s"]|\s$|\s\s|[\p{Cc}\\]/u;
 
 export class RecordView {
@@ -35,8 +35,8 @@ export class RecordView {
     return toJson({ kind: 'object', fields: this.fields }, shown) as Record<string, unknown>;
   }
 
-  /** One text for each of `names`. An unset field is `-`. */
-  locations(row: Row): string[] {
+  /** One table cell for each of `names`. An unset field is `-`. */
+  cells(row: Row): string[] {
     return this.fields.map(({ type }, at) => {
       const json = toJson(type, row[this.positions[at]]);
       if (json === undefined) return '-';

@@ -1,34 +1,35 @@
-/** Reads keys as they are, with the instants at which they expire. */
+/** Reads keys without decoding them, each together with its deadline. */
 import { isUtf8 } from 'node:buffer';
-import { CorruptRecordError } from '../../common/errors';
-import { NO_ARGS, Reader, ReadKind, type Read } from '../../engine/read/reader';
-import type { Connection } from '../../redis/connection';
-import { replyCode } from '../../redis/driver';
+import { CorruptRecordError } from '../common/errors';
+import { millisecondsOf } from '../engine/commit/server-clock';
+import { NO_ARGS, Reader, ReadKind, type Read } from '../engine/read/reader';
+import type { Connection } from '../redis/connection';
+import { replyCode } from '../redis/driver';
 
 /** A stored string: text, or its bytes where they are not UTF-8. */
-export type Raw = string | Buffer;
+export type RawString = string | Buffer;
 
-export interface Held<Reply> {
+export interface KeyContent<Reply> {
   readonly reply: Reply;
   /** Milliseconds since 1970 on the server's clock, or null for no deadline. */
-  readonly expires: number | null;
+  readonly deadline: number | null;
 }
 
 /** What a key holds; undefined if it is not there. */
-export type Reading<Reply> = Held<Reply> | 'wrong type' | undefined;
+export type KeyReading<Reply> = KeyContent<Reply> | 'wrong type' | undefined;
 
 function decoded(reply: unknown): unknown {
   if (Buffer.isBuffer(reply)) return isUtf8(reply) ? reply.toString() : reply;
   return Array.isArray(reply) ? reply.map(decoded) : reply;
 }
 
-function isDamaged(reply: unknown): boolean {
+function hasInvalidUtf8(reply: unknown): boolean {
   if (typeof reply === 'string') return reply.includes('\ufffd');
-  return Array.isArray(reply) && reply.some(isDamaged);
+  return Array.isArray(reply) && reply.some(hasInvalidUtf8);
 }
 
-/** The elements of a list reply. An empty one comes through JSON as an object. */
-export function elements<T>(reply: unknown): T[] {
+/** The elements of a list reply. Lua's cjson encodes an empty list as an object. */
+export function listOf<T>(reply: unknown): T[] {
   return Array.isArray(reply) ? (reply as T[]) : [];
 }
 
@@ -37,13 +38,13 @@ export class RawReader {
 
   private constructor(
     private readonly connection: Connection,
-    /** Whether the server has PEXPIRETIME. Redis 6.2 has not, which costs a few milliseconds. */
-    private readonly absolute: boolean,
+    /** Redis 6.2 lacks PEXPIRETIME. There a deadline is TIME plus PTTL, a few milliseconds off. */
+    private readonly hasPexpiretime: boolean,
   ) {
     this.shared = new Reader(connection);
   }
 
-  /** `key` is any that the user may read. */
+  /** Finds out whether the server has PEXPIRETIME, by trying it on a key that the user may read. */
   static async open(connection: Connection, key: string): Promise<RawReader> {
     try {
       await connection.call('pexpiretime', [key]);
@@ -54,45 +55,44 @@ export class RawReader {
     }
   }
 
-  /** Runs one command on each key. A `reader` vouches that the keys share its hashtag. */
+  /** Runs one command on each key. Pass a partition's `reader` if all the keys are in it. */
   async read<Reply>(
     command: string,
     keys: readonly string[],
     args = NO_ARGS,
     reader?: Reader,
-  ): Promise<Reading<Reply>[]> {
+  ): Promise<KeyReading<Reply>[]> {
     const { connection } = this;
-    const singly = async () =>
+    const oneByOne = async () =>
       (await Promise.all(keys.map((key) => this.read<Reply>(command, [key], args, reader)))).flat();
     if (keys.length === 0) return [];
-    if (keys.length > 1 && connection.driver.cluster && !reader) return singly();
+    if (keys.length > 1 && connection.driver.cluster && !reader) return oneByOne();
     try {
       const through = reader ?? (connection.driver.cluster ? new Reader(connection) : this.shared);
-      return await this.together(through, { name: command, keys, args, kind: ReadKind.record });
+      return await this.readBatch(through, { name: command, keys, args, kind: ReadKind.record });
     } catch (error) {
       if (!(error instanceof CorruptRecordError)) throw error;
-      return keys.length > 1 ? singly() : ['wrong type'];
+      return keys.length > 1 ? oneByOne() : ['wrong type'];
     }
   }
 
-  private async together<Reply>(reader: Reader, read: Read): Promise<Reading<Reply>[]> {
+  private async readBatch<Reply>(reader: Reader, read: Read): Promise<KeyReading<Reply>[]> {
     const { keys } = read;
-    const { absolute } = this;
+    const { hasPexpiretime } = this;
     const reads: Read[] = [
       read,
-      { name: absolute ? 'PEXPIRETIME' : 'PTTL', keys, args: NO_ARGS, kind: ReadKind.plain },
+      { name: hasPexpiretime ? 'PEXPIRETIME' : 'PTTL', keys, args: NO_ARGS, kind: ReadKind.plain },
     ];
-    if (!absolute)
+    if (!hasPexpiretime)
       reads.push({ name: 'TIME', keys: [keys[0]], args: NO_ARGS, kind: ReadKind.keyless });
     let replies = await reader.text(reads);
-    if (isDamaged(replies)) replies = (await reader.binary(reads)).map(decoded);
-    const [seconds, micros] = absolute ? [0, 0] : (replies.at(-1) as string[]).map(Number);
-    const origin = seconds * 1000 + Math.floor(micros / 1000);
+    if (hasInvalidUtf8(replies)) replies = (await reader.binary(reads)).map(decoded);
+    const origin = hasPexpiretime ? 0 : millisecondsOf(replies.at(-1));
     return keys.map((_, at) => {
       const time = replies[keys.length + at] as number;
       const reply = replies[at];
       if (time === -2 || reply === false || reply === null) return undefined;
-      return { reply: reply as Reply, expires: time < 0 ? null : origin + time };
+      return { reply: reply as Reply, deadline: time < 0 ? null : origin + time };
     });
   }
 }

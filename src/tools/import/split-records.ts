@@ -1,28 +1,27 @@
-/** Gathers records whose fields lie under one name each, without remembering any id. */
+/** Assembles records that have a key, or a hash field, for each value. Memory stays bounded. */
 import { LimitError } from '../../common/errors';
 import { readAhead } from '../../common/read-ahead';
 import { hashText } from '../../engine/keys/hash';
-import type { NamePattern, Parts } from './name-pattern';
-import type { Raw, Reading } from './raw-reader';
+import type { KeyReading, RawString } from '../raw-reader';
+import type { NameParts, NamePattern } from './name-pattern';
 import type { SourceField, SourceRecord } from './source-record';
 
-/** Named strings: the keys of a database, or the fields of one hash. */
-export interface Scattered {
+/** Where the values are: the keys of a database, or the fields of one hash. */
+export interface FieldSource {
   readonly pattern: NamePattern;
   names(glob: string): AsyncGenerator<string[]>;
-  read(names: string[]): Promise<Reading<Raw>[]>;
+  read(names: string[]): Promise<KeyReading<RawString>[]>;
   /** The source key to report for a name. */
   keyOf(name: string): string;
   isIgnored(field: string): boolean;
 }
 
 const MAX_FIELDS = 1000;
-/** Names in flight. */
-const STEP_NAMES = 8192;
-/** Names in one read, rounded up to whole records. */
-const READ_NAMES = 256;
+const MAX_NAMES_IN_FLIGHT = 8192;
+/** Rounded up to whole records. */
+const NAMES_PER_READ = 256;
 
-/** A sum that two sets of names share only if they are the same set, whatever their order. */
+/** A checksum of a set of names, in any order. */
 class Checksum {
   value = 0;
 
@@ -31,72 +30,86 @@ class Checksum {
   }
 }
 
-/** A name that fits no record, as a record to reject. */
-export function misfit(key: string, name: string, reason: string): SourceRecord {
-  return { key, fault: key === name ? reason : `Field ${name.slice(0, 200)}: ${reason}` };
+/** The record to reject for a name that does not match the pattern. */
+export function unmatchedName(key: string, name: string, reason: string): SourceRecord {
+  return { key, problem: key === name ? reason : `Field ${name.slice(0, 200)}: ${reason}` };
 }
 
-function partsOf({ pattern }: Scattered, names: string[]) {
+function partsOf({ pattern }: FieldSource, names: string[]) {
   return names.map((name) => pattern.parse(name)).filter((parts) => typeof parts !== 'string');
 }
 
-function recordOf(source: Scattered, id: string, wanted: string[], readings: Reading<Raw>[]) {
+function recordOf(
+  source: FieldSource,
+  id: string,
+  wanted: string[],
+  readings: KeyReading<RawString>[],
+) {
   const key = source.keyOf(source.pattern.name(id, '*'));
   const fields: SourceField[] = [];
   for (let at = 0; at < wanted.length; at++) {
     const [name, reading] = [wanted[at], readings[at]];
     if (reading === 'wrong type') {
-      const fault = `The key of its field ${name} is not a string; list the field in \`ignore\`.`;
-      return { key, id, fault };
+      const problem = `The key of its field ${name} is not a string; list the field in \`ignore\`.`;
+      return { key, id, problem };
     }
-    if (reading) fields.push({ name, value: reading.reply, expires: reading.expires });
+    if (reading) fields.push({ name, value: reading.reply, deadline: reading.deadline });
   }
   return { key, id, fields };
 }
 
-/** The records of those parts whose field is the first that their record has, in one read. */
-async function readLed(source: Scattered, leaders: Parts[], fields: string[], seen?: Checksum) {
+/**
+ * Reads the candidates' records in one request. A record is kept only for the candidate that names
+ * the first of `fields` that it has, so that it comes once however many of its names a scan finds.
+ */
+async function readBatch(
+  source: FieldSource,
+  candidates: NameParts[],
+  fields: string[],
+  seen?: Checksum,
+) {
   const names: string[] = [];
-  for (const { id } of leaders)
+  for (const { id } of candidates)
     for (const field of fields) names.push(source.pattern.name(id, field));
   const readings = await source.read(names);
   readings.forEach((reading, at) => reading && seen?.add(names[at]));
-  return leaders.flatMap(({ id, field }, at): SourceRecord | [] => {
+  return candidates.flatMap(({ id, field }, at): SourceRecord | [] => {
     const own = readings.slice(at * fields.length, (at + 1) * fields.length);
     return fields[own.findIndex(Boolean)] === field ? recordOf(source, id, fields, own) : [];
   });
 }
 
-/** As `readLed`, for any number of parts. */
-async function* ledBy(
-  source: Scattered,
-  leaders: Parts[],
+/** As `readBatch`, for any number of candidates. It empties the array. */
+async function* readRecords(
+  source: FieldSource,
+  candidates: NameParts[],
   fields: string[],
   seen?: Checksum,
 ): AsyncGenerator<SourceRecord[]> {
-  const step = Math.ceil(READ_NAMES / fields.length);
-  while (leaders.length > 0) {
+  const step = Math.ceil(NAMES_PER_READ / fields.length);
+  while (candidates.length > 0) {
     const reads = [];
-    while (leaders.length > 0 && reads.length * step * fields.length < STEP_NAMES) {
-      reads.push(readLed(source, leaders.splice(0, step), fields, seen));
+    while (candidates.length > 0 && reads.length * step * fields.length < MAX_NAMES_IN_FLIGHT) {
+      reads.push(readBatch(source, candidates.splice(0, step), fields, seen));
     }
     yield (await Promise.all(reads)).flat();
   }
 }
 
 /**
- * One scan learns which fields there are. A second finds each record by the commonest field. A
- * third, for the records that lack it, runs only if the second left some name unread.
+ * Reads every record in up to three scans. The first counts the field names. The second finds each
+ * record by the commonest field, the anchor. The third finds the records that lack the anchor, and
+ * runs only if the checksums show that the second left some name unread.
  */
-export async function* gather(source: Scattered): AsyncGenerator<SourceRecord[]> {
+export async function* assembleRecords(source: FieldSource): AsyncGenerator<SourceRecord[]> {
   const { pattern } = source;
   const counts = new Map<string, number>();
   const [all, seen] = [new Checksum(), new Checksum()];
   for await (const names of readAhead(source.names(pattern.glob()))) {
-    const misfits: SourceRecord[] = [];
+    const unmatched: SourceRecord[] = [];
     for (const name of names) {
       const parts = pattern.parse(name);
-      if (typeof parts === 'string') misfits.push(misfit(source.keyOf(name), name, parts));
+      if (typeof parts === 'string') unmatched.push(unmatchedName(source.keyOf(name), name, parts));
       else if (!source.isIgnored(parts.field)) {
         counts.set(parts.field, (counts.get(parts.field) ?? 0) + 1);
         all.add(name);
@@ -107,20 +120,20 @@ export async function* gather(source: Scattered): AsyncGenerator<SourceRecord[]>
         `{field} in ${pattern.text} matches over ${MAX_FIELDS} names, such as ${[...counts.keys()][MAX_FIELDS].slice(0, 100)}; narrow the pattern, or list them in \`ignore\` with a *.`,
       );
     }
-    if (misfits.length > 0) yield misfits;
+    if (unmatched.length > 0) yield unmatched;
   }
   if (counts.size === 0) return;
 
   const fields = [...counts].sort((a, b) => b[1] - a[1]).map(([field]) => field);
   const [anchor] = fields;
-  // Only one name in several is an anchor, so a few steps of the scan make one batch.
-  let waiting: Parts[] = [];
+  // A page of the scan holds few anchors, so several pages make one batch.
+  let waiting: NameParts[] = [];
   for await (const names of readAhead(source.names(pattern.glob(anchor)))) {
     waiting = waiting.concat(partsOf(source, names).filter(({ field }) => field === anchor));
-    if (waiting.length * fields.length < STEP_NAMES / 2) continue;
-    yield* ledBy(source, waiting.splice(0), fields, seen);
+    if (waiting.length * fields.length < MAX_NAMES_IN_FLIGHT / 2) continue;
+    yield* readRecords(source, waiting.splice(0), fields, seen);
   }
-  yield* ledBy(source, waiting, fields, seen);
+  yield* readRecords(source, waiting, fields, seen);
   if (seen.value === all.value) return;
 
   for await (const names of readAhead(source.names(pattern.glob()))) {
@@ -128,7 +141,7 @@ export async function* gather(source: Scattered): AsyncGenerator<SourceRecord[]>
       ({ field }) => field !== anchor && counts.has(field),
     );
     const anchors = await source.read(others.map(({ id }) => pattern.name(id, anchor)));
-    yield* ledBy(
+    yield* readRecords(
       source,
       others.filter((_, at) => !anchors[at]),
       fields,
