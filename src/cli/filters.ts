@@ -1,6 +1,7 @@
 /** Turns the words of `find` into a query. A value is only ever a value of its field's type. */
 import { ValidationError } from '../common/errors';
 import type { Columns } from '../query/columns';
+import { isComparable, scalarType } from '../schema/field-types/registry';
 import { refuse } from '../schema/mapping/site';
 import { scalarOf } from '../tools/import/scalar-input';
 
@@ -31,15 +32,11 @@ type Operators = Record<string, unknown> & { in?: unknown[]; not?: unknown[] };
 function valueOf(columns: Columns, property: string, operator: string, text: string): unknown {
   const { type } = columns.get(property).path;
   const site = { entity: columns.entity, path: property, policy: columns.layout.context.policy };
-  if (type.kind === 'object' || type.kind === 'array' || type.kind === 'json') {
+  if (!isComparable(type)) {
     return refuse(site, 'takes only --null and --not-null; name a field inside it');
   }
   if (operator === 'startsWith') return text;
-  if (type.kind === 'date' && !/^[+-]?\d+-/.test(text)) {
-    refuse(site, 'needs a date such as 2024-02-01T09:30:00Z');
-  }
-  const zoneless = type.kind === 'date' && !/[T ].*[Z+-]/.test(text);
-  if (zoneless) refuse(site, 'needs a time and a zone, such as 2024-02-01T00:00Z');
+  scalarType(type).checkArgument?.(site, text);
   return scalarOf(site, type, text, { bytes: 'base64' });
 }
 

@@ -1,7 +1,6 @@
 /** Views of a schema's fields, at every depth. */
 import { MARKS_TAG } from './codec/types';
-import { elementType } from './codec/wire';
-import { nestedFields, withElement } from './paths';
+import { elementType, nestedFields, withElement } from './paths';
 import type { FieldSchema } from './types';
 
 type Fields = readonly FieldSchema[];

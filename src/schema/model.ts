@@ -1,6 +1,5 @@
 import type { HookKind } from './decorators/hooks';
-import type { DeleteRule } from './decorators/relations';
-import type { Class, EntitySchema } from './types';
+import type { Class, DeleteRule, EntitySchema } from './types';
 import type { Validator } from './validator';
 
 /** What a class knows of a field and a stored schema cannot. */

@@ -1,6 +1,5 @@
 import type { Row } from './codec/types';
-import { elementType } from './codec/wire';
-import type { FieldSchema, FieldType } from './types';
+import type { ElementType, FieldSchema, FieldType } from './types';
 
 /** The way from a row to one of its fields, at any depth. */
 export interface FieldPath {
@@ -16,6 +15,11 @@ export interface FieldPath {
   readonly name: string;
   /** For each position, how many levels of array its field has. */
   readonly arrays: readonly number[];
+}
+
+/** The type of the values inside any arrays. */
+export function elementType(type: FieldType): ElementType {
+  return type.kind === 'array' ? elementType(type.of) : type;
 }
 
 /** The fields of a type's object, or of its elements; none for other types. */

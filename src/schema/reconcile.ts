@@ -1,7 +1,7 @@
 /** Compares the schema in Redis with the one that a class declares. */
-import { elementType, sameEncoding, wireOf, wireText } from './codec/wire';
+import { sameEncoding, wireOf, wireText } from './codec/wire';
 import { deepFreeze } from './freeze';
-import { arrayDepth, withElement } from './paths';
+import { arrayDepth, elementType, withElement } from './paths';
 import type { EntitySchema, FieldSchema, FieldType, IndexSchema } from './types';
 
 const MIGRATE = 'open the store with `migrating: true` and run `store.migrate()`';

@@ -12,6 +12,12 @@ export type FieldType =
   | { readonly kind: 'object'; readonly fields: readonly FieldSchema[] }
   | { readonly kind: 'array'; readonly of: FieldType };
 
+/** A type that contains no other: a scalar or an enum. */
+export type LeafType = Exclude<FieldType, { kind: 'object' | 'array' }>;
+
+/** A type with its arrays removed. */
+export type ElementType = Exclude<FieldType, { kind: 'array' }>;
+
 export interface FieldSchema {
   /** The name in the class. */
   readonly property: string;

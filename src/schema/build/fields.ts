@@ -1,9 +1,10 @@
-import { elementType } from '../codec/wire';
 import { readMembers, type Member } from '../decorators/members';
 import { isPropertyName, isStoredName } from '../decorators/options';
 import { allNotes, lineage, type Note } from '../decorators/registry';
 import { readTypeOption } from '../decorators/type-option';
+import { scalarType } from '../field-types/registry';
 import type { ClassModel, FieldModel } from '../model';
+import { elementType } from '../paths';
 import type { Class, FieldSchema, FieldType } from '../types';
 import { isHook } from './hooks';
 
@@ -87,17 +88,14 @@ function typeOf({ options, role, emitted }: Member, site: Site): BuiltType | und
 }
 
 function boundsOf({ options }: Member, type: FieldType, site: Site) {
-  const { kind } = elementType(type);
+  const support = scalarType(elementType(type))?.bounds;
   const bounds: { min?: string; max?: string } = {};
   for (const side of ['min', 'max'] as const) {
     const bound = options[side];
     if (bound === undefined) continue;
-    if (kind === 'date' && bound instanceof Date) bounds[side] = String(bound.getTime());
-    else if ((kind === 'number' || kind === 'int') && typeof bound === 'number') {
-      bounds[side] = String(bound);
-    } else if (kind === 'bigint' && (typeof bound === 'bigint' || Number.isSafeInteger(bound))) {
-      bounds[side] = String(bound);
-    } else fault(site, `cannot have this ${side}; bound a number, bigint or date by its own type`);
+    const text = support?.fromOption(bound);
+    if (text !== undefined) bounds[side] = text;
+    else fault(site, `cannot have this ${side}; bound a number, bigint or date by its own type`);
   }
   if (bounds.min && bounds.max && (options.min as number) > (options.max as number)) {
     fault(site, 'has a min above its max; swap them');

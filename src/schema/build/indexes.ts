@@ -1,14 +1,15 @@
 import { collectOptions } from '../../common/options';
 import { INDEX_RULES, isIndexName, RESERVED_LEVELS } from '../decorators/options';
+import { isComparable, isTextType } from '../field-types/registry';
 import { resolvePath, type FieldPath } from '../paths';
 import type { FieldSchema, IndexSchema } from '../types';
 import type { IndexUse } from './fields';
 
-const isTextual = ({ type }: FieldPath) => type.kind === 'string' || type.kind === 'enum';
+const isTextual = ({ type }: FieldPath) => isTextType(type);
 
 /** Whether folding can change a field's values, which it cannot in an enum of numbers. */
 function holdsText({ type }: FieldPath): boolean {
-  if (type.kind !== 'enum') return type.kind === 'string';
+  if (type.kind !== 'enum') return isTextType(type);
   return type.values.some((value) => typeof value === 'string');
 }
 
@@ -40,7 +41,7 @@ function readFolding(
 
 /** Why these fields cannot be indexed together, if they cannot. */
 function obstacle(paths: readonly FieldPath[], index: IndexSchema): string | undefined {
-  const opaque = paths.find(({ type }) => type.kind === 'json' || type.kind === 'object');
+  const opaque = paths.find(({ type }) => !isComparable(type));
   if (opaque) return `covers ${opaque.property}, which is not a scalar; index a scalar field`;
   if (new Set(index.fields).size < paths.length) return 'names a field twice; name it once';
   if (paths.flatMap((path) => path.arrays).reduce((sum, depth) => sum + depth) > 1) {

@@ -1,25 +1,14 @@
 import { CorruptRecordError } from '../../common/errors';
+import { SCALAR_TYPES } from '../field-types/registry';
 import type { FieldType } from '../types';
-
-const EXPECTED: Record<FieldType['kind'], string> = {
-  string: 'a string',
-  number: 'a number',
-  int: 'a safe integer',
-  boolean: 'a boolean',
-  bigint: 'a bigint',
-  date: 'a date',
-  bytes: 'bytes',
-  json: 'JSON',
-  enum: 'a value of its enum',
-  object: 'an object',
-  array: 'an array',
-};
 
 const FIX = 'restore the record or delete it';
 
 /** The stored value at `path` is not of its type. */
 export function malformed(path: string, kind: FieldType['kind']): CorruptRecordError {
-  return new CorruptRecordError(`The stored ${path} is not ${EXPECTED[kind]}; ${FIX}.`);
+  const expected =
+    kind === 'object' || kind === 'array' ? `an ${kind}` : SCALAR_TYPES[kind].description;
+  return new CorruptRecordError(`The stored ${path} is not ${expected}; ${FIX}.`);
 }
 
 /** A record cannot be split into fields. It takes no cause, as parsers quote their input. */

@@ -1,8 +1,9 @@
 import type { FieldSchema, FieldType } from '../types';
 import { malformed } from './corrupt';
 import { absentValue, fromJson, nullValue, toJson } from './json';
-import { parseJson, textForm, type TextForm } from './scalar-text';
-import type { Row } from './types';
+import { parseJson } from './json-values';
+import { textForm } from './scalar-text';
+import type { Row, TextForm } from './types';
 
 /** What a null field holds. A string of backslashes and an `N` gains one more backslash. */
 const NULL = '\\N';

@@ -1,60 +1,59 @@
 import { isUtf8 } from 'node:buffer';
+import { bytesFromText } from '../field-types/bytes';
+import { scalarType } from '../field-types/registry';
 import type { EntitySchema, FieldSchema, FieldType } from '../types';
 import { malformed, missing, unexpectedNull, unreadable, unstamped } from './corrupt';
-import { dateFromText, dateToText } from './date-text';
-import {
-  bigintFromText,
-  bytesFromText,
-  fitsEnum,
-  jsonFromText,
-  numberFromText,
-  numberToText,
-  parseJson,
-} from './scalar-text';
+import { isJsonObject, parseJson, type JsonObject } from './json-values';
 import { STAMP_NAME, type BlobCodec, type BlobOptions, type Row } from './types';
 
-type JsonObject = Record<string, unknown>;
-
-/** The only key of an object that holds JSON text which could not stand for itself. */
-const VERBATIM = '$json';
 /** The key that carries a protobuf message's unknown bytes through a dump. */
 const UNKNOWN_BYTES = '$protobuf';
 
-/** A row value in a form that is exact, readable and safe for `JSON.stringify`. */
-export function toJson(type: FieldType, value: unknown): unknown {
-  if (value === null || value === undefined) return value;
-  switch (type.kind) {
-    case 'string':
-    case 'boolean':
-      return value;
-    case 'int':
-    case 'number':
-      return isJsonNumber(value) ? value : numberToText(value as number);
-    case 'enum':
-      return typeof value === 'string' || isJsonNumber(value)
-        ? value
-        : { number: numberToText(value as number) };
-    case 'bigint':
-      return (value as bigint).toString();
-    case 'date':
-      return dateToText(value as number);
-    case 'bytes':
-      return (value as Buffer).toString('base64');
-    case 'json': {
-      const json: unknown = JSON.parse(value as string);
-      const plain = json !== null && !isVerbatim(json) && JSON.stringify(json) === value;
-      return plain ? json : { [VERBATIM]: value };
-    }
-    case 'array':
-      return (value as unknown[]).map((element) => toJson(type.of, element));
-    case 'object':
-      return objectToJson(type.fields, value as Row);
-  }
+/** Converts the non-null row values of one type to and from JSON. */
+interface JsonForm {
+  write(value: unknown): unknown;
+  /** Returns `undefined` if `json` is not of the type. Errors inside it are named from `path`. */
+  read(json: unknown, path: string): unknown;
 }
 
-/** The row value that `toJson` gave `json` for. Errors name the value by `path`. */
+const forms = new WeakMap<object, JsonForm>();
+
+function jsonForm(type: FieldType): JsonForm {
+  // Callers wrap an entity's fields in a new object type for each record, so key on the fields.
+  const key = type.kind === 'object' ? type.fields : type;
+  let form = forms.get(key);
+  if (!form) forms.set(key, (form = compileForm(type)));
+  return form;
+}
+
+function compileForm(type: FieldType): JsonForm {
+  if (type.kind === 'object') {
+    const { write, read } = objectForm(type.fields);
+    return { write, read: (json, path) => (isJsonObject(json) ? read(json, path) : undefined) };
+  }
+  if (type.kind === 'array') return arrayForm(type.of);
+  const scalar = scalarType(type);
+  return { write: scalar.toJson, read: (json) => scalar.fromJson(json, type) };
+}
+
+/** A row value in a form that is exact, readable and safe for `JSON.stringify`. */
+export function toJson(type: FieldType, value: unknown): unknown {
+  return write(jsonForm(type), value);
+}
+
+/** The inverse of `toJson`. Errors name the value by `path`. */
 export function fromJson(type: FieldType, json: unknown, path = 'value'): unknown {
-  return json === null || json === undefined ? json : checked(type, json, path);
+  return json === null || json === undefined ? json : readOrThrow(jsonForm(type), type, json, path);
+}
+
+function write(form: JsonForm, value: unknown): unknown {
+  return value === null || value === undefined ? value : form.write(value);
+}
+
+function readOrThrow(form: JsonForm, type: FieldType, json: unknown, path: string): unknown {
+  const value = form.read(json, path);
+  if (value === undefined) throw malformed(path, type.kind);
+  return value;
 }
 
 /** What a field reads as in a record that was stored without it. */
@@ -73,13 +72,14 @@ export function nullValue(field: FieldSchema, path: string): null {
 
 /** A record as one JSON text, with the stamp first. */
 export function jsonCodec(schema: EntitySchema, { stamped = true }: BlobOptions = {}): BlobCodec {
-  const { name, fields } = schema;
+  const { name } = schema;
+  const form = objectForm(schema.fields);
   const head = `{"${STAMP_NAME}":`;
   const opening = `${head}"`;
   return {
     stampOffset: opening.length,
     encode(row, stamp) {
-      const text = JSON.stringify(objectToJson(fields, row));
+      const text = JSON.stringify(form.write(row));
       if (stamp === '') return Buffer.from(text);
       return Buffer.from(
         head + JSON.stringify(stamp) + (text === '{}' ? '}' : `,${text.slice(1)}`),
@@ -88,122 +88,82 @@ export function jsonCodec(schema: EntitySchema, { stamped = true }: BlobOptions 
     decode(blob) {
       const text = blob.toString();
       const json = parseJson(text);
-      if (!isObject(json) || (text.includes('\ufffd') && !isUtf8(blob))) {
+      if (!isJsonObject(json) || (text.includes('\ufffd') && !isUtf8(blob))) {
         throw unreadable(name, 'JSON');
       }
       const stamp = typeof json[STAMP_NAME] === 'string' ? json[STAMP_NAME] : '';
       if (stamped && stamp === '') throw unstamped(name);
-      // Guards read the stamp at its offset, so no write could pass one that stands elsewhere.
+      // Guards read the stamp at a fixed offset, so every write to such a record would fail.
       if (stamped && !text.startsWith(opening))
         throw unreadable(name, 'JSON that starts with its stamp');
-      return { row: objectFromJson(fields, json, name, stamp ? STAMP_NAME : undefined), stamp };
+      return { row: form.read(json, name, stamp ? STAMP_NAME : undefined), stamp };
     },
   };
 }
 
-function isJsonNumber(value: unknown): boolean {
-  return Number.isFinite(value) && !Object.is(value, -0);
-}
-
-function isObject(json: unknown): json is JsonObject {
-  return typeof json === 'object' && json !== null && !Array.isArray(json);
-}
-
-function isVerbatim(json: unknown): json is JsonObject {
-  return isObject(json) && Object.hasOwn(json, VERBATIM) && Object.keys(json).length === 1;
-}
-
+/** Sets a key, even `__proto__`, which an assignment would take as the prototype. */
 function put(json: JsonObject, key: string, value: unknown): void {
   if (key !== '__proto__') json[key] = value;
   else Object.defineProperty(json, key, { value, enumerable: true, configurable: true });
 }
 
-function objectToJson(fields: readonly FieldSchema[], row: Row): JsonObject {
-  const json: JsonObject = {};
-  for (let at = 0; at < fields.length; at++) {
-    if (row[at] !== undefined) put(json, fields[at].name, toJson(fields[at].type, row[at]));
-  }
-  if (row.unknown instanceof Map) {
-    for (const [key, value] of row.unknown as Map<string, unknown>) put(json, key, value);
-  } else if (Buffer.isBuffer(row.unknown)) {
-    json[UNKNOWN_BYTES] = row.unknown.toString('base64');
-  }
-  return json;
+function arrayForm(of: FieldType): JsonForm {
+  const form = jsonForm(of);
+  return {
+    write: (values: unknown[]) => values.map((element) => write(form, element)),
+    read(json, path) {
+      if (!Array.isArray(json)) return undefined;
+      const elementPath = `${path}[]`;
+      return json.map((element) => readOrThrow(form, of, element, elementPath));
+    },
+  };
 }
 
-function objectFromJson(
+function objectForm(fields: readonly FieldSchema[]) {
+  const fieldForms = fields.map(({ type }) => jsonForm(type));
+  return {
+    write: (row: Row): JsonObject => {
+      const json: JsonObject = {};
+      for (let at = 0; at < fields.length; at++) {
+        if (row[at] !== undefined) put(json, fields[at].name, write(fieldForms[at], row[at]));
+      }
+      if (row.unknown instanceof Map) {
+        for (const [key, value] of row.unknown as Map<string, unknown>) put(json, key, value);
+      } else if (Buffer.isBuffer(row.unknown)) {
+        json[UNKNOWN_BYTES] = row.unknown.toString('base64');
+      }
+      return json;
+    },
+    /** `stampKey` is a key of `json` that is not a field and is not kept as an unknown one. */
+    read: (json: JsonObject, path: string, stampKey?: string): Row => {
+      const row: Row = [];
+      let known = stampKey === undefined ? 0 : 1;
+      for (let at = 0; at < fields.length; at++) {
+        const field = fields[at];
+        const fieldPath = `${path}.${field.property}`;
+        const value = Object.hasOwn(json, field.name) ? json[field.name] : undefined;
+        if (value === undefined) row.push(absentValue(field, fieldPath));
+        else if (value === null) row.push(nullValue(field, fieldPath));
+        else row.push(readOrThrow(fieldForms[at], field.type, value, fieldPath));
+        if (value !== undefined) known++;
+      }
+      if (Object.keys(json).length > known) keepUnknown(row, fields, json, stampKey);
+      return row;
+    },
+  };
+}
+
+/** Keeps the keys that the schema does not know in `row.unknown`, to be written back. */
+function keepUnknown(
+  row: Row,
   fields: readonly FieldSchema[],
   json: JsonObject,
-  path: string,
-  skip?: string,
-): Row {
-  const row: Row = [];
-  let known = skip === undefined ? 0 : 1;
-  for (const field of fields) {
-    const at = `${path}.${field.property}`;
-    const value = Object.hasOwn(json, field.name) ? json[field.name] : undefined;
-    if (value === undefined) {
-      row.push(absentValue(field, at));
-    } else {
-      row.push(value === null ? nullValue(field, at) : checked(field.type, value, at));
-      known++;
-    }
-  }
-  if (Object.keys(json).length > known) {
-    const unknown = new Map(Object.entries(json));
-    for (const field of fields) unknown.delete(field.name);
-    if (skip !== undefined) unknown.delete(skip);
-    const bytes = unknown.size === 1 && unknown.get(UNKNOWN_BYTES);
-    if (unknown.size > 0)
-      row.unknown = (typeof bytes === 'string' && bytesFromText(bytes)) || unknown;
-  }
-  return row;
-}
-
-function checked(type: FieldType, json: unknown, path: string): unknown {
-  const value = read(type, json, path);
-  if (value === undefined) throw malformed(path, type.kind);
-  return value;
-}
-
-/** The row value, or `undefined` if `json` is not of the type. */
-function read(type: FieldType, json: unknown, path: string): unknown {
-  const isText = typeof json === 'string';
-  switch (type.kind) {
-    case 'string':
-      return isText ? json : undefined;
-    case 'boolean':
-      return typeof json === 'boolean' ? json : undefined;
-    case 'int':
-      return json === '-0' ? -0 : Number.isSafeInteger(json) ? json : undefined;
-    case 'number':
-      return typeof json === 'number' ? json : specialNumber(json);
-    case 'enum': {
-      const value = isObject(json) ? specialNumber(json.number) : json;
-      return fitsEnum(type.values, value) ? value : undefined;
-    }
-    case 'bigint':
-      return isText ? bigintFromText(json) : undefined;
-    case 'date':
-      return isText ? dateFromText(json) : undefined;
-    case 'bytes':
-      return isText ? bytesFromText(json) : undefined;
-    case 'json': {
-      if (!isVerbatim(json)) return JSON.stringify(json);
-      return typeof json[VERBATIM] === 'string' ? jsonFromText(json[VERBATIM]) : undefined;
-    }
-    case 'array': {
-      if (!Array.isArray(json)) return undefined;
-      const each = `${path}[]`;
-      return json.map((element) => checked(type.of, element, each));
-    }
-    case 'object':
-      return isObject(json) ? objectFromJson(type.fields, json, path) : undefined;
-  }
-}
-
-/** A number that JSON has no literal for. */
-function specialNumber(json: unknown): number | undefined {
-  const value = typeof json === 'string' ? numberFromText(json) : undefined;
-  return isJsonNumber(value) ? undefined : value;
+  stampKey?: string,
+) {
+  const unknown = new Map(Object.entries(json));
+  for (const field of fields) unknown.delete(field.name);
+  if (stampKey !== undefined) unknown.delete(stampKey);
+  if (unknown.size === 0) return;
+  const bytes = unknown.size === 1 && unknown.get(UNKNOWN_BYTES);
+  row.unknown = (typeof bytes === 'string' && bytesFromText(bytes)) || unknown;
 }

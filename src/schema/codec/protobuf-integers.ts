@@ -70,6 +70,17 @@ function wide(name: `${'' | 'u'}int64` | `${'' | 's'}fixed64`): IntegerType {
   };
 }
 
+/** The names of the integer types, with the default first. */
+export const INTEGER_64_NAMES = ['sint64', 'int64', 'uint64', 'fixed64', 'sfixed64'];
+export const INTEGER_NAMES = [
+  ...INTEGER_64_NAMES,
+  'sint32',
+  'int32',
+  'uint32',
+  'fixed32',
+  'sfixed32',
+];
+
 export const INTEGER_TYPES: Partial<Record<string, IntegerType>> = {
   int32: narrow('int32'),
   uint32: narrow('uint32'),

@@ -1,12 +1,14 @@
 import { Reader, Writer } from 'protobufjs/minimal';
-import { SchemaError } from '../../common/errors';
-import type { FieldSchema, FieldType } from '../types';
+import { SchemaError, ValidationError } from '../../common/errors';
+import { scalarType } from '../field-types/registry';
+import type { RejectValue } from '../field-types/scalar-type';
+import type { FieldSchema, FieldType, LeafType } from '../types';
 import { malformed } from './corrupt';
 import { absentValue, nullValue } from './json';
 import { DELIMITED, VARINT } from './protobuf-integers';
-import { enter, leafCodec, type ValueCodec } from './protobuf-values';
-import { MARKS_TAG, STAMP_TAG, type Row } from './types';
-import { wireOf, type Wire } from './wire';
+import { enter, textCodec } from './protobuf-values';
+import { MARKS_TAG, STAMP_TAG, type Row, type ValueCodec, type Wire } from './types';
+import { wireOf } from './wire';
 
 /** A mark is twice a field's number, plus one of these. */
 const EMPTY = 0;
@@ -66,6 +68,24 @@ function codecOf(type: FieldType, wire: Wire, path: string): NestingCodec {
     },
     read: (reader) => readNested(message, reader, message.blank.slice()),
   };
+}
+
+/** `path` is the entity and the dotted property. */
+function leafCodec(type: LeafType, wire: Wire, path: string): ValueCodec {
+  const reject: RejectValue = (value) => {
+    const dot = path.indexOf('.');
+    throw new ValidationError(
+      `${path} cannot be kept exactly as a protobuf ${wire.type}; use a value that fits, or a wider type in a .proto file.`,
+      { entity: path.slice(0, dot), field: path.slice(dot + 1), value },
+    );
+  };
+  const scalar = scalarType(type);
+  if (wire.numbers || scalar.protobufTypes.includes(wire.type)) {
+    const codec = scalar.protobuf?.(wire, reject, type);
+    if (codec) return codec;
+    if (wire.type === 'string') return textCodec(scalar.text(type));
+  }
+  throw new SchemaError(`${path} has the unknown protobuf type ${wire.type}.`);
 }
 
 /** An array inside an array is a message with its elements in field 1. */

@@ -1,3 +1,5 @@
+import type { Reader, Writer } from 'protobufjs/minimal';
+
 /**
  * A record's checked values, one for each field of its schema, by position. `undefined` is unset.
  * A date is its milliseconds, bytes are a Buffer, a `'json'` value is its JSON text, a nested
@@ -44,6 +46,32 @@ export interface BlobOptions {
    * with the stamp `''`. `encode` never writes an empty stamp.
    */
   readonly stamped?: boolean;
+}
+
+/** Converts one row value to and from readable text. */
+export interface TextForm {
+  write(value: unknown): string;
+  /** Returns `undefined` if the text is not a value of the field's type. */
+  read(text: string): unknown;
+}
+
+/** How protobuf holds a field: `FieldSchema.wire`, parsed. */
+export interface Wire {
+  readonly type: string;
+  /** Other writers leave the field out when it is zero or empty. */
+  readonly implicit: boolean;
+  /** Each number of an array is a field of its own. */
+  readonly unpacked: boolean;
+  /** For the type `enum`. */
+  readonly numbers?: ReadonlyMap<string, number>;
+}
+
+/** Writes and reads one protobuf value, without its field number. */
+export interface ValueCodec {
+  readonly wireType: number;
+  write(writer: Writer, value: unknown): void;
+  /** Gives `undefined` if the bytes are not a value of the field's type. */
+  read(reader: Reader): unknown;
 }
 
 /** The hash field, or the JSON key, that holds the stamp. */

@@ -4,48 +4,19 @@
  * JSON object that gives each member's number.
  */
 
-import type { FieldSchema, FieldType } from '../types';
+import { scalarType } from '../field-types/registry';
+import { elementType } from '../paths';
+import type { ElementType, FieldSchema, FieldType } from '../types';
+import type { Wire } from './types';
 
-export const TIMESTAMP = 'google.protobuf.Timestamp';
+export { elementType };
 
-export interface Wire {
-  readonly type: string;
-  /** Other writers leave the field out when it is zero or empty. */
-  readonly implicit: boolean;
-  /** Each number of an array is a field of its own. */
-  readonly unpacked: boolean;
-  /** For the type `enum`. */
-  readonly numbers?: ReadonlyMap<string, number>;
+/** The protobuf types that can hold a type, with the default first. */
+export function protobufTypes(type: ElementType): readonly string[] {
+  return scalarType(type)?.protobufTypes ?? ['message'];
 }
 
-export type ElementType = Exclude<FieldType, { kind: 'array' }>;
-
-const LONGS = ['sint64', 'int64', 'uint64', 'fixed64', 'sfixed64'];
-const INTEGERS = [...LONGS, 'sint32', 'int32', 'uint32', 'fixed32', 'sfixed32'];
-
-/**
- * The protobuf types that can hold each kind, with the default first. An enum is text by default
- * because no number type could take every member that may be added.
- */
-export const WIRE_TYPES: Record<ElementType['kind'], readonly string[]> = {
-  string: ['string'],
-  number: ['double', 'float', ...INTEGERS],
-  int: [...INTEGERS, 'double'],
-  boolean: ['bool'],
-  bigint: [...INTEGERS, 'string'],
-  date: [...LONGS, TIMESTAMP, 'string'],
-  bytes: ['bytes'],
-  json: ['string'],
-  enum: ['string', ...INTEGERS],
-  object: ['message'],
-};
-
-/** The type of the values inside any arrays. */
-export function elementType(type: FieldType): ElementType {
-  return type.kind === 'array' ? elementType(type.of) : type;
-}
-
-const defaultType = (type: FieldType) => WIRE_TYPES[elementType(type).kind][0];
+const defaultType = (type: FieldType) => protobufTypes(elementType(type))[0];
 
 export function wireOf(field: Pick<FieldSchema, 'type' | 'wire'>): Wire {
   const text = field.wire ?? defaultType(field.type);

@@ -1,3 +1,4 @@
+import { SCALAR_TYPES } from '../field-types/registry';
 import type { Class, ScalarKind } from '../types';
 import { allNotes } from './registry';
 
@@ -9,16 +10,10 @@ export type TypeOption =
   | { readonly kind: 'array'; readonly of: unknown }
   | { readonly kind: 'invalid'; readonly reason: string };
 
-const SCALARS = new Map<unknown, ScalarKind>([
-  [String, 'string'],
-  [Number, 'number'],
-  ['int', 'int'],
-  [Boolean, 'boolean'],
-  [BigInt, 'bigint'],
-  [Date, 'date'],
-  [Buffer, 'bytes'],
-  ['json', 'json'],
-]);
+const OPTIONS = Object.entries(SCALAR_TYPES).flatMap(([kind, { option }]) =>
+  option ? { ...option, kind: kind as ScalarKind } : [],
+);
+const KINDS = new Map(OPTIONS.map(({ value, kind }) => [value, kind]));
 
 /** Fake timers replace the global `Date`. Jest and Sinon mark theirs `isFake`, node:test `isMock`. */
 function scalarKind(type: unknown): ScalarKind | undefined {
@@ -26,11 +21,10 @@ function scalarKind(type: unknown): ScalarKind | undefined {
     typeof type === 'function' &&
     (type === Date || 'isFake' in type || 'isMock' in type) &&
     typeof (type as DateConstructor).UTC === 'function';
-  return isDate ? 'date' : SCALARS.get(type);
+  return isDate ? 'date' : KINDS.get(type);
 }
 
-const CHOICES =
-  "use String, Number, 'int', Boolean, BigInt, Date, Buffer, 'json', an enum, () => NestedClass or [type]";
+const CHOICES = `use ${OPTIONS.map(({ label }) => label).join(', ')}, an enum, () => NestedClass or [type]`;
 
 const invalid = (reason: string): TypeOption => ({ kind: 'invalid', reason });
 

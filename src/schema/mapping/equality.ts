@@ -1,4 +1,5 @@
 import type { Row } from '../codec/types';
+import { scalarType } from '../field-types/registry';
 import type { FieldSchema, FieldType } from '../types';
 
 /** Whether two row values are equal; in their undeclared fields too, if `whole`. */
@@ -6,7 +7,7 @@ export function sameValue(type: FieldType, a: unknown, b: unknown, whole: boolea
   if (Object.is(a, b)) return true;
   if (typeof a !== 'object' || typeof b !== 'object' || a === null || b === null) return false;
   if (type.kind === 'object') return sameFields(type.fields, a as Row, b as Row, whole);
-  if (type.kind !== 'array') return (a as Buffer).equals(b as Buffer);
+  if (type.kind !== 'array') return scalarType(type).equals?.(a, b) ?? false;
   const [left, right] = [a as unknown[], b as unknown[]];
   return (
     left.length === right.length &&

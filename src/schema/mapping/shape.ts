@@ -1,13 +1,14 @@
 /** One class's fields, compiled into closures that move its objects to rows and back. */
 import { isRecord } from '../../common/values';
 import type { Row } from '../codec/types';
+import { scalarType } from '../field-types/registry';
+import type { Pack, Unpack } from '../field-types/scalar-type';
 import type { ClassModel, FieldModel } from '../model';
 import type { Class, FieldSchema, FieldType } from '../types';
 import { clearField, readField, restoreFields, throughSetters } from './accessors';
 import { checkClass, isOfReloaded, reloadAdvice } from './classes';
-import { tooDeep } from './json-text';
-import { packScalar, unpackScalar, type Pack, type Unpack } from './scalars';
-import { inside, refuse, type Site } from './site';
+import { packScalar } from './scalars';
+import { inside, refuse, tooDeep, type Site } from './site';
 import { fallbackOf, identityOf, keepInRow, loadedRows } from './undeclared';
 
 type Properties = Record<string, unknown>;
@@ -90,7 +91,7 @@ function convert(
 ): Converter {
   if (type.kind !== 'array' && type.kind !== 'object') {
     const own = model?.values ? ({ kind: 'enum', values: model.values } as const) : type;
-    return { pack: packScalar(site, own, field), unpack: unpackScalar(type) };
+    return { pack: packScalar(site, own, field), unpack: scalarType(type).unpack };
   }
   let converter: Converter;
   if (type.kind === 'array') {

@@ -1,4 +1,4 @@
-import { ValidationError } from '../../common/errors';
+import { LimitError, ValidationError } from '../../common/errors';
 import type { Policy } from '../../common/policy';
 
 /** The place in an entity at which a value is checked. */
@@ -23,4 +23,11 @@ export function nameOf({ entity, path }: Site): string {
 export function refuse(site: Site, text: string, value?: unknown): never {
   const details = { entity: site.entity, field: site.path || undefined, value };
   throw new ValidationError(`${nameOf(site)} ${text}.`, details);
+}
+
+/** The error for a value that nests past the policy's limit. */
+export function tooDeep(site: Site): LimitError {
+  return new LimitError(
+    `${nameOf(site)} nests over ${site.policy.maxDepth} levels; flatten it, or raise policy.maxDepth.`,
+  );
 }

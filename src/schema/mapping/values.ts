@@ -1,11 +1,17 @@
 /** Single values outside a record: filter operands and ids. */
 import type { Id } from '../../common/id';
 import { resolvePolicy } from '../../common/policy';
+import { scalarType } from '../field-types/registry';
 import type { EntitySchema, FieldSchema, FieldType } from '../types';
-import { packScalar, unpackScalar } from './scalars';
+import { packScalar } from './scalars';
 import { refuse } from './site';
 
 const policy = resolvePolicy();
+
+/** A field's protobuf type counts here only where it replaces the type's default range. */
+function rangeOnly(type: FieldType, wire: string | undefined) {
+  return scalarType(type)?.bounds?.defaultRange && { wire };
+}
 
 /**
  * Checks one non-null scalar, with no min or max, and gives its row form. The field's `wire` lets a
@@ -20,12 +26,12 @@ export function toValue(
 ): unknown {
   const site = { entity: entityName, path, policy };
   if (input === undefined || input === null) refuse(site, 'needs a value here', input);
-  return packScalar(site, type, type.kind === 'bigint' ? { wire } : undefined)(input);
+  return packScalar(site, type, rangeOnly(type, wire))(input);
 }
 
 /** A scalar's user form. */
 export function fromValue(type: FieldType, value: unknown): unknown {
-  const unpack = unpackScalar(type);
+  const unpack = scalarType(type)?.unpack;
   return unpack && value !== undefined && value !== null ? unpack(value) : value;
 }
 
@@ -37,7 +43,7 @@ const idReaders = new WeakMap<EntitySchema, (input: unknown) => unknown>();
 function idReader(schema: EntitySchema): (input: unknown) => unknown {
   const { property, type, wire } = schema.fields.find((one) => one.role === 'id') as FieldSchema;
   const site = { entity: schema.name, path: property, policy };
-  const pack = packScalar(site, type, type.kind === 'bigint' ? { wire } : undefined);
+  const pack = packScalar(site, type, rangeOnly(type, wire));
   const isDigits = (input: unknown) => typeof input === 'string' && INTEGER.test(input);
   if (type.kind === 'int') return (input) => pack(isDigits(input) ? Number(input) : input);
   if (type.kind === 'bigint') {

@@ -1,7 +1,8 @@
 import type { Enum, Field, Type } from 'protobufjs';
-import { MARKS_TAG, STAMP_TAG } from '../codec/types';
-import { TIMESTAMP, WIRE_TYPES, wireText, type ElementType, type Wire } from '../codec/wire';
-import type { FieldSchema, FieldType } from '../types';
+import { TIMESTAMP } from '../codec/protobuf-values';
+import { MARKS_TAG, STAMP_TAG, type Wire } from '../codec/types';
+import { protobufTypes, wireText } from '../codec/wire';
+import type { ElementType, FieldSchema, FieldType } from '../types';
 import { loadProto, protobufjs } from './load';
 import { protoLine } from './print';
 
@@ -172,7 +173,7 @@ function fitElement(type: ElementType, source: Field, path: string, problems: st
     return typeof fit === 'string' ? fit : { type, wire: { ...wire, ...fit } };
   }
   const textOnly = type.kind === 'enum' && !type.values.every(Number.isInteger);
-  const allowed = textOnly ? ['string'] : WIRE_TYPES[type.kind];
+  const allowed = textOnly ? ['string'] : protobufTypes(type);
   if (allowed.includes(wire.type)) return { type, wire };
   return `of the type ${wire.type}, which cannot hold the property's type, ${type.kind}; use ${allowed.join(' or ')}`;
 }

@@ -1,6 +1,7 @@
 import { SchemaError } from '../../common/errors';
-import { MARKS_TAG, STAMP_TAG } from '../codec/types';
-import { TIMESTAMP, wireOf, type Wire } from '../codec/wire';
+import { TIMESTAMP } from '../codec/protobuf-values';
+import { MARKS_TAG, STAMP_TAG, type Wire } from '../codec/types';
+import { wireOf } from '../codec/wire';
 import type { EntitySchema, FieldSchema, FieldType } from '../types';
 
 const MARKS = `repeated uint32 keywright_marks = ${MARKS_TAG};`;

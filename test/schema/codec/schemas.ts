@@ -2,7 +2,8 @@ import fc from 'fast-check';
 import { hashCodec } from '../../../src/schema/codec/hash';
 import { jsonCodec, toJson } from '../../../src/schema/codec/json';
 import { protobufCodec } from '../../../src/schema/codec/protobuf';
-import { elementType, WIRE_TYPES } from '../../../src/schema/codec/wire';
+import { protobufTypes } from '../../../src/schema/codec/wire';
+import { elementType } from '../../../src/schema/paths';
 
 export const STAMP = 'Ab3dEf7h';
 
@@ -117,7 +118,7 @@ function valuesOf(type, wire) {
 }
 
 function fieldValues({ type, wire, optional, nullable }) {
-  const value = valuesOf(type, wire?.split(' ').pop() ?? WIRE_TYPES[elementType(type).kind][0]);
+  const value = valuesOf(type, wire?.split(' ').pop() ?? protobufTypes(elementType(type))[0]);
   const others = [...(optional ? [undefined] : []), ...(nullable ? [null] : [])];
   return fc.oneof(value, ...others.map((other) => fc.constant(other)));
 }
@@ -153,7 +154,8 @@ function fields(depth) {
     const { kind } = elementType(type);
     const made = field(name, type, options);
     if (choice !== null && kind !== 'enum') {
-      const wire = WIRE_TYPES[kind][choice % WIRE_TYPES[kind].length];
+      const wires = protobufTypes(elementType(type));
+      const wire = wires[choice % wires.length];
       made.wire =
         unpacked && type.kind === 'array' && /32|64/.test(wire) ? `unpacked ${wire}` : wire;
     }

@@ -1,0 +1,45 @@
+import { INTEGER_NAMES, INTEGER_TYPES } from '../codec/protobuf-integers';
+import { integerPart } from '../codec/sortable-text';
+import { refuse } from '../mapping/site';
+import type { ScalarType } from './scalar-type';
+
+const INTEGER = /^-?\d+$/;
+
+/** A 64-bit integer: signed, unless a `.proto` file gives the field an unsigned type. */
+export const bigintType: ScalarType<bigint> = {
+  option: { value: BigInt, label: 'BigInt' },
+  description: 'a bigint',
+
+  pack: (context) => (value) =>
+    typeof value === 'bigint' ? value : refuse(context, 'must be a bigint', value),
+  bounds: {
+    fromOption: (option) =>
+      typeof option === 'bigint' || Number.isSafeInteger(option) ? String(option) : undefined,
+    parse: BigInt,
+    defaultRange: INTEGER_TYPES.int64,
+  },
+
+  text: () => ({ write: String, read: bigintFromText }),
+  toJson: (value) => value.toString(),
+  fromJson: (json) => (typeof json === 'string' ? bigintFromText(json) : undefined),
+
+  protobufTypes: [...INTEGER_NAMES, 'string'],
+  protobuf({ type }, reject) {
+    const integer = INTEGER_TYPES[type];
+    if (!integer) return undefined;
+    return {
+      wireType: integer.wireType,
+      write: (writer, value: bigint) =>
+        value >= integer.min && value <= integer.max ? integer.write(writer, value) : reject(value),
+      read: (reader) => BigInt(integer.read(reader)),
+    };
+  },
+
+  indexPart: integerPart,
+
+  parseInput: (context, text) => bigintFromText(text) ?? refuse(context, 'is not an integer', text),
+};
+
+function bigintFromText(text: string): bigint | undefined {
+  return INTEGER.test(text) ? BigInt(text) : undefined;
+}

@@ -1,0 +1,37 @@
+import { INTEGER_NAMES } from '../codec/protobuf-integers';
+import { doubleCodec, integerCodec } from '../codec/protobuf-values';
+import { integerPart } from '../codec/sortable-text';
+import { refuse } from '../mapping/site';
+import { numberFromText, numberToJson, numberToText, numberType, parseNumberInput } from './number';
+import type { ScalarType } from './scalar-type';
+
+/** A safe integer. */
+export const intType: ScalarType<number> = {
+  option: { value: 'int', label: "'int'" },
+  description: 'a safe integer',
+
+  // Adding 0 turns -0 into 0: integers have one zero.
+  pack: (context) => (value) =>
+    Number.isSafeInteger(value)
+      ? (value as number) + 0
+      : refuse(context, 'must be a safe integer', value),
+  bounds: numberType.bounds,
+
+  text: () => ({ write: numberToText, read: intFromText }),
+  toJson: numberToJson,
+  fromJson: (json) =>
+    json === '-0' ? -0 : Number.isSafeInteger(json) ? (json as number) : undefined,
+
+  protobufTypes: [...INTEGER_NAMES, 'double'],
+  protobuf: ({ type }, reject) =>
+    type === 'double' ? doubleCodec(Number.isSafeInteger) : integerCodec(type, reject),
+
+  indexPart: integerPart,
+
+  parseInput: parseNumberInput,
+};
+
+function intFromText(text: string): number | undefined {
+  const value = numberFromText(text);
+  return Number.isSafeInteger(value) ? value : undefined;
+}

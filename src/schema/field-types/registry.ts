@@ -1,0 +1,43 @@
+import type { FieldType, LeafType } from '../types';
+import { bigintType } from './bigint';
+import { booleanType } from './boolean';
+import { bytesType } from './bytes';
+import { dateType } from './date';
+import { enumType } from './enum';
+import { intType } from './int';
+import { jsonType } from './json';
+import { numberType } from './number';
+import type { ScalarType } from './scalar-type';
+import { stringType } from './string';
+
+/** Every scalar type by kind, in the order in which messages list them. */
+export const SCALAR_TYPES: Readonly<Record<LeafType['kind'], ScalarType>> = {
+  string: stringType,
+  number: numberType,
+  int: intType,
+  boolean: booleanType,
+  bigint: bigintType,
+  date: dateType,
+  bytes: bytesType,
+  json: jsonType,
+  enum: enumType,
+};
+
+const BY_KIND = new Map(Object.entries(SCALAR_TYPES));
+
+/** The implementation of a scalar type; `undefined` for an object or an array. */
+export function scalarType(type: LeafType): ScalarType;
+export function scalarType(type: FieldType): ScalarType | undefined;
+export function scalarType(type: FieldType): ScalarType | undefined {
+  return BY_KIND.get(type.kind);
+}
+
+/** Whether a type's values can be indexed, sorted, and compared with anything but null. */
+export function isComparable(type: FieldType): type is LeafType {
+  return scalarType(type)?.indexPart !== undefined;
+}
+
+/** Whether a type takes `startsWith` and `caseInsensitive`. */
+export function isTextType(type: FieldType): boolean {
+  return scalarType(type)?.isText === true;
+}

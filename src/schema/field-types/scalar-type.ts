@@ -1,0 +1,77 @@
+import type { TextForm, ValueCodec, Wire } from '../codec/types';
+import type { Site } from '../mapping/site';
+import type { LeafType } from '../types';
+
+/** Validates a user's value and returns its row form. `base` is the row's old value, which passes. */
+export type Pack = (value: unknown, base?: unknown) => unknown;
+
+/** Returns a row value's user form, which shares nothing mutable with it. */
+export type Unpack = (value: unknown) => unknown;
+
+/** Throws the `ValidationError` for a value that the field's protobuf type cannot hold exactly. */
+export type RejectValue = (value: unknown) => never;
+
+/** Settles what is ambiguous in imported or command-line text. */
+export interface InputFormat {
+  /** The unit of dates that are given as numbers. */
+  readonly dates?: 'seconds' | 'milliseconds';
+  /** The zone of dates that name none: `Z`, or an offset such as `+08:00`. */
+  readonly utcOffset?: string;
+  readonly bytes?: 'raw' | 'base64' | 'hex';
+}
+
+/** How a type takes `min` and `max`, which a schema holds as decimal text. */
+export interface BoundsSupport {
+  /** The text of a `min` or `max` option, or `undefined` if the option is of the wrong type. */
+  fromOption(option: unknown): string | undefined;
+  /** The row value that a bound's text stands for. */
+  parse(text: string): number | bigint;
+  /** A bound as messages show it. The default is its text. */
+  show?(text: string): string;
+  /** The range of a field that has no integer protobuf type of its own. */
+  readonly defaultRange?: { readonly min: bigint; readonly max: bigint };
+}
+
+/**
+ * Everything that depends on one scalar type. `Value` is its row form; no member is given null or
+ * `undefined`. `pack`, `text` and `protobuf` run once per field and return the functions that run
+ * per value. The text, JSON, protobuf, index and claim forms are stored, so they can never change.
+ */
+export interface ScalarType<Value = unknown, Type extends LeafType = LeafType> {
+  /** The `type` option that declares it, and that option as messages spell it. */
+  readonly option?: { readonly value: unknown; readonly label: string };
+  /** Completes the message "The stored value is not …". */
+  readonly description: string;
+
+  pack(context: Site, type: Type): Pack;
+  /** Omit it if the user form and the row form are the same immutable value. */
+  unpack?(this: void, value: Value): unknown;
+  /** Omit it if row values are primitives. */
+  equals?(a: Value, b: Value): boolean;
+  /** Omit it if the type takes no `min` or `max`. */
+  readonly bounds?: BoundsSupport;
+
+  /** The form in a hash field, in a structure and in a protobuf `string`. */
+  text(type: Type): TextForm;
+  /** The form in arrays, dumps and JSON values. It must survive `JSON.stringify` exactly. */
+  toJson(this: void, value: Value): unknown;
+  /** The inverse of `toJson`, or `undefined` if `json` is not of the type. */
+  fromJson(json: unknown, type: Type): Value | undefined;
+
+  /** The `.proto` types that can hold it, with the default first. */
+  readonly protobufTypes: readonly string[];
+  /** The codec for one of them. Where there is none for `string`, the text form is used. */
+  protobuf?(wire: Wire, reject: RejectValue, type: Type): ValueCodec | undefined;
+
+  /** Text that sorts as the values do. Omit it if they cannot be indexed, compared or sorted. */
+  indexPart?(value: Value, folded: boolean): string;
+  /** The value in a unique claim's key, before escaping. The default is `String(value)`. */
+  claimText?(value: Value): string;
+  /** Whether values can be strings, and so take `startsWith` and `caseInsensitive`. */
+  readonly isText?: boolean;
+
+  /** The user form of imported or command-line text. Omit it if such text is JSON. */
+  parseInput?(context: Site, text: string, format: InputFormat, type: Type): unknown;
+  /** Refuses command-line text that only an import's options could settle. */
+  checkArgument?(context: Site, text: string): void;
+}

@@ -1,0 +1,36 @@
+/// <reference lib="es2024.string" />
+import { DELIMITED } from '../codec/protobuf-integers';
+import { textPart } from '../codec/sortable-text';
+import { refuse } from '../mapping/site';
+import type { ScalarType } from './scalar-type';
+
+export const stringType: ScalarType<string> = {
+  option: { value: String, label: 'String' },
+  description: 'a string',
+
+  pack: (context) => (value) => {
+    if (typeof value !== 'string') return refuse(context, 'must be a string', value);
+    if (value.isWellFormed()) return value;
+    return refuse(context, 'must be text with no lone surrogate', value);
+  },
+
+  text: () => ({ write: unchanged, read: unchanged }),
+  toJson: unchanged,
+  fromJson: (json) => (typeof json === 'string' ? json : undefined),
+
+  protobufTypes: ['string'],
+  protobuf: () => ({
+    wireType: DELIMITED,
+    write: (writer, value: string) => writer.string(value),
+    read: (reader) => reader.stringVerify(),
+  }),
+
+  indexPart: textPart,
+  isText: true,
+
+  parseInput: (_, text) => text,
+};
+
+function unchanged(text: string): string {
+  return text;
+}
