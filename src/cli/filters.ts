@@ -1,4 +1,4 @@
-/** Turns the words of `find` into a query. A value is only ever a value of its field's type. */
+/** Parses the arguments of `find` into a query. Values are parsed by field type, never as operators. */
 import { ValidationError } from '../common/errors';
 import type { Columns } from '../query/columns';
 import { isComparable, scalarType } from '../schema/field-types/registry';
@@ -27,7 +27,7 @@ const OPERATORS: Record<string, string> = {
   '^=': 'startsWith',
 };
 
-type Operators = Record<string, unknown> & { in?: unknown[]; not?: unknown[] };
+type FieldConditions = Record<string, unknown> & { in?: unknown[]; not?: unknown[] };
 
 function valueOf(columns: Columns, property: string, operator: string, text: string): unknown {
   const { type } = columns.get(property).path;
@@ -41,7 +41,7 @@ function valueOf(columns: Columns, property: string, operator: string, text: str
 }
 
 /** The filter for one field. */
-function filterOf(columns: Columns, property: string, { not, ...rest }: Operators): unknown {
+function filterOf(columns: Columns, property: string, { not, ...rest }: FieldConditions): unknown {
   if (!columns.get(property).path.many) return not ? { ...rest, not: { in: not } } : rest;
   const wantsNull = rest.in?.includes(null);
   if (wantsNull || not?.includes(null)) {
@@ -63,7 +63,7 @@ function filterOf(columns: Columns, property: string, { not, ...rest }: Operator
 }
 
 export function whereOf(columns: Columns, words: readonly string[], flags: FindFlags): object {
-  const fields = new Map<string, Operators>();
+  const fields = new Map<string, FieldConditions>();
   const add = (property: string, operator: string, value: unknown) => {
     const operators = fields.get(property) ?? {};
     fields.set(property, operators);

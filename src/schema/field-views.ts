@@ -3,10 +3,10 @@ import { MARKS_TAG } from './codec/types';
 import { elementType, nestedFields, withElement } from './paths';
 import type { FieldSchema } from './types';
 
-type Fields = readonly FieldSchema[];
+type FieldList = readonly FieldSchema[];
 
 /** A field with those of its object, or of its elements, replaced. */
-function withNested(field: FieldSchema, change: (fields: Fields) => Fields): FieldSchema {
+function withNested(field: FieldSchema, change: (fields: FieldList) => FieldList): FieldSchema {
   const element = elementType(field.type);
   if (element.kind !== 'object') return field;
   return {
@@ -16,46 +16,46 @@ function withNested(field: FieldSchema, change: (fields: Fields) => Fields): Fie
 }
 
 /**
- * Fields with none hidden. One that `like` has too takes its property from there, and one whose
- * property another has taken goes by its stored name.
+ * Turns undeclared fields into declared ones. A field that is in `like` too takes its property name
+ * from there; an undeclared one whose property name is taken uses its stored name.
  */
-export function shownFields(fields: Fields, like: Fields = []): FieldSchema[] {
+export function shownFields(fields: FieldList, like: FieldList = []): FieldSchema[] {
   const taken = new Set(like.map(({ property }) => property));
   return fields.map(({ undeclared, ...field }) => {
-    const twin = like.find(({ name }) => name === field.name);
-    let { property } = twin ?? field;
-    if (!twin && undeclared && taken.has(property)) property = field.name;
-    while (!twin && taken.has(property)) property += '_';
+    const match = like.find(({ name }) => name === field.name);
+    let { property } = match ?? field;
+    if (!match && undeclared && taken.has(property)) property = field.name;
+    while (!match && taken.has(property)) property += '_';
     taken.add(property);
-    const inner = twin && nestedFields(twin.type);
+    const inner = match && nestedFields(match.type);
     return withNested({ ...field, property }, (nested) => shownFields(nested, inner));
   });
 }
 
-export function declaredFields(fields: Fields): FieldSchema[] {
+export function declaredFields(fields: FieldList): FieldSchema[] {
   return fields
     .filter((field) => !field.undeclared)
     .map((field) => withNested(field, declaredFields));
 }
 
 /** The dotted stored names of the fields that the class lacks. */
-export function undeclaredNames(fields: Fields): string[] {
+export function undeclaredNames(fields: FieldList): string[] {
   return fields.flatMap(({ name, type, undeclared }) =>
     undeclared ? name : undeclaredNames(nestedFields(type)).map((inner) => `${name}.${inner}`),
   );
 }
 
-export function withoutBounds(fields: Fields): FieldSchema[] {
+export function withoutBounds(fields: FieldList): FieldSchema[] {
   return fields.map((field) =>
     withNested({ ...field, min: undefined, max: undefined }, withoutBounds),
   );
 }
 
 /**
- * Moves the fields that the class lacks out of its way: they give up a role or a protobuf number that
- * it uses, and are no longer required. `numbered` says whether the stored numbers mean anything.
+ * Keeps undeclared fields from clashing with declared ones: they give up a role or a protobuf number
+ * that the class uses, and are no longer required. `numbered` is whether stored numbers are in use.
  */
-export function makeWay(fields: Fields, protobuf: boolean, numbered: boolean): FieldSchema[] {
+export function makeWay(fields: FieldList, protobuf: boolean, numbered: boolean): FieldSchema[] {
   const roles = new Set<unknown>();
   const tags = new Set(fields.map(({ tag }) => tag));
   const used = new Set<number | undefined>([undefined]);

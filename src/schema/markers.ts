@@ -2,7 +2,7 @@
 import type { Id } from '../common/id';
 import type { UNSET } from './mapping/patch';
 
-// A marker is a property that is never there. Its key is a string, because a declaration file
+// A marker is an optional property that no value has. Its key is a string, because a declaration file
 // cannot name another package's symbol as a key, as it must for a spread of a marked value.
 
 /** Marks the primary key, as in `id!: Identifier<number>`. */
@@ -19,7 +19,7 @@ export type Related<T> = T extends null | undefined ? T : T & { readonly '~relat
 
 type IsAny<V> = 0 extends 1 & V ? true : false;
 type Method = (...args: never[]) => unknown;
-type Scalar = string | number | bigint | boolean | Date | Uint8Array;
+type ScalarValue = string | number | bigint | boolean | Date | Uint8Array;
 
 /** The keys that `V` declares. Those of an index signature would match every marker. */
 type DeclaredKey<V> = string extends keyof V
@@ -50,7 +50,7 @@ type FieldKey<T> = {
 
 /** The properties that hold objects or arrays of them, with no methods among those. */
 type ObjectKey<T> = {
-  [K in keyof T & string]: NonNullable<T[K]> extends Scalar | Method | readonly Scalar[]
+  [K in keyof T & string]: NonNullable<T[K]> extends ScalarValue | Method | readonly ScalarValue[]
     ? never
     : K;
 }[keyof T & string];
@@ -68,7 +68,7 @@ export type Included<Shown, T, Key extends keyof T> = [Key] extends [never]
   ? Shown
   : Shown & Required<Pick<T, Key>>;
 
-type Marked<T, Marker> = {
+type MarkedKey<T, Marker> = {
   [K in FieldKey<T>]: IsAny<T[K]> extends true
     ? never
     : Marker extends DeclaredKey<NonNullable<T[K]>>
@@ -78,7 +78,7 @@ type Marked<T, Marker> = {
 
 /** The primary key: the field that is marked as such, or else the one named `id`. */
 export type IdKey<T> = keyof T &
-  ([Marked<T, '~identifier'>] extends [never] ? 'id' : Marked<T, '~identifier'>);
+  ([MarkedKey<T, '~identifier'>] extends [never] ? 'id' : MarkedKey<T, '~identifier'>);
 
 type IdInput<V> = V extends number ? number : V extends bigint ? Id : never;
 
@@ -87,14 +87,14 @@ export type IdOf<T> =
   | string
   | (T extends unknown
       ? [
-          [Marked<T, '~identifier'>] extends [never]
+          [MarkedKey<T, '~identifier'>] extends [never]
             ? Id
-            : IdInput<NonNullable<T[Marked<T, '~identifier'>]>>,
+            : IdInput<NonNullable<T[MarkedKey<T, '~identifier'>]>>,
         ]
       : never)[0];
 
 /** What may be written to a field of type `V`. */
-type Input<V> = V extends Scalar
+type Input<V> = V extends ScalarValue
   ? V
   : V extends readonly (infer Element)[]
     ? readonly Input<Element>[]
@@ -116,10 +116,10 @@ export type InsertData<T> = (T extends unknown
   ? [InsertFields<T> & NoExtraKeys<FieldKey<T>>]
   : never)[0];
 
-type InsertFields<T> = [Marked<T, '~identifier' | '~defaulted'>] extends [never]
+type InsertFields<T> = [MarkedKey<T, '~identifier' | '~defaulted'>] extends [never]
   ? OptionalInputs<T, FieldKey<T>>
-  : Inputs<T, Exclude<FieldKey<T>, Marked<T, '~defaulted'>>> &
-      OptionalInputs<T, Marked<T, '~defaulted'>>;
+  : Inputs<T, Exclude<FieldKey<T>, MarkedKey<T, '~defaulted'>>> &
+      OptionalInputs<T, MarkedKey<T, '~defaulted'>>;
 
 /** Some of the data for a new `T`. */
 export type PartialData<T> = (T extends unknown ? [Partial<InsertData<T>>] : never)[0];
@@ -127,7 +127,7 @@ export type PartialData<T> = (T extends unknown ? [Partial<InsertData<T>>] : nev
 type PathsBelow<V, Depth extends unknown[]> =
   IsAny<V> extends true
     ? never
-    : V extends Scalar | readonly unknown[]
+    : V extends ScalarValue | readonly unknown[]
       ? never
       : V extends object
         ? string extends keyof V
@@ -147,13 +147,13 @@ export type ValueAt<T, P extends string> = P extends keyof T
     ? ValueAt<NonNullable<T[Head]>, Rest>
     : never;
 
-type Change<V> = Input<V> | (undefined extends V ? typeof UNSET : never) | undefined;
+type PatchValue<V> = Input<V> | (undefined extends V ? typeof UNSET : never) | undefined;
 
 /** Changes to a `T`: `undefined` leaves a field alone, `UNSET` removes it, dots reach inside. */
 export type Patch<T> = (T extends unknown ? [PatchFields<T> & NoExtraKeys<FieldKey<T>>] : never)[0];
 
 /** What `Patch` is for a known class. */
-export type PatchFields<T> = { [P in Path<T> & string]?: Change<ValueAt<T, P>> };
+export type PatchFields<T> = { [P in Path<T> & string]?: PatchValue<ValueAt<T, P>> };
 
 /** What `update` takes: a patch or a function. `Entity` stays `T` where `T` becomes its constraint. */
 export type Update<T, Entity = T> = (T extends unknown

@@ -8,7 +8,7 @@ const MIGRATE = 'open the store with `migrating: true` and run `store.migrate()`
 const TRANSFORM = `${MIGRATE} with a record transform`;
 const DROP = 'open the store with `migrating: true` and run `store.migrate({ drop: true })`';
 
-interface Level {
+interface ReconcileScope {
   readonly label: string;
   /** The stored names that lead here, each with a dot after it. */
   readonly prefix: string;
@@ -33,14 +33,14 @@ const mustBeStored = (field: FieldSchema) => !field.optional && field.fallback =
 function unsafeChange(
   stored: FieldSchema,
   declared: FieldSchema,
-  level: Level,
+  scope: ReconcileScope,
 ): string | undefined {
   const [before, after] = [describe(stored.type), describe(declared.type)];
   if (before !== after) return `changed its type from ${before} to ${after}; ${TRANSFORM}`;
-  if (level.numbered && stored.tag !== declared.tag) {
+  if (scope.numbered && stored.tag !== declared.tag) {
     return `changed its protobuf number from ${stored.tag} to ${declared.tag}; restore it, or ${MIGRATE}`;
   }
-  if (level.numbered && !sameEncoding(stored, declared)) {
+  if (scope.numbered && !sameEncoding(stored, declared)) {
     return `changed its protobuf type from ${stored.wire ?? wireOf(stored).type} to ${declared.wire ?? wireOf(declared).type}; restore it, or ${MIGRATE}`;
   }
   if (stored.role !== declared.role && stored.role !== 'id' && declared.role !== 'id') {
@@ -52,8 +52,8 @@ function unsafeChange(
   if (stored.optional && mustBeStored(declared)) {
     return `is now required, but records may lack it; give it a default, or ${TRANSFORM}`;
   }
-  const path = level.prefix + stored.name;
-  const isIndexed = level.indexed.some((one) => `${one}.`.startsWith(`${path}.`));
+  const path = scope.prefix + stored.name;
+  const isIndexed = scope.indexed.some((one) => `${one}.`.startsWith(`${path}.`));
   if (stored.optional && !declared.optional && isIndexed) {
     return `is now required, but its index lacks the default of records without it; ${MIGRATE}`;
   }
@@ -71,10 +71,14 @@ function joinWires(stored: FieldSchema, declared: FieldSchema): string | undefin
   return wireText(declared.type, { ...after, numbers });
 }
 
-function reconcileField(stored: FieldSchema, declared: FieldSchema, level: Level): FieldSchema {
-  const label = `${level.label}.${declared.property}`;
-  const change = unsafeChange(stored, declared, level);
-  if (change) level.problems.push(`${label} ${change}.`);
+function reconcileField(
+  stored: FieldSchema,
+  declared: FieldSchema,
+  scope: ReconcileScope,
+): FieldSchema {
+  const label = `${scope.label}.${declared.property}`;
+  const change = unsafeChange(stored, declared, scope);
+  if (change) scope.problems.push(`${label} ${change}.`);
   if (describe(stored.type) !== describe(declared.type)) return declared;
 
   const before = elementType(stored.type);
@@ -82,7 +86,7 @@ function reconcileField(stored: FieldSchema, declared: FieldSchema, level: Level
   if (before.kind === 'enum' && element.kind === 'enum') {
     element = { kind: 'enum', values: [...new Set([...before.values, ...element.values])] };
   } else if (before.kind === 'object' && element.kind === 'object') {
-    const inner = { ...level, label, prefix: `${level.prefix}${stored.name}.` };
+    const inner = { ...scope, label, prefix: `${scope.prefix}${stored.name}.` };
     element = { kind: 'object', fields: reconcileFields(before.fields, element.fields, inner) };
   }
   const { fallback } = stored;
@@ -97,9 +101,9 @@ function reconcileField(stored: FieldSchema, declared: FieldSchema, level: Level
 function reconcileFields(
   stored: readonly FieldSchema[],
   declared: readonly FieldSchema[],
-  level: Level,
+  scope: ReconcileScope,
 ): FieldSchema[] {
-  const { label, numbered, problems } = level;
+  const { label, numbered, problems } = scope;
   const fields = declared.map((field) => {
     const owner = stored.find((one) => one.tag === field.tag && one.name !== field.name);
     if (numbered && owner) {
@@ -108,7 +112,7 @@ function reconcileFields(
       );
     }
     const before = stored.find((one) => one.name === field.name);
-    if (before) return reconcileField(before, field, level);
+    if (before) return reconcileField(before, field, scope);
     if (mustBeStored(field) && field.role !== 'id') {
       problems.push(
         `${label}.${field.property} is new and required, but records lack it; make it optional, give it a default, or ${TRANSFORM}.`,
@@ -124,10 +128,11 @@ function reconcileFields(
         `${label} lacks the required stored field ${field.name}, so classes that have it could not read its new records; declare it, make it optional first, or ${DROP}.`,
       );
     }
-    const heir = field.role !== 'id' && declared.find((one) => one.role && one.role === field.role);
-    if (heir) {
+    const successor =
+      field.role !== 'id' && declared.find((one) => one.role && one.role === field.role);
+    if (successor) {
       problems.push(
-        `${label}.${heir.property} takes over the role of the stored field ${field.name}; set name: '${field.name}', or ${MIGRATE}.`,
+        `${label}.${successor.property} takes over the role of the stored field ${field.name}; set name: '${field.name}', or ${MIGRATE}.`,
       );
     }
     fields.push({ ...field, undeclared: true });
@@ -154,7 +159,7 @@ function reconcileIndexes(stored: EntitySchema, declared: EntitySchema, problems
   return indexes;
 }
 
-/** A declared schema with the rules to store: its own, and the stored ones on its other fields. */
+/** Merges relations: the declared ones, and the stored ones on fields that declare none. */
 function withRelations(stored: EntitySchema, declared: EntitySchema): EntitySchema {
   const { relations: own = [], referencedBy: children = [], ...rest } = declared;
   const others = stored.relations?.filter(({ field }) => !own.some((one) => one.field === field));
@@ -209,8 +214,8 @@ export function reconcile(
   return { schema: deepFreeze(structuredClone(schema)), problems };
 }
 
-/** What must be stored of a schema, in an order of its own. */
-function essence(schema: EntitySchema): string {
+/** The parts of a schema that must be stored, as text that does not depend on declaration order. */
+function canonicalForm(schema: EntitySchema): string {
   const byName = (a: { name: string }, b: { name: string }) => (a.name < b.name ? -1 : 1);
   const ofType = (type: FieldType): unknown => {
     if (type.kind === 'array') return [ofType(type.of)];
@@ -245,7 +250,7 @@ function essence(schema: EntitySchema): string {
   ]);
 }
 
-/** Whether two schemas differ only in things that are no reason to store a new one. */
+/** Whether two schemas agree in all that must be stored. */
 export function sameStored(a: EntitySchema, b: EntitySchema): boolean {
-  return essence(a) === essence(b);
+  return canonicalForm(a) === canonicalForm(b);
 }

@@ -38,7 +38,7 @@ export interface FieldSchema {
    * field was first stored, in the form that `toJson` gives.
    */
   readonly fallback?: unknown;
-  /** Set on a stored field that this process's class lacks. It is kept, and never shown. */
+  /** Set on a stored field that this process's class lacks. Writes keep it; reads hide it. */
   readonly undeclared?: true;
   readonly role?: 'id' | 'version' | 'createdAt' | 'updatedAt';
 }
@@ -65,7 +65,7 @@ export interface RelationSchema {
   readonly field: string;
   /** The name of the parent's entity. */
   readonly parent: string;
-  /** `'ignore'` is never stored: it takes the stored rule away. */
+  /** `'ignore'` is never stored: declaring it removes the stored rule. */
   readonly onDelete: DeleteRule;
 }
 

@@ -1,4 +1,4 @@
-/** The one validator: from what the decorators recorded to frozen, plain schemas. */
+/** Validates what the decorators recorded, and builds frozen, plain schemas from it. */
 import { SchemaError } from '../../common/errors';
 import { collectOptions } from '../../common/options';
 import { MAX_ELEMENTS } from '../../common/policy';
@@ -11,7 +11,7 @@ import { nestedFields, withElement } from '../paths';
 import { withProtoNumbers } from '../proto/field-numbers';
 import type { Class, EntitySchema, FieldSchema } from '../types';
 import { withFallbacks } from './fallbacks';
-import { buildClass, type BuiltClass, type Site } from './fields';
+import { buildClass, type BuildState, type BuiltClass } from './fields';
 import { buildHooks } from './hooks';
 import { buildIndexes } from './indexes';
 import { buildRelations, checkRelations, withRelationSchemas } from './relations';
@@ -21,7 +21,8 @@ export type { EntityModel } from '../model';
 
 const TAG_NAME = 'may hold only letters, digits, _ and -, and may not start with _; rename it.';
 
-const entityNotes = (target: Class) => ownNotes(target).filter((one) => one.decorator === 'Entity');
+const entityDecorators = (target: Class) =>
+  ownNotes(target).filter((one) => one.decorator === 'Entity');
 
 function readEntityOptions(name: string, given: unknown, problems: string[]): EntityOptions {
   const options = collectOptions(given, ENTITY_RULES, `@Entity on ${name}`, problems);
@@ -65,13 +66,13 @@ function readEvents(name: string, { events }: EntityOptions, problems: string[])
   return { max: MAX_ELEMENTS, values: false, ...options };
 }
 
-function startAt(entity: string): Site {
+function newBuildState(entity: string): BuildState {
   return { entity, parents: [], enclosing: [], indexes: [], broken: new Set(), problems: [] };
 }
 
 /** Gives the fields their protobuf numbers and fallbacks. */
 function finishFields(
-  { entity, problems, broken }: Site,
+  { entity, problems, broken }: BuildState,
   { fields: bare, model }: BuiltClass,
   { storage, proto }: EntityOptions,
 ): readonly FieldSchema[] {
@@ -81,18 +82,18 @@ function finishFields(
 }
 
 function buildEntity(target: Class, problems: string[]): EntityModel | undefined {
-  const notes = entityNotes(target);
-  const [name, given] = notes[0]?.args ?? [];
-  if (notes.length !== 1 || typeof name !== 'string') {
+  const calls = entityDecorators(target);
+  const [name, given] = calls[0]?.args ?? [];
+  if (calls.length !== 1 || typeof name !== 'string') {
     problems.push(`The class ${target.name} needs one @Entity with a name, like @Entity('user').`);
     return undefined;
   }
-  const site = { ...startAt(name), problems };
+  const state = { ...newBuildState(name), problems };
   const options = readEntityOptions(name, given, problems);
-  const built = buildClass(target, site);
+  const built = buildClass(target, state);
   const generate = readGenerate(name, built, problems);
-  const fields = finishFields(site, built, options);
-  const indexes = buildIndexes(name, fields, site.indexes, problems);
+  const fields = finishFields(state, built, options);
+  const indexes = buildIndexes(name, fields, state.indexes, problems);
   const relations = buildRelations(name, built.members, fields, indexes, problems);
   const hooks = buildHooks(target, name, problems);
   const events = readEvents(name, options, problems);
@@ -123,7 +124,7 @@ function buildEntity(target: Class, problems: string[]): EntityModel | undefined
   return { ...built.model, schema: deepFreeze(schema), hooks, relations, validator };
 }
 
-function checkNeighbours(models: readonly EntityModel[], problems: string[]): void {
+function checkNameClashes(models: readonly EntityModel[], problems: string[]): void {
   for (const { schema, target } of models) {
     const first = models.find((other) => other.schema.name === schema.name);
     if (first && first.target !== target) {
@@ -139,7 +140,7 @@ function checkNeighbours(models: readonly EntityModel[], problems: string[]): vo
   }
 }
 
-/** Builds one model for each distinct class. One `SchemaError` lists every fault of them all. */
+/** Builds one model for each distinct class. One `SchemaError` lists all their problems. */
 export function buildEntities(classes: readonly Class[]): EntityModel[] {
   if (!Array.isArray(classes)) throw new SchemaError('entities must be an array of classes.');
   const problems: string[] = [];
@@ -150,16 +151,17 @@ export function buildEntities(classes: readonly Class[]): EntityModel[] {
     );
     return [];
   });
-  checkNeighbours(models, problems);
+  checkNameClashes(models, problems);
   checkRelations(models, problems);
   if (problems.length > 0) throw new SchemaError([...new Set(problems)]);
   return withRelationSchemas(models);
 }
 
 /** A value whose class is an entity with a `.proto` file takes its numbers from that file. */
-function withEntityNumbers({ entity, problems }: Site, built: BuiltClass): BuiltClass {
+function withEntityNumbers({ entity, problems }: BuildState, built: BuiltClass): BuiltClass {
   const target = built.model.fields.get('value')?.nested?.target;
-  const proto = target && (entityNotes(target)[0]?.args[1] as EntityOptions | undefined)?.proto;
+  const proto =
+    target && (entityDecorators(target)[0]?.args[1] as EntityOptions | undefined)?.proto;
   if (!proto) return built;
   const [field] = built.fields;
   const fields = withProtoNumbers(entity, nestedFields(field.type), proto, problems);
@@ -181,11 +183,11 @@ export function buildValueModel(
     value: unknown;
   }
   Field({ type, tag: 1 })(Holder.prototype, 'value');
-  const site = { ...startAt(label), ignoreRoles: true };
-  const bare = buildClass(Holder, site);
-  const built = storage === 'protobuf' ? withEntityNumbers(site, bare) : bare;
-  const fields = finishFields(site, built, { storage });
-  if (site.problems.length > 0) throw new SchemaError(site.problems);
+  const state = { ...newBuildState(label), ignoreRoles: true };
+  const bare = buildClass(Holder, state);
+  const built = storage === 'protobuf' ? withEntityNumbers(state, bare) : bare;
+  const fields = finishFields(state, built, { storage });
+  if (state.problems.length > 0) throw new SchemaError(state.problems);
   const schema = {
     name: label,
     storage,

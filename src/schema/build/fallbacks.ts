@@ -6,7 +6,7 @@ import type { ClassModel } from '../model';
 import { nestedFields, withElement } from '../paths';
 import type { FieldSchema } from '../types';
 
-/** Checks the defaults of a class, at every depth, and notes those of its required fields. */
+/** Checks the defaults of a class, at every depth, and stores those of required fields as fallbacks. */
 export function withFallbacks(
   entity: string,
   fields: readonly FieldSchema[],

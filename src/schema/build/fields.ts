@@ -1,6 +1,6 @@
-import { readMembers, type Member } from '../decorators/members';
+import { readMembers, type PropertyMetadata } from '../decorators/members';
 import { isPropertyName, isStoredName } from '../decorators/options';
-import { allNotes, lineage, type Note } from '../decorators/registry';
+import { allDecorators, classChain, type DecoratorCall } from '../decorators/registry';
 import { readTypeOption } from '../decorators/type-option';
 import { scalarType } from '../field-types/registry';
 import type { ClassModel, FieldModel } from '../model';
@@ -10,12 +10,12 @@ import { isHook } from './hooks';
 
 /** An `@Index`, with the properties that lead to its class. */
 export interface IndexUse {
-  readonly note: Note;
+  readonly call: DecoratorCall;
   readonly parents: readonly string[];
 }
 
-/** Where the walk through an entity's classes stands. */
-export interface Site {
+/** The position in an entity's nested classes, and what the build has collected so far. */
+export interface BuildState {
   readonly entity: string;
   readonly parents: readonly string[];
   readonly enclosing: readonly Class[];
@@ -30,7 +30,7 @@ export interface Site {
 export interface BuiltClass {
   readonly fields: readonly FieldSchema[];
   readonly model: ClassModel;
-  readonly members: ReadonlyMap<string, Member>;
+  readonly members: ReadonlyMap<string, PropertyMetadata>;
 }
 
 type BuiltType = { type: FieldType } & Omit<FieldModel, 'defaulted'>;
@@ -42,29 +42,29 @@ const ROLES = {
   updatedAt: { decorator: '@UpdatedAt', kinds: ['date'], implied: Date },
 };
 
-const labelOf = (site: Site) => [site.entity, ...site.parents].join('.');
+const labelOf = (state: BuildState) => [state.entity, ...state.parents].join('.');
 
-function fault(site: Site, text: string): undefined {
-  site.problems.push(`${labelOf(site)} ${text}.`);
+function report(state: BuildState, text: string): undefined {
+  state.problems.push(`${labelOf(state)} ${text}.`);
   return undefined;
 }
 
-function buildType(option: unknown, site: Site): BuiltType | undefined {
+function buildType(option: unknown, state: BuildState): BuiltType | undefined {
   const read = readTypeOption(option);
   switch (read.kind) {
     case 'invalid':
-      return fault(site, read.reason);
+      return report(state, read.reason);
     case 'enum':
       return { type: read, values: read.values };
     case 'array': {
-      const element = buildType(read.of, site);
+      const element = buildType(read.of, state);
       return element && { ...element, type: { kind: 'array', of: element.type } };
     }
     case 'class': {
-      if (site.enclosing.includes(read.target)) {
-        return fault(site, `nests ${read.target.name} inside itself; use type: 'json', or an id`);
+      if (state.enclosing.includes(read.target)) {
+        return report(state, `nests ${read.target.name} inside itself; use type: 'json', or an id`);
       }
-      const { fields, model } = buildClass(read.target, site);
+      const { fields, model } = buildClass(read.target, state);
       return { type: { kind: 'object', fields }, nested: model };
     }
     default:
@@ -72,22 +72,28 @@ function buildType(option: unknown, site: Site): BuiltType | undefined {
   }
 }
 
-function typeOf({ options, role, emitted }: Member, site: Site): BuiltType | undefined {
+function typeOf(
+  { options, role, emitted }: PropertyMetadata,
+  state: BuildState,
+): BuiltType | undefined {
   const option = options.type ?? (role && ROLES[role].implied);
   if (option === undefined && (emitted === undefined || emitted === Object || emitted === Array)) {
     const said = emitted ? `says only ${(emitted as Class).name}` : 'is missing';
     const example = emitted === Array ? '[String]' : 'String';
-    return fault(site, `has no type, as its metadata ${said}; give one, like { type: ${example} }`);
+    return report(
+      state,
+      `has no type, as its metadata ${said}; give one, like { type: ${example} }`,
+    );
   }
-  const built = buildType(option ?? emitted, site);
+  const built = buildType(option ?? emitted, state);
   if (!built || !role) return built;
   const type: FieldType = built.type.kind === 'number' ? { kind: 'int' } : built.type;
   const { decorator, kinds } = ROLES[role];
   if (kinds.includes(type.kind)) return { type };
-  return fault(site, `is a ${decorator}, so its type must be ${kinds.join(' or ')}`);
+  return report(state, `is a ${decorator}, so its type must be ${kinds.join(' or ')}`);
 }
 
-function boundsOf({ options }: Member, type: FieldType, site: Site) {
+function boundsOf({ options }: PropertyMetadata, type: FieldType, state: BuildState) {
   const support = scalarType(elementType(type))?.bounds;
   const bounds: { min?: string; max?: string } = {};
   for (const side of ['min', 'max'] as const) {
@@ -95,29 +101,32 @@ function boundsOf({ options }: Member, type: FieldType, site: Site) {
     if (bound === undefined) continue;
     const text = support?.fromOption(bound);
     if (text !== undefined) bounds[side] = text;
-    else fault(site, `cannot have this ${side}; bound a number, bigint or date by its own type`);
+    else report(state, `cannot have this ${side}; bound a number, bigint or date by its own type`);
   }
   if (bounds.min && bounds.max && (options.min as number) > (options.max as number)) {
-    fault(site, 'has a min above its max; swap them');
+    report(state, 'has a min above its max; swap them');
   }
   return bounds;
 }
 
-function buildField(property: string, member: Member, site: Site) {
+function buildField(property: string, member: PropertyMetadata, state: BuildState) {
   const { name = property, optional = false, nullable = false, tag } = member.options;
   if (!isPropertyName(property)) {
-    return fault(site, 'has a reserved name, or a dot; rename the property');
+    return report(state, 'has a reserved name, or a dot; rename the property');
   }
   if (!isStoredName(name)) {
-    fault(site, 'needs a stored name with no leading _, dot or control character; set `name`');
+    report(state, 'needs a stored name with no leading _, dot or control character; set `name`');
   }
-  const role = site.ignoreRoles ? undefined : member.role;
-  if (role && site.parents.length > 1) {
-    fault(site, `is in a nested class, so it cannot be a ${ROLES[role].decorator}; use @Field`);
+  const role = state.ignoreRoles ? undefined : member.role;
+  if (role && state.parents.length > 1) {
+    report(state, `is in a nested class, so it cannot be a ${ROLES[role].decorator}; use @Field`);
   } else if (role && (nullable || (role === 'id' && optional))) {
-    fault(site, `is a ${ROLES[role].decorator}; remove \`${nullable ? 'nullable' : 'optional'}\``);
+    report(
+      state,
+      `is a ${ROLES[role].decorator}; remove \`${nullable ? 'nullable' : 'optional'}\``,
+    );
   }
-  const built = typeOf(member, site);
+  const built = typeOf(member, state);
   if (!built) return undefined;
   const { type, ...model } = built;
   const field: FieldSchema = {
@@ -127,24 +136,24 @@ function buildField(property: string, member: Member, site: Site) {
     optional,
     nullable,
     ...(tag !== undefined && { tag }),
-    ...boundsOf(member, type, site),
+    ...boundsOf(member, type, state),
     ...(role && { role }),
   };
   return { field, model };
 }
 
-function instantiate(target: Class, site: Site): Record<string, unknown> {
+function instantiate(target: Class, state: BuildState): Record<string, unknown> {
   try {
     return new target() as Record<string, unknown>;
   } catch (error) {
-    fault(site, `has a constructor that throws (${String(error)}); let it run with no arguments`);
-    site.broken.add(target);
+    report(state, `has a constructor that throws (${String(error)}); let it run with no arguments`);
+    state.broken.add(target);
     return {};
   }
 }
 
 function inheritedDescriptor(target: Class, property: string): PropertyDescriptor | undefined {
-  return lineage(target)
+  return classChain(target)
     .map((owner) => Object.getOwnPropertyDescriptor(owner.prototype, property))
     .findLast((descriptor) => descriptor !== undefined);
 }
@@ -162,13 +171,13 @@ function hasSetter(target: Class, fresh: object, property: string): boolean {
 
 /** Whether a constructor made this initial value out of an argument that it did not get. */
 function isFromMissingArgument(target: Class, value: unknown): boolean {
-  if (lineage(target).every((owner) => owner.length === 0)) return false;
+  if (classChain(target).every((owner) => owner.length === 0)) return false;
   if (typeof value === 'string') return /undefined|NaN/.test(value);
   return Number.isNaN(value instanceof Date ? value.getTime() : value);
 }
 
 /** Why a property of a fresh instance cannot take a loaded value or give a default, if so. */
-function unusable(target: Class, fresh: Record<string, unknown>, property: string) {
+function whyUnusable(target: Class, fresh: Record<string, unknown>, property: string) {
   if (isReadOnly(target, property)) {
     return 'is a method or has no setter, so it cannot be loaded; use a property';
   }
@@ -181,45 +190,49 @@ function unusable(target: Class, fresh: Record<string, unknown>, property: strin
     : undefined;
 }
 
-/** Builds a class's fields, and those of its nested classes. Faulty fields are left out. */
-export function buildClass(target: Class, site: Site): BuiltClass {
-  const members = readMembers(target, labelOf(site), site.problems);
-  const fresh = instantiate(target, site);
-  const enclosing = [...site.enclosing, target];
-  const at = (property: string) => ({ ...site, enclosing, parents: [...site.parents, property] });
-  const use = (note: Note) => site.indexes.push({ note, parents: site.parents });
+/** Builds a class's fields, and those of its nested classes. Invalid fields are left out. */
+export function buildClass(target: Class, state: BuildState): BuiltClass {
+  const members = readMembers(target, labelOf(state), state.problems);
+  const fresh = instantiate(target, state);
+  const enclosing = [...state.enclosing, target];
+  const at = (property: string) => ({ ...state, enclosing, parents: [...state.parents, property] });
+  const use = (call: DecoratorCall) => state.indexes.push({ call, parents: state.parents });
   const fields: FieldSchema[] = [];
   const models = new Map<string, FieldModel>();
   const transient = new Set<string>();
 
-  const tied = allNotes(target).some(isHook) || [...members.values()].some((one) => one.relation);
-  if (tied && site.parents.length > 0 && !site.ignoreRoles) {
-    fault(site, 'is of a nested class, which can have no hook or relation; move it to the entity');
+  const hasHookOrRelation =
+    allDecorators(target).some(isHook) || [...members.values()].some((one) => one.relation);
+  if (hasHookOrRelation && state.parents.length > 0 && !state.ignoreRoles) {
+    report(
+      state,
+      'is of a nested class, which can have no hook or relation; move it to the entity',
+    );
   }
   for (const [property, member] of members) {
     if (member.transient) {
       transient.add(property);
       continue;
     }
-    const reason = unusable(target, fresh, property);
+    const reason = whyUnusable(target, fresh, property);
     if (reason) {
-      fault(at(property), reason);
-      if (site.parents.length > 0) site.broken.add(target);
+      report(at(property), reason);
+      if (state.parents.length > 0) state.broken.add(target);
       continue;
     }
     member.indexes.forEach(use);
     const built = buildField(property, member, at(property));
     if (!built) {
-      if (site.parents.length > 0) site.broken.add(target);
+      if (state.parents.length > 0) state.broken.add(target);
       continue;
     }
     const { name, role } = built.field;
     for (const other of fields) {
       if (other.name === name) {
-        fault(at(property), `has the stored name of ${other.property}; give it another \`name\``);
+        report(at(property), `has the stored name of ${other.property}; give it another \`name\``);
       }
       if (role && other.role === role) {
-        fault(at(property), `is a second ${ROLES[role].decorator}; keep one`);
+        report(at(property), `is a second ${ROLES[role].decorator}; keep one`);
       }
     }
     fields.push(built.field);
@@ -227,10 +240,10 @@ export function buildClass(target: Class, site: Site): BuiltClass {
   }
   for (const [property, value] of Object.entries(fresh)) {
     if (value === undefined || members.has(property)) continue;
-    fault(at(property), 'has no decorator; add @Field to store it, or @Transient');
+    report(at(property), 'has no decorator; add @Field to store it, or @Transient');
   }
-  allNotes(target)
-    .filter((note) => note.decorator === 'Index' && note.property === undefined)
+  allDecorators(target)
+    .filter((call) => call.decorator === 'Index' && call.property === undefined)
     .forEach(use);
   const setters = new Set([...members.keys()].filter((one) => hasSetter(target, fresh, one)));
   return { fields, members, model: { target, fields: models, transient, setters } };

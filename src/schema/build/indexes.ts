@@ -40,7 +40,7 @@ function readFolding(
 }
 
 /** Why these fields cannot be indexed together, if they cannot. */
-function obstacle(paths: readonly FieldPath[], index: IndexSchema): string | undefined {
+function whyNotIndexable(paths: readonly FieldPath[], index: IndexSchema): string | undefined {
   const opaque = paths.find(({ type }) => !isComparable(type));
   if (opaque) return `covers ${opaque.property}, which is not a scalar; index a scalar field`;
   if (new Set(index.fields).size < paths.length) return 'names a field twice; name it once';
@@ -57,36 +57,42 @@ function obstacle(paths: readonly FieldPath[], index: IndexSchema): string | und
 function buildIndex(
   entity: string,
   fields: readonly FieldSchema[],
-  { note, parents }: IndexUse,
+  { call, parents }: IndexUse,
   problems: string[],
 ): IndexSchema | undefined {
-  const property = note.property as string | undefined;
+  const property = call.property as string | undefined;
   const where = `@Index on ${[entity, ...parents, property ?? []].flat().join('.')}`;
-  const [first, second] = note.args;
-  const leads = typeof first === 'string' || Array.isArray(first);
-  const options = collectOptions(leads ? second : (first ?? second), INDEX_RULES, where, problems);
-  const fault = (text: string) => void problems.push(`${where} ${text}.`);
+  const [first, second] = call.args;
+  const hasLeadingArgument = typeof first === 'string' || Array.isArray(first);
+  const options = collectOptions(
+    hasLeadingArgument ? second : (first ?? second),
+    INDEX_RULES,
+    where,
+    problems,
+  );
+  const report = (text: string) => void problems.push(`${where} ${text}.`);
 
-  const named = property !== undefined && leads ? first : undefined;
-  if (Array.isArray(named)) return fault('lists fields; move it to the class');
+  const named = property !== undefined && hasLeadingArgument ? first : undefined;
+  if (Array.isArray(named)) return report('lists fields; move it to the class');
   if (named !== undefined && options.name !== undefined && named !== options.name) {
-    return fault('has two names; keep one');
+    return report('has two names; keep one');
   }
-  const listed: unknown[] = property !== undefined ? [property] : leads ? [first].flat() : [];
+  const listed: unknown[] =
+    property !== undefined ? [property] : hasLeadingArgument ? [first].flat() : [];
   if (listed.length === 0 || listed.some((one) => typeof one !== 'string')) {
-    return fault("names no fields; list them, like @Index(['country', 'score'])");
+    return report("names no fields; list them, like @Index(['country', 'score'])");
   }
   const paths: FieldPath[] = [];
   for (const dotted of listed as string[]) {
     const path = resolvePath(fields, [...parents, dotted].join('.'), 'property');
-    // A decorated property is absent only when it has a fault of its own.
+    // A decorated property is absent only when it has a problem of its own, reported already.
     if (!path && property !== undefined) return undefined;
-    if (!path) return fault(`names ${dotted}, which is not a valid field; name a stored property`);
+    if (!path) return report(`names ${dotted}, which is not a valid field; name a stored property`);
     paths.push(path);
   }
 
   const caseInsensitive = readFolding(options.caseInsensitive ?? false, listed as string[], paths);
-  if (typeof caseInsensitive === 'string') return fault(caseInsensitive);
+  if (typeof caseInsensitive === 'string') return report(caseInsensitive);
 
   // A nested class may be used twice, so its indexes are named under the field that holds it.
   const prefix = paths[0].name.split('.').slice(0, parents.length);
@@ -99,11 +105,11 @@ function buildIndex(
     ordered: options.ordered ?? true,
     state: 'ready',
   };
-  const reason = obstacle(paths, index);
-  return reason ? fault(reason) : index;
+  const reason = whyNotIndexable(paths, index);
+  return reason ? report(reason) : index;
 }
 
-/** Builds an entity's indexes. Faulty ones are left out. */
+/** Builds an entity's indexes. Invalid ones are left out. */
 export function buildIndexes(
   entity: string,
   fields: readonly FieldSchema[],

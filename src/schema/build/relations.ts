@@ -1,8 +1,8 @@
 /** Checks relations: first within each class, then between the entities of a store. */
 import { collectOptions } from '../../common/options';
-import type { Member } from '../decorators/members';
+import type { PropertyMetadata } from '../decorators/members';
 import { isIndexName, MANY_TO_ONE_RULES, ONE_TO_MANY_RULES } from '../decorators/options';
-import type { Note } from '../decorators/registry';
+import type { DecoratorCall } from '../decorators/registry';
 import type { ManyToOneOptions } from '../decorators/relations';
 import { isThunk } from '../decorators/type-option';
 import { deepFreeze } from '../freeze';
@@ -12,7 +12,7 @@ import type { Class, EntitySchema, FieldSchema, IndexSchema, RelationSchema } fr
 function readRelation(
   entity: string,
   property: string,
-  { decorator, args: [thunk, given] }: Note,
+  { decorator, args: [thunk, given] }: DecoratorCall,
   problems: string[],
 ): RelationModel | undefined {
   const where = `@${decorator} on ${entity}.${property}`;
@@ -38,7 +38,7 @@ export function indexOn(indexes: readonly IndexSchema[], field: FieldSchema) {
 }
 
 /** Why a field cannot hold the parent's id, if it cannot. */
-function unfit(field: FieldSchema, { onDelete }: RelationModel, indexes: IndexSchema[]) {
+function whyNotForeignKey(field: FieldSchema, { onDelete }: RelationModel, indexes: IndexSchema[]) {
   if (onDelete === 'setNull' && !field.nullable && !field.optional) {
     return "is required, which 'setNull' cannot keep; make it nullable or optional";
   }
@@ -51,16 +51,18 @@ function unfit(field: FieldSchema, { onDelete }: RelationModel, indexes: IndexSc
 /** Builds a class's relations, and adds to `indexes` those that they lack. */
 export function buildRelations(
   entity: string,
-  members: ReadonlyMap<string, Member>,
+  members: ReadonlyMap<string, PropertyMetadata>,
   fields: readonly FieldSchema[],
   indexes: IndexSchema[],
   problems: string[],
 ): RelationModel[] {
-  return [...members].flatMap(([property, { relation: note }]) => {
-    const relation = note && readRelation(entity, property, note, problems);
+  return [...members].flatMap(([property, { relation: call }]) => {
+    const relation = call && readRelation(entity, property, call, problems);
     if (!relation || relation.many) return relation ?? [];
     const field = fields.find((one) => one.property === relation.by);
-    const reason = field ? unfit(field, relation, indexes) : 'is not a field; add @Field to it';
+    const reason = field
+      ? whyNotForeignKey(field, relation, indexes)
+      : 'is not a field; add @Field to it';
     if (!field || reason) {
       problems.push(`${entity}.${property} goes by ${relation.by}, which ${reason}.`);
       return [];
@@ -79,7 +81,7 @@ export function inverseOf(parent: EntityModel, { by }: RelationModel, child: Ent
   return child.relations?.find((one) => !one.many && one.by === by && one.target === parent.target);
 }
 
-function parentFault(child: EntitySchema, { by, onDelete }: RelationModel, parent: EntitySchema) {
+function parentProblem(child: EntitySchema, { by, onDelete }: RelationModel, parent: EntitySchema) {
   const held = child.fields.find(({ property }) => property === by)!.type.kind;
   const { kind } = parent.fields.find(({ role }) => role === 'id')?.type ?? { kind: held };
   if (held !== kind && !(held === 'number' && kind === 'int')) {
@@ -89,11 +91,11 @@ function parentFault(child: EntitySchema, { by, onDelete }: RelationModel, paren
   return `cannot keep the rule '${onDelete}', since ${parent.name} has a ttl and Redis removes its records unasked; remove the ttl, or set onDelete: 'ignore'`;
 }
 
-function relationFault(model: EntityModel, relation: RelationModel, other?: EntityModel) {
+function relationProblem(model: EntityModel, relation: RelationModel, other?: EntityModel) {
   const { name } = relation.target;
   if (!other)
     return `leads to ${name}, which is not an entity of this store; list it in \`entities\``;
-  if (!relation.many) return parentFault(model.schema, relation, other.schema);
+  if (!relation.many) return parentProblem(model.schema, relation, other.schema);
   if (inverseOf(model, relation, other)) return undefined;
   return `has no other side; add @ManyToOne(() => ${model.target.name}, { by: '${relation.by}' }) to ${name}`;
 }
@@ -103,8 +105,8 @@ export function checkRelations(models: readonly EntityModel[], problems: string[
   for (const model of models) {
     for (const relation of model.relations ?? []) {
       const other = models.find(({ target }) => target === relation.target);
-      const fault = relationFault(model, relation, other);
-      if (fault) problems.push(`${model.schema.name}.${relation.property} ${fault}.`);
+      const problem = relationProblem(model, relation, other);
+      if (problem) problems.push(`${model.schema.name}.${relation.property} ${problem}.`);
     }
   }
 }

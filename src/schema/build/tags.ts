@@ -2,12 +2,12 @@ import { MARKS_TAG, STAMP_TAG } from '../codec/types';
 import { nestedFields } from '../paths';
 import type { FieldSchema } from '../types';
 
-/** Protobuf keeps 19000 to 19999 for itself, and the mapper keeps two more. */
+/** Protobuf keeps 19000 to 19999 for itself, and Keywright reserves two more. */
 function isReserved(tag: number): boolean {
   return tag === MARKS_TAG || tag === STAMP_TAG || (tag >= 19_000 && tag <= 19_999);
 }
 
-/** Checks protobuf field numbers at every depth. If `required`, it offers any that are missing. */
+/** Checks protobuf field numbers at every depth. If `required`, it suggests the missing ones. */
 export function checkTags(
   label: string,
   fields: readonly FieldSchema[],

@@ -11,7 +11,7 @@ export function malformed(path: string, kind: FieldType['kind']): CorruptRecordE
   return new CorruptRecordError(`The stored ${path} is not ${expected}; ${FIX}.`);
 }
 
-/** A record cannot be split into fields. It takes no cause, as parsers quote their input. */
+/** A record cannot be parsed. The parser's error is not attached, since it would quote values. */
 export function unreadable(entity: string, format: string): CorruptRecordError {
   return new CorruptRecordError(`A stored record of ${entity} is not valid ${format}; ${FIX}.`);
 }

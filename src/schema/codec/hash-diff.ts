@@ -1,4 +1,4 @@
-import { textOf, type HashField } from './hash-layout';
+import { encodeField, type HashField } from './hash-fields';
 import { absentValue } from './json';
 import type { Row } from './types';
 
@@ -8,8 +8,9 @@ export interface HashChanges {
 }
 
 /**
- * Adds what turns the stored `before` into `after`. A value that equals its fallback may not be
- * stored at all, so `force` writes an unchanged one where the object around it depends on that.
+ * Adds the HSET and HDEL arguments that turn the stored `before` into `after`. A value that equals
+ * its fallback may not be stored at all, so `force` writes it even if unchanged: its parent object
+ * may need it in order to exist.
  */
 export function addChanges(
   field: HashField,
@@ -19,15 +20,17 @@ export function addChanges(
   force = false,
 ): void {
   if (!force && Object.is(before, after)) return;
-  const was = textOf(field, before);
-  const now = textOf(field, after);
+  const was = encodeField(field, before);
+  const now = encodeField(field, after);
   if (now !== undefined && (force || now !== was)) changes.set.push(field.name, now);
   else if (now === undefined && was !== undefined) changes.remove.push(field.name);
   if (field.form !== undefined || (!force && same(field, before, after))) return;
 
-  // With no field surely stored inside it, an object may be there by its empty mark alone.
-  const mayBeBare = !field.children.some((child) => isSurelyStored(child, inside(before, child)));
-  if (before && mayBeBare && was === undefined && now === undefined) {
+  // An object with no field known to be stored may exist only as its `{}` marker, so remove that.
+  const mayBeMarkerOnly = !field.children.some((child) =>
+    isSurelyStored(child, inside(before, child)),
+  );
+  if (before && mayBeMarkerOnly && was === undefined && now === undefined) {
     changes.remove.push(field.name);
   }
   const staysStored = field.children.some((child) => {
@@ -50,7 +53,7 @@ function inside(object: unknown, child: HashField): unknown {
 function same(field: HashField, a: unknown, b: unknown): boolean {
   return (
     Object.is(a, b) ||
-    (textOf(field, a) === textOf(field, b) &&
+    (encodeField(field, a) === encodeField(field, b) &&
       field.children.every((child) => same(child, inside(a, child), inside(b, child))))
   );
 }

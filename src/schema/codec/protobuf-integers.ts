@@ -32,7 +32,7 @@ export function fromLong({ low, high, unsigned }: Long): number | bigint {
   return Number.isSafeInteger(value) ? value : (BigInt(upper) << 32n) + BigInt(low >>> 0);
 }
 
-/** A varint of up to seven bytes, without the cost of a Long. For any other, -1 and no move. */
+/** Reads a varint of up to seven bytes without allocating a Long. For a longer one, returns -1. */
 function shortVarint(reader: Reader): number {
   const { buf } = reader;
   const end = Math.min(reader.len, reader.pos + 7);
@@ -48,7 +48,7 @@ function shortVarint(reader: Reader): number {
   return -1;
 }
 
-function narrow(name: `${'' | 's' | 'u'}int32` | `${'' | 's'}fixed32`): IntegerType {
+function integer32(name: `${'' | 's' | 'u'}int32` | `${'' | 's'}fixed32`): IntegerType {
   return {
     wireType: name.includes('fixed') ? FIXED32 : VARINT,
     ...range(32n, name !== 'uint32' && name !== 'fixed32'),
@@ -57,7 +57,7 @@ function narrow(name: `${'' | 's' | 'u'}int32` | `${'' | 's'}fixed32`): IntegerT
   };
 }
 
-function wide(name: `${'' | 'u'}int64` | `${'' | 's'}fixed64`): IntegerType {
+function integer64(name: `${'' | 'u'}int64` | `${'' | 's'}fixed64`): IntegerType {
   const isVarint = !name.includes('fixed');
   return {
     wireType: isVarint ? VARINT : FIXED64,
@@ -82,15 +82,15 @@ export const INTEGER_NAMES = [
 ];
 
 export const INTEGER_TYPES: Partial<Record<string, IntegerType>> = {
-  int32: narrow('int32'),
-  uint32: narrow('uint32'),
-  sint32: narrow('sint32'),
-  fixed32: narrow('fixed32'),
-  sfixed32: narrow('sfixed32'),
-  int64: wide('int64'),
-  uint64: wide('uint64'),
-  fixed64: wide('fixed64'),
-  sfixed64: wide('sfixed64'),
+  int32: integer32('int32'),
+  uint32: integer32('uint32'),
+  sint32: integer32('sint32'),
+  fixed32: integer32('fixed32'),
+  sfixed32: integer32('sfixed32'),
+  int64: integer64('int64'),
+  uint64: integer64('uint64'),
+  fixed64: integer64('fixed64'),
+  sfixed64: integer64('sfixed64'),
   sint64: {
     wireType: VARINT,
     ...range(64n, true),

@@ -6,11 +6,11 @@ import type { FieldSchema, FieldType, LeafType } from '../types';
 import { malformed } from './corrupt';
 import { absentValue, nullValue } from './json';
 import { DELIMITED, VARINT } from './protobuf-integers';
-import { enter, textCodec } from './protobuf-values';
+import { enterDelimited, textCodec } from './protobuf-values';
 import { MARKS_TAG, STAMP_TAG, type Row, type ValueCodec, type Wire } from './types';
 import { wireOf } from './wire';
 
-/** A mark is twice a field's number, plus one of these. */
+/** A mark records an empty array or a null: it is twice the field's number, plus one of these. */
 const EMPTY = 0;
 const NULL = 1;
 
@@ -23,12 +23,12 @@ interface MessageField {
   readonly repeated: boolean;
   /** For the value, or for each element if `repeated`. */
   readonly codec: ValueCodec;
-  /** The layout of the objects that it holds, if any. */
-  readonly message: Message | undefined;
+  /** The message of the objects that it holds, if any. */
+  readonly message: MessageSchema | undefined;
 }
 
-/** The protobuf layout of a record or of an object inside one. */
-export interface Message {
+/** The compiled protobuf message of a record or of a nested object. */
+export interface MessageSchema {
   readonly fields: readonly MessageField[];
   readonly byTag: readonly (MessageField | undefined)[];
   readonly blank: Row;
@@ -36,7 +36,7 @@ export interface Message {
 
 export const keyOf = (tag: number, wireType: number) => ((tag << 3) | wireType) >>> 0;
 
-export function messageOf(schemas: readonly FieldSchema[], owner: string): Message {
+export function messageOf(schemas: readonly FieldSchema[], owner: string): MessageSchema {
   const byTag: MessageField[] = [];
   const fields = schemas.map((schema, at) => {
     const { tag, type } = schema;
@@ -53,7 +53,7 @@ export function messageOf(schemas: readonly FieldSchema[], owner: string): Messa
   return { fields, byTag, blank: Array.from(schemas, () => undefined) };
 }
 
-type NestingCodec = ValueCodec & { readonly message?: Message };
+type NestingCodec = ValueCodec & { readonly message?: MessageSchema };
 
 function codecOf(type: FieldType, wire: Wire, path: string): NestingCodec {
   if (type.kind === 'array') return listCodec(codecOf(type.of, wire, path), wire, path);
@@ -98,7 +98,7 @@ function listCodec(element: NestingCodec, wire: Wire, path: string): NestingCode
       writer.ldelim();
     },
     read(reader) {
-      const outer = enter(reader);
+      const outer = enterDelimited(reader);
       const values: unknown[] = [];
       while (reader.pos < reader.len) {
         const key = reader.tag();
@@ -111,7 +111,7 @@ function listCodec(element: NestingCodec, wire: Wire, path: string): NestingCode
   };
 }
 
-export function writeFields(message: Message, writer: Writer, row: Row): void {
+export function writeFields(message: MessageSchema, writer: Writer, row: Row): void {
   let marks: number[] | undefined;
   for (const { at, tag, codec, repeated, wire } of message.fields) {
     const value = row[at];
@@ -147,7 +147,7 @@ function writeRepeated(
 }
 
 /** Reads to the reader's end into `row`. Absent fields stay unset until `fillAbsent`. */
-export function readFields(message: Message, reader: Reader, row: Row): void {
+export function readFields(message: MessageSchema, reader: Reader, row: Row): void {
   let unknown: Uint8Array[] | undefined;
   let marks: number[] | undefined;
   while (reader.pos < reader.len) {
@@ -164,7 +164,7 @@ export function readFields(message: Message, reader: Reader, row: Row): void {
       (marks ??= []).push(reader.uint32());
     } else {
       reader.skipType(wireType, 0, tag);
-      // Another writer may have moved a stamp. If it were kept it would hide the next one.
+      // Drop a stamp that another writer moved: written back, it would override the new stamp.
       if (tag !== STAMP_TAG) (unknown ??= []).push(reader.raw(start, reader.pos));
     }
   }
@@ -189,14 +189,14 @@ function readField(field: MessageField, reader: Reader, wireType: number, old: u
   return value;
 }
 
-function readNested(message: Message, reader: Reader, row: Row): Row {
-  const outer = enter(reader);
+function readNested(message: MessageSchema, reader: Reader, row: Row): Row {
+  const outer = enterDelimited(reader);
   readFields(message, reader, row);
   reader.len = outer;
   return row;
 }
 
-/** Takes numbers packed or not, whichever the schema says. */
+/** Accepts both packed and unpacked numbers, whatever the schema says. */
 function readRepeated(
   reader: Reader,
   wireType: number,
@@ -208,7 +208,7 @@ function readRepeated(
   if (wireType === codec.wireType) {
     values.push(codec.read(reader));
   } else if (wireType === DELIMITED) {
-    const outer = enter(reader);
+    const outer = enterDelimited(reader);
     while (reader.pos < reader.len) values.push(codec.read(reader));
     reader.len = outer;
   } else {
@@ -218,8 +218,8 @@ function readRepeated(
   return values;
 }
 
-/** Says whether the mark is for a known field. A value wins: other writers keep old marks. */
-function applyMark(message: Message, mark: number, row: Row): boolean {
+/** Returns whether the field is known. A value overrides a mark, as other writers keep stale marks. */
+function applyMark(message: MessageSchema, mark: number, row: Row): boolean {
   const field = message.byTag[mark >>> 1];
   if (field === undefined) return false;
   if (row[field.at] !== undefined) return true;
@@ -230,7 +230,7 @@ function applyMark(message: Message, mark: number, row: Row): boolean {
 }
 
 /** Gives absent fields their values, at every depth. A `foreign` message has no stamp. */
-export function fillAbsent(message: Message, row: Row, foreign: boolean): void {
+export function fillAbsent(message: MessageSchema, row: Row, foreign: boolean): void {
   for (const field of message.fields) {
     const value = row[field.at];
     if (value === undefined) row[field.at] = absentField(field, foreign);
@@ -238,7 +238,12 @@ export function fillAbsent(message: Message, row: Row, foreign: boolean): void {
   }
 }
 
-function fillInside(message: Message, type: FieldType, value: unknown, foreign: boolean): void {
+function fillInside(
+  message: MessageSchema,
+  type: FieldType,
+  value: unknown,
+  foreign: boolean,
+): void {
   if (type.kind !== 'array') fillAbsent(message, value as Row, foreign);
   else for (const element of value as unknown[]) fillInside(message, type.of, element, foreign);
 }

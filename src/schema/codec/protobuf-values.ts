@@ -6,7 +6,7 @@ import type { TextForm, ValueCodec } from './types';
 export const TIMESTAMP = 'google.protobuf.Timestamp';
 
 /** Limits the reader to the next length-prefixed value, and returns the `len` to restore after it. */
-export function enter(reader: Reader): number {
+export function enterDelimited(reader: Reader): number {
   const outer = reader.len;
   const end = reader.size() + reader.pos;
   if (end > outer) throw new RangeError('A length passes the end of its message.');

@@ -11,8 +11,8 @@ const STAMP_KEY = keyOf(STAMP_TAG, DELIMITED);
 const STAMP_OFFSET = 3;
 const LARGEST_KEPT_WRITER = 65_536;
 
-/** One writer serves every encode. It is taken while in use, so a failed encode discards it. */
-let spare: Writer | undefined;
+/** The writer that encodes reuse. It is unset while in use, so a failed encode discards it. */
+let idleWriter: Writer | undefined;
 
 /** A record as a plain protobuf message, with the stamp first. */
 export function protobufCodec(
@@ -23,13 +23,13 @@ export function protobufCodec(
   return {
     stampOffset: STAMP_OFFSET,
     encode(row, stamp) {
-      const writer = spare ?? Writer.create();
-      spare = undefined;
+      const writer = idleWriter ?? Writer.create();
+      idleWriter = undefined;
       if (stamp !== '') writer.uint32(STAMP_KEY).string(stamp);
       writeFields(message, writer, row);
       const blob = Buffer.allocUnsafe(writer.len);
       writer.finishInto(blob);
-      if (blob.length <= LARGEST_KEPT_WRITER) spare = writer.reset();
+      if (blob.length <= LARGEST_KEPT_WRITER) idleWriter = writer.reset();
       return blob;
     },
     decode(blob) {

@@ -24,7 +24,7 @@ export interface HashCodec {
   readonly fields: readonly string[];
   /** Names and values in turn, for HSET, with the stamp. */
   encode(row: Row, stamp: string): string[];
-  /** The least HSET (names and values in turn, with the stamp) and HDEL from one row to another. */
+  /** The minimal HSET (names and values, with the stamp) and HDEL that turn one row into another. */
   diff(before: Row, after: Row, stamp: string): { set: string[]; remove: string[] };
   /** Takes one value for each of `fields`; an absent one is null or false. */
   decode(values: readonly (string | null | false)[]): Stored | null;

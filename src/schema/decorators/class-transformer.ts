@@ -3,7 +3,7 @@ import { Type } from 'class-transformer';
 // @ts-expect-error The package has no public way to ask whether a property has a `@Type`.
 import { defaultMetadataStorage } from 'class-transformer/cjs/storage';
 import type { Class } from '../types';
-import type { Note } from './registry';
+import type { DecoratorCall } from './registry';
 import { isThunk, readTypeOption } from './type-option';
 
 const storage = defaultMetadataStorage as {
@@ -27,7 +27,10 @@ function mayBeClass(option: unknown): boolean {
 }
 
 /** Registers the type of a decorated property, unless the user gave it a `@Type`. */
-export function shareType(owner: Class, { decorator, args, property, emitted }: Note): void {
+export function shareType(
+  owner: Class,
+  { decorator, args, property, emitted }: DecoratorCall,
+): void {
   if (typeof property !== 'string') return;
   const given = (args[0] as { type?: unknown } | null | undefined)?.type;
   const option = decorator === 'CreatedAt' || decorator === 'UpdatedAt' ? Date : (given ?? emitted);

@@ -82,7 +82,7 @@ export interface IndexOptions {
 }
 
 type FieldDecorator<Options> = MemberDecorator & ((options?: Options) => MemberDecorator);
-type KeptOptions = Pick<FieldOptions, 'type' | 'name' | 'tag' | 'optional'>;
+type ManagedFieldOptions = Pick<FieldOptions, 'type' | 'name' | 'tag' | 'optional'>;
 
 /** Stores a class's instances under this name. */
 export const Entity = recorder('Entity') as (
@@ -107,13 +107,13 @@ export const Index = recorder('Index', shareType) as MemberDecorator & {
 };
 
 /** A number that each write raises. Saving a stale copy is a `ConflictError`. */
-export const Version = recorder('Version') as FieldDecorator<KeptOptions>;
+export const Version = recorder('Version') as FieldDecorator<ManagedFieldOptions>;
 
 /** The date of the record's insert. */
-export const CreatedAt = recorder('CreatedAt', shareType) as FieldDecorator<KeptOptions>;
+export const CreatedAt = recorder('CreatedAt', shareType) as FieldDecorator<ManagedFieldOptions>;
 
 /** The date of the record's last write. */
-export const UpdatedAt = recorder('UpdatedAt', shareType) as FieldDecorator<KeptOptions>;
+export const UpdatedAt = recorder('UpdatedAt', shareType) as FieldDecorator<ManagedFieldOptions>;
 
 /** A property that is not stored. */
 export const Transient = recorder('Transient') as MemberDecorator & (() => MemberDecorator);

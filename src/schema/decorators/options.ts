@@ -1,4 +1,4 @@
-/** The options of each decorator, and the names that fit the key layout. */
+/** The options of each decorator, and the names that are valid in keys. */
 import {
   ANY,
   BOOLEAN,
@@ -73,7 +73,7 @@ export const KEY_RULES: Rules<PrimaryKeyOptions> = {
   ...BOUNDS,
   generate: oneOf('uuid', 'sequence'),
 };
-export const KEPT_RULES: Rules<Pick<FieldOptions, keyof typeof STORED | 'optional'>> = {
+export const MANAGED_FIELD_RULES: Rules<Pick<FieldOptions, keyof typeof STORED | 'optional'>> = {
   ...STORED,
   optional: BOOLEAN,
 };
@@ -89,7 +89,7 @@ export const INDEX_RULES: Rules<IndexOptions> = {
   ordered: BOOLEAN,
 };
 
-/** The levels of a key that follow an entity's own. */
+/** The key segments that follow an entity's name, which no other name there may equal. */
 export const RESERVED_LEVELS: readonly string[] = ['id', 'idx', 'meta', 'bucket', 'claims'];
 
 /** Whether a name can be an entity's or a group's. */

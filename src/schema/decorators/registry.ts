@@ -1,4 +1,4 @@
-/** Where decorators leave their notes, whether they ran as legacy or as standard decorators. */
+/** Records decorator calls, whether they ran as legacy or as standard decorators. */
 import 'reflect-metadata';
 import type { Class } from '../types';
 
@@ -6,7 +6,7 @@ import type { Class } from '../types';
 const METADATA = ((Symbol as { metadata?: symbol }).metadata ??= Symbol.for('Symbol.metadata'));
 
 /** The part of a standard decorator's context that is used here. */
-interface Context {
+interface StandardContext {
   readonly kind: string;
   readonly name?: string | symbol;
   readonly static?: boolean;
@@ -27,13 +27,13 @@ export type TypeDecorator = (
   context?: { readonly kind: 'class' },
 ) => void;
 
-/** One use of a decorator. Nothing in it has been checked. */
-export interface Note {
+/** One application of a decorator, not yet validated. */
+export interface DecoratorCall {
   /** The decorator's name. */
   readonly decorator: string;
   /** What it was called with; nothing, if it was used bare. */
   readonly args: readonly unknown[];
-  /** The member that it stands on; unset on a class. */
+  /** The decorated member; unset on a class. */
   readonly property?: string | symbol;
   /** Whether that member is static or #private. */
   readonly unreachable?: boolean;
@@ -41,18 +41,20 @@ export interface Note {
   readonly emitted?: unknown;
 }
 
-/** Called once for a member's note, at the latest when its class is first instantiated. */
-export type OnClass = (owner: Class, note: Note) => void;
+/** Called once for a decorated member, at the latest when its class is first instantiated. */
+export type OnClass = (owner: Class, call: DecoratorCall) => void;
 
 /** Keyed by the class for legacy decorators, and by its metadata object for standard ones. */
-const notes = new WeakMap<object, Note[]>();
+const calls = new WeakMap<object, DecoratorCall[]>();
 
-function add(key: object, note: Note): void {
-  notes.set(key, [...(notes.get(key) ?? []), note]);
+function add(key: object, call: DecoratorCall): void {
+  calls.set(key, [...(calls.get(key) ?? []), call]);
 }
 
-function isContext(value: unknown): value is Context {
-  return typeof (value as Partial<Context> | null | undefined)?.addInitializer === 'function';
+function isContext(value: unknown): value is StandardContext {
+  return (
+    typeof (value as Partial<StandardContext> | null | undefined)?.addInitializer === 'function'
+  );
 }
 
 function isApplication([target, second]: readonly unknown[]): boolean {
@@ -60,24 +62,24 @@ function isApplication([target, second]: readonly unknown[]): boolean {
   return typeof target === 'object' && (typeof second === 'string' || typeof second === 'symbol');
 }
 
-function recordStandard(use: Note, context: Context, onClass?: OnClass): void {
+function recordStandard(use: DecoratorCall, context: StandardContext, onClass?: OnClass): void {
   const { metadata } = context;
   if (!metadata) throw new TypeError('Standard decorators need TypeScript 5.2 or later.');
   if (context.kind === 'class') return add(metadata, use);
-  const note = { ...use, property: context.name, unreachable: context.static || context.private };
-  add(metadata, note);
-  if (!onClass || note.unreachable) return;
+  const call = { ...use, property: context.name, unreachable: context.static || context.private };
+  add(metadata, call);
+  if (!onClass || call.unreachable) return;
   let pending = true;
   context.addInitializer(function (this: object) {
     if (!pending) return;
     pending = false;
-    const owner = lineage(this.constructor as Class).find((one) => metadataOf(one) === metadata);
-    if (owner) onClass(owner, note);
+    const owner = classChain(this.constructor as Class).find((one) => metadataOf(one) === metadata);
+    if (owner) onClass(owner, call);
     else pending = true;
   });
 }
 
-function record(use: Note, [target, second]: readonly unknown[], onClass?: OnClass): void {
+function record(use: DecoratorCall, [target, second]: readonly unknown[], onClass?: OnClass): void {
   if (isContext(second)) return recordStandard(use, second, onClass);
   const property = second as string | symbol | undefined;
   if (typeof target === 'function') {
@@ -85,9 +87,9 @@ function record(use: Note, [target, second]: readonly unknown[], onClass?: OnCla
   }
   const prototype = target as object;
   const emitted: unknown = Reflect.getOwnMetadata('design:type', prototype, property as string);
-  const note = { ...use, property, emitted };
-  add(prototype.constructor, note);
-  onClass?.(prototype.constructor as Class, note);
+  const call = { ...use, property, emitted };
+  add(prototype.constructor, call);
+  onClass?.(prototype.constructor as Class, call);
 }
 
 /** Makes a decorator that only records its use. It works bare or called, legacy or standard. */
@@ -110,20 +112,20 @@ function metadataOf(target: Class): object | undefined {
 }
 
 /** A class and those that it extends, the base first. */
-export function lineage(target: Class): Class[] {
+export function classChain(target: Class): Class[] {
   const parent: unknown = Object.getPrototypeOf(target);
   return typeof parent === 'function' && parent.prototype
-    ? [...lineage(parent as Class), target]
+    ? [...classChain(parent as Class), target]
     : [target];
 }
 
-/** The notes on a class itself, in the order in which its decorators ran. */
-export function ownNotes(target: Class): readonly Note[] {
+/** The decorator calls on a class itself, in the order in which they ran. */
+export function ownNotes(target: Class): readonly DecoratorCall[] {
   const metadata = metadataOf(target);
-  return [...(notes.get(target) ?? []), ...((metadata && notes.get(metadata)) ?? [])];
+  return [...(calls.get(target) ?? []), ...((metadata && calls.get(metadata)) ?? [])];
 }
 
-/** The notes on a class and on those that it extends, the base's first. */
-export function allNotes(target: Class): readonly Note[] {
-  return lineage(target).flatMap(ownNotes);
+/** The decorator calls on a class and its base classes, the base's first. */
+export function allDecorators(target: Class): readonly DecoratorCall[] {
+  return classChain(target).flatMap(ownNotes);
 }

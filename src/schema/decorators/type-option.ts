@@ -1,6 +1,6 @@
 import { SCALAR_TYPES } from '../field-types/registry';
 import type { Class, ScalarKind } from '../types';
-import { allNotes } from './registry';
+import { allDecorators } from './registry';
 
 /** The outermost level of a `type` option. */
 export type TypeOption =
@@ -47,7 +47,7 @@ export function isThunk(type: unknown): type is () => unknown {
   if (typeof type !== 'function' || scalarKind(type)) return false;
   // Only a class or a built-in has a prototype that cannot be replaced.
   const prototype = Object.getOwnPropertyDescriptor(type, 'prototype');
-  return !prototype || (prototype.writable === true && allNotes(type as Class).length === 0);
+  return !prototype || (prototype.writable === true && allDecorators(type as Class).length === 0);
 }
 
 /** Reads a `type` option, or an emitted type. */
@@ -70,7 +70,7 @@ export function readTypeOption(option: unknown): TypeOption {
   }
   if (typeof type === 'object' && type !== null) return readEnum(type as Record<string, unknown>);
   if (typeof type !== 'function') return invalid(`has a type that is not known; ${CHOICES}`);
-  return allNotes(type as Class).length > 0
+  return allDecorators(type as Class).length > 0
     ? { kind: 'class', target: type as Class }
     : invalid(`has the type ${type.name}, which has no @Field; decorate its fields, or ${CHOICES}`);
 }

@@ -1,7 +1,7 @@
 import { types } from 'node:util';
 import { dateFromText, dateToText } from '../codec/date-text';
 import { DELIMITED, fromLong, INTEGER_64_NAMES, VARINT } from '../codec/protobuf-integers';
-import { enter, integerCodec, TIMESTAMP } from '../codec/protobuf-values';
+import { enterDelimited, integerCodec, TIMESTAMP } from '../codec/protobuf-values';
 import { integerPart } from '../codec/sortable-text';
 import type { ValueCodec } from '../codec/types';
 import { refuse, type Site } from '../mapping/site';
@@ -68,7 +68,7 @@ function timestampCodec(reject: RejectValue): ValueCodec {
       writer.ldelim();
     },
     read(reader) {
-      const outer = enter(reader);
+      const outer = enterDelimited(reader);
       let seconds = 0;
       let nanos = 0;
       while (reader.pos < reader.len) {

@@ -1,5 +1,5 @@
 /** Which classes' instances may stand for a declared class. A record does not store its class. */
-import { allNotes, ownNotes } from '../decorators/registry';
+import { allDecorators, ownNotes } from '../decorators/registry';
 import type { Class } from '../types';
 import { refuse, type Site } from './site';
 
@@ -10,10 +10,10 @@ export function classOf(value: object): Class | undefined {
   return Object.hasOwn(prototype, 'constructor') ? (prototype.constructor as Class) : undefined;
 }
 
-/** Whether a value's class is a second evaluation of `target`. */
+/** Whether a value's class is another copy of `target`, as after a hot reload. */
 export function isOfReloaded(target: Class, value: object): boolean {
   const own = classOf(value);
-  return own?.name === target.name && !(value instanceof target) && allNotes(own).length > 0;
+  return own?.name === target.name && !(value instanceof target) && allDecorators(own).length > 0;
 }
 
 /** The cause and the fix, for a message about an instance of a reloaded class. */
@@ -24,7 +24,7 @@ export function reloadAdvice({ name }: Class): string {
 /** Whether a value is of another class with Keywright's decorators. A DTO has none. */
 export function isOfOtherModel(target: Class, value: object): boolean {
   const own = classOf(value);
-  return !!own && own !== target && own.name !== target.name && allNotes(own).length > 0;
+  return !!own && own !== target && own.name !== target.name && allDecorators(own).length > 0;
 }
 
 /** Refuses an instance that would lose its class by being stored as a `target`. */
@@ -32,7 +32,7 @@ export function checkClass(site: Site, target: Class, value: object, isRoot: boo
   const own = classOf(value);
   if (!own || own === target) return;
   const isSubclass = value instanceof target;
-  // A whole record is input, which may be a DTO that extends the entity, or another entity's copy.
+  // Top-level input may be a DTO that extends the entity, or another entity that is being copied.
   const loses = isRoot
     ? isSubclass && ownNotes(own).length > 0
     : isSubclass || isOfOtherModel(target, value);

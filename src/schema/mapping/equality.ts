@@ -2,7 +2,7 @@ import type { Row } from '../codec/types';
 import { scalarType } from '../field-types/registry';
 import type { FieldSchema, FieldType } from '../types';
 
-/** Whether two row values are equal; in their undeclared fields too, if `whole`. */
+/** Whether two row values are equal. Undeclared fields count only if `whole` is set. */
 export function sameValue(type: FieldType, a: unknown, b: unknown, whole: boolean): boolean {
   if (Object.is(a, b)) return true;
   if (typeof a !== 'object' || typeof b !== 'object' || a === null || b === null) return false;
@@ -15,7 +15,7 @@ export function sameValue(type: FieldType, a: unknown, b: unknown, whole: boolea
   );
 }
 
-/** Whether two rows are equal; in their undeclared fields too, if `whole`. */
+/** Whether two rows are equal. Undeclared fields count only if `whole` is set. */
 export function sameFields(
   fields: readonly FieldSchema[],
   a: Row,

@@ -11,9 +11,9 @@ import { packScalar } from './scalars';
 import { inside, refuse, tooDeep, type Site } from './site';
 import { fallbackOf, identityOf, keepInRow, loadedRows } from './undeclared';
 
-type Properties = Record<string, unknown>;
+type PropertyValues = Record<string, unknown>;
 
-interface Converter {
+interface ValueConverter {
   readonly pack: Pack;
   readonly unpack: Unpack | undefined;
   /** Set for an object that is not in an array. */
@@ -22,8 +22,8 @@ interface Converter {
   readonly element?: Shape;
 }
 
-/** A declared field. Its `pack` takes null too; its `unpack` does not. */
-export interface Slot extends Converter {
+/** The compiled mapping of one declared field. `pack` accepts null; `unpack` does not. */
+export interface Slot extends ValueConverter {
   readonly field: FieldSchema;
   readonly property: string;
   readonly position: number;
@@ -35,10 +35,10 @@ export interface Slot extends Converter {
 
 const REQUIRED = 'is required; give it a value, or declare it optional';
 
-/** Where each hydrated element of an array came from. */
+/** The row of each hydrated array element, so that it keeps its undeclared fields when it moves. */
 const origins = new WeakMap<object, { readonly row: Row; readonly shape: Shape }>();
 
-function convertElement(shape: Shape): Converter {
+function convertElement(shape: Shape): ValueConverter {
   return {
     pack(value) {
       const origin = origins.get(value as object);
@@ -59,14 +59,14 @@ function convertElement(shape: Shape): Converter {
   };
 }
 
-function convertArray(site: Site, element: Converter, isEnum: boolean): Converter {
+function convertArray(site: Site, element: ValueConverter, isEnum: boolean): ValueConverter {
   const { pack, unpack } = element.shape ? convertElement(element.shape) : element;
   return {
     element: element.element,
     pack(value, base) {
       if (!Array.isArray(value)) return refuse(site, 'must be an array', value);
       const old = (base ?? undefined) as unknown[] | undefined;
-      // An enum value of a newer class may move within the array.
+      // A stored enum value that this class lacks stays valid when it moves within the array.
       const held = isEnum && old ? new Set(old) : undefined;
       const packed = [];
       for (let at = 0; at < value.length; at++) {
@@ -88,12 +88,12 @@ function convert(
   field: FieldSchema,
   model: FieldModel | undefined,
   depth: number,
-): Converter {
+): ValueConverter {
   if (type.kind !== 'array' && type.kind !== 'object') {
     const own = model?.values ? ({ kind: 'enum', values: model.values } as const) : type;
     return { pack: packScalar(site, own, field), unpack: scalarType(type).unpack };
   }
-  let converter: Converter;
+  let converter: ValueConverter;
   if (type.kind === 'array') {
     const element = convert(site, type.of, field, model, depth + 1);
     converter = convertArray(site, element, type.of.kind === 'enum');
@@ -124,7 +124,7 @@ function packField(site: Site, field: FieldSchema, pack: Pack): Pack {
 }
 
 /** A default comes from a fresh instance; with no class, from the schema. */
-function defaultOf(slot: Slot, fresh: Properties | undefined): unknown {
+function defaultOf(slot: Slot, fresh: PropertyValues | undefined): unknown {
   return fresh ? slot.pack(fresh[slot.property]) : fallbackOf(slot.field);
 }
 
@@ -137,9 +137,9 @@ export class Shape {
   readonly transient: readonly string[];
   /** Whether any property has a setter, a transient one included. */
   private readonly hasSetters: boolean;
-  /** Each property's slot; null for a transient one. */
+  /** Each property's mapping; null for a transient one. */
   private readonly byProperty = new Map<string, Slot | null>();
-  /** A row of nothing but the fallbacks of undeclared fields. */
+  /** The starting row: unset, except for the fallbacks of undeclared fields. */
   private readonly empty: Row;
 
   constructor(
@@ -176,7 +176,7 @@ export class Shape {
     for (const slot of this.slots) this.byProperty.set(slot.property, slot);
   }
 
-  /** A property's slot, or null if it is transient. Any other property is refused. */
+  /** A property's mapping, or null if it is transient. Any other property is refused. */
   slot(property: string): Slot | null {
     const slot = this.byProperty.get(property);
     if (slot !== undefined) return slot;
@@ -196,7 +196,7 @@ export class Shape {
     }
   }
 
-  /** The row of a new object; or, given the row that it was loaded from, of one as it stands. */
+  /** Validates an object and returns its row. `base` is the row that it was loaded from, if any. */
   pack(data: unknown, base?: Row, partial = false): Row {
     if (!isRecord(data)) return refuse(this.site, 'must be an object of its fields', data);
     if (data.constructor !== Object) this.checkInstance(data);
@@ -230,17 +230,17 @@ export class Shape {
     }
   }
 
-  /** A row of nothing but defaults. It may lack required fields. */
+  /** A row that holds only the defaults. It may lack required fields. */
   defaults(): Row {
     const row: Row = this.empty.slice();
-    const fresh = this.target && (new this.target() as Properties);
+    const fresh = this.target && (new this.target() as PropertyValues);
     for (const slot of this.slots) if (slot.defaulted) row[slot.position] = defaultOf(slot, fresh);
     return row;
   }
 
   /** Fills the unset fields of a row from accessors of `data` and from defaults, or refuses it. */
-  private complete(row: Row, data: Properties, base: Row | undefined, partial: boolean): void {
-    let fresh: Properties | undefined;
+  private complete(row: Row, data: PropertyValues, base: Row | undefined, partial: boolean): void {
+    let fresh: PropertyValues | undefined;
     for (const slot of this.slots) {
       const { position, property, field } = slot;
       if (row[position] !== undefined) continue;
@@ -251,7 +251,7 @@ export class Shape {
       }
       if (slot.generated || (base && base[position] === undefined)) continue;
       if (slot.defaulted && this.takesDefault(field, data, base)) {
-        if (this.target) fresh ??= new this.target() as Properties;
+        if (this.target) fresh ??= new this.target() as PropertyValues;
         row[position] = defaultOf(slot, fresh);
       } else if (!field.optional && !partial) {
         refuse(slot.site, REQUIRED);
@@ -259,7 +259,7 @@ export class Shape {
     }
   }
 
-  /** An instance had its defaults from its constructor, so what it lacks was removed. */
+  /** An instance got its defaults from its constructor, so an unset field was cleared on purpose. */
   private takesDefault(field: FieldSchema, data: object, base: Row | undefined): boolean {
     const isInstance = this.target !== undefined && data instanceof this.target;
     return base ? !field.optional && !isInstance : !field.optional || !isInstance;
@@ -268,7 +268,7 @@ export class Shape {
   /** A new instance with the values of a row. */
   unpack(row: Row): object {
     const { slots, target } = this;
-    const object = (target ? new target() : {}) as Properties;
+    const object = (target ? new target() : {}) as PropertyValues;
     for (let at = 0; at < slots.length; at++) {
       const { property, position, unpack, defaulted } = slots[at];
       const value = row[position];
@@ -280,7 +280,7 @@ export class Shape {
   }
 
   /** Sets some properties, and undoes what their setters do to other stored fields. */
-  assign(object: object, values: Properties): void {
+  assign(object: object, values: PropertyValues): void {
     const wanted: Row = [];
     for (const slot of this.hasSetters ? this.slots : []) {
       const source = Object.hasOwn(values, slot.property) ? values : object;

@@ -1,7 +1,7 @@
 import { LimitError, ValidationError } from '../../common/errors';
 import type { Policy } from '../../common/policy';
 
-/** The place in an entity at which a value is checked. */
+/** The context in which a value is validated: its entity, its field and the policy's limits. */
 export interface Site {
   readonly entity: string;
   /** Dotted properties; empty for the record itself. */
@@ -9,17 +9,17 @@ export interface Site {
   readonly policy: Policy;
 }
 
-/** The place of a property of the object at `site`. */
+/** The context of a property of the current object. */
 export function inside(site: Site, property: string): Site {
   return { ...site, path: site.path ? `${site.path}.${property}` : property };
 }
 
-/** A place as messages name it. A path from a user's input may be of any length. */
+/** The field as messages name it. The path is truncated, since it may come from user input. */
 export function nameOf({ entity, path }: Site): string {
   return path ? `${entity}.${path.slice(0, 200)}` : entity;
 }
 
-/** Throws the `ValidationError` whose message is the place and then `text`. */
+/** Throws the `ValidationError` whose message is the field's name followed by `text`. */
 export function refuse(site: Site, text: string, value?: unknown): never {
   const details = { entity: site.entity, field: site.path || undefined, value };
   throw new ValidationError(`${nameOf(site)} ${text}.`, details);

@@ -10,7 +10,7 @@ const UNPACKABLE = ['string', 'bytes', 'message', TIMESTAMP];
 
 /**
  * `fields` with `tag` and `wire` taken, at every depth, from a message in a `.proto` file. Each
- * fault adds a sentence to `problems`.
+ * mismatch is added to `problems`.
  */
 export function withProtoNumbers(
   entityName: string,
@@ -56,7 +56,9 @@ function numberFields(
   owner: string,
   problems: string[],
 ): FieldSchema[] {
-  const sources = message.fieldsArray.filter((source) => !isMappersOwn(source, owner, problems));
+  const sources = message.fieldsArray.filter(
+    (source) => !isKeywrightField(source, owner, problems),
+  );
   const freeTag = freeTags(message);
   const taken = new Map<unknown, string>();
   return fields.map((field) => {
@@ -69,19 +71,19 @@ function numberFields(
       problems.push(`${path} is not in the message ${nameOf(message)}; add \`${line}\` to it.`);
       return field;
     }
-    const fault = (clause: string) => problems.push(`${path} is ${nameOf(source)}, ${clause}.`);
+    const report = (clause: string) => problems.push(`${path} is ${nameOf(source)}, ${clause}.`);
     if (field.tag !== undefined && field.tag !== source.id) {
-      fault(`number ${source.id}, but has the tag ${field.tag}; remove the tag`);
+      report(`number ${source.id}, but has the tag ${field.tag}; remove the tag`);
     }
-    if (taken.has(source)) fault(`and so is ${taken.get(source)}; change one stored name`);
+    if (taken.has(source)) report(`and so is ${taken.get(source)}; change one stored name`);
     taken.set(source, path);
     const oneof = source.partOf;
     if (oneof && oneof.fieldsArray.length > 1) {
-      fault(`part of the oneof ${oneof.name}, which a class cannot keep to; move it out`);
+      report(`part of the oneof ${oneof.name}, which a class cannot keep to; move it out`);
     }
     const fit = fitField(field.type, source, path, problems);
     if (typeof fit === 'string') {
-      fault(fit);
+      report(fit);
       return { ...field, tag: source.id };
     }
     const wire = wireText(fit.type, {
@@ -97,7 +99,7 @@ function isImplicit(source: Field): boolean {
   return source.repeated || !(source.resolvedType instanceof protobufjs().Type);
 }
 
-function isMappersOwn(source: Field, owner: string, problems: string[]): boolean {
+function isKeywrightField(source: Field, owner: string, problems: string[]): boolean {
   if (source.id !== STAMP_TAG && source.id !== MARKS_TAG) return false;
   const declared = `${source.repeated ? 'repeated ' : ''}${source.type}`;
   const expected = source.id === STAMP_TAG ? 'string' : 'repeated uint32';

@@ -8,7 +8,7 @@ const MARKS = `repeated uint32 keywright_marks = ${MARKS_TAG};`;
 const STAMP = `optional string keywright_stamp = ${STAMP_TAG};`;
 
 /** One message's body as it is being written. */
-interface Scope {
+interface ProtoScope {
   /** Names in use, folded as protoc folds them to look for clashes. */
   readonly names: Set<string>;
   /** The lines of nested messages and enums. */
@@ -40,7 +40,7 @@ export function protoLine(field: FieldSchema): string {
   return [...scope.nested, line].map((text) => text.trim()).join(' ');
 }
 
-function newScope(path: string, imports: Set<string>): Scope {
+function newScope(path: string, imports: Set<string>): ProtoScope {
   return { names: new Set(['keywrightmarks', 'keywrightstamp']), nested: [], imports, path };
 }
 
@@ -53,7 +53,7 @@ function identifier(name: string): string {
 }
 
 /** `wanted`, with a number after it if it is in use. */
-function claim(wanted: string, { names }: Scope): string {
+function uniqueName(wanted: string, { names }: ProtoScope): string {
   const fold = (name: string) => name.replaceAll('_', '').toLowerCase();
   let name = wanted;
   for (let count = 2; names.has(fold(name)); count++) name = `${wanted}${count}`;
@@ -63,9 +63,9 @@ function claim(wanted: string, { names }: Scope): string {
 
 function messageBody(fields: readonly FieldSchema[], path: string, imports: Set<string>): string[] {
   const scope = newScope(path, imports);
-  const names = fields.map((field) => claim(identifier(field.name), scope));
+  const names = fields.map((field) => uniqueName(identifier(field.name), scope));
   const lines = fields.map((field, at) => {
-    // A line to paste may hold a nested class that has no numbers yet.
+    // `protoLine`, which has no path, may print a nested class that has no numbers yet.
     if (field.tag === undefined && path !== '') {
       throw new SchemaError(
         `${path}.${field.property} has no protobuf field number; give it a \`tag\`.`,
@@ -76,13 +76,19 @@ function messageBody(fields: readonly FieldSchema[], path: string, imports: Set<
   return [...scope.nested, ...lines, MARKS];
 }
 
-function fieldLine(field: FieldSchema, name: string, scope: Scope): string {
+function fieldLine(field: FieldSchema, name: string, scope: ProtoScope): string {
   const wire = wireOf(field);
   const path = scope.path && `${scope.path}.${field.property}`;
   return declare(field.type, wire, name, Number(field.tag), { ...scope, path });
 }
 
-function declare(type: FieldType, wire: Wire, name: string, tag: number, scope: Scope): string {
+function declare(
+  type: FieldType,
+  wire: Wire,
+  name: string,
+  tag: number,
+  scope: ProtoScope,
+): string {
   if (type.kind !== 'array') {
     const label = wire.implicit ? '' : 'optional ';
     return `${label}${typeName(type, wire, name, scope)} ${name} = ${tag};`;
@@ -92,9 +98,9 @@ function declare(type: FieldType, wire: Wire, name: string, tag: number, scope: 
 }
 
 /** Names the type, and defines it in `scope` if it is a message or an enum. */
-function typeName(type: FieldType, wire: Wire, field: string, scope: Scope): string {
+function typeName(type: FieldType, wire: Wire, field: string, scope: ProtoScope): string {
   const define = (keyword: string, suffix: string, body: (name: string) => string[]) => {
-    const name = claim(protoMessageName(field) + suffix, scope);
+    const name = uniqueName(protoMessageName(field) + suffix, scope);
     scope.nested.push(...block(`${keyword} ${name}`, body(name)));
     return name;
   };
@@ -114,11 +120,11 @@ function typeName(type: FieldType, wire: Wire, field: string, scope: Scope): str
 }
 
 /** Values share their enum's scope, so they carry its name. Proto3 wants zero first. */
-function enumBody(name: string, numbers: ReadonlyMap<string, number>, scope: Scope): string[] {
+function enumBody(name: string, numbers: ReadonlyMap<string, number>, scope: ProtoScope): string[] {
   const zero = [...numbers].find(([, number]) => number === 0) ?? (['unspecified', 0] as const);
   const values = [zero, ...[...numbers].filter(([, number]) => number !== 0)];
   return values.map(([member, number]) => {
     const value = identifier(`${name}_${member}`.replace(/(?<=[a-z])(?=[A-Z])/g, '_'));
-    return `${claim(value.toUpperCase(), scope)} = ${number};`;
+    return `${uniqueName(value.toUpperCase(), scope)} = ${number};`;
   });
 }

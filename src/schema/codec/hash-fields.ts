@@ -5,13 +5,13 @@ import { parseJson } from './json-values';
 import { textForm } from './scalar-text';
 import type { Row, TextForm } from './types';
 
-/** What a null field holds. A string of backslashes and an `N` gains one more backslash. */
+/** The marker for null. A string that looks like it is escaped with one more backslash. */
 const NULL = '\\N';
-const LIKE_NULL = /^\\+N$/;
-/** What an object's own hash field holds when nothing is stored inside the object. */
+const LOOKS_LIKE_NULL = /^\\+N$/;
+/** The marker for an object with no stored fields, kept under the object's own name. */
 const EMPTY = '{}';
 
-/** A field's place in a hash. It and the fields inside it take the slots from `slot` to `end`. */
+/** A field as a hash stores it. It and its nested fields take `offset` to `end` in an HMGET reply. */
 export interface HashField {
   readonly schema: FieldSchema;
   /** The position in its row. */
@@ -20,7 +20,7 @@ export interface HashField {
   readonly name: string;
   /** The entity and the dotted property, for errors. */
   readonly path: string;
-  readonly slot: number;
+  readonly offset: number;
   readonly end: number;
   /** Set for all but objects. */
   readonly form: TextForm | undefined;
@@ -29,8 +29,8 @@ export interface HashField {
 
 export type HashValues = readonly (string | null | false | undefined)[];
 
-/** Gives each field a slot, by adding its name to `names`. */
-export function layOut(
+/** Describes each field, and appends its hash field name to `names`, the arguments of HMGET. */
+export function hashFields(
   fields: readonly FieldSchema[],
   entity: string,
   names: string[],
@@ -42,10 +42,19 @@ export function layOut(
     const { type } = schema;
     const name = prefix + schema.name;
     const path = `${entity}.${schema.property}`;
-    const slot = names.push(name) - 1;
+    const offset = names.push(name) - 1;
     const children =
-      type.kind === 'object' ? layOut(type.fields, path, names, undefined, `${name}.`) : [];
-    return { schema, at, name, path, slot, end: names.length, form: formOf(type, path), children };
+      type.kind === 'object' ? hashFields(type.fields, path, names, undefined, `${name}.`) : [];
+    return {
+      schema,
+      at,
+      name,
+      path,
+      offset,
+      end: names.length,
+      form: formOf(type, path),
+      children,
+    };
   });
 }
 
@@ -58,29 +67,29 @@ function formOf(type: FieldType, path: string): TextForm | undefined {
   };
 }
 
-const isLikeNull = (text: string) =>
-  text.length > 1 && text.charCodeAt(0) === 92 && LIKE_NULL.test(text);
+const looksLikeNull = (text: string) =>
+  text.length > 1 && text.charCodeAt(0) === 92 && LOOKS_LIKE_NULL.test(text);
 
-/** What the field's own slot holds for `value`, if anything. */
-export function textOf({ form, children }: HashField, value: unknown): string | undefined {
+/** The text to store under the field's own name, if any. */
+export function encodeField({ form, children }: HashField, value: unknown): string | undefined {
   if (value === undefined) return undefined;
   if (value === null) return NULL;
   if (form === undefined) {
     return children.some(({ at }) => (value as Row)[at] !== undefined) ? undefined : EMPTY;
   }
   const text = form.write(value);
-  return isLikeNull(text) ? `\\${text}` : text;
+  return looksLikeNull(text) ? `\\${text}` : text;
 }
 
-/** The value that the field's slots hold. */
-export function valueOf(field: HashField, values: HashValues): unknown {
+/** Reads a field, with its nested fields, from an HMGET reply. */
+export function decodeField(field: HashField, values: HashValues): unknown {
   const { form, schema, path } = field;
-  const text = values[field.slot];
+  const text = values[field.offset];
   if (typeof text !== 'string') {
-    if (form !== undefined || !holdsAny(values, field.slot + 1, field.end)) {
+    if (form !== undefined || !hasAnyValue(values, field.offset + 1, field.end)) {
       return absentValue(schema, path);
     }
-  } else if (form !== undefined && !isLikeNull(text)) {
+  } else if (form !== undefined && !looksLikeNull(text)) {
     return readText(field, form, text);
   } else if (text === NULL) {
     return nullValue(schema, path);
@@ -89,7 +98,7 @@ export function valueOf(field: HashField, values: HashValues): unknown {
   } else if (text !== EMPTY) {
     throw malformed(path, 'object');
   }
-  return field.children.map((child) => valueOf(child, values));
+  return field.children.map((child) => decodeField(child, values));
 }
 
 function readText(field: HashField, form: TextForm, text: string): unknown {
@@ -98,7 +107,8 @@ function readText(field: HashField, form: TextForm, text: string): unknown {
   return value;
 }
 
-export function holdsAny(values: HashValues, from: number, to: number): boolean {
-  for (let slot = from; slot < to; slot++) if (typeof values[slot] === 'string') return true;
+export function hasAnyValue(values: HashValues, from: number, to: number): boolean {
+  for (let offset = from; offset < to; offset++)
+    if (typeof values[offset] === 'string') return true;
   return false;
 }
