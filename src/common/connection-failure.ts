@@ -1,7 +1,7 @@
 import { ConnectionError, UnknownOutcomeError } from './errors';
 import { monotonicNow } from './timers';
 
-/** Errors by which a full Redis refused a write. Redis did answer, so they say nothing of the next. */
+/** Errors for writes refused for lack of memory. Redis did answer, so the next write may succeed. */
 const outOfMemory = new WeakSet<object>();
 
 export function markOutOfMemory(error: ConnectionError): ConnectionError {
@@ -13,7 +13,7 @@ export function isOutOfMemory(error: unknown): boolean {
   return outOfMemory.has(error as object);
 }
 
-/** Whether an operation failed because Redis did not take it, and not because of what it asked. */
+/** Whether an operation failed because Redis was unavailable, and not because of its own input. */
 export function isConnectionFailure(
   error: unknown,
 ): error is ConnectionError | UnknownOutcomeError {
@@ -22,7 +22,7 @@ export function isConnectionFailure(
 
 /**
  * The error for a write that has been queued since `since`, if the one ahead of it could not reach
- * Redis and its own time is up. Otherwise each queued write would wait out a whole timeout in turn.
+ * Redis and its own timeout has passed. Otherwise each queued write would wait out a whole timeout in turn.
  */
 export function queueTimeout(ahead: unknown, since: number, timeout: number): Error | undefined {
   if (!isConnectionFailure(ahead) || isOutOfMemory(ahead)) return undefined;

@@ -7,7 +7,7 @@ import { Eviction } from '../redis/eviction';
 import { Committer } from './commit/committer';
 import { Keyspace } from './keys/keyspace';
 
-/** Where a store's keys are, and the rules that it keeps. */
+/** A store's server, key prefix and policy. */
 export interface ConnectionOptions {
   redis: RedisTarget;
   /** The first level of every key, such as a service's name. */

@@ -8,7 +8,7 @@ import { AfterHookError } from '../orm/hooks/after-hook-error';
 import { toHttpException } from './http-exception';
 
 /** What the responses of Express and Fastify have in common. */
-interface Reply {
+interface HttpReply {
   raw?: ServerResponse;
   status(code: number): { send(body: unknown): unknown };
 }
@@ -30,7 +30,7 @@ function log(error: unknown): void {
   }
 }
 
-/** Answers Keywright's errors with 400, 404, 409, 503 or 500. Other errors pass it by. */
+/** Answers Keywright's errors with 400, 404, 409, 503 or 500. It leaves other errors to Nest. */
 @Catch(KeywrightError)
 export class KeywrightExceptionFilter extends BaseExceptionFilter<KeywrightError> {
   override catch(error: KeywrightError, host: ArgumentsHost): Observable<never> | undefined {
@@ -45,7 +45,7 @@ export class KeywrightExceptionFilter extends BaseExceptionFilter<KeywrightError
     if (this.applicationRef ?? this.httpAdapterHost) return void super.catch(exception, host);
 
     // A filter that was made with `new` has no adapter.
-    const reply = host.switchToHttp().getResponse<Reply & ServerResponse>();
+    const reply = host.switchToHttp().getResponse<HttpReply & ServerResponse>();
     const raw = reply.raw ?? reply;
     if (!raw.headersSent) reply.status(exception.getStatus()).send(exception.getResponse());
     else if (!raw.writableEnded) raw.destroy();

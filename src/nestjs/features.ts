@@ -8,7 +8,8 @@ import { getRepositoryToken, getStoreToken, getStructureToken } from './tokens';
 /** What `forFeature` lists: an entity class or a structure. */
 export type Feature = Class | StructureDefinition;
 
-interface Listing {
+/** The entities of one `forFeature` call. */
+interface EntityListing {
   readonly store: string;
   readonly entities: readonly Class[];
 }
@@ -30,7 +31,10 @@ export function featureProvider(feature: Feature, store: string): FactoryProvide
 }
 
 /** Keeps the entities in the module itself, so that only an application that imports it sees them. */
-export function listingProvider(features: readonly Feature[], store: string): Provider<Listing> {
+export function listingProvider(
+  features: readonly Feature[],
+  store: string,
+): Provider<EntityListing> {
   const entities = features.filter((feature): feature is Class => !isStructure(feature));
   return { provide: LISTING, useValue: { store, entities } };
 }
@@ -38,7 +42,7 @@ export function listingProvider(features: readonly Feature[], store: string): Pr
 /** The entities that an application's modules list for one store. */
 export function gatherEntities(modules: ModulesContainer, store: string): Class[] {
   return [...modules.values()].flatMap(({ providers }) => {
-    const listing = providers.get(LISTING)?.instance as Listing | undefined;
+    const listing = providers.get(LISTING)?.instance as EntityListing | undefined;
     return listing?.store === store ? listing.entities : [];
   });
 }

@@ -19,7 +19,7 @@ export interface ErrorBody {
   /** The status in words, as in Nest's own errors. */
   error?: string;
   message: string;
-  /** The error's class name. A fault of the program has none. */
+  /** The error's class name. It is left out for an internal error. */
   code?: string;
   /** The field that was refused, or that someone else changed. */
   field?: string;
@@ -41,7 +41,7 @@ function describeRows({ outcomes, name }: InsertManyError): ErrorBody {
   };
 }
 
-/** Most of the errors' own messages advise the programmer, so clients get others. */
+/** Most of the errors' own messages advise the programmer, so clients get neutral ones. */
 function describe(error: unknown): ErrorBody {
   const body = (statusCode: number, message: string, details?: Partial<ErrorBody>) => ({
     statusCode,
@@ -75,7 +75,7 @@ function describe(error: unknown): ErrorBody {
   return { statusCode: 500, message: 'Internal server error' };
 }
 
-/** The response for an error, which stays its `cause`. A fault of the program or its data is a 500. */
+/** The response for an error, which stays its `cause`. A bug or damaged data is a 500. */
 export function toHttpException(error: unknown): HttpException {
   const body = describe(error);
   const { statusCode } = body;

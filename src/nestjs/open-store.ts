@@ -1,5 +1,6 @@
 import { Logger } from '@nestjs/common';
-import { ConnectionError, UnknownOutcomeError, ValidationError } from '../common/errors';
+import { isConnectionFailure } from '../common/connection-failure';
+import { ValidationError } from '../common/errors';
 import { sleep } from '../common/timers';
 import type { Class } from '../schema/types';
 import { Store } from '../store';
@@ -7,11 +8,11 @@ import type { KeywrightModuleOptions } from './options';
 
 const logger = new Logger('KeywrightModule');
 
-/** Opens a store, and tries again while Redis is out of reach. Any other fault ends it at once. */
+/** Opens a store, and retries while Redis is unavailable. Any other error is thrown at once. */
 export async function openStore(
   name: string,
   options: KeywrightModuleOptions,
-  gathered: readonly Class[],
+  featureEntities: readonly Class[],
 ): Promise<Store> {
   if (typeof options !== 'object' || options === null) {
     throw new ValidationError(`The options of the store ${name} must be an object with \`redis\`.`);
@@ -33,15 +34,14 @@ export async function openStore(
     throw new ValidationError(`${option} must be a number, 0 or more.`, { value });
   }
   const entities = [
-    ...new Set([...(options.entities ?? []), ...(autoLoadEntities ? gathered : [])]),
+    ...new Set([...(options.entities ?? []), ...(autoLoadEntities ? featureEntities : [])]),
   ];
 
   for (let attempt = 1; ; attempt++) {
     try {
       return await Store.open({ ...storeOptions, entities });
     } catch (error) {
-      const mayPass = error instanceof ConnectionError || error instanceof UnknownOutcomeError;
-      if (!mayPass || attempt >= retryAttempts) throw error;
+      if (!isConnectionFailure(error) || attempt >= retryAttempts) throw error;
       logger.warn(`Store ${name}, try ${attempt} of ${retryAttempts}: ${error.message}`);
       await sleep(retryDelay);
     }

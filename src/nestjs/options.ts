@@ -4,7 +4,7 @@ import type { StoreOptions } from '../store';
 
 /** The options of `Store.open`, and those of the module. */
 export interface KeywrightModuleOptions extends StoreOptions {
-  /** Tells several stores apart. With `forRootAsync` it stands beside the factory. */
+  /** Tells several stores apart. With `forRootAsync` give it beside the factory, not in its result. */
   name?: string;
   /** Whether the entities of every `forFeature` join `entities`. True by default. */
   autoLoadEntities?: boolean;

@@ -7,7 +7,7 @@ import { openStore } from './open-store';
 import type { KeywrightModuleOptions } from './options';
 import { getStoreToken } from './tokens';
 
-/** Opens the store of one `forRoot` and closes it. It leaves alone a store that a test put in. */
+/** Opens the store of one `forRoot` and closes it. A store that a test provides in its place stays open. */
 @Injectable()
 export class StoreOwner implements OnApplicationShutdown {
   private store: Store | undefined;

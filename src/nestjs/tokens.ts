@@ -8,7 +8,7 @@ import type { StructureDefinition } from './structure';
 /** The name of a store that was given none. */
 export const DEFAULT_STORE = 'default';
 
-/** Tokens go by identity: two classes may share a name, and TypeORM's tokens are such names. */
+/** Tokens are symbols, since a class name could clash with another class or a token of TypeORM. */
 const tokens = new WeakMap<object, Map<string, symbol>>();
 
 function tokenOf(owner: object, label: string, store: string): symbol {
@@ -18,7 +18,7 @@ function tokenOf(owner: object, label: string, store: string): symbol {
   return token;
 }
 
-function unusable(expected: string, given: unknown): SchemaError {
+function invalidFeature(expected: string, given: unknown): SchemaError {
   const hint = given === undefined ? '; look for a circular import' : '';
   return new SchemaError(`Expected ${expected}, but got a value of type ${typeof given}${hint}.`);
 }
@@ -30,7 +30,7 @@ export function getStoreToken(store = DEFAULT_STORE): InjectionToken {
 
 /** The token of an entity's repository. */
 export function getRepositoryToken(entity: Class, store = DEFAULT_STORE): symbol {
-  if (typeof entity !== 'function') throw unusable('an entity class', entity);
+  if (typeof entity !== 'function') throw invalidFeature('an entity class', entity);
   if (entity.prototype instanceof RecordRepository) {
     throw new SchemaError(
       `${entity.name} is a repository, not an entity; list it in \`providers\` and inject it by its class.`,
@@ -42,7 +42,7 @@ export function getRepositoryToken(entity: Class, store = DEFAULT_STORE): symbol
 /** The token of a structure. */
 export function getStructureToken(definition: StructureDefinition, store = DEFAULT_STORE): symbol {
   if (typeof definition?.create !== 'function') {
-    throw unusable('the result of defineStructure', definition);
+    throw invalidFeature('the result of defineStructure', definition);
   }
   return tokenOf(definition, 'structure', store);
 }

@@ -1,8 +1,9 @@
 import { Cluster, Redis, type RedisOptions } from 'ioredis';
 import { ConnectionError, ValidationError } from '../common/errors';
 import { clearTimeout, loadedFakeTimers, setTimeout } from '../common/timers';
-import { replyCode, type Driver } from './driver';
+import type { Driver } from './driver';
 import { IoredisDriver } from './ioredis-driver';
+import { connectError } from './ioredis-errors';
 import { fakeTicksHint, withRealTicks } from './real-ticks';
 
 /** An ioredis 5 or 6 client: standalone, Sentinel or Cluster. */
@@ -17,27 +18,13 @@ export type RedisTarget = string | RedisOptions | RedisClient;
 
 const reconnectDelay = (attempt: number) => Math.min(attempt * 25, 500);
 
-const OWN_OPTIONS = {
+const OWNED_CLIENT_OPTIONS = {
   lazyConnect: true,
   retryStrategy: reconnectDelay,
   // Lost commands fail at once: the store decides what to send again.
   maxRetriesPerRequest: 0,
   disconnectTimeout: 100,
 } satisfies RedisOptions;
-
-function unreachable(error: unknown, hint = ''): ConnectionError {
-  // The error itself is left out, since ioredis keeps the AUTH command's arguments on it.
-  const { lastNodeError } = error as { lastNodeError?: unknown };
-  const cause = (lastNodeError ?? error) as NodeJS.ErrnoException;
-  const code = replyCode(cause);
-  if (code === 'WRONGPASS' || code === 'NOAUTH') {
-    return new ConnectionError(`Redis refused the login (${code}); check the user and password.`);
-  }
-  const reason = cause.code ?? cause.message.split(', with args', 1)[0];
-  return new ConnectionError(
-    `Cannot connect to Redis (${reason}); check its address and state${hint}.`,
-  );
-}
 
 /** Resolves when the client is ready, and rejects at its first error or after `timeout`. */
 function whenReady(client: Redis | Cluster, timeout: number, hint = ''): Promise<void> {
@@ -49,7 +36,7 @@ function whenReady(client: Redis | Cluster, timeout: number, hint = ''): Promise
     const finish = (error?: unknown) => {
       clearTimeout(timer);
       client.off('ready', finish).off('error', finish);
-      if (error) reject(unreachable(error, hint));
+      if (error) reject(connectError(error, hint));
       else resolve();
     };
     const timer = setTimeout(finish, timeout, new Error(`no answer in ${timeout} ms`));
@@ -58,7 +45,8 @@ function whenReady(client: Redis | Cluster, timeout: number, hint = ''): Promise
   });
 }
 
-async function own<C extends Redis | Cluster>(make: () => C, timeout: number): Promise<C> {
+/** Makes and connects a client that the store owns, and so closes. */
+async function openOwned<C extends Redis | Cluster>(make: () => C, timeout: number): Promise<C> {
   const client = withRealTicks(make);
   client.on('error', () => undefined); // commands report their own failures
   try {
@@ -78,14 +66,14 @@ async function isClusterNode(client: Redis, timeout: number): Promise<boolean> {
   return info.includes('cluster_enabled:1');
 }
 
-function create(target: string | RedisOptions): Redis {
-  if (typeof target !== 'string') return new Redis({ ...OWN_OPTIONS, ...target } as never);
+function createClient(target: string | RedisOptions): Redis {
+  if (typeof target !== 'string') return new Redis({ ...OWNED_CLIENT_OPTIONS, ...target } as never);
   if (!/^rediss?:\/\//.test(target) || !URL.canParse(target)) {
     throw new ValidationError(
       'redis is not a redis:// or rediss:// URL; percent-encode any special characters in it.',
     );
   }
-  return new Redis(target, OWN_OPTIONS);
+  return new Redis(target, OWNED_CLIENT_OPTIONS);
 }
 
 /** Connects, or adopts the user's client. An address of a Cluster node opens the whole Cluster. */
@@ -106,7 +94,7 @@ export async function connect(target: RedisTarget, timeout: number): Promise<Dri
     }
     return new IoredisDriver(client, false);
   }
-  const client = await own(() => create(target), timeout);
+  const client = await openOwned(() => createClient(target), timeout);
   if (!(await isClusterNode(client, timeout))) return new IoredisDriver(client, true);
   client.disconnect();
   const { host, port, username, password, tls, keyPrefix } = client.options;
@@ -117,5 +105,5 @@ export async function connect(target: RedisTarget, timeout: number): Promise<Dri
       keyPrefix,
       redisOptions: { username, password, tls },
     });
-  return new IoredisDriver(await own(cluster, timeout), true);
+  return new IoredisDriver(await openOwned(cluster, timeout), true);
 }

@@ -1,56 +1,46 @@
-import { ConnectionError, CorruptRecordError, KeywrightError } from '../common/errors';
+import { ConnectionError, CorruptRecordError } from '../common/errors';
 import { backoff } from '../common/retry';
 import { clearInterval, monotonicNow, setInterval } from '../common/timers';
-import { replyCode, type Argument, type Driver } from './driver';
+import type { Argument, Driver } from './driver';
+import { ConnectionLostError, isTransient, NotRunError, ReplyError, replyCode } from './errors';
 import { fakeTicksHint } from './real-ticks';
 import type { Script } from './script';
 
-/** Replies that mean that the command did not run, and may on another try. */
-const PASSING = new Set([
-  ...['MOVED', 'ASK', 'TRYAGAIN', 'CLUSTERDOWN', 'READONLY', 'MASTERDOWN'],
-  ...['LOADING', 'BUSY', 'NOREPLICAS', 'EXECABORT'],
-]);
+/** How often unanswered commands are checked for a timeout or a lost connection. */
+const CHECK_INTERVAL_MS = 100;
 
-/** How often a command that has no answer yet looks at the connection and the deadline. */
-const WATCH_MS = 100;
-
-/** Whether an error is a lost connection or a passing state of the server. */
-export function isTransient(error: unknown): boolean {
-  if (error instanceof KeywrightError) return false;
-  const code = replyCode(error);
-  return code === undefined || PASSING.has(code);
-}
-
-/** Why Redis did not run a command, in words that hold no key or value. */
+/** Why a command failed, in words that hold no key or value. */
 export function failureReason(error: unknown): string {
-  const code = replyCode(error);
+  const code = error instanceof ConnectionLostError ? error.lastCode : replyCode(error);
   if (code === 'OOM') return 'it is out of memory; delete records or raise maxmemory';
   if (code === 'NOPERM') return "its ACL denies a command or key; allow the store's prefix";
   if (code !== undefined) return `it replied ${code}`;
-  const redirect = /TRYAGAIN|CLUSTERDOWN/.exec((error as Error).message);
-  if (redirect) return `it replied ${redirect[0]}`;
-  return `it was out of reach until policy.timeout passed${fakeTicksHint()}`;
+  if (error instanceof ConnectionError || isTransient(error)) {
+    return `it was out of reach until policy.timeout passed${fakeTicksHint()}`;
+  }
+  return 'the client failed unexpectedly';
 }
 
-class Waiting {
+/** A command that has been sent and not yet answered. */
+class SentCommand {
   constructor(
-    readonly deadline: number,
-    /** It may wait past its deadline while commands ahead of it are being answered. */
-    readonly patient: boolean,
+    readonly timeoutAt: number,
+    /** It may outlast its timeout while the commands ahead of it are being answered. */
+    readonly extendable: boolean,
     readonly generation: unknown,
-    readonly reject: (error: Error) => void,
+    readonly reject: (error: unknown) => void,
   ) {}
 }
 
-/** A connection whose commands have deadlines, and whose reads are tried again. */
+/** Adds timeouts to a driver's commands, and retries to those that are safe to repeat. */
 export class Connection {
-  private readonly waiting = new Set<Waiting>();
-  private watcher: NodeJS.Timeout | undefined;
+  private readonly unanswered = new Set<SentCommand>();
+  private timer: NodeJS.Timeout | undefined;
   private closed = false;
-  /** The deadline of the command that was answered last, which tells its place in the line. */
-  private answered = Infinity;
-  /** That deadline as the watcher last saw it, and when it first did. */
-  private progress = { deadline: Infinity, seenAt: 0 };
+  /** The `timeoutAt` of the command that was answered last. It tells which commands are behind that one. */
+  private lastAnswered = Infinity;
+  /** `lastAnswered` as the timer last saw it, and when it first saw that value. */
+  private progress = { lastAnswered: Infinity, seenAt: 0 };
 
   constructor(
     readonly driver: Driver,
@@ -62,57 +52,44 @@ export class Connection {
   assertReady(): void {
     const state = this.closed ? 'ended' : this.driver.state();
     if (state === 'ended') throw new ConnectionError('The connection to Redis is closed.');
-    if (state !== 'ready') throw new Error('not connected');
+    if (state !== 'ready') throw new NotRunError('not connected');
   }
 
-  /** Gives up on `reply` at `deadline`, or when its connection is replaced. */
-  watch<T>(reply: Promise<T>, deadline: number, patient = false): Promise<T> {
-    return new Promise((resolve, reject) => {
-      const entry = new Waiting(deadline, patient, this.driver.generation(), reject);
-      this.waiting.add(entry);
-      this.watcher ??= setInterval(() => this.expire(), WATCH_MS).unref();
-      reply.then(
-        (value) => {
-          this.waiting.delete(entry);
-          this.answered = deadline;
-          resolve(value);
-        },
-        (error: Error) => {
-          this.waiting.delete(entry);
-          reject(error);
-        },
-      );
-    });
+  /** Rejects if `reply` has not come by `timeoutAt`, or when its connection is replaced. */
+  watch<T>(reply: Promise<T>, timeoutAt: number): Promise<T> {
+    return new Promise((resolve, reject) => this.track(reply, timeoutAt, false, resolve, reject));
   }
 
-  /** Waits before another try after a passing error. False if there is no time for one. */
-  async recover(error: unknown, attempt: number, deadline: number): Promise<boolean> {
-    if (monotonicNow() >= deadline) return false;
+  /** Backs off after a transient error, and reroutes if need be. False if no time is left to retry. */
+  async prepareRetry(error: unknown, attempt: number, timeoutAt: number): Promise<boolean> {
+    if (monotonicNow() >= timeoutAt) return false;
     const code = replyCode(error);
     if (code === 'READONLY' || code === 'MOVED' || (!code && this.driver.cluster)) {
       this.driver.reroute();
     }
     await backoff(attempt + 2, 200);
-    return monotonicNow() < deadline;
+    return monotonicNow() < timeoutAt;
   }
 
   /** Sends a command that is safe to repeat. Give its name in lower case. */
   call(command: string, args: Argument[], binary = false): Promise<unknown> {
-    return this.repeat(() => this.driver.call(command, args, binary));
+    return this.sendWithRetries(() => this.driver.call(command, args, binary));
   }
 
   /** Sends such a command several times together, on one hashtag. Its strings come as text. */
   callEach(command: string, argLists: Argument[][]): Promise<unknown[]> {
-    return this.repeat(() => this.driver.callEach(command, argLists)) as Promise<unknown[]>;
+    return this.sendWithRetries(() => this.driver.callEach(command, argLists)) as Promise<
+      unknown[]
+    >;
   }
 
   /** Runs a script that is safe to repeat. */
   evaluate(script: Script, args: Argument[], binary: boolean): Promise<unknown> {
     const send = (command: string, all: Argument[]) => this.driver.call(command, all, binary);
-    return this.repeat(() => script.run(args, send));
+    return this.sendWithRetries(() => script.run(args, send));
   }
 
-  /** One link for each primary, for commands that have no key. */
+  /** One connection for each primary, for commands that have no key. */
   primaries(): Connection[] {
     if (!this.driver.cluster) return [this];
     return this.driver.primaries().map((driver) => new Connection(driver, this.timeout));
@@ -121,42 +98,82 @@ export class Connection {
   close(): void {
     this.closed = true;
     this.driver.close();
-    this.expire();
+    this.rejectOverdue();
   }
 
-  private async repeat(send: () => Promise<unknown>): Promise<unknown> {
-    const deadline = monotonicNow() + this.timeout;
-    for (let attempt = 1; ; attempt++) {
+  /** Not an async loop, which would cost every successful read one more promise. */
+  private sendWithRetries(
+    send: () => Promise<unknown>,
+    timeoutAt = monotonicNow() + this.timeout,
+    attempt = 1,
+  ): Promise<unknown> {
+    return new Promise((resolve) => {
+      const onError = (error: unknown) => resolve(this.retry(send, timeoutAt, attempt, error));
       try {
         this.assertReady();
-        return await this.watch(send(), deadline, true);
-      } catch (cause) {
-        if (cause instanceof KeywrightError) throw cause;
-        if (replyCode(cause) === 'WRONGTYPE') throw wrongType(undefined, cause);
-        if (isTransient(cause) && (await this.recover(cause, attempt, deadline))) continue;
-        throw new ConnectionError(`Redis did not answer a read: ${failureReason(cause)}.`, {
-          cause,
-        });
+        this.track(send(), timeoutAt, true, resolve, onError);
+      } catch (error) {
+        onError(error);
       }
-    }
+    });
   }
 
-  private expire(): void {
+  /** Sends a failed command again, or throws the error that its caller gets. */
+  private async retry(
+    send: () => Promise<unknown>,
+    timeoutAt: number,
+    attempt: number,
+    cause: unknown,
+  ): Promise<unknown> {
+    if (isTransient(cause)) {
+      if (await this.prepareRetry(cause, attempt, timeoutAt)) {
+        return this.sendWithRetries(send, timeoutAt, attempt + 1);
+      }
+    } else if (!(cause instanceof ReplyError)) throw cause;
+    if (replyCode(cause) === 'WRONGTYPE') throw wrongType(undefined, cause);
+    throw new ConnectionError(`Redis did not answer a read: ${failureReason(cause)}.`, { cause });
+  }
+
+  /** Passes on a command's reply or failure. `reject` is called at most once. */
+  private track<T>(
+    reply: Promise<T>,
+    timeoutAt: number,
+    extendable: boolean,
+    resolve: (value: T) => void,
+    reject: (error: unknown) => void,
+  ): void {
+    const command = new SentCommand(timeoutAt, extendable, this.driver.generation(), reject);
+    this.unanswered.add(command);
+    this.timer ??= setInterval(() => this.rejectOverdue(), CHECK_INTERVAL_MS).unref();
+    reply.then(
+      (value) => {
+        this.unanswered.delete(command);
+        this.lastAnswered = timeoutAt;
+        resolve(value);
+      },
+      (error) => {
+        if (this.unanswered.delete(command)) reject(error);
+      },
+    );
+  }
+
+  private rejectOverdue(): void {
+    const { lastAnswered } = this;
     const now = monotonicNow();
     const generation = this.driver.generation();
-    if (this.answered !== this.progress.deadline)
-      this.progress = { deadline: this.answered, seenAt: now };
-    const moving = now - this.progress.seenAt < this.timeout;
-    for (const entry of this.waiting) {
-      const queued = entry.patient && moving && this.answered <= entry.deadline;
-      if (this.closed || (now >= entry.deadline && !queued) || generation !== entry.generation) {
-        this.waiting.delete(entry);
-        entry.reject(new Error('no answer'));
+    if (lastAnswered !== this.progress.lastAnswered) this.progress = { lastAnswered, seenAt: now };
+    const progressing = now - this.progress.seenAt < this.timeout;
+    for (const command of this.unanswered) {
+      const extended = command.extendable && progressing && lastAnswered <= command.timeoutAt;
+      const timedOut = now >= command.timeoutAt && !extended;
+      if (this.closed || timedOut || generation !== command.generation) {
+        this.unanswered.delete(command);
+        command.reject(new ConnectionLostError('no answer'));
       }
     }
-    if (this.waiting.size > 0) return;
-    clearInterval(this.watcher);
-    this.watcher = undefined;
+    if (this.unanswered.size > 0) return;
+    clearInterval(this.timer);
+    this.timer = undefined;
   }
 }
 

@@ -1,7 +1,9 @@
+export { replyCode } from './errors';
+
 export type Argument = string | Buffer;
 
 /** What a transaction's one command replied, and how many replicas acknowledged it. */
-export interface Transacted {
+export interface ExecResult {
   readonly reply: unknown;
   readonly replicas: number;
 }
@@ -12,7 +14,10 @@ export interface ReplicaWait {
   readonly timeout: number;
 }
 
-/** All that the core needs of a Redis client. Nothing here retries or times out. */
+/**
+ * All that the core needs of a Redis client. Nothing here retries or times out. Commands reject
+ * with the errors of `errors.ts`, and replies have the shapes of RESP2 whatever the protocol is.
+ */
 export interface Driver {
   readonly cluster: boolean;
   /** What the client puts before every key. SCAN neither adds nor removes it. */
@@ -26,7 +31,7 @@ export interface Driver {
   /** Sends a command once for each list of arguments, in one write. Rejects if any fails. */
   callEach(command: string, argLists: Argument[][]): Promise<unknown[]>;
   /** Sends one command inside MULTI and EXEC, and rejects with that command's own error. */
-  transact(command: string, args: Argument[], wait?: ReplicaWait): Promise<Transacted>;
+  transact(command: string, args: Argument[], wait?: ReplicaWait): Promise<ExecResult>;
   /** Looks for the primary again, after a reply that shows it has moved. */
   reroute(): void;
   /** One driver for each primary, for commands that have no key. They add no `keyPrefix`. */
@@ -35,17 +40,4 @@ export interface Driver {
   duplicate(): Driver;
   /** Closes the connection, unless it is the user's. */
   close(): void;
-}
-
-/** Redis 6 wraps the errors of a script's commands in one of its own. */
-const WRAPPED = /^ERR Error running script.*?: -?(OOM|READONLY|MISCONF|NOREPLICAS) /s;
-
-/**
- * The first word of an error reply, such as `NOSCRIPT`; undefined for anything else. It goes by the
- * text, since the error's class may be another ioredis's, or renamed by a minifier.
- */
-export function replyCode(error: unknown): string | undefined {
-  const message = (error as Partial<Error> | null | undefined)?.message;
-  if (typeof message !== 'string') return undefined;
-  return (WRAPPED.exec(message) ?? /^([A-Z]{3,})(?: |$)/.exec(message))?.[1];
 }

@@ -2,7 +2,7 @@ import { ConnectionError } from '../common/errors';
 import type { Policy } from '../common/policy';
 import { oncePerTick } from '../common/tick-batcher';
 import type { Connection } from './connection';
-import { replyCode } from './driver';
+import { replyCode } from './errors';
 
 /** One section of a server's INFO. */
 interface Info {
@@ -16,8 +16,8 @@ export function readInfo(connection: Connection, section: string): Promise<(Info
       const text = String(await primary.call('info', [section]));
       return { get: (name: string) => new RegExp(`^${name}:(.*)$`, 'm').exec(text)?.[1] };
     } catch (error) {
-      const { cause } = error as Error;
-      if (cause && ['NOPERM', 'ERR'].includes(replyCode(cause) ?? '')) return undefined;
+      const code = replyCode((error as Error).cause);
+      if (code === 'NOPERM' || code === 'ERR') return undefined;
       throw error;
     }
   };
@@ -37,7 +37,7 @@ export class Eviction {
     private readonly policy: Policy,
   ) {}
 
-  /** Refuses a server that is seen to evict keys that have no deadline. */
+  /** Refuses a server that is seen to evict keys that have no TTL. */
   async assertSafe(): Promise<void> {
     if (this.policy.eviction === 'accept') return;
     for (const memory of await readInfo(this.connection, 'memory')) {
@@ -50,7 +50,7 @@ export class Eviction {
     }
   }
 
-  /** Whether a record with a deadline may have gone before it. */
+  /** Whether a record with a deadline may have been evicted before that deadline. */
   readonly possible = oncePerTick(async () => {
     if (this.policy.eviction === 'never') return false;
     const [memory, stats] = await Promise.all([

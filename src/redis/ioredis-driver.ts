@@ -1,8 +1,12 @@
 import type { Cluster, Redis } from 'ioredis';
-import { replyCode, type Argument, type Driver, type ReplicaWait, type Transacted } from './driver';
+import type { Argument, Driver, ExecResult, ReplicaWait } from './driver';
+import { toDriverError } from './ioredis-errors';
 import { withRealTicks } from './real-ticks';
+import { isErrorReply } from './replies';
 
 type Client = Redis | Cluster;
+
+const RANGE_COMMAND = /^z(rev)?range/;
 
 /** The members of a pipeline that ioredis has at run time and leaves out of its types. */
 interface Pipeline {
@@ -17,10 +21,29 @@ function isCluster(client: Client): client is Cluster {
   return client.isCluster;
 }
 
+/** Whether a client of ioredis 6 was told to keep the shapes of RESP3. */
+function givesResp3({ options }: Client): boolean {
+  const { replyMapping, redisOptions } = options as {
+    replyMapping?: string;
+    redisOptions?: { replyMapping?: string };
+  };
+  return replyMapping === 'resp3' || redisOptions?.replyMapping === 'resp3';
+}
+
+/** RESP3 gives a sorted set's range as [member, score] pairs, where RESP2 has one flat list. */
+function flattenScores(reply: unknown): unknown {
+  return (reply as [unknown, number][]).flatMap(([member, score]) => [member, String(score)]);
+}
+
+function rethrow(error: unknown): never {
+  throw toDriverError(error);
+}
+
 /** Adapts an ioredis 5 or 6 client: standalone, Sentinel or Cluster. */
 export class IoredisDriver implements Driver {
   readonly cluster: boolean;
   readonly keyPrefix: string;
+  private readonly resp3: boolean;
   private lostNodes = 0;
   private readonly countLostNode = () => void this.lostNodes++;
 
@@ -29,6 +52,7 @@ export class IoredisDriver implements Driver {
     private readonly owned: boolean,
   ) {
     this.cluster = client.isCluster;
+    this.resp3 = givesResp3(client);
     this.keyPrefix = String(client.options.keyPrefix ?? '');
     if (isCluster(client)) {
       // Any number of stores may share one client.
@@ -49,38 +73,43 @@ export class IoredisDriver implements Driver {
   }
 
   call(command: string, args: Argument[], binary: boolean): Promise<unknown> {
-    const { client } = this;
-    if (!client.options.enableAutoPipelining) {
-      return binary ? client.callBuffer(command, args) : client.call(command, args);
-    }
-    // Auto-pipelining knows a command's keys and reply encoding only by its method's name.
-    const methods = client as unknown as Record<string, (args: Argument[]) => Promise<unknown>>;
-    return methods[binary ? `${command}Buffer` : command](args);
+    const normalize = this.hasScorePairs(command, args) ? flattenScores : undefined;
+    return this.send(command, args, binary).then(normalize, rethrow);
   }
 
   async callEach(command: string, argLists: Argument[][]): Promise<unknown[]> {
-    if (argLists.length === 1) return [await this.call(command, argLists[0], false)];
-    const pipeline = this.client.pipeline() as unknown as Pipeline;
-    for (const args of argLists) pipeline.call(command, args);
-    return (await pipeline.exec()).map(([error, reply]) => {
-      if (error) throw error;
-      return reply;
-    });
+    try {
+      if (argLists.length === 1) {
+        return [this.normalize(command, argLists[0], await this.send(command, argLists[0], false))];
+      }
+      const pipeline = this.client.pipeline() as unknown as Pipeline;
+      for (const args of argLists) pipeline.call(command, args);
+      return (await pipeline.exec()).map(([error, reply], at) => {
+        if (error) throw error;
+        return this.normalize(command, argLists[at], reply);
+      });
+    } catch (error) {
+      throw toDriverError(error);
+    }
   }
 
-  async transact(command: string, args: Argument[], wait?: ReplicaWait): Promise<Transacted> {
-    const pipeline = this.client.pipeline() as unknown as Pipeline;
-    pipeline.multi();
-    pipeline.callBuffer(command, args);
-    void pipeline.exec(); // queues EXEC
-    if (wait) pipeline.wait(wait.replicas, wait.timeout);
-    const [opened, queued, executed, waited] = await pipeline.exec();
-    // A command that was refused when queued has the cause; EXEC then says only EXECABORT.
-    const error = queued[0] ?? executed[0] ?? opened[0];
-    if (error) throw error;
-    const [reply] = executed[1] as unknown[];
-    if (replyCode(reply)) throw reply as Error;
-    return { reply, replicas: Number(waited?.[1] ?? 0) };
+  async transact(command: string, args: Argument[], wait?: ReplicaWait): Promise<ExecResult> {
+    try {
+      const pipeline = this.client.pipeline() as unknown as Pipeline;
+      pipeline.multi();
+      pipeline.callBuffer(command, args);
+      void pipeline.exec(); // queues EXEC
+      if (wait) pipeline.wait(wait.replicas, wait.timeout);
+      const [opened, queued, executed, waited] = await pipeline.exec();
+      // A command that was refused when queued has the cause; EXEC then says only EXECABORT.
+      const error = queued[0] ?? executed[0] ?? opened[0];
+      if (error) throw error;
+      const [reply] = executed[1] as unknown[];
+      if (isErrorReply(reply)) throw reply as Error;
+      return { reply, replicas: Number(waited?.[1] ?? 0) };
+    } catch (error) {
+      throw toDriverError(error);
+    }
   }
 
   reroute(): void {
@@ -111,5 +140,23 @@ export class IoredisDriver implements Driver {
       client.setMaxListeners(client.getMaxListeners() && client.getMaxListeners() - 1);
     }
     if (this.owned) client.disconnect();
+  }
+
+  private send(command: string, args: Argument[], binary: boolean): Promise<unknown> {
+    const { client } = this;
+    if (!client.options.enableAutoPipelining) {
+      return binary ? client.callBuffer(command, args) : client.call(command, args);
+    }
+    // Auto-pipelining knows a command's keys and reply encoding only by its method's name.
+    const methods = client as unknown as Record<string, (args: Argument[]) => Promise<unknown>>;
+    return methods[binary ? `${command}Buffer` : command](args);
+  }
+
+  private hasScorePairs(command: string, args: Argument[]): boolean {
+    return this.resp3 && RANGE_COMMAND.test(command) && args.includes('WITHSCORES', 3);
+  }
+
+  private normalize(command: string, args: Argument[], reply: unknown): unknown {
+    return this.hasScorePairs(command, args) ? flattenScores(reply) : reply;
   }
 }

@@ -1,5 +1,6 @@
 import { createHash } from 'node:crypto';
-import { replyCode, type Argument } from './driver';
+import type { Argument } from './driver';
+import { replyCode } from './errors';
 
 /** A Lua script, sent by its hash and, when the server lacks it, in full. */
 export class Script {
@@ -9,7 +10,7 @@ export class Script {
     this.sha = createHash('sha1').update(source).digest('hex');
   }
 
-  /** Runs it through `send`. The first element of `args` is a place for the script itself. */
+  /** Runs it through `send`. The first element of `args` is a placeholder for the script's hash. */
   run<T>(args: Argument[], send: (command: string, args: Argument[]) => Promise<T>): Promise<T> {
     args[0] = this.sha;
     return send('evalsha', args).catch((error: unknown) => {

@@ -4,7 +4,7 @@ import { MAX_ARGUMENTS, type Call, type Operand, type Predicate } from './call';
 import type { Container, Guard, GuardFailure } from './guard';
 import type { Outcome, Plan } from './plan';
 
-/** What the commit script said of a batch that it ran or refused. The script's header has the form. */
+/** The commit script's reply to a batch. The script's header describes the fields. */
 export interface BatchResult {
   readonly failures: readonly number[];
   readonly replies: readonly unknown[];
@@ -13,11 +13,11 @@ export interface BatchResult {
 
 /** All that a batch does to one container. */
 class ContainerChange {
-  /** The number of its test. */
+  /** The number of the test that checks the container's size. */
   test = 0;
   added = 0;
   removed = 0;
-  /** Scores and members in turn. */
+  /** The arguments of ZADD: score, member, score, member… */
   readonly additions: string[] = [];
   readonly removals: string[] = [];
 
@@ -71,7 +71,7 @@ export class Batch {
     this.json = JSON.stringify([this.earliest, this.absent, this.tests, commands, wanted]);
   }
 
-  /** Each plan's outcome; undefined for one that another's failure held back. */
+  /** Each plan's outcome; undefined for a plan that must be sent again, as only others' guards failed. */
   outcomes({ failures, replies, sizes }: BatchResult): (Outcome | undefined)[] {
     if (failures.length > 0) return this.failedOutcomes(failures);
     if (sizes) this.reportSizes(sizes);
@@ -129,6 +129,7 @@ export class Batch {
     }
   }
 
+  /** A key's index in KEYS. A new key is appended. */
   private position(key: string): number {
     let position = this.positions.get(key);
     if (position === undefined) this.positions.set(key, (position = this.keys.push(key) + 1));
@@ -142,13 +143,14 @@ export class Batch {
   }
 
   private encodeCall(out: unknown[], { name, key, args = NO_OPERANDS }: Call): void {
-    const reach = out.push(2 + args.length, 0, name, this.position(key)) - 3;
+    // `reach` tells the script how many words to search for references to KEYS and ARGV.
+    const reachAt = out.push(2 + args.length, 0, name, this.position(key)) - 3;
     for (const arg of args) {
       if (typeof arg === 'string' && arg.length <= INLINE_LENGTH) out.push(arg);
       else {
         const isValue = typeof arg === 'string' || Buffer.isBuffer(arg);
         out.push(isValue ? -(this.values.push(arg) + FIXED_ARGV) : this.position(arg.key));
-        out[reach] = out.length - reach - 1;
+        out[reachAt] = out.length - reachAt - 1;
       }
     }
   }
@@ -174,7 +176,7 @@ export class Batch {
         const size = found.get(this.numberOf(guard));
         if (size === undefined) continue;
         if (guard.kind === 'capacity' && size >= guard.container.min) {
-          // The batch as a whole did not fit. Those that come first may.
+          // The container cannot take the whole batch, so only the plans that overflow it fail.
           if (guard.growth <= 0) continue;
           const total = (grown.get(guard.container.key) ?? size) + guard.growth;
           grown.set(guard.container.key, total);
@@ -186,6 +188,7 @@ export class Batch {
     });
   }
 
+  /** The number by which the script reports a guard's failure. */
   private numberOf(guard: Guard): number {
     switch (guard.kind) {
       case 'absent':

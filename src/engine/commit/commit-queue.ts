@@ -3,12 +3,12 @@ import { Pending } from '../../common/pending';
 import { TickBatcher } from '../../common/tick-batcher';
 import { monotonicNow } from '../../common/timers';
 import { Batch } from './batch';
-import { Undelivered, type Lane } from './lane';
+import { BatchError, type Lane } from './lane';
 import type { Outcome, Plan } from './plan';
 
 /** A plan that waits for a lane. */
 class QueuedPlan extends Pending<Plan, Outcome> {
-  /** When its tick ended. */
+  /** When it joined the queue, which is at the end of its tick. */
   queuedAt = 0;
 }
 
@@ -19,13 +19,16 @@ const BACKLOG_BATCH_PLANS = 128;
 const BATCH_ELEMENTS = 1000;
 const BATCH_BYTES = 1024 * 1024;
 
-/** Takes from the front of a queue up to `most` plans that can share a batch, and at least one. */
-export function takeBatch<Entry extends { item: Plan }>(queue: Fifo<Entry>, most: number): Entry[] {
+/** Takes from the front of a queue up to `limit` plans that can share a batch, and at least one. */
+export function takeBatch<Entry extends { item: Plan }>(
+  queue: Fifo<Entry>,
+  limit: number,
+): Entry[] {
   const batch: Entry[] = [];
   const locks = new Set<string>();
   let elements = 0;
   let bytes = 0;
-  for (let next; batch.length < most && (next = queue.peek());) {
+  for (let next; batch.length < limit && (next = queue.peek());) {
     const plan = next.item;
     elements += plan.guards.length + plan.effort;
     bytes += plan.bytes;
@@ -84,19 +87,18 @@ export class CommitQueue {
     let outsideMulti = false;
     while (pending.length > 0) {
       try {
-        if (monotonicNow() >= timeoutAt) throw Undelivered.timedOut();
+        if (monotonicNow() >= timeoutAt) throw BatchError.timedOut();
         const batch = new Batch(pending.map(({ item }) => item));
-        const outcomes = batch.outcomes(await lane.deliver(batch, timeoutAt, outsideMulti));
+        const outcomes = batch.outcomes(await lane.send(batch, timeoutAt, outsideMulti));
         this.lastResultAt = monotonicNow();
         timeoutAt = this.lastResultAt + this.timeout;
         pending = pending.filter(({ resolve }, i) => !outcomes[i] || resolve(outcomes[i]));
       } catch (error) {
-        // A full Redis refuses MULTI, but runs a script that starts by removing something.
-        const full: boolean = error instanceof Undelivered && error.outOfMemory && !outsideMulti;
-        outsideMulti = full;
+        // Out of memory, Redis refuses MULTI but still runs a script that starts with a removal.
+        outsideMulti = error instanceof BatchError && error.outOfMemory && !outsideMulti;
         pending = pending.filter(({ item: plan, reject }) => {
-          if (full && plan.frees) return true;
-          reject(error instanceof Undelivered ? error.errorFor(plan) : error);
+          if (outsideMulti && plan.frees) return true;
+          reject(error instanceof BatchError ? error.errorFor(plan) : error);
           return false;
         });
       }

@@ -7,6 +7,7 @@ import { Lane } from './lane';
 import { Plan, type CommitQueueName, type Outcome } from './plan';
 import { millisecondsOf, ServerClock } from './server-clock';
 
+/** How many batches of each queue may be in flight for one hashtag. */
 const LANES: Record<CommitQueueName, number> = { records: 4, pages: 1, ordered: 1 };
 
 interface HashtagState {
@@ -14,10 +15,13 @@ interface HashtagState {
   readonly queues: Partial<Record<CommitQueueName, CommitQueue>>;
 }
 
-/** Sends plans to Redis, in batches, each exactly once. */
+/**
+ * Sends plans to Redis, in batches, each exactly once. Consumer groups do not go through it: their
+ * writes are safe to repeat, and are sent on the connection directly.
+ */
 export class Committer {
   private readonly hashtags = new Map<string, HashtagState>();
-  /** The clock that a hashtag goes by until its own server has answered. */
+  /** A hashtag's clock starts from this one, until its own server has answered. */
   private readonly defaultClock = new ServerClock();
 
   constructor(
@@ -25,7 +29,7 @@ export class Committer {
     private readonly policy: Policy,
   ) {}
 
-  /** Runs a plan, or finds which of its guards fail. It rejects only if Redis does not take it. */
+  /** Runs a plan, or finds which of its guards fail. A guard failure is an outcome, not a rejection. */
   commit(plan: Plan): Promise<Outcome> {
     const { clock, queues } = this.stateOf(plan.hashtag);
     const { connection, policy } = this;

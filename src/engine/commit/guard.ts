@@ -5,9 +5,9 @@ export interface Container {
   readonly key: string;
   /** The command that gives its size, and fails on a key of another type. */
   readonly sizeCommand: string;
-  /** The least size that it has while it is valid. */
+  /** A smaller size fails the guard: 1 means that the key must exist. */
   readonly min: number;
-  /** Told its size after each batch that changed it. */
+  /** Called with its size after each batch that changed it. */
   resized?(size: number): void;
 }
 

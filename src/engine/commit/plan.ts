@@ -12,7 +12,7 @@ export type PlanContributor = (plan: Plan) => void;
 /** A part of a write that has work of its own before and after the commit, as unique claims do. */
 export interface Participant {
   /**
-   * Called once the plan's contributors have run. False means that the plan must be made again.
+   * Called once the plan's contributors have run. False means that the plan must be built again.
    * `previous` is the participant of the attempt before.
    */
   prepare(previous: Participant | undefined): boolean | Promise<boolean>;
@@ -42,9 +42,9 @@ export class Plan {
   /** It may have keys of any hashtag, as a transaction may off a Cluster. */
   spansHashtags = false;
   participant: Participant | undefined;
-  /** What must be done before the plan can be made, such as finding an index's page. */
+  /** What must be done before the plan can be built, such as finding an index's page. */
   prerequisites: (() => Promise<unknown>)[] | undefined;
-  /** What to call once it is written. */
+  /** Callbacks for after the plan is written. */
   afterWrite: (() => void)[] | undefined;
   private memory: 'frees' | 'grows' | undefined;
   private sharedGuards: Guard[] | undefined;
@@ -55,12 +55,12 @@ export class Plan {
     readonly queue: CommitQueueName = 'records',
   ) {}
 
-  /** Whether a full Redis may run it: a part of it gives memory back, and none takes more. */
+  /** Whether it may run while Redis is out of memory: a part of it frees memory, and none takes more. */
   get frees(): boolean {
     return this.memory === 'frees';
   }
 
-  /** Says that a part of it gives memory back. That part must start with a removal. */
+  /** Says that a part of it frees memory. That part must start with a removal. */
   markFreeing(): this {
     this.memory ??= 'frees';
     return this;
@@ -99,7 +99,7 @@ export class Plan {
     return this;
   }
 
-  /** Has the plan made again, and not sent, once a task has run. */
+  /** Keeps this plan from being sent: the task runs first, and then the plan is built again. */
   postpone(task: () => Promise<unknown>): void {
     (this.prerequisites ??= []).push(task);
   }
@@ -119,8 +119,8 @@ export class Plan {
   }
 
   /**
-   * Replaces or removes a location's text, in a way that a full Redis allows: it checks a script
-   * only until its first write, and PERSIST is a write that adds nothing.
+   * Replaces or removes a location's text, even while Redis is out of memory. Redis checks memory
+   * only until a script's first write, and PERSIST is a write that adds nothing.
    */
   overwrite(location: Location, text: string | null): this {
     this.markFreeing();
@@ -129,7 +129,7 @@ export class Plan {
   }
 }
 
-/** What became of a plan. */
+/** The result of committing a plan. */
 export interface Outcome {
   /** Its guards that failed, in the plan's order. If there are any, nothing was written. */
   readonly failures: readonly GuardFailure[];

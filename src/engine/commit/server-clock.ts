@@ -6,13 +6,13 @@ export function millisecondsOf(time: unknown): number {
   return Number(seconds) * 1000 + Math.floor(Number(micros) / 1000);
 }
 
-/** A server's time as of its last reply, carried forward. It runs a little behind, never ahead. */
+/** Estimates a server's time from its last reply. The estimate lags a little, and is never ahead. */
 export class ServerClock {
   private offset: number;
 
-  /** Until its server has replied, it goes by another clock, or else the local one. */
-  constructor(model?: ServerClock) {
-    this.offset = model?.offset ?? Date.now() - monotonicNow();
+  /** Until its server has replied, it follows `initial`, or else the local clock. */
+  constructor(initial?: ServerClock) {
+    this.offset = initial?.offset ?? Date.now() - monotonicNow();
   }
 
   /** Milliseconds on the server at a reading of `monotonicNow()`. */

@@ -1,7 +1,7 @@
 import { Script } from '../../redis/script';
 
 /** Kilobytes of replies after which the script leaves the remaining records for another call. */
-const BUDGET = 8 * 1024;
+const REPLY_BUDGET_KB = 8 * 1024;
 
 export const readScript = new Script(`
 -- Runs many reads in one step. As JSON they come back in one string, which is far cheaper for a
@@ -18,7 +18,7 @@ export const readScript = new Script(`
 
 local pcall_, unpack, memory, KEYS = redis.pcall, unpack, collectgarbage, KEYS
 local groups, replies, n, at = cjson.decode(ARGV[1]), {}, 0, 1
-local full = memory('count') + ${BUDGET}
+local full = memory('count') + ${REPLY_BUDGET_KB}
 
 while groups[at] do
   local kind, first = groups[at + 1], at + 3

@@ -3,7 +3,8 @@ import { Pending } from '../../common/pending';
 import { TickBatcher } from '../../common/tick-batcher';
 import { nextLoopTurn } from '../../common/timers';
 import { wrongType, type Connection } from '../../redis/connection';
-import { replyCode, type Argument } from '../../redis/driver';
+import type { Argument } from '../../redis/driver';
+import { isErrorReply } from '../../redis/replies';
 import type { Call } from '../commit/call';
 import { readAt, type Location } from '../commit/location';
 import { readScript } from './read-script';
@@ -13,7 +14,7 @@ export const ReadKind = {
   plain: 0,
   /** A missing key replies `false`, where the command would reply 0 or an empty list. */
   page: 1,
-  /** It may be put off to a later step, when the replies so far are large. */
+  /** It may be put off to a later batch, when the replies so far are large. */
   record: 2,
   /** The command takes no key. The one given only routes it. */
   keyless: 3,
@@ -23,13 +24,13 @@ export const ReadKind = {
 export interface Read {
   readonly name: string;
   readonly keys: readonly string[];
-  /** Reads that follow each other with the very same array send it once. */
+  /** Consecutive reads that share this array, by identity, send it once. */
   readonly args: readonly string[];
   readonly kind: (typeof ReadKind)[keyof typeof ReadKind];
 }
 
-/** A key that every step also reads, and what to do when it no longer holds `value`. */
-export interface Watched {
+/** A key that every batch also reads, and the error for when it no longer holds `value`. */
+export interface WatchedKey {
   readonly key: string;
   readonly value: string;
   changed(): Error;
@@ -42,35 +43,35 @@ export function plainRead({ name, key, args }: Call): Read {
   return { name, keys: [key], args: (args ?? NO_ARGS) as readonly string[], kind: ReadKind.plain };
 }
 
-class Request extends Pending<readonly Read[], unknown[]> {
-  mode: Mode = 'json';
+class ReadRequest extends Pending<readonly Read[], unknown[]> {
+  mode: ReplyMode = 'json';
   /** How many replies it gets. */
   readonly size = this.item.reduce((size, read) => size + read.keys.length, 0);
 }
 
 /** How replies travel: in one JSON text, as binary replies of the script, or by MGET. */
 const MODES = ['json', 'raw', 'strings'] as const;
-type Mode = (typeof MODES)[number];
+type ReplyMode = (typeof MODES)[number];
 
-/** Small steps let Redis work on one while the last is decoded. */
-const STEP_REQUESTS: Record<Mode, number> = { json: 32, raw: 32, strings: 16 };
-const STEP_KEYS = 256;
+/** Small batches let Redis work on one while the previous one is decoded. */
+const BATCH_REQUESTS: Record<ReplyMode, number> = { json: 32, raw: 32, strings: 16 };
+const BATCH_KEYS = 256;
 /**
- * A step with this many replies is answered in a tick of its own. Otherwise the callers of steps that
- * arrive together would send together too, and the client and Redis would take turns in being idle.
+ * A batch with this many replies is resolved in an event loop turn of its own. Otherwise the callers
+ * of all batches would send their next reads at once, and Node and Redis would idle in turns.
  */
 const STAGGERED_REPLIES = 16;
 /** Past this size, copying a hash through Lua and JSON costs more than a command of its own. */
 const LARGE_HASH_BYTES = 2048;
 
-type Hash = (string | null | false)[];
+type HashValues = (string | null | false)[];
 
-function isForHashes({ item }: Request): boolean {
+function readsHashes({ item }: ReadRequest): boolean {
   return item.length === 1 && item[0].name === 'HMGET';
 }
 
 /** What is left of some reads after their first `count` keys. */
-function after(reads: readonly Read[], count: number): Read[] {
+function remainingReads(reads: readonly Read[], count: number): Read[] {
   let skip = count;
   return reads.flatMap((read) => {
     const keys = read.keys.slice(Math.max(skip, 0));
@@ -80,19 +81,19 @@ function after(reads: readonly Read[], count: number): Read[] {
 }
 
 /**
- * Batches the reads of one tick on one hashtag. The reads of one request run in one atomic step,
- * but for those of the kind `record`. A nil reply is `false` or `null`.
+ * Batches the reads of one tick on one hashtag. The reads of one request run atomically,
+ * except those of the kind `record`. A nil reply is `false` or `null`.
  */
 export class Reader {
-  private readonly batcher = new TickBatcher<Request>((requests) => this.dispatch(requests));
+  private readonly batcher = new TickBatcher<ReadRequest>((requests) => this.dispatch(requests));
   /** The requests of this tick that callers may share, by name. */
   private readonly shared = new Map<string, Promise<unknown[]>>();
-  /** About how large the hashes that were read lately are. */
+  /** A moving average of the size of the hashes that were read. */
   private hashBytes = 0;
 
   constructor(
     private readonly connection: Connection,
-    private readonly watched?: Watched,
+    private readonly watched?: WatchedKey,
   ) {}
 
   /** One reply for each key of each read. They must be UTF-8 text, or numbers under 10^14. */
@@ -130,55 +131,61 @@ export class Reader {
     if (field === undefined) await this.text([plainRead({ name: 'STRLEN', key })]);
   }
 
-  private enqueue(mode: Mode, reads: readonly Read[]): Promise<unknown[]> {
+  private enqueue(mode: ReplyMode, reads: readonly Read[]): Promise<unknown[]> {
     return new Promise((resolve, reject) => {
-      const request = new Request(reads, resolve, reject);
+      const request = new ReadRequest(reads, resolve, reject);
       request.mode = mode;
       if (request.size === 0) resolve([]);
       else this.batcher.add(request);
     });
   }
 
-  private dispatch(requests: Request[]): void {
+  private dispatch(requests: ReadRequest[]): void {
     if (this.shared.size > 0) this.shared.clear();
     const [{ mode: first }] = requests;
-    if (requests.every(({ mode }) => mode === first)) return this.sendInSteps(first, requests);
+    if (requests.every(({ mode }) => mode === first)) return this.sendInBatches(first, requests);
     for (const mode of MODES)
-      this.sendInSteps(
+      this.sendInBatches(
         mode,
         requests.filter((one) => one.mode === mode),
       );
   }
 
-  private sendInSteps(mode: Mode, requests: Request[]): void {
+  private sendInBatches(mode: ReplyMode, requests: ReadRequest[]): void {
     let start = 0;
     let keys = 0;
     for (let i = 0; i < requests.length; i++) {
       keys += requests[i].size;
-      if (i + 1 === requests.length || i + 1 - start === STEP_REQUESTS[mode] || keys >= STEP_KEYS) {
-        void this.step(mode, requests.slice(start, i + 1));
+      if (
+        i + 1 === requests.length ||
+        i + 1 - start === BATCH_REQUESTS[mode] ||
+        keys >= BATCH_KEYS
+      ) {
+        void this.sendBatch(mode, requests.slice(start, i + 1));
         start = i + 1;
         keys = 0;
       }
     }
   }
 
-  private async step(mode: Mode, batched: Request[]): Promise<void> {
+  private async sendBatch(mode: ReplyMode, batched: ReadRequest[]): Promise<void> {
     let requests = batched;
     try {
-      const lone = requests.length === 1 && requests[0].size === 1;
-      if (mode === 'json' && (lone || this.hashBytes > LARGE_HASH_BYTES)) {
+      const single = requests.length === 1 && requests[0].size === 1;
+      if (mode === 'json' && (single || this.hashBytes > LARGE_HASH_BYTES)) {
         requests = await this.readDirectly(requests);
         if (requests.length === 0) return;
       }
-      const replies = await (mode === 'strings' ? this.mget(requests) : this.run(mode, requests));
+      const replies = await (mode === 'strings'
+        ? this.mget(requests)
+        : this.runScript(mode, requests));
       if (replies.length >= STAGGERED_REPLIES && batched.length > 1) await nextLoopTurn();
       let next = 0;
       if (this.watched && String(replies[next++]) !== this.watched.value) {
         throw this.watched.changed();
       }
       for (const request of requests) {
-        this.answer(mode, request, replies.slice(next, (next += request.size)));
+        this.resolveRequest(mode, request, replies.slice(next, (next += request.size)));
       }
     } catch (error) {
       for (const request of requests) request.reject(error);
@@ -186,21 +193,21 @@ export class Reader {
   }
 
   /**
-   * Reads hashes without the script, where it would cost more than it saves. A record that is there
-   * is valid whatever the watched key says; it gives back the requests that still need the script.
+   * Reads hashes without the script, where it would cost more than it saves. Returns the requests that
+   * still need the script: a hash that exists is valid whatever the watched key says, a miss is not.
    */
-  private async readDirectly(requests: Request[]): Promise<Request[]> {
-    const direct = requests.filter(isForHashes);
+  private async readDirectly(requests: ReadRequest[]): Promise<ReadRequest[]> {
+    const direct = requests.filter(readsHashes);
     if (direct.length === 0) return requests;
     const argLists: string[][] = [];
     for (const { item } of direct)
       for (const key of item[0].keys) argLists.push([key, ...item[0].args]);
     const hashes = (await this.connection
       .callEach('hmget', argLists)
-      .catch(noneIfWrongType)) as Hash[];
+      .catch(noneIfWrongType)) as HashValues[];
     let next = 0;
     return requests.filter((request) => {
-      if (!isForHashes(request)) return true;
+      if (!readsHashes(request)) return true;
       const own = hashes.slice(next, (next += request.size));
       if (own.length === 0 || !own.every((hash) => hash[0])) return true;
       this.observeSize(own[0]);
@@ -209,32 +216,32 @@ export class Reader {
     });
   }
 
-  private observeSize(hash: Hash): void {
+  private observeSize(hash: HashValues): void {
     let bytes = 0;
     for (const value of hash) if (value) bytes += value.length;
     this.hashBytes += (bytes - this.hashBytes) / 8;
   }
 
-  private answer(mode: Mode, request: Request, replies: unknown[]): void {
+  private resolveRequest(mode: ReplyMode, request: ReadRequest, replies: unknown[]): void {
     const failed = mode === 'strings' ? -1 : replies.findIndex(isErrorReply);
     if (failed >= 0) {
-      request.reject(wrongType(after(request.item, failed)[0].keys[0]));
+      request.reject(wrongType(remainingReads(request.item, failed)[0].keys[0]));
     } else if (replies.length === request.size) {
-      if (isForHashes(request)) this.observeSize(replies[0] as Hash);
+      if (readsHashes(request)) this.observeSize(replies[0] as HashValues);
       request.resolve(replies);
     } else {
-      const rest = this.enqueue(mode, after(request.item, replies.length));
+      const rest = this.enqueue(mode, remainingReads(request.item, replies.length));
       request.resolve(rest.then((more) => replies.concat(more)));
     }
   }
 
-  private mget(requests: Request[]): Promise<unknown[]> {
+  private mget(requests: ReadRequest[]): Promise<unknown[]> {
     const keys = this.watched ? [this.watched.key] : [];
     for (const { item: reads } of requests) for (const key of reads[0].keys) keys.push(key);
     return this.connection.call('mget', keys, true) as Promise<unknown[]>;
   }
 
-  private async run(mode: Mode, requests: Request[]): Promise<unknown[]> {
+  private async runScript(mode: ReplyMode, requests: ReadRequest[]): Promise<unknown[]> {
     const args: Argument[] = ['', ''];
     const groups: unknown[] = [];
     if (this.watched) {
@@ -263,12 +270,7 @@ export class Reader {
   }
 }
 
-function isErrorReply(reply: unknown): boolean {
-  if (typeof reply !== 'object' || reply === null || Array.isArray(reply)) return false;
-  return 'err' in reply || replyCode(reply) !== undefined;
-}
-
-/** The script, which is tried next, can tell which key it was. */
+/** Leaves a WRONGTYPE to the script, which runs next and can tell which key has the wrong type. */
 function noneIfWrongType(error: Error): unknown[] {
   if (!(error instanceof CorruptRecordError)) throw error;
   return [];

@@ -6,8 +6,8 @@ import { fromJson } from '../../schema/codec/json';
 import type { Row } from '../../schema/codec/types';
 import type { Happening } from './types';
 
-/** A stream id, then names and values in turn. */
-export type Entry = readonly [id: string, fields: readonly string[]];
+/** A stream id, and a flat list of names and values. */
+export type StreamEntry = readonly [id: string, fields: readonly string[]];
 
 /** The stream id before the first event. */
 export const ORIGIN = '0-0';
@@ -23,7 +23,7 @@ export function idBefore(id: string): string {
 /** The gap between the last id that a reader saw and the next that is kept, if there is one. */
 export function gapBetween(seen: string, next: string): Happening<never> | undefined {
   const [[oldSeries, oldNumber], [series, number]] = [partsOf(seen), partsOf(next)];
-  if (series < COUNTED_FROM) return undefined; // someone else made this stream
+  if (series < COUNTED_FROM) return undefined; // Keywright did not seed it, so ids have gaps
   const missed = number - 1 - (series === oldSeries ? oldNumber : 0);
   const replaced = series !== oldSeries && seen !== ORIGIN;
   return missed > 0 || replaced ? { kind: 'gap', missed } : undefined;
@@ -39,7 +39,7 @@ function entityOf({ schema: { fields }, mapper }: Layout, text: string): object 
   }
 }
 
-export function toEvent<T>(layout: Layout, [, pairs]: Entry): Happening<T> {
+export function toEvent<T>(layout: Layout, [, pairs]: StreamEntry): Happening<T> {
   const values = new Map<string, string>();
   for (let i = 0; i < pairs.length; i += 2) values.set(pairs[i], pairs[i + 1]);
   const [changed, record] = [values.get('changed'), values.get('record')];

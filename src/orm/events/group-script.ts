@@ -1,17 +1,20 @@
-/** What Redis keeps of consumer groups. */
+/**
+ * The scripts of consumer groups. They bypass the committer, so they have no receipts and ignore
+ * `policy.replicas`. Delivery is at least once, which makes it safe to repeat or lose one of them.
+ */
 import { seedId } from '../../records/write/events';
 import type { Connection } from '../../redis/connection';
 import { Script } from '../../redis/script';
-import { ORIGIN, type Entry } from './entries';
+import { ORIGIN, type StreamEntry } from './entries';
 
 export interface Membership {
   readonly group: string;
   readonly consumer: string;
-  /** Milliseconds. */
+  /** Milliseconds after which an entry that is not acknowledged is delivered again. */
   readonly claimAfter: number;
 }
 
-type Delivery = [last: string, lost: number, entry?: Entry, isNew?: number];
+type Delivery = [last: string, lost: number, entry?: StreamEntry, isNew?: number];
 
 const groupScript = new Script(`
 -- Gives a consumer its next entry of a stream: one that is overdue, or else a new one.
@@ -88,7 +91,8 @@ export async function makeGroup(connection: Connection, key: string, group: stri
   await run(connection, groupScript, key, [group, after, seedId()]);
 }
 
-export function deliver(
+/** A consumer's next entry of one stream. The script's header describes the reply. */
+export function nextDelivery(
   connection: Connection,
   key: string,
   { group, consumer, claimAfter }: Membership,
@@ -97,6 +101,7 @@ export function deliver(
   return run(connection, groupScript, key, args) as Promise<Delivery>;
 }
 
+/** A stream's groups, and whether each has entries left to acknowledge. */
 export async function readGroups(connection: Connection, key: string) {
   const groups = (await run(connection, listScript, key)) as [string, number][];
   return groups.map(([name, behind]) => ({ name, behind: behind > 0 }));

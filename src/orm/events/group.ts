@@ -1,36 +1,41 @@
 /** Reads an entity's events as one consumer of a group. */
-import { ValidationError } from '../../common/errors';
+import { checkArgument, checkOptions, oneOf, TEXT, type Rules } from '../../common/options';
 import type { Context } from '../../engine/context';
 import { ambientBuffer } from '../../engine/transaction/ambient';
-import { checkOptionNames } from '../../query/parse';
 import type { Table } from '../../records/table';
 import { gapBetween, ORIGIN, toEvent } from './entries';
-import { deliver, makeGroup, type Membership } from './group-script';
-import { BLOCK_MS, Subscription } from './subscription';
-import type { GroupEvent } from './types';
+import { makeGroup, nextDelivery, type Membership } from './group-script';
+import { ABORT_SIGNAL, Subscription } from './subscription';
+import type { ConsumeOptions, GroupEvent } from './types';
 
-const OPTIONS = ['group', 'consumer', 'from', 'claimAfter', 'signal'];
+const RULES: Rules<ConsumeOptions> = {
+  group: TEXT,
+  consumer: TEXT,
+  from: oneOf('now', 'start'),
+  claimAfter: [
+    (value) => typeof value === 'number' && value > 0 && value <= 2 ** 32,
+    'a number of seconds over 0',
+  ],
+  signal: ABORT_SIGNAL,
+};
+
 /** How many events one partition gives before the next has its turn. */
-const TURN = 64;
+const EVENTS_PER_TURN = 64;
 
 const nothingToAck = () => Promise.resolve();
 
 function readOptions(entity: string, options: unknown) {
-  const given = checkOptionNames(entity, options, OPTIONS);
-  const { group, consumer = 'default', from = 'now', claimAfter = 30, signal } = given;
-  const refusal = (text: string) =>
-    new ValidationError(`consume on ${entity} ${text}.`, { entity });
-  if (typeof group !== 'string' || typeof consumer !== 'string' || !group || !consumer) {
-    throw refusal('needs a name as group, and as consumer if that is given');
-  }
-  if (from !== 'now' && from !== 'start') throw refusal("takes 'now' or 'start' as from");
-  if (typeof claimAfter !== 'number' || !(claimAfter > 0 && claimAfter <= 2 ** 32)) {
-    throw refusal('takes a number of seconds over 0 as claimAfter');
-  }
-  return { group, consumer, from, claimAfter: Math.ceil(claimAfter * 1000), signal } as const;
+  const owner = { label: `consume on ${entity}`, entity };
+  const given = checkOptions<ConsumeOptions>(options, RULES, owner);
+  const { consumer = 'default', from = 'now', claimAfter = 30, signal } = given;
+  const group = checkArgument(entity, 'group', given.group!, TEXT);
+  return { group, consumer, from, claimAfter: Math.ceil(claimAfter * 1000), signal };
 }
 
-/** Inside a transaction it waits for the commit, so that an event whose work is undone comes again. */
+/**
+ * Sends XACK directly, not as part of a plan. Inside a transaction it waits for the commit, so that
+ * the event is delivered again if the transaction fails.
+ */
 async function acknowledge(context: Context, args: string[]): Promise<void> {
   const send = async () => void (await context.connection.call('xack', args));
   const buffer = ambientBuffer(context);
@@ -39,7 +44,7 @@ async function acknowledge(context: Context, args: string[]): Promise<void> {
   buffer.afterCommit.push(() => send().catch(() => undefined));
 }
 
-/** One event at a time, so that none grows overdue while it waits behind another. */
+/** Fetches one event at a time, so that none passes `claimAfter` while it waits behind another. */
 async function* consume<T>(
   subscription: Subscription,
   membership: Membership,
@@ -50,9 +55,9 @@ async function* consume<T>(
   while (!subscription.ended) {
     let drained = true;
     for (const [at, key] of keys.entries()) {
-      for (let count = 1; count <= TURN; count++) {
+      for (let count = 1; count <= EVENTS_PER_TURN; count++) {
         const delivery = await subscription.read(() =>
-          deliver(context.connection, key, membership),
+          nextDelivery(context.connection, key, membership),
         );
         if (!delivery) return;
         const [last, lost, entry, isNew] = delivery;
@@ -63,10 +68,10 @@ async function* consume<T>(
         if (gap) yield { ...gap, ack: nothingToAck };
         const ack = () => acknowledge(context, [key, group, entry[0]]);
         yield { ...toEvent<T>(table.layout, entry), ack };
-        if (count === TURN) drained = false;
+        if (count === EVENTS_PER_TURN) drained = false;
       }
     }
-    if (drained) await subscription.wait(seen, Math.min(claimAfter, BLOCK_MS));
+    if (drained) await subscription.wait(seen, claimAfter);
   }
 }
 
@@ -77,7 +82,7 @@ export async function joinGroup<T>(
 ): Promise<AsyncIterable<GroupEvent<T>>> {
   const { from, signal, ...membership } = readOptions(table.declared.name, options);
   const first = await Subscription.open(table, signal);
-  const starts = await first.starts(from);
+  const starts = await first.startIds(from);
   await Promise.all(
     first.keys.map((key, at) =>
       makeGroup(table.context.connection, key, membership.group, starts[at]),

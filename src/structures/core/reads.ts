@@ -1,11 +1,14 @@
 import { CorruptRecordError } from '../../common/errors';
 import { Pending } from '../../common/pending';
-import { nextTick } from '../../common/timers';
+import { TickBatcher } from '../../common/tick-batcher';
 import { NO_ARGS, Reader, ReadKind, type Read } from '../../engine/read/reader';
 import { wrongType, type Connection } from '../../redis/connection';
+import { listOf } from '../../redis/replies';
+
+export { isNil, listOf } from '../../redis/replies';
 
 /** One command on one key. */
-class Call implements Read {
+class KeyRead implements Read {
   readonly kind = ReadKind.record;
 
   constructor(
@@ -16,27 +19,16 @@ class Call implements Read {
   ) {}
 }
 
-type Request = Pending<Call, unknown>;
+type PendingRead = Pending<KeyRead, unknown>;
 
 /** Elements that one command reads from a collection. */
 export const PAGE = 500;
 const SCAN_OPTIONS = ['COUNT', String(PAGE)];
 
-/** A list reply. The read script's JSON gives `{}` for an empty one, and RESP3 nests pairs. */
-export function listOf<T>(reply: unknown): T[] {
-  if (!Array.isArray(reply)) return [];
-  return (Array.isArray(reply[0]) ? reply.flat() : reply) as T[];
-}
-
-/** Whether a reply is nil, which a script gives as `false`. */
-export function isNil(reply: unknown): reply is null | false {
-  return reply === null || reply === false;
-}
-
-/** The reads of one structure. One alone in its tick is a plain command; several share a script. */
+/** The reads of one structure. A tick's only read is sent as a plain command; several share a script. */
 export class Reads {
   readonly reader: Reader;
-  private waiting: Request[] = [];
+  private readonly batcher = new TickBatcher<PendingRead>((requests) => this.dispatch(requests));
 
   constructor(private readonly connection: Connection) {
     this.reader = new Reader(connection);
@@ -45,11 +37,7 @@ export class Reads {
   /** Runs a command, named in lower case, on a key. Strings are Buffers if `binary` is set. */
   call(name: string, key: string, args = NO_ARGS, binary = false): Promise<unknown> {
     return new Promise((resolve, reject) => {
-      if (
-        this.waiting.push(new Pending(new Call(name, [key], args, binary), resolve, reject)) === 1
-      ) {
-        nextTick(this.flush);
-      }
+      this.batcher.add(new Pending(new KeyRead(name, [key], args, binary), resolve, reject));
     });
   }
 
@@ -63,17 +51,15 @@ export class Reads {
     } while (cursor !== '0');
   }
 
-  private readonly flush = (): void => {
-    const requests = this.waiting;
-    this.waiting = [];
+  private dispatch(requests: PendingRead[]): void {
     if (requests.length === 1) return this.sendAlone(requests[0]);
     for (const { item, resolve, reject } of requests) {
       const replies = item.binary ? this.reader.binary([item]) : this.reader.text([item]);
       replies.then(([reply]) => resolve(reply), reject);
     }
-  };
+  }
 
-  private sendAlone({ item: { name, keys, args, binary }, resolve, reject }: Request): void {
+  private sendAlone({ item: { name, keys, args, binary }, resolve, reject }: PendingRead): void {
     this.connection.call(name, [keys[0], ...args], binary).then(resolve, (error: Error) => {
       reject(error instanceof CorruptRecordError ? wrongType(keys[0], error.cause) : error);
     });

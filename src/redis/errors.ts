@@ -1,0 +1,61 @@
+/** The errors that a driver raises. Users meet them only as the `cause` of a `KeywrightError`. */
+
+/** Reply codes that mean that the command did not run, and may succeed on a retry. */
+const TRANSIENT_CODES = new Set([
+  ...['MOVED', 'ASK', 'TRYAGAIN', 'CLUSTERDOWN', 'READONLY', 'MASTERDOWN'],
+  ...['LOADING', 'BUSY', 'NOREPLICAS', 'EXECABORT'],
+]);
+
+/** Redis answered with an error. */
+export class ReplyError extends Error {
+  override name = 'ReplyError';
+
+  constructor(
+    message: string,
+    /** The reply's first word, such as `NOSCRIPT`. */
+    readonly code: string,
+    /** A script raised it, so the script had started. */
+    readonly fromScript: boolean,
+    options?: ErrorOptions,
+  ) {
+    super(message, options);
+  }
+}
+
+/** No reply came, so the command may or may not have run. */
+export class ConnectionLostError extends Error {
+  override name = 'ConnectionLostError';
+
+  constructor(
+    message: string,
+    /** The code of the last reply, if a Cluster client gave up after retries of its own. */
+    readonly lastCode?: string,
+    options?: ErrorOptions,
+  ) {
+    super(message, options);
+  }
+}
+
+/** The command did not run: it was never sent, or it reached Redis too late. */
+export class NotRunError extends Error {
+  override name = 'NotRunError';
+}
+
+/** The code of an error reply; undefined for any other error. */
+export function replyCode(error: unknown): string | undefined {
+  return error instanceof ReplyError ? error.code : undefined;
+}
+
+/** Whether a retry may succeed: the connection was down, or the server is in a temporary state. */
+export function isTransient(error: unknown): boolean {
+  if (error instanceof ReplyError) return TRANSIENT_CODES.has(error.code);
+  return error instanceof ConnectionLostError || error instanceof NotRunError;
+}
+
+/** Whether an error proves that the command wrote nothing. */
+export function provesNotRun(error: unknown): boolean {
+  if (!(error instanceof ReplyError)) return error instanceof NotRunError;
+  // Redis raises these inside a script only before the script's first write.
+  if (isTransient(error) || error.code === 'OOM' || error.code === 'MISCONF') return true;
+  return !error.fromScript;
+}

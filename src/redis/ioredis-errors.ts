@@ -1,0 +1,38 @@
+/** The only code that reads the messages of ioredis and Redis. */
+import { ConnectionError } from '../common/errors';
+import { ConnectionLostError, ReplyError, replyCode } from './errors';
+
+const CODE = /^([A-Z]{3,})(?: |$)/;
+/** Redis 6 wraps the errors of a script's commands in one of its own. */
+const WRAPPED_CODE = /^ERR Error running script.*?: -?(OOM|READONLY|MISCONF|NOREPLICAS) /s;
+/** A Cluster client that has used up its retries quotes the last reply. */
+const QUOTED_CODE = /TRYAGAIN|CLUSTERDOWN/;
+/** These come from a bug, never from the network. */
+const PROGRAM_ERRORS = new Set(['TypeError', 'RangeError', 'ReferenceError', 'SyntaxError']);
+
+/**
+ * Turns an error of ioredis into a typed one, and leaves a bug's error as it is. It goes by the
+ * message, since the error's class may be another ioredis's, or renamed by a minifier.
+ */
+export function toDriverError(cause: unknown): unknown {
+  const { name = '', message } = (cause ?? {}) as Partial<Error>;
+  if (typeof message !== 'string' || PROGRAM_ERRORS.has(name)) return cause;
+  const code = (WRAPPED_CODE.exec(message) ?? CODE.exec(message))?.[1];
+  if (code) return new ReplyError(message, code, /script/i.test(message), { cause });
+  return new ConnectionLostError(message, QUOTED_CODE.exec(message)?.[0], { cause });
+}
+
+/** The error for a client that could not connect. */
+export function connectError(error: unknown, hint: string): ConnectionError {
+  // It gets no cause, since ioredis keeps the AUTH command's arguments on its error.
+  const { lastNodeError } = error as { lastNodeError?: unknown };
+  const cause = (lastNodeError ?? error) as NodeJS.ErrnoException;
+  const code = replyCode(toDriverError(cause));
+  if (code === 'WRONGPASS' || code === 'NOAUTH') {
+    return new ConnectionError(`Redis refused the login (${code}); check the user and password.`);
+  }
+  const reason = cause.code ?? cause.message.split(', with args', 1)[0];
+  return new ConnectionError(
+    `Cannot connect to Redis (${reason}); check its address and state${hint}.`,
+  );
+}
