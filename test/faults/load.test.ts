@@ -54,6 +54,7 @@ test('transactions of one store that meet on a record take turns', async () => {
     }),
   );
   expect(await store.repository(Item).findById(1)).toMatchObject({ count: 300 });
+  expect(runs).toBeGreaterThanOrEqual(300);
   expect(runs).toBeLessThan(300 * 4);
 });
 
@@ -97,12 +98,14 @@ describe('while sweeps lag', () => {
     await until('all have expired', async () => !(await items.exists(backlog - 1)));
     let id = backlog;
     await new Promise((resolve, reject) => {
-      held.mockImplementationOnce(async function (layout, shard) {
+      held.mockImplementationOnce(async function (layout, partition) {
         let sweeping = true;
         const writer = async () => {
           while (sweeping) await items.insert({ id: id++ }, { ttl: 600 });
         };
-        const sweep = sweepPartition.call(this, layout, shard).finally(() => (sweeping = false));
+        const sweep = sweepPartition
+          .call(this, layout, partition)
+          .finally(() => (sweeping = false));
         setImmediate(() => times(1000, writer).then(resolve, reject));
         await sweep;
       });

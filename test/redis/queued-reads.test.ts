@@ -4,9 +4,9 @@ import { afterTest } from '../support/store';
 import { ownServer } from './entities';
 
 test('a read outlasts its timeout only while those ahead of it are being answered', async () => {
-  const link = new Connection(await connect((await ownServer()).url, 10_000), 1000);
-  afterTest(() => link.close());
-  const pause = (seconds) => link.call('blpop', ['nothing', String(seconds)]);
+  const connection = new Connection(await connect((await ownServer()).url, 10_000), 1000);
+  afterTest(() => connection.close());
+  const pause = (seconds) => connection.call('blpop', ['nothing', String(seconds)]);
   expect(await Promise.all([0.2, 0.2, 0.2, 0.2, 0.2, 0.2, 0.2].map(pause))).toEqual(
     new Array(7).fill(null),
   );
