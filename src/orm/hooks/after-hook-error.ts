@@ -22,7 +22,7 @@ export class AfterHookError extends KeywrightError {
     this.#written = written;
   }
 
-  /** @internal Gives the write to the first who asks, so that no outer call takes it for its own. */
+  /** @internal Gives the stored write once, so that an outer call cannot mistake it for its own. */
   takeWritten(): Written | undefined {
     const written = this.#written;
     this.#written = undefined;

@@ -5,8 +5,11 @@ import { sameRow, substitute } from '../../schema/mapping/merge';
 import { copyRow } from '../../schema/mapping/undeclared';
 import type { EntityModel, Hooks } from '../../schema/model';
 import type { Validator } from '../../schema/validator';
+import { originIn, setOrigin, type Origin } from '../repository/origin';
 import { withKeptFields, type Decision, type Mutation, type Written } from '../write/mutation';
 import { AfterHookError } from './after-hook-error';
+import { undoAfterLoad } from './after-load';
+import { trackReads } from './read-tracking';
 import { validate } from './validation';
 
 /** An entity's hooks and validators. An entity with neither has no lifecycle. */
@@ -29,31 +32,49 @@ export class Lifecycle {
     return unused ? undefined : new Lifecycle(model, validators);
   }
 
-  /** The instance to insert for a row of `data`. Its hooks run this early so that they can set the id. */
-  async beforeInsert(layout: Layout, row: Row, data: object): Promise<object> {
+  /**
+   * Runs `@BeforeInsert` on an instance of `row`, ahead of the write so that it can set the id.
+   * `inputs` receives the fields whose given values the hook has read.
+   */
+  async beforeInsert(
+    layout: Layout,
+    row: Row,
+    data: object,
+    inputs?: Set<string>,
+  ): Promise<object> {
     const entity = this.instance(layout, row, data);
-    await this.run('BeforeInsert', entity);
+    const run = () => this.run('BeforeInsert', entity);
+    await (inputs ? trackReads(entity, this.model.fields.keys(), inputs, run) : run());
+    // The write goes on with this instance, which must still tell what `@AfterLoad` did to `data`.
+    const origin = this.changedOnLoad(data);
+    if (origin) setOrigin(entity, origin);
     return entity;
   }
 
-  /** A mutation that puts each of its decisions to the before-hooks and the validators. */
+  /** Wraps a mutation so that the before-hooks and the validators run on each row that it decides on. */
   screen(mutation: Mutation): Mutation {
     const { hooks } = this;
     const { removes, partial } = mutation;
-    if (!(removes ? hooks.BeforeDelete : partial || hooks.BeforeUpdate || this.validators[0])) {
-      return mutation;
-    }
+    const isNeeded = removes
+      ? hooks.BeforeDelete
+      : partial || hooks.BeforeUpdate || this.validators[0] || this.loadedInput(mutation);
+    if (!isNeeded) return mutation;
     const decide = async (before: Stored | null, layout: Layout): Promise<Decision> => {
       const decision = await mutation.decide(before, layout);
       if (decision === undefined || decision === before?.row) {
         if (!before || !mutation.edit?.()?.transientsChanged) return decision;
-        // The change is worth a write only if a hook makes something stored of it.
+        // Only transients changed, so write only if a hook then changes a stored field.
         const kept = withKeptFields(layout, before, copyRow(before.row));
-        const row = await this.screenRow(mutation, layout, before, kept);
+        const row = await this.hookAndValidate(mutation, layout, before, kept);
         return sameRow(layout.schema.fields, row, kept) ? decision : row;
       }
       if (decision) {
-        return this.screenRow(mutation, layout, before, withKeptFields(layout, before, decision));
+        return this.hookAndValidate(
+          mutation,
+          layout,
+          before,
+          withKeptFields(layout, before, decision),
+        );
       }
       if (before) await this.run('BeforeDelete', layout.mapper.hydrate(before.row));
       return null;
@@ -87,8 +108,13 @@ export class Lifecycle {
     await Promise.all(entities.flatMap((entity) => (entity ? this.run('AfterLoad', entity) : [])));
   }
 
-  /** The row that the before-hooks make of `decided`, once the validators have accepted it. */
-  private async screenRow(mutation: Mutation, layout: Layout, before: Stored | null, decided: Row) {
+  /** Runs the before-hooks and then the validators on `decided`, and gives the row to store. */
+  private async hookAndValidate(
+    mutation: Mutation,
+    layout: Layout,
+    before: Stored | null,
+    decided: Row,
+  ) {
     const { mapper } = layout;
     const { fields } = layout.schema;
     const edit = mutation.edit?.();
@@ -106,10 +132,26 @@ export class Lifecycle {
       edit?.onHooked?.(entity, row);
       if (view) entity = this.instance(layout, row, entity);
     }
+    const origin = this.loadedInput(mutation);
+    if (origin) {
+      row = undoAfterLoad(layout, origin, row, before?.row);
+      entity = this.instance(layout, row, entity);
+    }
     if (mutation.partial) mapper.checkRequired(row);
     const { schema, transient } = this.model;
     for (const validator of this.validators) await validate(validator, schema, transient, entity);
     return row;
+  }
+
+  /** The origin of some input, if it is a loaded entity whose stored fields `@AfterLoad` changed. */
+  private changedOnLoad(data: unknown): Origin | undefined {
+    const origin = this.hooks.AfterLoad && originIn(this.model, data);
+    return origin?.baseline?.shown && origin;
+  }
+
+  /** `changedOnLoad` for a mutation's data. `save` and update functions undo `@AfterLoad` themselves. */
+  private loadedInput(mutation: Mutation): Origin | undefined {
+    return mutation.edit ? undefined : this.changedOnLoad(mutation.source?.());
   }
 
   /** An instance with a row's fields, and the transient properties of what the caller passed. */
@@ -124,7 +166,8 @@ export class Lifecycle {
     try {
       for (const name of this.hooks[kind] ?? []) await methods[name](...args);
     } catch (error) {
-      if (error instanceof AfterHookError) error.takeWritten(); // it is of a write that the hook made
+      // Such an error is about a write that the hook made, so an outer `save` must not use it.
+      if (error instanceof AfterHookError) error.takeWritten();
       throw error;
     }
   }

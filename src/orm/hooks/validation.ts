@@ -4,23 +4,26 @@ import { resolvePath } from '../../schema/paths';
 import type { EntitySchema } from '../../schema/types';
 import { isStandardSchema, type Validator } from '../../schema/validator';
 
-/** An issue of a Standard Schema has a `path`; one of class-validator has the rest. */
-interface Issue {
+/** Standard Schema issues have `path`; class-validator's have the other properties. */
+interface ValidatorIssue {
   readonly path?: readonly unknown[];
   readonly property?: string;
   readonly constraints?: Record<string, string>;
-  readonly children?: readonly Issue[];
+  readonly children?: readonly ValidatorIssue[];
 }
 
-interface Failure {
+interface FieldFailure {
   readonly path: readonly unknown[];
   readonly rules: readonly string[];
 }
 
 /** How many fields a message names. */
-const NAMED = 10;
+const MAX_NAMED_FIELDS = 10;
 
-function failuresOf(issue: Issue | undefined, parents: readonly unknown[] = []): Failure[] {
+function failuresOf(
+  issue: ValidatorIssue | undefined,
+  parents: readonly unknown[] = [],
+): FieldFailure[] {
   const { property, constraints, children = [], path: steps = [] } = issue ?? {};
   const keys = steps.map((step) => (step as { key?: unknown }).key ?? step);
   const path = [...parents, ...(property === undefined ? keys : [property])];
@@ -30,7 +33,7 @@ function failuresOf(issue: Issue | undefined, parents: readonly unknown[] = []):
 }
 
 /** The part of a path that names declared fields. Keys inside a JSON value are a user's data. */
-function fieldOf({ fields }: EntitySchema, transient: ReadonlySet<string>, { path }: Failure) {
+function fieldOf({ fields }: EntitySchema, transient: ReadonlySet<string>, { path }: FieldFailure) {
   if (transient.has(path[0] as string)) return path[0] as string;
   const names = path.map(String).filter((step) => !/^\d+$/.test(step));
   while (names.length > 0 && !resolvePath(fields, names.join('.'), 'property')) names.pop();
@@ -39,7 +42,7 @@ function fieldOf({ fields }: EntitySchema, transient: ReadonlySet<string>, { pat
 
 async function issuesOf(validator: Validator, entity: object): Promise<readonly unknown[]> {
   if (isStandardSchema(validator)) {
-    // A strict schema would count the own properties that a class leaves undefined.
+    // Drop undefined properties, which a strict schema would report as unknown keys.
     const defined = Object.entries(entity).filter(([, value]) => value !== undefined);
     return (await validator['~standard'].validate(Object.fromEntries(defined))).issues ?? [];
   }
@@ -51,9 +54,10 @@ async function issuesOf(validator: Validator, entity: object): Promise<readonly 
     result = thrown;
   }
   if (!Array.isArray(result)) return result === undefined || result === true ? [] : [result];
-  // class-validator says this of a class that has none of its decorators.
-  const unruled = (issue?: Issue) => !issue?.property && issue?.constraints?.unknownValue;
-  return (result as Issue[]).filter((issue) => !unruled(issue));
+  // class-validator reports `unknownValue` for a class with none of its decorators, which is valid.
+  const isUndecorated = (issue?: ValidatorIssue) =>
+    !issue?.property && issue?.constraints?.unknownValue;
+  return (result as ValidatorIssue[]).filter((issue) => !isUndecorated(issue));
 }
 
 /** Throws a `ValidationError`, whose `cause` is the validator's issues, unless it finds none. */
@@ -65,7 +69,9 @@ export async function validate(
 ): Promise<void> {
   const issues = await issuesOf(validator, entity);
   if (issues.length === 0) return;
-  const failures = issues.flatMap((issue) => failuresOf(issue as Issue)).slice(0, NAMED);
+  const failures = issues
+    .flatMap((issue) => failuresOf(issue as ValidatorIssue))
+    .slice(0, MAX_NAMED_FIELDS);
   const fields = failures.map((failure) => fieldOf(schema, transient, failure));
   const names = failures.map(({ rules }, i) => {
     const name = fields[i] === undefined ? schema.name : `${schema.name}.${fields[i]}`;

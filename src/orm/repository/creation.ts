@@ -1,4 +1,4 @@
-/** The writes that only make new records. */
+/** `insert`, `insertMany` and `findOrInsert`. */
 import { settleBounded } from '../../common/concurrency';
 import { isConnectionFailure } from '../../common/connection-failure';
 import {
@@ -10,7 +10,10 @@ import {
   ValidationError,
 } from '../../common/errors';
 import type { Id } from '../../common/id';
+import { KeyedMutex } from '../../common/keyed-queue';
 import { backoff } from '../../common/retry';
+import type { Ttl } from '../../common/ttl';
+import { isRecord } from '../../common/values';
 import { matches } from '../../query/filter';
 import { parseQuery } from '../../query/parse';
 import { planLookup } from '../../query/planner';
@@ -21,12 +24,10 @@ import { insertion, type NewRecord } from './mutations';
 import { loadedRow } from './origin';
 import { presentOne, presentWritten } from './present';
 
-type Lifetime = number | null;
-
-/** How many generated ids an insert tries, when ids that were given by hand are in the way. */
+/** How many generated ids an insert tries, since records with explicit ids may have taken some. */
 const ID_ATTEMPTS = 8;
 
-/** Checks the data for a new record, and lets the hooks change it. */
+/** Validates the data for a new record, and runs `@BeforeInsert` on it. */
 export function prepare(
   { table, lifecycle }: Session,
   data: unknown,
@@ -34,6 +35,7 @@ export function prepare(
   const { layout } = table;
   const { mapper } = layout;
   const loaded = mapper.links && loadedRow(table, data);
+  if (mapper.links && isRecord(data)) mapper.links.checkNulls(data, undefined);
   if (!lifecycle?.hooks.BeforeInsert) {
     return {
       layout,
@@ -47,7 +49,7 @@ export function prepare(
     .then((entity) => ({ layout, row: mapper.create(entity, row), source: () => entity }));
 }
 
-async function insertGenerated(session: Session, record: NewRecord, ttl: Lifetime) {
+async function insertGenerated(session: Session, record: NewRecord, ttl: Ttl) {
   const { layout, row } = record;
   for (let attempt = 1; ; attempt++) {
     const id = await session.ids.next();
@@ -61,44 +63,37 @@ async function insertGenerated(session: Session, record: NewRecord, ttl: Lifetim
   }
 }
 
-export function insertRecord(session: Session, record: NewRecord, ttl: Lifetime): Promise<Written> {
+export function insertRecord(session: Session, record: NewRecord, ttl: Ttl): Promise<Written> {
   const { layout, row } = record;
   if (row[layout.at.id] === undefined) return insertGenerated(session, record, ttl);
   const id = layout.idText(row[layout.at.id]);
   return session.mutate(id, insertion(record, id, ttl));
 }
 
-export function insert(session: Session, data: unknown, ttl: Lifetime): Promise<Written> {
+export function insert(session: Session, data: unknown, ttl: Ttl): Promise<Written> {
   const record = prepare(session, data);
   if (record instanceof Promise) return record.then((one) => insertRecord(session, one, ttl));
   return insertRecord(session, record, ttl);
 }
 
-/** Inserts a row once those in flight that share its id or a unique value have ended. */
-async function insertInOrder(
+/** Inserts a row after the earlier rows with its id or a unique value of it, so the first one wins. */
+function insertInOrder(
   session: Session,
   record: NewRecord,
-  ttl: Lifetime,
-  inFlight: Map<string, Promise<unknown>>,
+  ttl: Ttl,
+  mutex: KeyedMutex<string>,
 ): Promise<Written> {
   const { layout, row } = record;
   const id = row[layout.at.id] as Id | undefined;
-  const names = id === undefined ? [] : [`:${id}`];
+  const keys = id === undefined ? [] : [`:${id}`];
   for (const index of layout.indexes) {
-    for (const value of index.claims(row)) names.push(`${index.name}:${value}`);
+    for (const value of index.claims(row)) keys.push(`${index.name}:${value}`);
   }
-  const earlier = names.flatMap((name) => inFlight.get(name) ?? []);
   const write = () => insertRecord(session, record, ttl);
-  const written = earlier.length > 0 ? Promise.allSettled(earlier).then(write) : write();
-  for (const name of names) inFlight.set(name, written);
-  try {
-    return await written;
-  } finally {
-    for (const name of names) if (inFlight.get(name) === written) inFlight.delete(name);
-  }
+  return keys.length === 0 ? write() : mutex.run(keys, write);
 }
 
-export async function insertMany<T>(session: Session, rows: unknown, ttl: Lifetime): Promise<T[]> {
+export async function insertMany<T>(session: Session, rows: unknown, ttl: Ttl): Promise<T[]> {
   const entity = session.table.declared.name;
   if (!Array.isArray(rows)) {
     throw new ValidationError(
@@ -107,13 +102,13 @@ export async function insertMany<T>(session: Session, rows: unknown, ttl: Lifeti
     );
   }
   let outage: Error | undefined;
-  const inFlight = new Map<string, Promise<unknown>>();
+  const mutex = new KeyedMutex<string>();
   const outcomes = await settleBounded(rows, async (data) => {
-    // Without this, each window of rows would wait out the whole timeout.
+    // Fail fast during an outage, or each batch of rows would wait for the whole timeout.
     if (outage) throw outage;
     try {
       const record = await prepare(session, data);
-      return presentWritten<T>(session, await insertInOrder(session, record, ttl, inFlight));
+      return presentWritten<T>(session, await insertInOrder(session, record, ttl, mutex));
     } catch (cause) {
       if (isConnectionFailure(cause)) {
         const message = `This row of ${entity} was not sent, since Redis failed on an earlier one.`;
@@ -125,18 +120,18 @@ export async function insertMany<T>(session: Session, rows: unknown, ttl: Lifeti
   const reasons = outcomes.flatMap((one): unknown =>
     one.status === 'rejected' ? [one.reason] : [],
   );
-  // A limit that is met in a transaction is the transaction's, whichever row meets it.
+  // In a transaction a `LimitError` is about the whole transaction, so it is thrown as it is.
   const limit = session.holdsWrites && reasons.find((reason) => reason instanceof LimitError);
   if (reasons.length > 0) throw limit || new InsertManyError(entity, outcomes);
   return outcomes.map((outcome) => (outcome as PromiseFulfilledResult<T>).value);
 }
 
-/** Finds a record by a unique value, or inserts `data`, filled up with the filter's plain values. */
+/** Finds a record by a unique value, or inserts `data`, completed with the values in the filter. */
 export async function findOrInsert<T>(
   session: Session,
   query: unknown,
   data: unknown,
-  ttl: Lifetime,
+  ttl: Ttl,
 ): Promise<{ entity: T; created: boolean }> {
   const { layout } = session.table;
   const columns = session.finder.columns(layout);
@@ -163,7 +158,7 @@ export async function findOrInsert<T>(
       const written = await insertRecord(session, record, ttl);
       return { entity: await presentWritten<T>(session, written), created: true };
     } catch (error) {
-      // The winner of a race may have gone again, so a clash is believed only once it lasts.
+      // The record that won the race may be deleted before it is read, so retry a few times.
       const clash = error instanceof DuplicateKeyError || error instanceof UniqueViolationError;
       if (!clash || attempt === 4) throw error;
       if (attempt > 1) await backoff(attempt);

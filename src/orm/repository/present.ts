@@ -1,15 +1,14 @@
-/** From records to what a caller gets: instances, with their relations and after their hooks. */
+/** Turns records into the entities that a caller gets, with `include` and `@AfterLoad` applied. */
 import { mapBounded } from '../../common/concurrency';
 import { ValidationError } from '../../common/errors';
 import type { Found } from '../../query/finder';
+import type { Properties } from '../../schema/mapping/types';
 import { AfterHookError } from '../hooks/after-hook-error';
 import { loadChildren } from '../relations/include';
 import type { Includable } from '../relations/relations';
 import type { Session } from '../session';
 import type { Written } from '../write/mutation';
 import { finishLoading, toEntities, toEntity } from './entities';
-
-type Properties = Record<string, unknown>;
 
 /** Each record's parent. Children of one parent share its instance. */
 async function parentsOf(session: Session, { reference }: Includable, { records }: Found) {
@@ -39,7 +38,7 @@ async function childrenOf(session: Session, { reference, property }: Includable,
   return keys.map((id) => id && byParent.get(id)!.slice());
 }
 
-async function finish(session: Session, found: Found, include: readonly Includable[]) {
+async function loadWithRelations(session: Session, found: Found, include: readonly Includable[]) {
   const entities = toEntities<Properties>(session.table, found);
   await mapBounded(include, async (relation) => {
     const values = await (relation.many ? childrenOf : parentsOf)(session, relation, found);
@@ -58,7 +57,7 @@ export function present<T>(
   include?: readonly Includable[],
 ): (T | null)[] | Promise<(T | null)[]> {
   if (!include && !session.lifecycle?.hooks.AfterLoad) return toEntities<T>(session.table, found);
-  return finish(session, found, include ?? []) as Promise<(T | null)[]>;
+  return loadWithRelations(session, found, include ?? []) as Promise<(T | null)[]>;
 }
 
 /** The instance for the first record, or null. */
@@ -71,7 +70,7 @@ export function presentOne<T>(
   return Array.isArray(entities) ? (entities[0] ?? null) : entities.then(([one]) => one ?? null);
 }
 
-/** The instance for the record that a write left. */
+/** The instance for the record that a write stored. */
 export function presentWritten<T>(session: Session, written: Written): T | Promise<T> {
   const entity = toEntity<T & object>(session.table, written.layout, written.after!);
   const { lifecycle } = session;

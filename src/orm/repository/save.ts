@@ -1,11 +1,15 @@
+/** `save`: inserts a new instance, or merges the changed fields of a loaded one. */
 import { ConflictError, ValidationError } from '../../common/errors';
+import { KeyedMutex } from '../../common/keyed-queue';
+import type { Ttl } from '../../common/ttl';
 import type { Layout } from '../../records/layout';
 import type { Table } from '../../records/table';
 import type { Row, Stored } from '../../schema/codec/types';
-import { classOf, isOfReloaded, reloadAdvice } from '../../schema/mapping/classes';
+import { isOfReloaded, reloadAdvice } from '../../schema/mapping/classes';
 import { sameValue } from '../../schema/mapping/equality';
 import type { ParentIds } from '../../schema/mapping/links';
 import { merge, sameRow, substitute } from '../../schema/mapping/merge';
+import type { Properties } from '../../schema/mapping/types';
 import { copyRow } from '../../schema/mapping/undeclared';
 import type { FieldType } from '../../schema/types';
 import { AfterHookError } from '../hooks/after-hook-error';
@@ -13,19 +17,17 @@ import type { Session } from '../session';
 import type { Edit, Written } from '../write/mutation';
 import { insertRecord, prepare } from './creation';
 import { existing } from './mutations';
-import { loadedRow, originOf, type Origin } from './origin';
-import { submit, writeBack } from './write-back';
+import { loadedFields, originOf, type Origin } from './origin';
+import { readSaveInput, writeBack } from './write-back';
 
-type Fields = Record<string, unknown>;
-
-/** The saves in flight, so that a second one of the same entity starts from the first's result. */
-const saving = new WeakMap<object, Promise<unknown>>();
+/** Orders the saves of one entity, so that each starts from the result of the one before. */
+const saves = new KeyedMutex<object>();
 
 /** Refuses what `save` cannot take, before anything is written. */
 export function assertSavable({ model, declared }: Table, input: unknown): asserts input is object {
   const entity = declared.name;
   const isObject = typeof input === 'object' && input !== null;
-  if (isObject && model && classOf(input) !== model.target) {
+  if (isObject && model && input.constructor !== model.target) {
     const { target } = model;
     if (isOfReloaded(target, input)) {
       const message = `save on ${entity} cannot take this instance: ${reloadAdvice(target)}.`;
@@ -54,20 +56,18 @@ export function assertSavable({ model, declared }: Table, input: unknown): asser
 
 /** Runs a save after any that is in flight for the same entity. */
 export function inTurn<T>(entity: object, save: () => Promise<T>): Promise<T> {
-  const done = saving.get(entity)?.then(save, save) ?? save();
-  saving.set(entity, done);
-  return done.finally(() => saving.get(entity) === done && saving.delete(entity));
+  return saves.run([entity], save);
 }
 
 /** The fields that an entity was loaded with, and those that it has been given since. */
-function heldFields(entity: object, origin: Origin, parentIds: ParentIds | undefined): number[] {
+function fieldsToSave(entity: object, origin: Origin, parentIds: ParentIds | undefined): number[] {
   const { layout, select, baseline } = origin;
   const shown = baseline?.shown;
   const now = shown && layout.mapper.read(entity, []);
-  const followed = Array.from(parentIds?.keys() ?? [], ({ position }) => position);
+  const parentFields = Array.from(parentIds?.keys() ?? [], ({ position }) => position);
   return layout.schema.fields.flatMap(({ type, property, undeclared }, at) => {
-    if (select!.includes(at) || followed.includes(at)) return at;
-    if (undeclared || (entity as Fields)[property] === undefined) return [];
+    if (select!.includes(at) || parentFields.includes(at)) return at;
+    if (undeclared || (entity as Properties)[property] === undefined) return [];
     return shown?.[at] !== undefined && sameValue(type, shown[at], now![at], false) ? [] : at;
   });
 }
@@ -80,8 +80,8 @@ function viewOf({ base, select, baseline }: Origin): Edit['view'] {
   return { stored: base, shown };
 }
 
-/** The rows to compare for an entity that has only some fields: the rest are the record's own. */
-function complete(
+/** The rows to merge for an entity loaded with `select`. Its missing fields come from `theirs`. */
+function completeSelected(
   entity: object,
   origin: Origin,
   held: readonly number[],
@@ -91,52 +91,52 @@ function complete(
 ) {
   const whole: Row = Object.assign([], theirs);
   for (const at of origin.select!) whole[at] = origin.base[at];
-  const copy = layout.mapper.hydrate(whole) as Fields;
+  const copy = layout.mapper.hydrate(whole) as Properties;
   const { transient, fields } = origin.table.model ?? {};
-  // An undeclared property goes along, to be refused.
+  // Undeclared properties are copied too, so that `capture` refuses them.
   for (const [property, value] of Object.entries(entity)) {
     if (!transient?.has(property) && !fields?.has(property)) copy[property] = value;
   }
-  const values: Fields = {};
+  const values: Properties = {};
   for (const at of held) {
     const { property } = layout.schema.fields[at];
-    values[property] = (entity as Fields)[property];
+    values[property] = (entity as Properties)[property];
   }
   for (const [{ property }, id] of parentIds ?? []) values[property] = id;
   layout.mapper.assign(copy, values);
   return { base: whole, mine: layout.mapper.capture(copy, whole) };
 }
 
-/** Runs a write, and then `settle`, also if the write is stored and only its after-hook failed. */
-async function settling(
+/** Awaits a write and calls `apply`, even if the write is stored but its after-hook threw. */
+async function thenWriteBack(
   write: Promise<Written>,
-  settle: (written: Written) => void,
+  apply: (written: Written) => void,
 ): Promise<void> {
   try {
-    settle(await write);
+    apply(await write);
   } catch (error) {
     const written = error instanceof AfterHookError ? error.takeWritten() : undefined;
-    if (written) settle(written);
+    if (written) apply(written);
     throw error;
   }
 }
 
 /** Inserts a new instance, which from then on counts as loaded. */
-export async function saveNew(session: Session, entity: object, ttl: number | null): Promise<void> {
+export async function saveNew(session: Session, entity: object, ttl: Ttl): Promise<void> {
   const { layout: first } = session.table;
   const { mapper } = first;
   const proposed = session.lifecycle?.edits ? mapper.createPartial(entity) : undefined;
   const initial = mapper.watchesTransients
     ? mapper.transients(mapper.hydrate(proposed!))
     : undefined;
-  const submitted = submit(first, entity, undefined, initial);
+  const input = readSaveInput(first, entity, undefined, initial);
   const prepared = prepare(session, entity);
   const record = prepared instanceof Promise ? await prepared : prepared;
-  submitted.proposed = proposed;
-  submitted.hooked = record.source?.();
-  await settling(insertRecord(session, record, ttl), (written) => {
+  input.proposed = proposed;
+  input.hooked = record.source?.();
+  await thenWriteBack(insertRecord(session, record, ttl), (written) => {
     const { layout, after } = written;
-    writeBack(session, entity, written, { layout, base: after!.row, select: undefined }, submitted);
+    writeBack(session, entity, written, { layout, base: after!.row, select: undefined }, input);
   });
 }
 
@@ -157,7 +157,7 @@ export async function saveLoaded(
   session: Session,
   entity: object,
   origin: Origin,
-  ttl: number | null | undefined,
+  ttl: Ttl | undefined,
 ): Promise<void> {
   const { name } = session.table.declared;
   if (origin.table !== session.table) {
@@ -168,14 +168,9 @@ export async function saveLoaded(
   }
   const id = String(origin.base[origin.layout.at.id]);
   const { baseline } = origin;
-  const submitted = submit(
-    origin.layout,
-    entity,
-    loadedRow(session.table, entity),
-    baseline?.transients,
-  );
-  const { parentIds, input } = submitted;
-  const select = origin.select && heldFields(entity, origin, parentIds);
+  const input = readSaveInput(origin.layout, entity, loadedFields(origin), baseline?.transients);
+  const { parentIds, changedTransients } = input;
+  const select = origin.select && fieldsToSave(entity, origin, parentIds);
   const captured = select
     ? undefined
     : { base: origin.base, mine: origin.layout.mapper.capture(entity, origin.base) };
@@ -187,7 +182,7 @@ export async function saveLoaded(
     const theirs = existing(layout, id, before);
     const { fields } = layout.schema;
     const { base, mine: held } =
-      captured ?? complete(entity, origin, select!, parentIds, layout, theirs);
+      captured ?? completeSelected(entity, origin, select!, parentIds, layout, theirs);
     const mine = view ? substitute(fields, held, view.shown, view.stored) : held;
     const { version } = layout.at;
     if (version >= 0 && (mine[version] ?? base[version]) !== theirs[version]) {
@@ -204,13 +199,13 @@ export async function saveLoaded(
       for (const at of changedByOthers) {
         // The object that holds a new transient value may have moved or gone.
         const { property, type } = fields[at];
-        if (input.includes(property) && (hasArray(type) || !theirs[at])) {
+        if (changedTransients.includes(property) && (hasArray(type) || !theirs[at])) {
           throw conflict(layout, id, property);
         }
       }
       const onHooked = (hooked: object, row: Row) => {
-        submitted.hooked = hooked;
-        if (!baseline?.repeatsInput || input.length > 0) return;
+        input.hooked = hooked;
+        if (!baseline?.hasUsedTransients || changedTransients.length > 0) return;
         // A password left over from an earlier save must not undo someone else's newer one.
         for (const at of changedByOthers) {
           const { property, type } = fields[at];
@@ -218,15 +213,15 @@ export async function saveLoaded(
             throw conflict(layout, id, property);
         }
       };
-      submitted.proposed = merged.row;
-      edit = { transientsChanged: input.length > 0, view, onHooked };
+      input.proposed = merged.row;
+      edit = { transientsChanged: changedTransients.length > 0, view, onHooked };
     }
     if (!sameRow(fields, merged.row, theirs)) return merged.row;
     return ttl === undefined ? undefined : theirs;
   };
   const mutation = { ttl, guess: origin.seen, decide, source: () => entity, edit: () => edit };
-  await settling(session.mutate(id, mutation), (written) => {
+  await thenWriteBack(session.mutate(id, mutation), (written) => {
     const layout = select ? written.layout : origin.layout;
-    writeBack(session, entity, written, { layout, base: saved, select, shown }, submitted);
+    writeBack(session, entity, written, { layout, base: saved, select, shown }, input);
   });
 }

@@ -1,10 +1,13 @@
-/** The writes that insert a record, or change the one that has its id. */
+/** `upsert` and `replace`: insert a record, or update the one that has its id. */
 import { ValidationError } from '../../common/errors';
+import type { Ttl } from '../../common/ttl';
 import { isRecord } from '../../common/values';
 import { requestedTtl, startingTtl } from '../../records/expiry/ttl';
 import type { Layout } from '../../records/layout';
 import type { Row } from '../../schema/codec/types';
+import { keepNormalised } from '../../schema/mapping/merge';
 import { UNSET } from '../../schema/mapping/patch';
+import type { Properties } from '../../schema/mapping/types';
 import { copyRow } from '../../schema/mapping/undeclared';
 import type { Session } from '../session';
 import type { Written } from '../write/mutation';
@@ -12,35 +15,34 @@ import { insertRecord } from './creation';
 import { carried, perLayout, type NewRecord } from './mutations';
 import { loadedRow, originOf } from './origin';
 
-type Lifetime = number | null | undefined;
-
 /** What a write does to a record that exists. */
-interface Overwrite {
+interface OnExisting {
   /** `fresh` is the row that would have been inserted. */
   row(stored: Row, fresh: Row, layout: Layout): Row;
-  /** Why the data can only change a record, and not make one. */
-  refusal?: ValidationError | undefined;
-  /** Its lifetime, where that is not the one of a new record. */
-  lifetime?: ((id: string) => Lifetime | Promise<Lifetime>) | undefined;
+  /** Set if the data is valid only as an update. */
+  insertError?: ValidationError | undefined;
+  /** The record's ttl, if not that of a new record. Undefined keeps its deadline. */
+  ttl?: ((id: string) => Promise<Ttl | undefined> | undefined) | undefined;
 }
 
-function put(
+function insertOrUpdate(
   session: Session,
   data: object,
   record: NewRecord,
   prepared: boolean,
-  newTtl: number | null,
-  overwrite: Overwrite,
+  newTtl: Ttl,
+  onExisting: OnExisting,
 ): Promise<Written> {
   const { layout: first, row, source } = record;
   if (row[first.at.id] === undefined) {
-    if (overwrite.refusal) throw overwrite.refusal;
+    if (onExisting.insertError) throw onExisting.insertError;
     first.mapper.checkRequired(row);
+    first.mapper.links?.checkNulls(data, undefined);
     return insertRecord(session, record, newTtl);
   }
   const id = first.idText(row[first.at.id]);
   const partial = session.lifecycle?.edits ?? false;
-  let ttl: Lifetime = newTtl;
+  let ttl: Ttl | undefined = newTtl;
   let exists = false;
   return session.mutate(id, {
     get ttl() {
@@ -53,38 +55,57 @@ function put(
       const fresh = carried(first, layout, row);
       exists = before !== null;
       if (!before) {
-        if (overwrite.refusal) throw overwrite.refusal;
+        if (onExisting.insertError) throw onExisting.insertError;
+        layout.mapper.links?.checkNulls(data, undefined);
         if (!partial) layout.mapper.checkRequired(fresh);
         ttl = newTtl;
         return fresh;
       }
-      const next = overwrite.row(before.row, fresh, layout);
-      const finish = (lifetime: Lifetime) => {
-        ttl = lifetime;
+      const next = onExisting.row(before.row, fresh, layout);
+      const finish = (chosen: Ttl | undefined) => {
+        ttl = chosen;
         return next;
       };
-      const lifetime = overwrite.lifetime ? overwrite.lifetime(id) : newTtl;
-      return lifetime instanceof Promise ? lifetime.then(finish) : finish(lifetime);
+      const chosen = onExisting.ttl ? onExisting.ttl(id) : newTtl;
+      return chosen instanceof Promise ? chosen.then(finish) : finish(chosen);
     },
   });
 }
 
-/** Writes `row`, after `@BeforeInsert` if only that can tell which record is meant. */
-function identifyAndPut(
+/** Writes `row`. If it has no id, `@BeforeInsert` runs first, since the hook may make one. */
+function resolveIdAndWrite(
   session: Session,
   data: object,
   row: Row,
-  ttl: number | null,
-  overwrite: Overwrite,
+  ttl: Ttl,
+  onExisting: OnExisting,
 ): Promise<Written> {
   const { lifecycle, table } = session;
   const { layout } = table;
   if (row[layout.at.id] !== undefined || !lifecycle?.hooks.BeforeInsert) {
-    return put(session, data, { layout, row, source: () => data }, false, ttl, overwrite);
+    return insertOrUpdate(
+      session,
+      data,
+      { layout, row, source: () => data },
+      false,
+      ttl,
+      onExisting,
+    );
   }
-  return lifecycle.beforeInsert(layout, row, data).then((entity) => {
+  const inputs = new Set<string>();
+  return lifecycle.beforeInsert(layout, row, data, inputs).then((entity) => {
     const record = { layout, row: layout.mapper.createPartial(entity, row), source: () => entity };
-    return put(session, data, record, true, ttl, overwrite);
+    return insertOrUpdate(session, data, record, true, ttl, {
+      ...onExisting,
+      // A value that the hook normalises to the stored one is no change. A field that the hook
+      // overwrites without reading is only an initial value, so the caller's value wins there.
+      row: (stored, fresh, current) =>
+        keepNormalised(
+          current.schema.fields,
+          [onExisting.row(stored, fresh, current), carried(layout, current, row), fresh, stored],
+          (property) => inputs.has(property),
+        ),
+    });
   });
 }
 
@@ -99,7 +120,7 @@ function rowToInsert({ mapper }: Layout, data: unknown, loaded: Row | undefined)
     return { row: patch(row) };
   } catch (error) {
     // A dotted key may need an object that only the stored record has.
-    if (error instanceof ValidationError) return { row, refusal: error };
+    if (error instanceof ValidationError) return { row, insertError: error };
     throw error;
   }
 }
@@ -109,17 +130,17 @@ export function upsert(session: Session, data: object, options: unknown): Promis
   const { table } = session;
   const ttl = startingTtl(table, options);
   const loaded = loadedRow(table, data);
-  const { row, refusal } = rowToInsert(table.layout, data, loaded);
+  const { row, insertError } = rowToInsert(table.layout, data, loaded);
   const merge = perLayout(table.layout, ({ mapper }) => mapper.merge(data, loaded));
   // The entity's ttl starts again, unless that would end the record sooner.
   const renew = (id: string) =>
     ttl === null
       ? undefined
       : session.lifetime(id).then((left) => (left === null || (left ?? 0) > ttl ? undefined : ttl));
-  return identifyAndPut(session, data, row, ttl, {
-    refusal,
+  return resolveIdAndWrite(session, data, row, ttl, {
+    insertError,
     row: (stored, _, layout) => merge(layout)(stored),
-    lifetime: requestedTtl(table, options) === undefined ? renew : undefined,
+    ttl: requestedTtl(table, options) === undefined ? renew : undefined,
   });
 }
 
@@ -139,13 +160,14 @@ export function replace(session: Session, data: object, options: unknown): Promi
     data,
     loadedRow(table, data),
   );
-  return identifyAndPut(session, data, row, ttl, {
+  return resolveIdAndWrite(session, data, row, ttl, {
     row(stored, fresh, layout) {
       layout.mapper.links?.checkNulls(data, stored);
-      // `@BeforeInsert` only fills gaps here: `@BeforeUpdate` must see the caller's own values.
+      // `@BeforeInsert` only fills omitted fields here: `@BeforeUpdate` must see the caller's values.
       const next = copyRow(fresh);
       carried(first, layout, row).forEach((value, at) => {
-        if (value !== undefined) next[at] = value;
+        const { property } = layout.schema.fields[at];
+        if ((data as Properties)[property] !== undefined) next[at] = value;
       });
       return layout.mapper.keepUndeclared(next, stored);
     },

@@ -2,119 +2,138 @@
 import type { Layout } from '../../records/layout';
 import type { Row } from '../../schema/codec/types';
 import { sameValue } from '../../schema/mapping/equality';
-import type { ParentIds, Related } from '../../schema/mapping/links';
-import { changedBetween, type Snapshot } from '../../schema/mapping/transients';
+import type { ParentIds, RelationValues } from '../../schema/mapping/links';
+import { changedBetween, type TransientSnapshot } from '../../schema/mapping/transients';
+import type { Properties } from '../../schema/mapping/types';
 import { copyRow } from '../../schema/mapping/undeclared';
 import { fromValue } from '../../schema/mapping/values';
 import type { Session } from '../session';
 import type { Written } from '../write/mutation';
+import type { Baseline } from './baseline';
 import { asSeen } from './entities';
 import { originOf, setOrigin, type Origin } from './origin';
 
-type Fields = Record<string, unknown>;
-
-/** What a save took from its entity. The entity may change while the write is in flight. */
-export interface Submitted {
+/** What a save read from its entity at the start, since the entity may change during the write. */
+export interface SaveInput {
   readonly parentIds: ParentIds | undefined;
-  readonly related: Related | undefined;
-  readonly transients: Snapshot | undefined;
+  readonly related: RelationValues | undefined;
+  readonly transients: TransientSnapshot | undefined;
   /** The top-level properties in or under which the caller has set a transient value. */
-  readonly input: readonly string[];
+  readonly changedTransients: readonly string[];
   /** The row before any hook saw it. */
   proposed?: Row | undefined;
   /** The instance that the before-hooks ran on. */
   hooked?: object | undefined;
 }
 
-/** Reads what a save needs besides the stored fields. `initial` has the unchanged transients. */
-export function submit(
+/** Reads what a save needs besides the stored fields. `initial` has the transients as loaded. */
+export function readSaveInput(
   { mapper }: Layout,
   entity: object,
   loaded: Row | undefined,
-  initial: Snapshot | undefined,
-): Submitted {
+  initial: TransientSnapshot | undefined,
+): SaveInput {
   const transients = mapper.transients(entity);
   return {
     parentIds: mapper.links?.resolve(entity, loaded),
     related: mapper.links?.read(entity),
     transients,
-    input: changedBetween(initial, transients),
+    changedTransients: changedBetween(initial, transients),
   };
 }
 
-/** The stored fields that the mapper, a default, a relation or a hook set, by position. */
-function setByWrite(entity: Fields, { layout, after }: Written, submitted: Submitted) {
-  const { parentIds, proposed } = submitted;
+/** Calls `set` for each stored field that the mapper, a default, a relation or a hook has set. */
+function forEachSetByWrite(
+  entity: Properties,
+  isNew: boolean,
+  { layout, after }: Written,
+  { parentIds, proposed }: SaveInput,
+  set: (at: number, value: unknown) => void,
+): void {
   const { row } = after!;
-  const isNew = !originOf(entity);
-  const followed = parentIds && Array.from(parentIds.keys(), ({ position }) => position);
-  const values = new Map<number, unknown>();
-  let stored: Fields | undefined;
-  layout.schema.fields.forEach(({ type, property, role, undeclared }, at) => {
-    if (undeclared) return;
-    if (role) return void values.set(at, fromValue(type, row[at]));
+  const { fields } = layout.schema;
+  const parentFields = parentIds && Array.from(parentIds.keys(), ({ position }) => position);
+  let stored: Properties | undefined;
+  for (let at = 0; at < fields.length; at++) {
+    const { type, property, role, undeclared } = fields[at];
+    if (undeclared) continue;
+    if (role) {
+      set(at, fromValue(type, row[at]));
+      continue;
+    }
     const defaulted = isNew && entity[property] === undefined && row[at] !== undefined;
     const hooked = proposed && !sameValue(type, proposed[at], row[at], false);
-    if (!defaulted && !hooked && !followed?.includes(at)) return;
-    values.set(at, (stored ??= layout.mapper.hydrate(row) as Fields)[property]);
-  });
-  return values;
+    if (!defaulted && !hooked && !parentFields?.includes(at)) continue;
+    set(at, (stored ??= layout.mapper.hydrate(row) as Properties)[property]);
+  }
 }
 
 /**
- * Gives an entity what its write set, clears the transients that a hook cleared and the relations
- * that no longer hold, and makes that write its origin.
+ * Copies to an entity the fields that its save set, clears the transients that a hook cleared and
+ * the parents that no longer match their ids, and makes the saved row the entity's origin.
  */
 export function writeBack(
   session: Session,
   target: object,
   written: Written,
   saved: Pick<Origin, 'layout' | 'base' | 'select'> & { shown?: Row | undefined },
-  submitted: Submitted,
+  input: SaveInput,
 ): void {
-  const entity = target as Fields;
+  const entity = target as Properties;
   const { layout, after } = written;
   const { mapper, schema } = layout;
   const { links } = mapper;
-  const { related, hooked, input } = submitted;
+  const { related, hooked, changedTransients } = input;
   const previous = originOf(entity);
   const base = copyRow(saved.base);
   const shown = saved.shown && copyRow(saved.shown);
-  const values: Fields = {};
-  for (const [at, value] of setByWrite(entity, written, submitted)) {
-    if (saved.select && !saved.select.includes(at)) continue;
+  const values: Properties = {};
+  forEachSetByWrite(entity, !previous, written, input, (at, value) => {
+    if (saved.select && !saved.select.includes(at)) return;
     base[at] = after!.row[at];
     if (shown) shown[at] = base[at];
     values[schema.fields[at].property] = value;
+  });
+  const editedSince = changedBetween(input.transients, mapper.transients(entity));
+  if (hooked) {
+    for (const property of session.table.model!.transient) {
+      const left = (hooked as Properties)[property];
+      if (left || editedSince.includes(property) || related?.has(property)) continue;
+      if (entity[property]) values[property] = left;
+    }
   }
-  const editedSince = changedBetween(submitted.transients, mapper.transients(entity));
-  for (const property of hooked ? session.table.model!.transient : []) {
-    const left = (hooked as Fields)[property];
-    if (left || editedSince.includes(property) || related?.has(property)) continue;
-    if (entity[property]) values[property] = left;
+  let forgetRelations: (() => void) | undefined;
+  if (links) {
+    const remaining = new Map(related);
+    for (const property of links.outdated(related!, previous?.base, base)) {
+      if (entity[property] === related!.get(property)) values[property] = undefined;
+      remaining.delete(property);
+    }
+    forgetRelations = links.remember(entity, remaining);
   }
-  const remaining = related && new Map(related);
-  for (const property of links?.outdated(related!, previous?.base, base) ?? []) {
-    if (entity[property] === related!.get(property)) values[property] = undefined;
-    remaining!.delete(property);
+  if (session.holdsWrites) {
+    const undo: Properties = {};
+    for (const property in values) undo[property] = entity[property];
+    session.onAbort(() => {
+      mapper.assign(entity, undo);
+      forgetRelations?.();
+      setOrigin(entity, previous);
+    });
   }
-  const undo: Fields = {};
-  for (const property in values) undo[property] = entity[property];
   mapper.assign(entity, values);
-  const forget = links?.remember(entity, remaining);
-  const transients = editedSince.length > 0 ? submitted.transients : mapper.transients(entity);
-  const repeatsInput = previous?.baseline?.repeatsInput || input.some((one) => !(one in values));
+  const transients = editedSince.length > 0 ? input.transients : mapper.transients(entity);
+  let baseline: Baseline | undefined;
+  if (shown || transients) {
+    const hasUsedTransients =
+      previous?.baseline?.hasUsedTransients || changedTransients.some((one) => !(one in values));
+    baseline = { shown, transients, hasUsedTransients };
+  }
   setOrigin(entity, {
     table: session.table,
     layout: saved.layout,
     base,
     seen: saved.layout === layout ? asSeen(layout, after!) : undefined,
     select: saved.select,
-    baseline: shown || transients ? { shown, transients, repeatsInput } : undefined,
-  });
-  session.onAbort(() => {
-    mapper.assign(entity, undo);
-    forget?.();
-    setOrigin(entity, previous);
+    baseline,
   });
 }

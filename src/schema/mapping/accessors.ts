@@ -1,13 +1,12 @@
-/** Keeps a class's setters from changing what was stored. Only classes with setters come here. */
+/** Keeps a class's setters from changing what was stored. Classes without setters skip this. */
 import type { Row } from '../codec/types';
 import { sameValue } from './equality';
 import type { Shape, Slot } from './shape';
 import { refuse } from './site';
+import type { Properties } from './types';
 import { copyRow } from './undeclared';
 
-type Properties = Record<string, unknown>;
-
-/** Stands in a row for a property whose value its field would refuse. */
+/** What `readField` gives for a value that its field would refuse. */
 export const INVALID = Symbol('invalid');
 
 const UNSTABLE =
@@ -27,7 +26,7 @@ export function readField({ property, pack }: Slot, object: object, base: unknow
 export function clearField(object: object, property: string): void {
   Reflect.deleteProperty(object, property);
   try {
-    // An accessor keeps its value elsewhere.
+    // Deleting does not clear an accessor, so assign it too.
     if ((object as Properties)[property] !== undefined) Reflect.set(object, property, undefined);
   } catch {
     // A setter of a required field need not take `undefined`. The field then keeps its default.
@@ -56,7 +55,7 @@ export function restoreFields({ slots, accessors }: Shape, object: object, row: 
       if (wanted === INVALID) continue;
       const held = readField(slot, object, wanted);
       if (same(slot, held, wanted)) continue;
-      // A setter that transforms this value would only do so again.
+      // The setter transformed this value on an earlier pass; assigning again would not help.
       if (results.has(slot) && same(slot, held, results.get(slot))) continue;
       writeField(slot, object, wanted);
       results.set(slot, readField(slot, object, wanted));
@@ -66,9 +65,9 @@ export function restoreFields({ slots, accessors }: Shape, object: object, row: 
 }
 
 /**
- * A row that loads as it is stored: each value as its setter leaves it. It refuses a value that the
- * setter would go on changing. `base` is the stored row; `loaded` says that `row` was read from an
- * instance of it.
+ * Passes each value through its field's setter, so that the row loads exactly as it is stored.
+ * Refuses a value that the setter would change again on each load. `base` is the stored row, and
+ * `loaded` says that `row` was read from an instance of `base`.
  */
 export function throughSetters(shape: Shape, row: Row, base?: Row, loaded = false): Row {
   const next = copyRow(row);

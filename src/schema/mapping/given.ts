@@ -1,4 +1,4 @@
-/** Which fields an object gives to a write that changes only those. */
+/** Turns the input of `update` and `upsert` into a patch. */
 import type { Row } from '../codec/types';
 import { readField } from './accessors';
 import { classOf } from './classes';
@@ -7,15 +7,14 @@ import type { ParentIds } from './links';
 import { UNSET } from './patch';
 import type { Shape } from './shape';
 import { refuse } from './site';
-
-type Properties = Record<string, unknown>;
+import type { Properties } from './types';
 
 const AMBIGUOUS =
   'may hold only the default of a new instance, which would overwrite the stored value; pass a plain object of the fields to change, or use replace to write them all';
 
-/** Some input as a patch: with the values of its getters, and the ids that follow its relations. */
+/** Input as a patch, with the values of its getters and the parent ids that its relations set. */
 export function toPatch(shape: Shape, data: Properties, ids: ParentIds | undefined): Properties {
-  const isInstance = classOf(data) !== undefined;
+  const isInstance = data.constructor !== Object && classOf(data) !== undefined;
   if (!isInstance && !ids) return data;
   if (isInstance) shape.checkInstance(data);
   const patch = { ...data };
@@ -24,7 +23,7 @@ export function toPatch(shape: Shape, data: Properties, ids: ParentIds | undefin
   return patch;
 }
 
-/** The patch of an upsert. It removes what a loaded entity has lost, and skips the kept fields. */
+/** The patch of an upsert. It unsets fields removed from a loaded entity, and skips the id, version and dates. */
 export function toMergePatch(shape: Shape, given: Properties, loaded: Row | undefined): Properties {
   const patch = { ...given };
   for (const { property, position, field } of shape.slots) {
@@ -37,8 +36,8 @@ export function toMergePatch(shape: Shape, given: Properties, loaded: Row | unde
 }
 
 /**
- * Nothing shows whether a new instance's field was set to its default or left at it. Writing it could
- * lose the stored value, and skipping it could lose the caller's, so the check refuses to choose.
+ * Refuses a new instance whose default differs from the stored value. The caller may or may not have
+ * set that field: writing it could lose the stored value, and skipping it could lose the caller's.
  */
 export function compileDefaultsCheck(shape: Shape): (data: object) => (stored: Row) => void {
   const slots = shape.slots.filter(({ defaulted, field }) => defaulted && !field.role);

@@ -1,27 +1,27 @@
-/** What a write makes of relation properties: a parent sets its id field, and children are refused. */
+/** Relation properties in a write: a parent sets its id field, and changed children are refused. */
 import { isRecord } from '../../common/values';
 import type { Row } from '../codec/types';
 import { readMembers } from '../decorators/members';
 import type { RelationModel } from '../model';
 import { classOf, isOfOtherModel } from './classes';
+import { UNSET } from './patch';
 import type { Shape, Slot } from './shape';
 import { inside, refuse, type Site } from './site';
-
-type Properties = Record<string, unknown>;
+import type { Properties } from './types';
 
 /** An entity's relation properties at one moment. Arrays are copies. */
-export type Related = ReadonlyMap<string, unknown>;
+export type RelationValues = ReadonlyMap<string, unknown>;
 
-/** The id fields that follow their relations, with their new values. Undefined unsets one. */
+/** The new values of the id fields whose `@ManyToOne` property was set. Undefined unsets one. */
 export type ParentIds = ReadonlyMap<Slot, unknown>;
 
-interface Link extends RelationModel {
+interface RelationProperty extends RelationModel {
   readonly site: Site;
   /** Whether a new instance holds a value, such as `null` or `[]`. */
   readonly defaulted: boolean;
 }
 
-interface ParentLink extends Link {
+interface ParentProperty extends RelationProperty {
   readonly slot: Slot;
   /** The parent's id property. */
   readonly key: string;
@@ -30,11 +30,13 @@ interface ParentLink extends Link {
 }
 
 /** What each entity's relations held when it was loaded or last saved. */
-const remembered = new WeakMap<object, Related>();
-/** The ids of the records that a parent was included in. It lets a spread of one be recognised. */
+const remembered = new WeakMap<object, RelationValues>();
+/** For an included parent, the ids of its children, so that a spread of a child is recognised. */
 const includedIn = new WeakMap<object, Set<unknown>>();
 /** The elements that an included array came with. */
 const includedArrays = new WeakMap<object, readonly unknown[]>();
+/** For an included child, what tells whether it has unsaved changes. */
+const changeDetectors = new WeakMap<object, (child: object) => boolean>();
 
 function sameElements(a: unknown, b: readonly unknown[]): boolean {
   if (!Array.isArray(a) || a.length !== b.length) return false;
@@ -42,11 +44,11 @@ function sameElements(a: unknown, b: readonly unknown[]): boolean {
   return a.every((one) => others.has(one));
 }
 
-function disagreement({ site, by }: Link): never {
+function refuseMismatch({ site, by }: RelationProperty): never {
   return refuse(site, `and ${by} name different records; set only one of them`);
 }
 
-function idOf({ site, target, key, slot, by }: ParentLink, parent: unknown): unknown {
+function parentId({ site, target, key, slot, by }: ParentProperty, parent: unknown): unknown {
   if (parent === null) {
     if (slot.field.nullable) return null;
     if (slot.field.optional) return undefined;
@@ -65,8 +67,8 @@ function idOf({ site, target, key, slot, by }: ParentLink, parent: unknown): unk
 /** The relation properties of one entity class. */
 export class Links {
   readonly properties: readonly string[];
-  private readonly parents: ParentLink[] = [];
-  private readonly children: Link[] = [];
+  private readonly parents: ParentProperty[] = [];
+  private readonly children: RelationProperty[] = [];
   private readonly id: string;
 
   constructor(
@@ -79,17 +81,17 @@ export class Links {
     for (const relation of relations) {
       const { property, target, by } = relation;
       const defaulted = fresh[property] !== undefined;
-      const link = { ...relation, site: inside(shape.site, property), defaulted };
+      const mapped = { ...relation, site: inside(shape.site, property), defaulted };
       if (relation.many) {
-        this.children.push(link);
+        this.children.push(mapped);
         continue;
       }
       const [key] = [...readMembers(target, '', [])].find(([, { role }]) => role === 'id')!;
-      this.parents.push({ ...link, key, slot: shape.slot(by)!, defaultId: fresh[by] });
+      this.parents.push({ ...mapped, key, slot: shape.slot(by)!, defaultId: fresh[by] });
     }
   }
 
-  /** Removes a default `null` from an instance that has a parent, so that assigning one shows. */
+  /** Removes a default `null` from an instance that has a parent, so that assigning `null` is a change. */
   clearDefaults<T extends object>(entity: T, row: Row): T {
     for (const { defaulted, property, slot } of this.parents) {
       if (defaulted && row[slot.position] !== null) Reflect.set(entity, property, undefined);
@@ -98,7 +100,7 @@ export class Links {
   }
 
   /** What an entity's relations hold now. */
-  read(entity: object): Related {
+  read(entity: object): RelationValues {
     const values = this.properties.map((property): [string, unknown] => {
       const value = (entity as Properties)[property];
       return [property, Array.isArray(value) ? value.slice() : value];
@@ -106,66 +108,79 @@ export class Links {
     return new Map(values);
   }
 
-  /** Makes these relations count as unchanged. Returns what takes that back. */
+  /** Marks these relation values as unchanged. Returns a function that undoes it. */
   remember(entity: object, related = this.read(entity)): () => void {
     const previous = remembered.get(entity);
     remembered.set(entity, related);
     return () => (previous ? remembered.set(entity, previous) : remembered.delete(entity));
   }
 
-  /** As `remember`, for what a load has filled in, which stays unchanged in a spread too. */
-  rememberLoaded(entity: object): void {
+  /** As `remember`, for included relations, which also count as unchanged in a spread of the entity. */
+  rememberLoaded(entity: object, hasUnsavedChanges: (child: object) => boolean): void {
     const related = this.read(entity);
     this.remember(entity, related);
     for (const [property, copy] of related) {
       const value = (entity as Properties)[property];
-      if (Array.isArray(value)) includedArrays.set(value, copy as unknown[]);
-      else if (isRecord(value)) {
+      if (Array.isArray(value)) {
+        includedArrays.set(value, copy as unknown[]);
+        for (const child of value)
+          if (isRecord(child)) changeDetectors.set(child, hasUnsavedChanges);
+      } else if (isRecord(value)) {
         const owners = includedIn.get(value) ?? new Set();
         includedIn.set(value, owners.add((entity as Properties)[this.id]));
       }
     }
   }
 
-  /** Checks the relations in some input. `loaded` is the row of an entity that was loaded. */
+  /** Checks the relations in some input, and gives the parent ids that they set. */
   resolve(data: unknown, loaded: Row | undefined, isPatch = false): ParentIds | undefined {
     if (!isRecord(data)) return undefined;
-    for (const link of this.children) this.checkChildren(link, data, !!loaded, isPatch);
+    for (const relation of this.children) this.checkChildren(relation, data, !!loaded, isPatch);
     let ids: Map<Slot, unknown> | undefined;
-    for (const link of this.parents) {
-      const parent = data[link.property];
-      if (parent === undefined || parent === remembered.get(data)?.get(link.property)) continue;
-      const given = data[link.by];
+    for (const relation of this.parents) {
+      const parent = data[relation.property];
+      if (parent === undefined || parent === remembered.get(data)?.get(relation.property)) continue;
+      const given = data[relation.by];
       const isNew = !loaded && classOf(data) === this.shape.target;
-      const initial = loaded ? loaded[link.slot.position] : isNew ? link.defaultId : undefined;
+      const initial = loaded
+        ? loaded[relation.slot.position]
+        : isNew
+          ? relation.defaultId
+          : undefined;
       // The class's own default of null is no change.
-      if (parent === null && link.defaulted && (isNew || initial === null)) continue;
+      if (parent === null && relation.defaulted && (isNew || initial === null)) continue;
       const idChanged = given !== initial && (given !== undefined || !!loaded);
-      // In a spread of a loaded entity, what `include` gave is no change, and that may be null.
+      // A spread of a loaded entity still holds the included parent, or null: see `checkNulls`.
       if (idChanged && !loaded) {
-        if (parent === null || includedIn.get(parent)?.has(data[this.id])) continue;
+        if (parent === null ? !isNew : includedIn.get(parent)?.has(data[this.id])) continue;
       }
-      const id = idOf(link, parent);
-      if (!idChanged) (ids ??= new Map()).set(link.slot, id);
-      else if ((id ?? null) !== (given ?? null)) disagreement(link);
+      const id = parentId(relation, parent);
+      if (!idChanged) (ids ??= new Map()).set(relation.slot, id);
+      else if ((id ?? null) !== (given ?? null)) refuseMismatch(relation);
     }
     return ids;
   }
 
-  /** Refuses plain data that has a null parent beside the id that is stored: `include` gave no such null. */
-  checkNulls(data: object, stored: Row): void {
-    for (const link of this.parents) {
-      const { property, by, slot, onDelete } = link;
-      const id = stored[slot.position] ?? null;
-      if (onDelete === 'ignore' || id === null || classOf(data) === this.shape.target) continue;
-      if ((data as Properties)[property] === null && (data as Properties)[by] === id) {
-        disagreement(link);
-      }
+  /**
+   * Refuses plain data with a null parent beside a parent id. The exception is what may be a spread
+   * of an entity that held that null before the caller set the id. `stored` is unset for an insert.
+   */
+  checkNulls(input: object, stored: Row | undefined): void {
+    const data = input as Properties;
+    for (const relation of this.parents) {
+      const { property, by, slot, onDelete, defaulted } = relation;
+      const id = data[by] ?? UNSET;
+      if (data[property] !== null || id === UNSET || classOf(data) === this.shape.target) continue;
+      if (!stored && defaulted) continue;
+      // Under 'ignore', `include` also gives null for the id of a deleted parent.
+      const loadsAsNull =
+        onDelete === 'ignore' || (stored && (stored[slot.position] ?? null) === null);
+      if (!loadsAsNull || data[this.id] === undefined) refuseMismatch(relation);
     }
   }
 
-  /** The relations that a save has outdated, by changing their id field from `before` to `after`. */
-  outdated(related: Related, before: Row | undefined, after: Row): string[] {
+  /** The parent properties that no longer match their id field, after a save changed that field. */
+  outdated(related: RelationValues, before: Row | undefined, after: Row): string[] {
     return this.parents.flatMap(({ property, key, slot: { position } }) => {
       const parent = related.get(property) as Properties | null | undefined;
       if (parent === undefined || (before && before[position] === after[position])) return [];
@@ -173,16 +188,27 @@ export class Links {
     });
   }
 
-  private checkChildren(link: Link, data: Properties, isLoaded: boolean, isPatch: boolean): void {
-    const { property, site, target, by, defaulted } = link;
+  private checkChildren(
+    relation: RelationProperty,
+    data: Properties,
+    isLoaded: boolean,
+    isPatch: boolean,
+  ): void {
+    const { property, site, target, by, defaulted } = relation;
     const value = data[property];
     if (value === undefined) return;
     const known =
       (remembered.get(data)?.get(property) as unknown[] | null | undefined) ??
       (isLoaded ? undefined : includedArrays.get(value as object));
     const isEmpty = value === null || sameElements(value, []);
-    // On a stored record, an empty array would mean that its children are to go.
+    // On a stored record an empty array would ask to remove the children, so it is refused too.
     const harmless = isEmpty && (defaulted || value === null || !(isLoaded || isPatch));
+    if (known?.some((child) => changeDetectors.get(child as object)?.(child as object))) {
+      refuse(
+        site,
+        `holds a ${target.name} with unsaved changes, which this write would not store; first await save(child) on the repository of ${target.name}`,
+      );
+    }
     if (known ? sameElements(value ?? [], known) : harmless) return;
     refuse(
       site,

@@ -1,4 +1,4 @@
-/** The three-way merge behind `save`. */
+/** Row comparison, and the three-way merge of `save`: `base` was loaded, `mine` is the caller's, `theirs` is stored. */
 import type { Row } from '../codec/types';
 import { elementType } from '../codec/wire';
 import type { FieldSchema, FieldType } from '../types';
@@ -24,48 +24,75 @@ export function substitute(fields: readonly FieldSchema[], row: Row, from: Row, 
 }
 
 /**
- * My value, laid out for today's schema, with the undeclared and unknown parts of theirs. In their
- * declared fields, `base` and `theirs` are equal.
+ * `mine` in the current schema's layout, with the undeclared and unknown parts of `theirs`.
+ * `base` and `theirs` must be equal in their declared fields.
  */
-function adopt(type: FieldType, base: unknown, mine: unknown, theirs: unknown): unknown {
+function rebase(type: FieldType, base: unknown, mine: unknown, theirs: unknown): unknown {
   if (!mine || elementType(type).kind !== 'object') return mine;
   const [old, own, other] = [base, mine, theirs] as [Row | undefined, Row, Row | undefined];
   if (type.kind === 'array') {
-    const places = new Map(old?.map((element, at) => [identityOf(element as Row), at]));
+    const indexInBase = new Map(old?.map((element, at) => [identityOf(element as Row), at]));
     return (own as Row[]).map((element, at) => {
       const isLoaded = loadedRows.has(element);
       const stays = type.of.kind === 'array' || sameValue(type.of, element, old?.[at], false);
-      const from = places.get(identityOf(element)) ?? (stays ? at : -1);
-      // An element that was loaded from another row brings its own parts.
-      const keepsOwn = from < 0 && isLoaded && fits(type.of, element);
-      const row = keepsOwn ? element : (adopt(type.of, old?.[from], element, other?.[from]) as Row);
+      const from = indexInBase.get(identityOf(element)) ?? (stays ? at : -1);
+      // An element moved here from another record keeps its own undeclared parts.
+      const keepsOwn = from < 0 && isLoaded && hasLayoutOf(type.of, element);
+      const row = keepsOwn
+        ? element
+        : (rebase(type.of, old?.[from], element, other?.[from]) as Row);
       if (isLoaded) loadedRows.set(row, identityOf(element));
       return row;
     });
   }
   const { fields } = type as Extract<FieldType, { kind: 'object' }>;
   const row: Row = fields.map((field, at) => {
-    if (!field.undeclared) return adopt(field.type, old?.[at], own[at], other?.[at]);
+    if (!field.undeclared) return rebase(field.type, old?.[at], own[at], other?.[at]);
     return other ? other[at] : fallbackOf(field);
   });
   if (other?.unknown !== undefined) row.unknown = other.unknown;
   return row;
 }
 
+/**
+ * `row`, with the `stored` value of each field that `@BeforeInsert` turned from its `given` value
+ * into that stored value. `isCandidate` picks the top-level fields to consider.
+ */
+export function keepNormalised(
+  fields: readonly FieldSchema[],
+  rows: readonly [row: Row, given: Row, hooked: Row, stored: Row],
+  isCandidate: (property: string) => boolean = () => true,
+): Row {
+  const next = copyRow(rows[0]);
+  fields.forEach(({ type, property, undeclared }, at) => {
+    if (undeclared || !isCandidate(property)) return;
+    const values = rows.map((row) => row[at]);
+    const [value, given, hooked, stored] = values;
+    if (sameValue(type, value, given, false) && sameValue(type, hooked, stored, false)) {
+      next[at] = stored;
+    } else if (type.kind === 'object' && values.every(Boolean)) {
+      next[at] = keepNormalised(type.fields, values as [Row, Row, Row, Row]);
+    }
+  });
+  return next;
+}
+
 /** Whether a value has as many fields as its type, at every depth. */
-function fits(type: FieldType, value: unknown): boolean {
+function hasLayoutOf(type: FieldType, value: unknown): boolean {
   if (!value) return true;
-  if (type.kind === 'array') return (value as Row).every((element) => fits(type.of, element));
+  if (type.kind === 'array')
+    return (value as Row).every((element) => hasLayoutOf(type.of, element));
   if (type.kind !== 'object') return true;
   const row = value as Row;
   return (
-    row.length === type.fields.length && type.fields.every((one, at) => fits(one.type, row[at]))
+    row.length === type.fields.length &&
+    type.fields.every((one, at) => hasLayoutOf(one.type, row[at]))
   );
 }
 
 /**
- * Applies what changed from `base` to `mine` onto `theirs`. It is a conflict, named by its dotted
- * property, if they changed such a field too. `base` and `mine` may have other undeclared fields.
+ * Applies what changed from `base` to `mine` onto `theirs`. A field that changed on both sides is
+ * a conflict, given as its dotted path. `base` and `mine` may have other undeclared fields.
  */
 export function merge(
   fields: readonly FieldSchema[],
@@ -83,7 +110,7 @@ export function merge(
       if ('conflict' in inner) return { conflict: `${property}.${inner.conflict}` };
       row[at] = inner.row;
     } else if (sameValue(type, base[at], theirs[at], false)) {
-      row[at] = adopt(type, base[at], mine[at], theirs[at]);
+      row[at] = rebase(type, base[at], mine[at], theirs[at]);
     } else {
       return { conflict: property };
     }

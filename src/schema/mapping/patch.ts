@@ -10,14 +10,14 @@ import { copyRow, keepInValue } from './undeclared';
 export const UNSET: unique symbol = Symbol.for('keywright.unset');
 
 /** A field's new row value, or changes to the fields inside it. */
-interface Change {
+interface FieldChange {
   readonly slot: Slot;
   readonly value: unknown;
-  readonly inner: Change[] | undefined;
+  readonly inner: FieldChange[] | undefined;
 }
 
-/** Why a dotted path ends at a field, and what to write. */
-function noWayInside({ field: { type } }: Slot): string {
+/** The message for a dotted path that goes on past a field that is not a nested object. */
+function notNestedMessage({ field: { type } }: Slot): string {
   if (type.kind !== 'json' && type.kind !== 'array') {
     return 'is not a nested object, so a path cannot reach inside; set the field itself';
   }
@@ -32,7 +32,7 @@ function slotsOf(root: Shape, path: string): Slot[] | null {
   for (const property of path.includes('.') ? path.split('.') : [path]) {
     if (!shape) {
       const last = slots[slots.length - 1];
-      return refuse(last.site, noWayInside(last));
+      return refuse(last.site, notNestedMessage(last));
     }
     const slot: Slot | null = shape.slot(property);
     if (!slot) return null;
@@ -42,7 +42,7 @@ function slotsOf(root: Shape, path: string): Slot[] | null {
   return slots;
 }
 
-function addChange(changes: Change[], slots: readonly Slot[], value: unknown): void {
+function addChange(changes: FieldChange[], slots: readonly Slot[], value: unknown): void {
   let level = changes;
   for (let step = 0; step < slots.length; step++) {
     const slot = slots[step];
@@ -56,9 +56,9 @@ function addChange(changes: Change[], slots: readonly Slot[], value: unknown): v
   }
 }
 
-/** Refuses a value of the id, version or creation date that is not the row's. */
-export function checkKept({ field, site }: Slot, value: unknown, held: unknown): void {
-  if (value === held || field.role === 'updatedAt') return;
+/** Refuses a change to the id, the version or the creation date. */
+export function checkKept({ field, site }: Slot, value: unknown, stored: unknown): void {
+  if (value === stored || field.role === 'updatedAt') return;
   if (field.role !== 'version') refuse(site, 'cannot change; leave it as it is', value);
   throw new ConflictError(`${nameOf(site)} is not the stored version; load the record again.`, {
     entity: site.entity,
@@ -66,12 +66,12 @@ export function checkKept({ field, site }: Slot, value: unknown, held: unknown):
   });
 }
 
-const setsValue = ({ value, inner }: Change): boolean =>
+const setsValue = ({ value, inner }: FieldChange): boolean =>
   inner?.some(setsValue) ?? value !== undefined;
 
-/** Makes an object that is unset or null, from its defaults and the changes inside it. */
-function createParent(shape: Shape, changes: readonly Change[]): Row {
-  // A default of a nested object is changed, not replaced; so defaults come first.
+/** Creates a missing nested object from its defaults and the dotted keys that reach into it. */
+function createParent(shape: Shape, changes: readonly FieldChange[]): Row {
+  // Defaults come first, so that a dotted key changes a nested default and keeps the rest of it.
   const row = applyChanges(shape, shape.defaults(), changes);
   for (const { field, position, site } of shape.slots) {
     if (row[position] === undefined && !field.optional) {
@@ -81,7 +81,7 @@ function createParent(shape: Shape, changes: readonly Change[]): Row {
   return row;
 }
 
-function applyChanges(shape: Shape, row: Row, changes: readonly Change[]): Row {
+function applyChanges(shape: Shape, row: Row, changes: readonly FieldChange[]): Row {
   const next = copyRow(row);
   for (const change of changes) {
     const { slot, value, inner } = change;
@@ -98,7 +98,7 @@ function applyChanges(shape: Shape, row: Row, changes: readonly Change[]): Row {
 /** Checks a patch now, and returns what applies it to a row. */
 export function compilePatch(shape: Shape, patch: unknown): (row: Row) => Row {
   if (!isRecord(patch)) return refuse(shape.site, 'takes a patch that is an object', patch);
-  const changes: Change[] = [];
+  const changes: FieldChange[] = [];
   for (const path of Object.keys(patch)) {
     const value = patch[path];
     const slots = value === undefined ? null : slotsOf(shape, path);
@@ -112,7 +112,7 @@ export function compilePatch(shape: Shape, patch: unknown): (row: Row) => Row {
   return (row) => applyChanges(shape, row, changes);
 }
 
-function checkStep({ field, site }: Slot, by: unknown): number | bigint {
+function checkAmount({ field, site }: Slot, by: unknown): number | bigint {
   const { kind } = field.type;
   if (field.role || (kind !== 'number' && kind !== 'int' && kind !== 'bigint')) {
     return refuse(site, 'cannot be incremented; name an ordinary number or bigint field');
@@ -124,7 +124,7 @@ function checkStep({ field, site }: Slot, by: unknown): number | bigint {
   return refuse(site, `needs a ${kind === 'number' ? 'finite' : 'whole'} number as its step`, by);
 }
 
-/** Checks a path and a step now, and returns what adds the step. Unset and null count as zero. */
+/** Checks a path and an amount now, and returns what adds the amount. Unset and null count as zero. */
 export function compileIncrement(
   shape: Shape,
   path: string,
@@ -134,15 +134,15 @@ export function compileIncrement(
   const slots =
     slotsOf(shape, path) ?? refuse(inside(shape.site, path), 'is transient; name a stored field');
   const slot = slots[slots.length - 1];
-  const step = checkStep(slot, by);
+  const amount = checkAmount(slot, by);
   return (row) => {
     let held: unknown = row;
     for (const { position, shape: inner } of slots) {
       held = (held as Row)[position] ?? inner?.defaults();
     }
     // Both are bigints, or both are numbers.
-    const sum = held === undefined ? step : (held as number) + (step as number);
-    const changes: Change[] = [];
+    const sum = held === undefined ? amount : (held as number) + (amount as number);
+    const changes: FieldChange[] = [];
     addChange(changes, slots, slot.pack(sum));
     const next = applyChanges(shape, row, changes);
     // A setter may have changed the sum.

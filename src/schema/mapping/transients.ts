@@ -1,34 +1,35 @@
-/** Transient properties, at every depth, as input for hooks. */
+/** Detects changes to transient properties and copies them to a hook's instance, at every depth. */
 import { isDeepStrictEqual, types } from 'node:util';
 import { isRecord } from '../../common/values';
 import { classOf } from './classes';
 import { UNSET } from './patch';
 import type { Shape, Slot } from './shape';
 import { refuse } from './site';
-
-type Properties = Record<string, unknown>;
+import type { Properties } from './types';
 
 /** The transient values in or under each top-level property, flattened for comparison. */
-export type Snapshot = ReadonlyMap<string, readonly unknown[]>;
+export type TransientSnapshot = ReadonlyMap<string, readonly unknown[]>;
 
 /** Whether a class, or one nested in it, has a transient property other than those in `except`. */
 export function hasTransients(shape: Shape, except: readonly string[] = []): boolean {
-  return shape.transient.some((one) => !except.includes(one)) || carriers(shape).length > 0;
+  return (
+    shape.transient.some((one) => !except.includes(one)) || fieldsWithTransients(shape).length > 0
+  );
 }
 
-const carriersByShape = new WeakMap<Shape, Slot[]>();
+const nestedByShape = new WeakMap<Shape, Slot[]>();
 
-/** The fields whose objects have transient properties. */
-function carriers(shape: Shape): Slot[] {
-  let slots = carriersByShape.get(shape);
+/** The fields whose nested objects have transient properties. */
+function fieldsWithTransients(shape: Shape): Slot[] {
+  let slots = nestedByShape.get(shape);
   if (!slots) {
     slots = shape.slots.filter(({ element }) => element && hasTransients(element));
-    carriersByShape.set(shape, slots);
+    nestedByShape.set(shape, slots);
   }
   return slots;
 }
 
-/** Lists a value's parts, so that a change in place shows. An instance of a class is one part. */
+/** Lists a value's parts, to detect changes in place. A class instance is compared by identity. */
 function flatten(value: unknown, parts: unknown[], seen: Set<object>): void {
   if (typeof value !== 'object' || value === null || seen.has(value)) return void parts.push(value);
   if (types.isDate(value)) return void parts.push(value.getTime());
@@ -53,27 +54,37 @@ function flattenNested(shape: Shape, value: unknown, parts: unknown[]): unknown[
   if (Array.isArray(value)) for (const one of value) flattenNested(shape, one, parts);
   else if (isRecord(value)) {
     for (const property of shape.transient) flattenProperty(value, property, parts);
-    for (const slot of carriers(shape)) flattenNested(slot.element!, value[slot.property], parts);
+    for (const slot of fieldsWithTransients(shape))
+      flattenNested(slot.element!, value[slot.property], parts);
   }
   return parts;
 }
 
-/** An entity's transient values as they stand, without the top-level ones in `except`. */
-export function snapshot(shape: Shape, entity: object, except: readonly string[]): Snapshot {
+/** An entity's current transient values, without the top-level ones in `except`. */
+export function snapshot(
+  shape: Shape,
+  entity: object,
+  except: readonly string[],
+): TransientSnapshot {
   const taken = new Map<string, unknown[]>();
   for (const property of shape.transient) {
     if (except.includes(property)) continue;
     taken.set(property, flattenProperty(entity as Properties, property, []));
   }
-  for (const { property, element } of carriers(shape)) {
+  for (const { property, element } of fieldsWithTransients(shape)) {
     taken.set(property, flattenNested(element!, (entity as Properties)[property], []));
   }
   return taken;
 }
 
+const NONE: readonly string[] = [];
+
 /** The top-level properties in or under which a transient value differs. */
-export function changedBetween(before: Snapshot | undefined, now: Snapshot | undefined): string[] {
-  if (!before || !now) return [];
+export function changedBetween(
+  before: TransientSnapshot | undefined,
+  now: TransientSnapshot | undefined,
+): readonly string[] {
+  if (!before || !now) return NONE;
   return [...now].flatMap(([property, parts]) => {
     const old = before.get(property) ?? [];
     const same = old.length === parts.length && old.every((one, at) => Object.is(one, parts[at]));
@@ -81,7 +92,7 @@ export function changedBetween(before: Snapshot | undefined, now: Snapshot | und
   });
 }
 
-/** Whether an element of the caller's array is not the one that the record has at its index. */
+/** Whether two array elements differ in a stored field, so one's transients are not the other's. */
 function isOtherElement(shape: Shape, from: unknown, to: unknown): boolean {
   if (!isRecord(from) || !isRecord(to) || classOf(from) !== shape.target) return false;
   return shape.slots.some(
@@ -102,9 +113,9 @@ export function copyTransients(shape: Shape, from: unknown, to: unknown): void {
     .map((property) => [property, from[property]] as const)
     .filter(([, value]) => value !== undefined && value !== UNSET);
   if (values.length > 0) shape.assign(to, Object.fromEntries(values));
-  for (const { property, element, site } of carriers(shape)) {
+  for (const { property, element, site } of fieldsWithTransients(shape)) {
     copyTransients(element!, from[property], to[property]);
-    // A patch reaches inside by dotted keys.
+    // A patch may name a nested transient with a dotted key.
     for (const [path, value] of Object.entries(from)) {
       if (!path.startsWith(`${property}.`) || value === undefined || value === UNSET) continue;
       if (!to[property]) refuse(site, 'does not exist yet; set the whole object');

@@ -1,12 +1,15 @@
 import type { Row } from '../codec/types';
 import type { Links } from './links';
-import type { Snapshot } from './transients';
+import type { TransientSnapshot } from './transients';
+
+/** A user's object, seen as its properties. */
+export type Properties = Record<string, unknown>;
 
 /**
- * Moves one entity's values between users' objects and rows, checking all that comes in. Fields
+ * Converts between one entity's objects and rows, and validates all input. Fields
  * with the role `version`, `createdAt` or `updatedAt`, and a generated id, may be missing from
- * input: the writer fills them. `loaded` is the row of input that is a loaded entity, which tells
- * what the caller has changed in it.
+ * input: the writer fills them. If the input is a loaded entity, `loaded` is the row that it was
+ * loaded from, which shows what the caller has changed.
  */
 export interface Mapper<T> {
   /** Set if the class has relations. */
@@ -15,13 +18,13 @@ export interface Mapper<T> {
   readonly hasSetters: boolean;
   /** Whether a change to a transient property is an edit, since `@BeforeUpdate` may read it. */
   readonly watchesTransients: boolean;
-  /** The row for a new record: the class's defaults, then `data`. Undeclared fields fall back. */
+  /** The row for a new record: the class's defaults, then `data`. Undeclared fields get their fallbacks. */
   create(data: unknown, loaded?: Row): Row;
   /** As `create`, but required top-level fields may be missing, for a hook to fill in. */
   createPartial(data: unknown, loaded?: Row): Row;
   /** Refuses a row from `createPartial` that still lacks a required field. */
   checkRequired(row: Row): void;
-  /** The row for `entity` as it stands, with no defaults. Undeclared fields come from `base`. */
+  /** The row for the current values of `entity`, with no defaults. Undeclared fields come from `base`. */
   capture(entity: object, base: Row): Row;
   /** An entity's declared fields, for comparison only. A value that is not valid reads as `base`'s. */
   read(entity: object, base: Row): Row;
@@ -31,7 +34,7 @@ export interface Mapper<T> {
   patch(patch: unknown, loaded?: Row): (row: Row) => Row;
   /** As `patch`, for an upsert: the id, version and dates in `data` are ignored. */
   merge(data: unknown, loaded?: Row): (row: Row) => Row;
-  /** Checks a path and a step now. `apply` gives the new row and value, within `min` and `max`. */
+  /** Checks a path and an amount now, and returns what adds the amount to a row. */
   increment(path: string, by: unknown): (row: Row) => { row: Row; value: number | bigint };
   /** An instance that shares nothing mutable with `row`; only these top-level fields, if given. */
   hydrate(row: Row, positions?: readonly number[]): T;
@@ -40,5 +43,5 @@ export interface Mapper<T> {
   /** Gives a hook's instance the transient values, at every depth, of an entity, data or a patch. */
   copyTransients(from: object, to: object): void;
   /** An entity's transient values, if `watchesTransients`. */
-  transients(entity: object): Snapshot | undefined;
+  transients(entity: object): TransientSnapshot | undefined;
 }

@@ -1,4 +1,4 @@
-/** Carries along the parts of a record that a class cannot see. */
+/** Preserves the stored fields that this class does not declare, so that a write cannot erase them. */
 import { fromJson } from '../codec/json';
 import type { Row } from '../codec/types';
 import { elementType } from '../codec/wire';
@@ -6,12 +6,12 @@ import type { FieldSchema, FieldType } from '../types';
 import { sameValue } from './equality';
 
 /**
- * An element of an array has no key, so a row made from a hydrated element remembers the row that
- * the element was loaded from.
+ * Maps the row of an array element to the row that the element was loaded from. Elements have no
+ * id, so this is how one is recognised after it has moved.
  */
 export const loadedRows = new WeakMap<Row, Row>();
 
-/** What stays the same for an element, however often it is loaded and captured. */
+/** The row that an array element was first loaded from, or else its own. */
 export function identityOf(element: Row): Row {
   return loadedRows.get(element) ?? element;
 }
@@ -21,7 +21,7 @@ export function fallbackOf({ type, fallback }: FieldSchema): unknown {
   return fromJson(type, fallback);
 }
 
-/** A row that may be changed. */
+/** A shallow copy of a row, with its unknown fields. */
 export function copyRow(row: Row): Row {
   const copy: Row = row.slice();
   if (row.unknown !== undefined) copy.unknown = row.unknown;
@@ -47,7 +47,7 @@ export function keepInValue(
     return keepInRow(type.fields, value as Row, base as Row, baseType.fields);
   }
   if (type.kind !== 'array' || baseType !== type) return value;
-  // A hydrated element brought its own parts. Another is the old one only if it equals it.
+  // A loaded element has its undeclared parts already. Any other gets those of an equal old one.
   return (value as Row[]).map((element, at) => {
     const old = (base as Row[])[at];
     const stays = type.of.kind === 'array' || sameValue(type.of, element, old, false);

@@ -1,4 +1,4 @@
-import { BeforeInsert, Entity, Field, PrimaryKey, UNSET, Version } from 'keywright';
+import { BeforeInsert, BeforeUpdate, Entity, Field, PrimaryKey, UNSET, Version } from 'keywright';
 import { MODES, openIn, refusal } from '../../schema/mapping/modes';
 import { define } from '../../schema/define';
 
@@ -88,6 +88,49 @@ describe.each(MODES)('%s, %s', (storage, mode) => {
     await pages[method]({ title: 'Home', views: 40 });
     await pages[method]({ title: 'HOME' });
     expect(await pages.find()).toEqual([{ id: 'home', title: 'HOME', path: '/home', views }]);
+  });
+
+  test.each([
+    ['upsert', false],
+    ['upsert', true],
+    ['replace', false],
+    ['replace', true],
+  ])('%s keeps what the id hook normalised (update hook: %s)', async (method, hasUpdateHook) => {
+    @Entity('member', { storage })
+    class Member {
+      #name = '';
+      @PrimaryKey({ type: String, tag: 1 }) id;
+      @Field({ type: String, tag: 2 }) email;
+      @Field({ type: () => Address, tag: 3 }) address;
+      @Field({ type: String, tag: 4 }) status;
+      @Field({ type: String, tag: 5 }) path = '';
+      @Field({ type: String, tag: 6 }) get name() {
+        return this.#name;
+      }
+      set name(name) {
+        this.#name = name;
+      }
+      @BeforeInsert identify() {
+        this.email = this.email.toLowerCase();
+        this.name = this.name.trim();
+        this.address.city = this.address.city.toUpperCase();
+        this.id = `${this.email}-${this.name}-${this.address.city}`;
+        this.status = 'new';
+        this.path = `/${this.email}`;
+      }
+      mark(previous) {
+        if (this.email !== previous.email) this.status = 'unconfirmed';
+      }
+    }
+    if (hasUpdateHook) (BeforeUpdate as any)(Member.prototype, 'mark');
+    const [members] = await openIn(mode, [Member]);
+    const data = { email: 'A', name: ' n ', status: 'active' };
+    await members[method]({ ...data, address: { city: 'c', zip: '1' } });
+    await members[method]({ ...data, address: { city: 'c', zip: '2' } });
+    const address = { city: 'C', zip: '2' };
+    expect(await members.find()).toMatchObject([
+      { id: 'a-n-C', email: 'a', name: 'n', address, status: 'active', path: '/a' },
+    ]);
   });
 
   test.each([

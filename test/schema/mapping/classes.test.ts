@@ -1,3 +1,4 @@
+import { plainToInstance, Type } from 'class-transformer';
 import { Entity, Field, PrimaryKey } from 'keywright';
 import { MODES, openIn, refusal } from './modes';
 
@@ -50,6 +51,15 @@ describe.each(MODES)('%s, %s', (storage, mode) => {
     class OwnerDto extends Owner {}
     const owner = await owners.insert(Object.assign(new OwnerDto(), { id: 2, pet: new PetDto() }));
     expect(owner.pet).toStrictEqual(Object.assign(new Pet(), { name: 'd' }));
+  });
+
+  test('a nested subclass that @Type chose is refused too, and its plain copy is stored', async () => {
+    class OwnerDto {
+      @Type(() => Dog) pet;
+    }
+    const dto = plainToInstance(OwnerDto, { id: 2, pet: { name: 'd' } });
+    await expect(owners.insert(dto)).rejects.toMatchObject(refusal(/Dog.*pass a plain object/));
+    expect((await owners.insert({ ...dto, pet: { ...dto.pet } })).pet.name).toBe('d');
   });
 
   test('a class that was evaluated twice is named as the cause', async () => {

@@ -96,6 +96,10 @@ describe.each(MODES.flatMap((one) => [false, true].map((hooked) => [...one, hook
         async () => players.upsert({ ...(await load({}, include)), team: null }),
         () => players.insert({ id: 2, ...both }),
         () => players.update(1, both),
+        () => players.update(1, { team: null, teamId: 2 }),
+        () => players.updateMany({ where: { id: 1 } }, { team: null, teamId: 2 }),
+        () => players.upsert({ id: 1, team: null, teamId: 2 }),
+        () => players.replace({ id: 1, team: null, teamId: 2 }),
         () => players.update(1, (player) => void Object.assign(player, both)),
       ]) {
         await expect(write()).rejects.toMatchObject(refusal('player.team and teamId name'));
@@ -105,6 +109,44 @@ describe.each(MODES.flatMap((one) => [false, true].map((hooked) => [...one, hook
       );
       await expect(players.update(1, { team: 2 })).rejects.toMatchObject(refusal('set teamId'));
       expect(await teamId()).toBe(1);
+    });
+
+    test('a null parent beside an id is refused on a record with no parent, and on a new one', async () => {
+      const both = { team: null, teamId: 2 };
+      const mismatch = refusal('player.team and teamId name');
+      await players.update(1, { team: null });
+      await expect(players.update(1, both)).rejects.toMatchObject(mismatch);
+      expect(await teamId()).toBeNull();
+      for (const write of [
+        () => players.insert({ id: 2, ...both }),
+        () => players.upsert({ id: 3, ...both }),
+        () => players.replace({ id: 4, ...both }),
+        () => players.save(Object.assign(new Player(), { id: 5, ...both })),
+      ]) {
+        // With a default of null, the data may be a copy of a new instance.
+        if (hooked) expect((await write()).teamId).toBe(2);
+        else await expect(write()).rejects.toMatchObject(mismatch);
+      }
+    });
+
+    test('an edit to an included child is refused until that child is saved', async () => {
+      for (const change of [{ name: 'new' }, { team: teamB }]) {
+        const team = await teams.findById(1, { include: ['players'] });
+        const child = Object.assign(team.players[0], change);
+        const writes = [
+          () => teams.save(team),
+          () => teams.upsert(team),
+          () => teams.replace(team),
+          () => teams.update(1, team),
+          () => teams.update(1, { ...team }),
+        ];
+        for (const write of writes) {
+          await expect(write()).rejects.toMatchObject(refusal('a Player with unsaved changes'));
+        }
+        await players.save(child);
+        for (const write of writes) await write();
+      }
+      expect(await players.findById(1)).toMatchObject({ name: 'new', teamId: 2 });
     });
 
     test('new or changed children are refused, and included ones pass', async () => {
