@@ -1,8 +1,8 @@
 import { nextToken, TOKEN_LENGTH } from '../engine/keys/token';
 
 /**
- * A record's stamp is a new revision and, if it expires, the time under which the deadline index
- * holds it, in base 36. That time is never after the record's true deadline.
+ * A stamp is a revision token, new on each write. If the record expires, its time in the deadline
+ * index follows, in base 36. That time is never after the record's true deadline.
  */
 export function newStamp(deadline: number | undefined): string {
   return deadline === undefined ? nextToken() : nextToken() + deadline.toString(36);

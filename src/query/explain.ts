@@ -1,36 +1,65 @@
-import { narrowest } from './access';
-import type { Columns } from './columns';
+import type { Layout } from '../records/layout';
 import type { Condition } from './filter';
-import type { ParsedQuery } from './parse';
-import { isSteady, type Access } from './planner';
-import { chooseStrategy } from './strategy';
+import { readAtomicScan, readSnapshot, resolveDeferred } from './index-reads';
+import type { AtomicScan, IndexAccess, PlanNode, QueryPlan } from './plan';
+import type { QuerySchema } from './query-schema';
 import type { Explanation } from './types';
 
-function describe(conditions: readonly Condition[]): Record<string, unknown> {
-  return Object.fromEntries(conditions.map(({ column, source }) => [column.path.property, source]));
+/**
+ * Describes a plan. It resolves deferred nodes and tries atomic reads just as the executor does, so
+ * that it names a fallback where that would run. It loads no records.
+ */
+export function explainPlan(
+  layout: Layout,
+  schema: QuerySchema,
+  plan: QueryPlan,
+): Promise<Explanation> {
+  const accessOf = async (input: IndexAccess | AtomicScan) => {
+    if (input.kind !== 'atomicScan') return input;
+    return (await readAtomicScan(layout, input)) ? input.scan : input.fallback;
+  };
+  const explain = async (node: PlanNode): Promise<Explanation> => {
+    switch (node.kind) {
+      case 'lookup':
+        return describe([node.lookup], 'index');
+      case 'walk':
+      case 'sortTies': {
+        const scans = node.scans.map(({ scan }) => scan);
+        return describe(scans, node.kind === 'walk' ? 'index' : 'ties');
+      }
+      case 'sort':
+        return describe(await Promise.all(node.inputs.map(accessOf)), 'memory');
+      case 'sortIds': {
+        const scan = await accessOf(node.input);
+        return describe([scan], scan === node.input.scan ? 'memory' : 'index');
+      }
+      case 'snapshot':
+        if (!(await readSnapshot(layout, node, node.search.limit))) return explain(node.fallback);
+        return describe([node.scan], 'index');
+      case 'concat': {
+        const parts = await Promise.all(node.inputs.map(explain));
+        const sort = parts.some((part) => part.sort === 'memory') ? 'memory' : 'index';
+        return { branches: parts.flatMap((part) => part.branches), sort };
+      }
+      case 'deferred':
+        return explain(await resolveDeferred(layout, schema, node));
+    }
+  };
+  return explain(plan.input);
 }
 
-/** The choices that running a query now would make. */
-export async function explain(columns: Columns, query: ParsedQuery): Promise<Explanation> {
-  const { branches, order, limit, offset } = query;
-  let accesses: readonly Access[];
-  let sort: Explanation['sort'];
-  if (order) {
-    const strategy = await chooseStrategy(columns, branches, order, limit + offset);
-    accesses = 'guides' in strategy ? strategy.guides.map(({ scan }) => scan) : strategy.accesses;
-    sort = strategy.sort;
-  } else {
-    accesses = await Promise.all(branches.map(async (branch) => narrowest(columns, branch)));
-    const steady = accesses.every((one, i) => one.kind === 'lookup' || isSteady(one, branches[i]));
-    sort = steady ? 'index' : 'memory';
-  }
+function describe(accesses: readonly IndexAccess[], sort: Explanation['sort']): Explanation {
   return {
-    branches: accesses.map(({ kind, index, used }, i) => ({
+    branches: accesses.map(({ kind, index, branch, used }) => ({
       index: index.name,
       access: kind === 'lookup' ? 'lookup' : used.length > 0 ? 'range' : 'scan',
-      bounds: describe(used),
-      filter: describe(branches[i].filter((condition) => !used.includes(condition))),
+      bounds: asWritten(used),
+      filter: asWritten(branch.filter((condition) => !used.includes(condition))),
     })),
     sort,
   };
+}
+
+function asWritten(conditions: readonly Condition[]): Record<string, unknown> {
+  return Object.fromEntries(conditions.map(({ column, source }) => [column.path.property, source]));
 }

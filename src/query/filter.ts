@@ -1,13 +1,13 @@
-/** Checks a `where` and turns it into alternatives, each a list of conditions that must all hold. */
+/** Validates a `where`, and expands it into branches: an OR of ANDs. */
 import { LimitError, ValidationError } from '../common/errors';
 import { MAX_ELEMENTS } from '../common/policy';
 import { isRecord } from '../common/values';
 import { END, NULL_PART, partOf, PAST_END, TOP } from '../indexes/member';
 import type { Row } from '../schema/codec/types';
 import { toValue } from '../schema/mapping/values';
-import { keyOf, type Column, type Columns } from './columns';
+import { keyOf, type Column, type QuerySchema } from './query-schema';
 import { findOperatorHint, JSON_HINT, operatorHint } from './hints';
-import { foldedPrefixes } from './prefixes';
+import { foldedPrefixes } from './folded-prefixes';
 import {
   complement,
   contains,
@@ -15,48 +15,48 @@ import {
   intersect,
   NOT_NULL,
   point,
-  type Span,
-  type Spans,
-} from './spans';
+  type ValueRange,
+  type ValueRanges,
+} from './ranges';
 
 export interface Condition {
   readonly column: Column;
-  /** The value is in these; for an array, one of its elements is. */
-  readonly spans: Spans;
-  /** For an array: none of its elements is. */
+  /** The values that match. For an array, one element must be among them. */
+  readonly spans: ValueRanges;
+  /** For an array: inverts the test, so that no element may be among them. */
   readonly negated: boolean;
-  /** What the user wrote. */
+  /** The filter as the user wrote it, for `explain`. */
   readonly source: unknown;
 }
 
-/** It has at most one condition for each field that is not an array. */
+/** One alternative of a filter: conditions that must all hold, at most one for a non-array field. */
 export type Branch = readonly Condition[];
 
-/** The most alternatives that a filter may come to. */
+/** The most branches that a filter may expand to. */
 const MAX_BRANCHES = 1000;
-const NULL_SPANS = [point(NULL_PART)];
+const ONLY_NULL = [point(NULL_PART)];
 
-/** Reads the filter on one field. */
+/** Parses the filter on one field. */
 class FieldParser {
   constructor(
-    private readonly columns: Columns,
+    private readonly schema: QuerySchema,
     private readonly column: Column,
   ) {}
 
   parse(source: unknown): Condition[] {
     const { column } = this;
     if (column.path.many) return this.array(source, 0);
-    return [{ column, spans: this.spans(source, 0), negated: false, source }];
+    return [{ column, spans: this.ranges(source, 0), negated: false, source }];
   }
 
   private array(source: unknown, depth: number): Condition[] {
     const { column } = this;
-    if (source === null) return [{ column, spans: NULL_SPANS, negated: false, source }];
+    if (source === null) return [{ column, spans: ONLY_NULL, negated: false, source }];
     if (!isRecord(source)) this.refuse('is an array; filter it with { has }, or null', source);
     return this.operators(source, depth).map(([name, operand]): Condition => {
       if (name === 'has') {
         if (operand === null) this.refuse('holds no nulls; give `has` a value', operand);
-        const spans = intersect(this.spans(operand, depth + 1), NOT_NULL);
+        const spans = intersect(this.ranges(operand, depth + 1), NOT_NULL);
         return { column, spans, negated: false, source };
       }
       const hint = operatorHint(name, true);
@@ -68,7 +68,7 @@ class FieldParser {
   }
 
   private operators(filter: Record<string, unknown>, depth: number): [string, unknown][] {
-    assertDepth(this.columns, depth);
+    assertDepth(this.schema, depth);
     const hint = findOperatorHint(filter, this.column.path.many);
     if (hint) this.refuse(`takes no operator of TypeORM; ${hint}`, filter);
     const entries = Object.entries(filter);
@@ -76,7 +76,7 @@ class FieldParser {
     return entries;
   }
 
-  private spans(filter: unknown, depth: number): Spans {
+  private ranges(filter: unknown, depth: number): ValueRanges {
     if (this.column.path.type.kind !== 'json') {
       if (Array.isArray(filter)) this.refuse('takes no list; write { in: [a, b] }', filter);
       if (filter instanceof RegExp)
@@ -88,13 +88,13 @@ class FieldParser {
       .reduce(intersect);
   }
 
-  private operator(name: string, operand: unknown, depth: number): Spans {
+  private operator(name: string, operand: unknown, depth: number): ValueRanges {
     const { kind } = this.column.path.type;
-    if (name === 'not') return complement(this.spans(operand, depth + 1));
+    if (name === 'not') return complement(this.ranges(operand, depth + 1));
     if (name === 'eq') return [this.point(operand ?? this.value(operand))];
     if (name === 'in') return this.points(operand);
     if (name === 'startsWith' && (kind === 'string' || kind === 'enum')) {
-      const { entity } = this.columns;
+      const { entity } = this.schema;
       const text = toValue(entity, this.column.path.property, { kind: 'string' }, operand);
       const prefixes = this.column.folded ? foldedPrefixes(text as string) : [text];
       const parts = prefixes.map((prefix) => partOf(this.column.path.type, prefix, false));
@@ -125,17 +125,17 @@ class FieldParser {
     return operatorHint(name, false) ?? `it takes eq, in, not${ranges}${text}`;
   }
 
-  private points(operand: unknown): Spans {
+  private points(operand: unknown): ValueRanges {
     if (!Array.isArray(operand)) this.refuse('needs an array for `in`', operand);
     if (operand.length > MAX_ELEMENTS) {
-      const field = `${this.columns.entity}.${this.column.path.property}`;
+      const field = `${this.schema.entity}.${this.column.path.property}`;
       throw new LimitError(`${field} has over ${MAX_ELEMENTS} values in \`in\`; ask in parts.`);
     }
     return distinct(Array.from(operand, (value) => this.point(value)));
   }
 
-  private point(operand: unknown): Span {
-    if (operand === null) return NULL_SPANS[0];
+  private point(operand: unknown): ValueRange {
+    if (operand === null) return ONLY_NULL[0];
     const value = this.value(operand);
     return point(this.part(value), value);
   }
@@ -145,7 +145,7 @@ class FieldParser {
   }
 
   private value(operand: unknown): unknown {
-    const { entity, layout } = this.columns;
+    const { entity, compiled } = this.schema;
     const { property, type, field } = this.column.path;
     if (operand === undefined) this.refuse('is undefined in a filter; leave it out or use null');
     if (operand === null) this.refuse('cannot be compared with null by this operator', operand);
@@ -153,25 +153,25 @@ class FieldParser {
       this.refuse('can only be compared with null', operand);
     }
     if (field.role === 'id' && type.kind !== 'string')
-      return layout.idValue(layout.idText(operand));
+      return compiled.idValue(compiled.idText(operand));
     return toValue(entity, property, type, operand, field.wire);
   }
 
   private refuse(problem: string, value?: unknown): never {
-    const { entity } = this.columns;
+    const { entity } = this.schema;
     const field = this.column.path.property;
     throw new ValidationError(`${entity}.${field} ${problem}.`, { entity, field, value });
   }
 }
 
-function assertDepth({ entity, layout }: Columns, depth: number): void {
-  const { maxDepth } = layout.context.policy;
+function assertDepth({ entity, compiled }: QuerySchema, depth: number): void {
+  const { maxDepth } = compiled.policy;
   if (depth < maxDepth) return;
   throw new LimitError(`A filter on ${entity} nests over ${maxDepth} deep; see policy.maxDepth.`);
 }
 
-/** A branch with one more condition. */
-export function narrowed(branch: Branch, added: Condition): Branch {
+/** Adds a condition to a branch, merging it with an existing one on the same field. */
+export function withCondition(branch: Branch, added: Condition): Branch {
   const { path } = added.column;
   const at = path.many ? -1 : branch.findIndex(({ column }) => column.path.name === path.name);
   if (at < 0) return [...branch, added];
@@ -184,12 +184,12 @@ export function narrowed(branch: Branch, added: Condition): Branch {
 }
 
 /** Whether any record could match a branch. */
-export function satisfiable(branch: Branch): boolean {
+export function isSatisfiable(branch: Branch): boolean {
   return branch.every(({ spans, negated }) => negated || spans.length > 0);
 }
 
-export function parseWhere(columns: Columns, where: unknown, depth = 0): Branch[] {
-  const { entity } = columns;
+export function parseWhere(schema: QuerySchema, where: unknown, depth = 0): Branch[] {
+  const { entity } = schema;
   if (!isRecord(where)) {
     const hint = Array.isArray(where) ? '; for alternatives, write { OR: [filter, filter] }' : '';
     throw new ValidationError(`A filter on ${entity} must be an object${hint}.`, {
@@ -197,20 +197,20 @@ export function parseWhere(columns: Columns, where: unknown, depth = 0): Branch[
       value: where,
     });
   }
-  assertDepth(columns, depth);
+  assertDepth(schema, depth);
   const common: Condition[] = [];
   for (const property of Object.keys(where)) {
     if (property === 'OR') continue;
-    common.push(...new FieldParser(columns, columns.get(property)).parse(where[property]));
+    common.push(...new FieldParser(schema, schema.get(property)).parse(where[property]));
   }
-  if (!Object.hasOwn(where, 'OR')) return satisfiable(common) ? [common] : [];
+  if (!Object.hasOwn(where, 'OR')) return isSatisfiable(common) ? [common] : [];
   if (!Array.isArray(where.OR)) {
     throw new ValidationError(`OR in a filter on ${entity} must be an array.`, { entity });
   }
   const branches: Branch[] = [];
   for (const alternative of where.OR as unknown[]) {
-    for (const branch of parseWhere(columns, alternative, depth + 1)) {
-      branches.push(branch.reduce(narrowed, common));
+    for (const branch of parseWhere(schema, alternative, depth + 1)) {
+      branches.push(branch.reduce(withCondition, common));
     }
     if (branches.length > MAX_BRANCHES) {
       throw new LimitError(
@@ -218,13 +218,14 @@ export function parseWhere(columns: Columns, where: unknown, depth = 0): Branch[
       );
     }
   }
-  return branches.filter(satisfiable);
+  return branches.filter(isSatisfiable);
 }
 
-export function matches(columns: Columns, branch: Branch, row: Row): boolean {
+/** Whether a row meets every condition of a branch. */
+export function matches(schema: QuerySchema, branch: Branch, row: Row): boolean {
   for (const { column, spans, negated } of branch) {
     const found = column.path.many
-      ? columns.keysOf(column, row).some((key) => contains(spans, key))
+      ? schema.keysOf(column, row).some((key) => contains(spans, key))
       : contains(spans, keyOf(column, row));
     if (found === negated) return false;
   }

@@ -1,30 +1,27 @@
-import { ValidationError } from '../common/errors';
+import { UnindexedQueryError, ValidationError } from '../common/errors';
 import type { Sweeper } from '../records/expiry/sweeper';
 import type { Layout } from '../records/layout';
 import type { Table } from '../records/table';
 import type { Stored } from '../schema/codec/types';
-import { sizeOf } from './access';
 import { Columns } from './columns';
 import { decodeCursor, encodeCursor } from './cursor';
-import { explain } from './explain';
+import { BATCH_SIZE, QueryExecutor, type QueryMatch } from './executor';
+import { explainPlan } from './explain';
+import { countMembers } from './index-reads';
 import { FILTER_OPTIONS, PAGE_OPTIONS, parseQuery, QUERY_OPTIONS, type ParsedQuery } from './parse';
-import { isCountable, planScan, planScans, type Scan } from './planner';
-import { Search, type Match, type Place } from './search';
+import type { QueryPlan, ResultPosition, ResultSlice } from './plan';
+import { MAX_BUFFERED, planCount, planQuery } from './planner';
 import type { Explanation } from './types';
 
-/** Records as a query read them. */
+/** The records that a query read, before they become entities. */
 export interface Found {
   readonly layout: Layout;
   readonly records: readonly (Stored | null)[];
-  /** The only top-level fields to show, if the query named some. */
+  /** The positions of the top-level fields to return. Undefined for all. */
   readonly select: readonly number[] | undefined;
 }
 
-/** Records in one step of an iteration, and how many more it may hold to save a costly search. */
-const STEP = 256;
-const SURPLUS = 2048;
-
-/** Answers an entity's queries, whatever becomes of the stored schema meanwhile. */
+/** Parses, plans and runs an entity's queries, and retries them if the stored schema changes. */
 export class Finder {
   private cached: Columns | undefined;
 
@@ -38,84 +35,66 @@ export class Finder {
     return this.cached;
   }
 
-  /** The matches of a query, up to its limit or `most`. */
-  find(input: unknown, most = Infinity): Promise<Found> {
+  /** The matches of a query, up to its own limit or `maxLimit`, whichever is lower. */
+  find(input: unknown, maxLimit = Infinity): Promise<Found> {
     return this.table.attempt(async (layout) => {
-      const columns = this.columns(layout);
-      const query = parseQuery(columns, input, QUERY_OPTIONS);
-      const { offset, select } = query;
-      const limit = Math.min(query.limit, most);
-      const search = new Search(columns, query);
-      if (limit === 0) return { layout, records: (await search.assertIndexed()) ?? [], select };
-      if (offset <= SURPLUS) {
-        return { layout, records: (await search.first(offset + limit)).slice(offset), select };
-      }
-      const matches = await skipping(search, offset, limit, undefined);
-      return { layout, records: matches.map((match) => match.stored), select };
+      const query = parseQuery(this.columns(layout), input, QUERY_OPTIONS);
+      const matches = await this.run(layout, query, findSlice(query, maxLimit));
+      return { layout, records: recordsOf(matches), select: query.select };
     });
   }
 
   page(input: unknown): Promise<Found & { cursor: string | null }> {
     return this.table.attempt(async (layout) => {
-      const columns = this.columns(layout);
-      const { entity } = columns;
-      const query = parseQuery(columns, input, PAGE_OPTIONS);
+      const { name } = layout.schema;
+      const query = parseQuery(this.columns(layout), input, PAGE_OPTIONS);
       const { limit, select } = query;
-      if (limit === 0 || limit === Infinity) {
-        throw new ValidationError(`findPage on ${entity} needs a limit of 1 or more.`, { entity });
-      }
-      const { cursor = null } = input as { cursor?: unknown };
-      const after = cursor === null ? undefined : decodeCursor(entity, query, cursor);
-      const offset = after ? 0 : query.offset;
-      const matches = await skipping(new Search(columns, query), offset, limit + 1, after);
+      const matches = await this.run(layout, query, pageSlice(name, query, cursorOf(input)));
       return {
         layout,
-        records: matches.slice(0, limit).map((match) => match.stored),
+        records: recordsOf(matches.slice(0, limit)),
         select,
-        cursor: matches.length > limit ? encodeCursor(entity, query, matches[limit - 1]) : null,
+        cursor: matches.length > limit ? encodeCursor(name, query, matches[limit - 1]) : null,
       };
     });
   }
 
-  /** The matches of a query, a bounded number at a time. With `bare`, only what the filter needs. */
-  async *steps(input: unknown, options = QUERY_OPTIONS, bare = false): AsyncGenerator<Found> {
-    let after: Place | undefined;
+  /** The matches of a query in bounded batches. With `idsOnly`, loads only what the filter needs. */
+  async *steps(input: unknown, options = QUERY_OPTIONS, idsOnly = false): AsyncGenerator<Found> {
+    let after: ResultPosition | undefined;
     for (let seen = 0, done = false; !done;) {
       yield await this.table.attempt(async (layout) => {
-        const columns = this.columns(layout);
-        const query = parseQuery(columns, input, options);
-        const { offset, limit } = query;
-        const select = bare ? [layout.at.id] : query.select;
-        const wanted = Math.min(offset + limit - seen, STEP);
-        const surplus = Math.min(offset + limit - seen - wanted, SURPLUS);
-        const matches = await new Search(columns, { ...query, select }).next(
-          wanted,
-          after,
-          surplus,
-        );
-        const shown = matches.slice(Math.max(offset - seen, 0), offset + limit - seen);
+        const query = parseQuery(this.columns(layout), input, options);
+        const select = idsOnly ? [layout.at.id] : query.select;
+        const remaining = query.offset + query.limit - seen;
+        const limit = Math.min(remaining, BATCH_SIZE);
+        const readAhead = Math.min(remaining - limit, MAX_BUFFERED);
+        const slice = { after, offset: 0, limit, readAhead, resumable: true };
+        const matches = await this.run(layout, { ...query, select }, slice);
+        const records = recordsOf(matches.slice(Math.max(query.offset - seen, 0)));
         seen += matches.length;
         after = matches.at(-1);
-        done = matches.length < wanted || seen >= offset + limit;
-        return { layout, records: shown.map((match) => match.stored), select };
+        done = matches.length < limit || matches.length >= remaining;
+        return { layout, records, select };
       });
     }
   }
 
   async count(input: unknown): Promise<number> {
     const counted = await this.table.attempt(async (layout) => {
-      const columns = this.columns(layout);
-      const scan = countingScan(columns, parseQuery(columns, input, FILTER_OPTIONS));
+      const schema = this.columns(layout);
+      const scan = planCount(schema, parseQuery(schema, input, FILTER_OPTIONS));
       if (!scan) return undefined;
+      // An expired record stays in the indexes until it is swept, and must not be counted.
       const { sweeper } = this;
       if (!layout.partitions.all.some((partition) => partition.expiring)) {
         const [expiring, size] = await Promise.all([
           sweeper.anyExpiring(layout),
-          sizeOf(layout, scan),
+          countMembers(layout, scan),
         ]);
         if (!expiring) return size;
       }
-      return (await sweeper.catchUp()) ? sizeOf(layout, scan) : undefined;
+      return (await sweeper.catchUp()) ? countMembers(layout, scan) : undefined;
     });
     if (counted !== undefined) return counted;
     let total = 0;
@@ -124,32 +103,59 @@ export class Finder {
     return total;
   }
 
+  /** Describes the plan of `find` or, if the query has a `cursor` (even null), of `page`. */
   explain(input: unknown): Promise<Explanation> {
     return this.table.attempt(async (layout) => {
-      const columns = this.columns(layout);
-      const query = parseQuery(columns, input, PAGE_OPTIONS);
-      await new Search(columns, query).assertIndexed();
-      return explain(columns, query);
+      const schema = this.columns(layout);
+      const query = parseQuery(schema, input, PAGE_OPTIONS);
+      const cursor = cursorOf(input);
+      const slice =
+        cursor === undefined ? findSlice(query) : pageSlice(schema.entity, query, cursor);
+      return this.withPlan(layout, query, slice, (plan) => explainPlan(layout, schema, plan));
     });
   }
-}
 
-/** The scan whose size is a query's count, if there is one. */
-function countingScan(columns: Columns, { branches }: ParsedQuery): Scan | undefined {
-  if (branches.length !== 1) return undefined;
-  const [branch] = branches;
-  const scans = branch.length > 0 ? planScans(columns, branch) : [planScan(columns.idIndex, [])];
-  return scans.find((scan) => isCountable(scan, branch));
-}
-
-/** `limit` matches, after `offset` others that are never all in memory. */
-async function skipping(search: Search, offset: number, limit: number, from: Place | undefined) {
-  let after = from;
-  let left = offset;
-  for (; left > SURPLUS; left -= SURPLUS) {
-    const skipped: Match[] = await search.next(SURPLUS, after);
-    if (skipped.length < SURPLUS) return [];
-    after = skipped[SURPLUS - 1];
+  private run(layout: Layout, query: ParsedQuery, slice: ResultSlice): Promise<QueryMatch[]> {
+    const executor = new QueryExecutor(layout, this.columns(layout), query);
+    return this.withPlan(layout, query, slice, (plan) => executor.execute(plan));
   }
-  return (await search.next(left + limit, after)).slice(left, left + limit);
+
+  private withPlan<T>(
+    layout: Layout,
+    query: ParsedQuery,
+    slice: ResultSlice,
+    use: (plan: QueryPlan) => Promise<T>,
+  ): Promise<T> {
+    try {
+      return use(planQuery(this.columns(layout), query, slice));
+    } catch (error) {
+      if (!(error instanceof UnindexedQueryError)) throw error;
+      // Another process may have built the index. Then the epoch has changed, and the query retries.
+      return layout.partitions.confirmEpoch().then(() => Promise.reject(error));
+    }
+  }
+}
+
+function findSlice({ offset, limit }: ParsedQuery, maxLimit = Infinity): ResultSlice {
+  if (limit === 0) return { offset: 0, limit, readAhead: 0, resumable: false };
+  return { offset, limit: Math.min(limit, maxLimit), readAhead: 0, resumable: false };
+}
+
+/** Asks for one match more than the page holds, to learn whether another page follows. */
+function pageSlice(entity: string, query: ParsedQuery, cursor: unknown): ResultSlice {
+  const { offset, limit } = query;
+  if (limit === 0 || limit === Infinity) {
+    throw new ValidationError(`findPage on ${entity} needs a limit of 1 or more.`, { entity });
+  }
+  const after =
+    cursor === null || cursor === undefined ? undefined : decodeCursor(entity, query, cursor);
+  return { after, offset: after ? 0 : offset, limit: limit + 1, readAhead: 0, resumable: true };
+}
+
+function cursorOf(input: unknown): unknown {
+  return (input as { cursor?: unknown }).cursor;
+}
+
+function recordsOf(matches: readonly QueryMatch[]): Stored[] {
+  return matches.map((match) => match.stored);
 }

@@ -1,12 +1,12 @@
 /** What to write in place of the words of other mappers, such as Prisma, TypeORM and Mongoose. */
 
-/** Looks a word up among the keys of a table, each of which lists words with spaces between. */
-function lookup(table: Record<string, string>): (word: string) => string | undefined {
+/** Makes a lookup function for a table whose keys are space-separated lists of words. */
+function byWord(table: Record<string, string>): (word: string) => string | undefined {
   const entries = Object.entries(table);
   return (word) => entries.find(([words]) => words.split(' ').includes(word))?.[1];
 }
 
-const optionFor = lookup({
+const optionFor = byWord({
   'take first pageSize perPage count': 'limit',
   skip: 'offset',
   'order sort sortBy': 'orderBy',
@@ -17,7 +17,7 @@ const optionFor = lookup({
   'expire expires expiresIn expireAfterSeconds EX ex': 'ttl',
 });
 
-const exampleOf = lookup({
+const exampleOf = byWord({
   limit: 'limit: 20',
   offset: 'offset: 20',
   orderBy: "orderBy: { field: 'desc' }",
@@ -28,7 +28,7 @@ const exampleOf = lookup({
   ttl: 'ttl: seconds',
 });
 
-/** `allowed` are the options of the call that was given `name`. */
+/** Advice for the unknown option `name`, in a call that takes the options `allowed`. */
 export function optionHint(name: string, allowed: readonly string[]): string | undefined {
   const option = optionFor(name);
   // A find takes `include` out of its options before they are checked.
@@ -44,15 +44,15 @@ export function optionHint(name: string, allowed: readonly string[]): string | u
 export const JSON_HINT =
   "queries cannot look inside a 'json' field, so declare it as a nested class, or copy the value to a field of its own";
 
-/** For a key of a filter that is no field. */
-export const combinatorHint = lookup({
+/** Advice for a filter key that is not a field, such as `AND`. */
+export const combinatorHint = byWord({
   'AND and $and': 'put the conditions in one object, as all of them must hold',
   'NOT not $not $nor': 'negate each field, as in { field: { not: value } }',
   'or $or': 'write OR: [filter, filter]',
   where: 'write `where` only once',
 });
 
-const operatorFor = lookup({
+const operatorFor = byWord({
   'eq equals equal is': '{ eq: value }, or the value alone',
   'ne neq notEquals isNot not': '{ not: value }',
   in: '{ in: [a, b] }',
@@ -68,21 +68,21 @@ const operatorFor = lookup({
   mode: 'no mode, and give the field @Index({ caseInsensitive: true })',
 });
 
-const arrayOperatorFor = lookup({
+const arrayOperatorFor = byWord({
   'has contains includes eq equals some elemMatch': '{ has: value }',
   'hasSome in overlap': '{ has: { in: [a, b] } }',
   'none ne': '{ not: { has: value } }',
   'notIn nin': '{ not: { has: { in: [a, b] } } }',
 });
 
-/** For an operator that a field does not take. */
+/** Advice for an operator that a field does not take. */
 export function operatorHint(name: string, many: boolean): string | undefined {
   const form = (many ? arrayOperatorFor : operatorFor)(name.replace(/^\$/, ''));
-  // One of our own operators is refused for the field's type, and repeating it would not help.
+  // A valid operator on the wrong type of field gets no advice, which would only repeat it.
   return form && !form.startsWith(`{ ${name}:`) ? `write ${form}` : undefined;
 }
 
-/** For a TypeORM operator, such as `MoreThan(5)`, whose own fields would be taken for operators. */
+/** Advice for a TypeORM operator, such as `MoreThan(5)`, whose own fields would be taken for operators. */
 export function findOperatorHint(filter: Record<string, unknown>, many: boolean) {
   if (typeof filter._type !== 'string' || !('_value' in filter)) return undefined;
   return operatorHint(`$${filter._type}`, many) ?? 'write an object, such as { gt: value }';

@@ -1,9 +1,9 @@
 import type { BTree, Range } from '../indexes/btree/btree';
 import { TreeCursor } from '../indexes/btree/cursor';
 import type { Layout } from '../records/layout';
-import type { Scan } from './planner';
+import type { IndexScan } from './plan';
 
-/** Sort keys in order. It gives fewer than it is asked for only at its end. */
+/** A stream of sort keys, in order. `take` returns fewer than `count` only at the end. */
 export interface KeyStream {
   take(count: number): Promise<string[]>;
 }
@@ -28,7 +28,7 @@ function indexStream(
   };
 }
 
-/** Keys that are at hand, in order. */
+/** Streams keys that are already in memory and sorted. */
 export function listStream(keys: string[]): KeyStream {
   let next = 0;
   return { take: (count) => Promise.resolve(keys.slice(next, (next += count))) };
@@ -37,7 +37,7 @@ export function listStream(keys: string[]): KeyStream {
 /** The most keys that a merge holds, however many streams it has. */
 const MERGE_BUFFER = 8192;
 
-/** Several streams as one. A key that more than one of them has comes once. */
+/** Merges sorted streams, and drops duplicate keys. */
 class MergedStream implements KeyStream {
   private readonly sources: { stream: KeyStream; keys: string[]; ended: boolean }[];
   private ready: string[] = [];
@@ -66,7 +66,7 @@ class MergedStream implements KeyStream {
         source.ended = keys.length < share;
       }),
     );
-    // No stream can still give a key up to the nearest of the last keys that they have given.
+    // Keys up to the earliest of the streams' last buffered keys are final: none can come before.
     const lasts = sources.flatMap(({ keys, ended }) => (ended ? [] : keys.slice(-1))).sort();
     const bound = lasts.at(reverse ? -1 : 0);
     const isPast = (key: string) => bound !== undefined && (reverse ? key < bound : key > bound);
@@ -79,14 +79,14 @@ class MergedStream implements KeyStream {
   }
 }
 
-export function merged(streams: KeyStream[], reverse: boolean): KeyStream {
+export function mergeStreams(streams: KeyStream[], reverse: boolean): KeyStream {
   return streams.length === 1 ? streams[0] : new MergedStream(streams, reverse);
 }
 
-/** A scan's members from column `from` on: one stream for each partition and value before it. */
+/** Streams a scan's members without their first `from` columns: one stream per partition and prefix. */
 export function scanStreams(
   layout: Layout,
-  { index, ranges }: Scan,
+  { index, ranges }: IndexScan,
   from: number,
   reverse: boolean,
   after: string | undefined,

@@ -3,22 +3,22 @@ import { isRecord } from '../common/values';
 import { END, partOf } from '../indexes/member';
 import type { Row } from '../schema/codec/types';
 import { valuesAt } from '../schema/paths';
-import { keyOf, type Column, type Columns } from './columns';
+import { keyOf, type Column, type QuerySchema } from './query-schema';
 import type { Condition } from './filter';
-import { contains, NULL_KEY } from './spans';
+import { contains, NULL_KEY } from './ranges';
 
 export interface OrderColumn extends Column {
   readonly descending: boolean;
-  /** For an array: a record takes its place by the least element that meets this. */
+  /** For an array: a record sorts by its smallest element that meets this condition. */
   readonly within?: Condition;
 }
 
 /** The last column is always the id. */
 export type Order = readonly OrderColumn[];
 
-/** Undefined if it names no field. Ties break by id, in the direction of the last field. */
-export function parseOrder(columns: Columns, orderBy: unknown): Order | undefined {
-  const { entity, id } = columns;
+/** Parses `orderBy`; undefined if it is empty. Ties break by id, in the direction of the last field. */
+export function parseOrder(schema: QuerySchema, orderBy: unknown): Order | undefined {
+  const { entity, id } = schema;
   if (!isRecord(orderBy)) {
     throw new ValidationError(
       `orderBy on ${entity} must be one object, like { score: 'desc', name: 'asc' }.`,
@@ -26,7 +26,7 @@ export function parseOrder(columns: Columns, orderBy: unknown): Order | undefine
     );
   }
   const order = Object.entries(orderBy).map(([field, value]) => {
-    const column = columns.get(field);
+    const column = schema.get(field);
     const { many, type } = column.path;
     if (many || type.kind === 'object' || type.kind === 'json') {
       const nested = type.kind === 'object' && !many ? `, as in { '${field}.field': 'asc' }` : '';
@@ -45,7 +45,7 @@ export function parseOrder(columns: Columns, orderBy: unknown): Order | undefine
   return [...order, { ...id, descending: order[order.length - 1].descending }];
 }
 
-function leastKey({ path, folded, within }: OrderColumn, row: Row): string {
+function smallestKey({ path, folded, within }: OrderColumn, row: Row): string {
   let least: string | undefined;
   for (const value of valuesAt(row, path)) {
     if (!contains(within!.spans, partOf(path.type, value, within!.column.folded) + END)) continue;
@@ -55,18 +55,18 @@ function leastKey({ path, folded, within }: OrderColumn, row: Row): string {
   return least ?? NULL_KEY;
 }
 
-/** A row's place in an order, written as an index with those columns would write it. */
+/** A row's sort key: the member that it would have in an index on the order's columns. */
 export function sortKey(order: Order, row: Row): string {
   let key = '';
   const last = order.length - 1;
   for (let i = 0; i < last; i++) {
-    key += order[i].path.many ? leastKey(order[i], row) : keyOf(order[i], row);
+    key += order[i].path.many ? smallestKey(order[i], row) : keyOf(order[i], row);
   }
   const { type, positions } = order[last].path;
   return key + partOf(type, row[positions[0]], false);
 }
 
-export function isUniform(order: Order): boolean {
+export function hasOneDirection(order: Order): boolean {
   return order.every((column) => column.descending === order[0].descending);
 }
 
@@ -74,7 +74,7 @@ export function isUniform(order: Order): boolean {
 export function comparator(order: Order): (a: string, b: string) => number {
   const compare = (a: string, b: string, { descending }: OrderColumn) =>
     a === b ? 0 : a < b === descending ? 1 : -1;
-  if (isUniform(order)) return (a, b) => compare(a, b, order[0]);
+  if (hasOneDirection(order)) return (a, b) => compare(a, b, order[0]);
   return (a, b) => {
     const [partsOfA, partsOfB] = [a.split(END), b.split(END)];
     const at = order.findIndex((_, i) => partsOfA[i] !== partsOfB[i]);

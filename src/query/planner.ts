@@ -1,253 +1,294 @@
-/** Pure: the ways in which indexes can answer a branch, and give an order. */
-import { UnindexedQueryError } from '../common/errors';
-import { WHOLE, type Range } from '../indexes/btree/btree';
-import type { IndexKind } from '../indexes/kinds/index-kind';
-import { claimLevel } from '../indexes/kinds/unique';
-import { END, partOf } from '../indexes/member';
-import type { Column, Columns, QueryIndex } from './columns';
-import type { Branch, Condition } from './filter';
-import { isUniform, type Order } from './order';
-import { distinct, NULL_KEY, point, type Spans } from './spans';
-
-/** Records found directly: by their ids, or by values of a unique index. */
-export interface Lookup {
-  readonly kind: 'lookup';
-  readonly index: QueryIndex;
-  readonly used: readonly Condition[];
-  readonly unique: IndexKind | undefined;
-  /** Ids or unique values. */
-  readonly values: readonly string[];
-}
-
-/** Ranges of an ordered index. */
-export interface Scan {
-  readonly kind: 'scan';
-  readonly index: QueryIndex;
-  readonly used: readonly Condition[];
-  /** In order. Each starts with `points`, one key for each of the first columns. */
-  readonly ranges: readonly (Range & { readonly points: readonly string[] })[];
-  /** How many of the first columns are held to listed values, and how many to just one. */
-  readonly listed: number;
-  readonly pinned: number;
-  /** Every member in the ranges meets the used conditions. */
-  readonly exact: boolean;
-}
-
-export type Access = Lookup | Scan;
-
-/** A scan whose members, from one column on, follow the first column of an order, or all of it. */
-export interface Guide {
-  readonly scan: Scan;
-  readonly from: number;
-  readonly complete: boolean;
-}
-
-/** A compound index stops narrowing at the column that would take it past this many ranges. */
-const MAX_RANGES = 5000;
-
-const ANYTHING: Spans = [WHOLE];
-
-const isPoint = (span: Spans[number]) => span.point === true;
-
-function sameField(a: Column, b: Column): boolean {
-  return a.path.name === b.path.name;
-}
-
-function conditionOn(branch: Branch, column: Column): Condition | undefined {
-  return branch.find((condition) => !condition.negated && sameField(condition.column, column));
-}
-
-/** A condition's spans as an index's column writes them, if they can be. */
-function spansIn(column: Column, { column: own, spans }: Condition): Spans | undefined {
-  if (own.folded === column.folded) return spans;
-  const foldable = (span: Spans[number]) => span.value !== undefined || span.min === NULL_KEY;
-  if (own.folded || !spans.every((span) => span.point && foldable(span))) return undefined;
-  return distinct(spans.map(({ value }) => point(partOf(column.path.type, value, true), value)));
-}
-
-/** The lookup that answers a branch, if there is one. */
-export function planLookup(columns: Columns, branch: Branch, indexes = columns.ready) {
-  const known = (span: Spans[number]) => span.value !== undefined;
-  const onId = conditionOn(branch, columns.id);
-  if (onId?.spans.every(known)) {
-    const values = onId.spans.map((span) => String(span.value));
-    return lookup(columns.idIndex, [onId], values);
-  }
-  search: for (const index of indexes) {
-    if (!index.unique) continue;
-    const used: Condition[] = [];
-    let values: string[] | undefined;
-    for (let i = 0; i < index.columns.length - 1; i++) {
-      const column = index.columns[i];
-      const condition = conditionOn(branch, column);
-      const spans = condition && spansIn(column, condition);
-      if (!spans?.every(known) || spans.length * (values?.length ?? 1) > MAX_RANGES)
-        continue search;
-      used.push(condition!);
-      const levels = spans.map((span) => claimLevel(column.path.type, span.value, column.folded));
-      values = values?.flatMap((before) => levels.map((level) => `${before}:${level}`)) ?? levels;
-    }
-    return lookup(index, used, values!);
-  }
-  return undefined;
-}
-
-function lookup(index: QueryIndex, used: Condition[], values: string[]): Lookup {
-  return { kind: 'lookup', index, used, unique: index.unique, values };
-}
-
-/** How far one index narrows a branch. */
-export function planScan(index: QueryIndex, branch: Branch): Scan {
-  const used: Condition[] = [];
-  let prefixes: string[][] = [[]];
-  let tail: Spans = ANYTHING;
-  let pinned = 0;
-  let exact = true;
-  for (const column of index.columns) {
-    const condition = conditionOn(branch, column);
-    const spans = condition && spansIn(column, condition);
-    if (!spans || (used.length > 0 && spans.length * prefixes.length > MAX_RANGES)) break;
-    used.push(condition);
-    exact &&= spans === condition.spans;
-    if (column === index.columns.at(-1)) {
-      // The id ends a member, so no END follows it.
-      const open = (key: string) => (key.endsWith(END) ? key.slice(0, -1) : key);
-      tail = spans.map(({ min, max }) => ({ min: open(min), max: open(max) }));
-    } else if (spans.every(isPoint)) {
-      if (spans.length === 1 && pinned === prefixes[0].length) pinned++;
-      const longer: string[][] = [];
-      for (const points of prefixes) for (const { min } of spans) longer.push([...points, min]);
-      prefixes = longer;
-      continue;
-    } else tail = spans;
-    break;
-  }
-  const ranges: Scan['ranges'][number][] = [];
-  for (const points of prefixes) {
-    const prefix = points.length === 1 ? points[0] : points.join('');
-    for (const { min, max } of tail) ranges.push({ min: prefix + min, max: prefix + max, points });
-  }
-  return { kind: 'scan', index, used, ranges, listed: prefixes[0].length, pinned, exact };
-}
-
-/** The scans that narrow a branch, without those that another does better. */
-export function planScans(columns: Columns, branch: Branch, indexes = columns.ready): Scan[] {
-  const scans: Scan[] = [];
-  for (const index of [columns.idIndex, ...indexes]) {
-    if (!index.ordered || !conditionOn(branch, index.columns[0])) continue;
-    const scan = planScan(index, branch);
-    if (scan.used.length > 0) scans.push(scan);
-  }
-  if (scans.length < 2) return scans;
-  scans.sort(
-    (a, b) => b.used.length - a.used.length || a.index.columns.length - b.index.columns.length,
-  );
-  return scans.filter((scan, i) => !scans.slice(0, i).some((better) => covers(better, scan)));
-}
-
-/** Whether one scan uses every condition that another does. */
-export function covers(scan: Scan, other: Scan): boolean {
-  return other.used.every((condition) => scan.used.includes(condition));
-}
-
 /**
- * Whether a record keeps its place in a scan for as long as its filtered and sorted fields stay.
- * If not, reading the scan in steps could miss it or meet it twice.
+ * Chooses how a query runs. It does no I/O: when a choice depends on index sizes that it was not
+ * given, it returns a `deferred` node that lists them.
  */
-export function isSteady({ index }: Scan, branch: Branch, order: Order = []): boolean {
-  const steady = (column: Column) =>
-    conditionOn(branch, column) ?? order.some((sorted) => sameField(sorted, column));
-  return index.columns.slice(0, -1).every(steady);
-}
+import { ValidationError } from '../common/errors';
+import {
+  covers,
+  isCountable,
+  isIndexed,
+  isStable,
+  naturalOrder,
+  planLookup,
+  planOrderedScan,
+  planScan,
+  planScans,
+} from './access-paths';
+import type { Branch } from './filter';
+import type { Order } from './order';
+import type { ParsedQuery } from './parse';
+import {
+  MAX_SNAPSHOT,
+  type AtomicScan,
+  type DeferredNode,
+  type IndexAccess,
+  type IndexScan,
+  type OrderedScan,
+  type PlanNode,
+  type QueryPlan,
+  type ResultSlice,
+  type Search,
+  type SizeRequest,
+  type SortTiesNode,
+  type WalkNode,
+} from './plan';
+import type { QuerySchema } from './query-schema';
+import { unindexedError } from './unindexed';
 
-/** The order in which a steady scan gives its records. */
-export function naturalOrder({ index, pinned }: Scan, branch: Branch): Order {
-  return index.columns.slice(pinned).map((column) => ({
-    path: column.path,
-    folded: column.folded,
-    descending: false,
-    within: column.path.many ? conditionOn(branch, column) : undefined,
-  }));
-}
+export { planLookup };
 
-/** Whether a scan has one member for each record that matches a branch, and no others. */
-export function isCountable(scan: Scan, branch: Branch): boolean {
-  const once = scan.index.columns.every((column, i) => !column.path.many || i < scan.pinned);
-  return once && scan.exact && scan.used.length === branch.length;
-}
+/** A scan's number of members, if known. Any number over `enough` may stand for a larger one. */
+export type IndexSizes = (scan: IndexScan, enough: number) => number | undefined;
 
-/** The index that best gives a branch in an order. */
-export function planGuide(
-  columns: Columns,
-  branch: Branch,
-  order: Order,
-  indexes = columns.ready,
-): Guide | undefined {
-  const follows = (column: Column | undefined, sorted: Column) =>
-    column !== undefined && sameField(column, sorted) && column.folded === sorted.folded;
-  const rank = ({ scan, complete }: Guide) => scan.used.length * 2 + (complete ? 1 : 0);
-  let best: Guide | undefined;
-  for (const index of [columns.idIndex, ...indexes]) {
-    const from = index.columns.findIndex((column) => follows(column, order[0]));
-    if (!index.ordered || from < 0) continue;
-    const scan = planScan(index, branch);
-    if (from > scan.listed) continue;
-    const complete =
-      isUniform(order) &&
-      index.columns.length - from === order.length &&
-      order.every((sorted, i) => follows(index.columns[from + i], sorted));
-    const guide = { scan, from, complete };
-    if (!best || rank(guide) > rank(best)) best = guide;
+const NO_SIZES: IndexSizes = () => undefined;
+
+/** The most matches that are held in memory beyond those asked for, to skip or to read ahead. */
+export const MAX_BUFFERED = 2048;
+/** Index sizes are compared only up to this. */
+const LARGE = 100_000;
+/** Up to this many records, sorting them all is as fast as any walk. */
+const FEW = 64;
+/** Loading a record costs about as much as reading this many index members. */
+const MEMBERS_PER_RECORD = 16;
+
+/** Plans one slice of a query's result. Throws `UnindexedQueryError` if it needs `scan: true`. */
+export function planQuery(
+  schema: QuerySchema,
+  query: ParsedQuery,
+  slice: ResultSlice,
+  sizes = NO_SIZES,
+): QueryPlan {
+  const { offset, limit, readAhead } = slice;
+  if (offset <= MAX_BUFFERED) {
+    const input = planInput(schema, query, slice, offset + limit, sizes);
+    return { kind: 'limit', input, offset, limit: limit + readAhead };
   }
-  return best;
+  const rest = { ...slice, offset: offset - MAX_BUFFERED, resumable: true };
+  const input = planInput(schema, query, { ...rest, readAhead: 0 }, MAX_BUFFERED, sizes);
+  return { kind: 'skip', input, count: MAX_BUFFERED, rest };
 }
 
-/** Whether some indexes spare a branch the reading of every record. */
-export function isServed(
-  columns: Columns,
-  branch: Branch,
-  order: Order | undefined,
-  indexes: readonly QueryIndex[],
-): boolean {
-  if (branch.length === 0) return !order || !!planGuide(columns, branch, order, indexes);
-  const narrows = ({ ordered, columns: [first] }: QueryIndex) => {
-    const condition = ordered ? conditionOn(branch, first) : undefined;
-    return condition !== undefined && spansIn(first, condition) !== undefined;
+/** The scan whose size is a query's count, if there is one. */
+export function planCount(schema: QuerySchema, { branches }: ParsedQuery): IndexScan | undefined {
+  if (branches.length !== 1) return undefined;
+  const [branch] = branches;
+  if (branch.length === 0) return planScan(schema.idIndex, branch);
+  return planScans(schema, branch).find(isCountable);
+}
+
+/** Plans one search. `deferred` nodes are resolved by calling this with the sizes that they list. */
+export function planSearch(schema: QuerySchema, search: Search, sizes: IndexSizes): PlanNode {
+  const { order } = search;
+  return order ? planSorted(schema, search, order, sizes) : planUnsorted(schema, search, sizes);
+}
+
+export function defer(search: Search, measure: readonly SizeRequest[] = []): DeferredNode {
+  return { kind: 'deferred', search, measure };
+}
+
+function planInput(
+  schema: QuerySchema,
+  { branches, order, scan }: ParsedQuery,
+  { after, readAhead, resumable }: ResultSlice,
+  limit: number,
+  sizes: IndexSizes,
+): PlanNode {
+  for (const branch of branches) {
+    if (!scan && !isIndexed(schema, branch, order)) throw unindexedError(schema, branch, order);
+  }
+  const search: Search = {
+    branches,
+    order,
+    branch: after?.branch ?? 0,
+    index: after?.index ?? '',
+    after: after?.key,
+    limit,
+    readAhead,
+    resumable,
   };
+  if (order || branches.length === 1) return planSearch(schema, search, sizes);
+  // Branches are deferred, so that those which the limit never reaches cost nothing.
+  const inputs = branches.slice(search.branch).map((branch, i) => {
+    const start = i === 0 ? undefined : { branch: search.branch + i, index: '', after: undefined };
+    return defer({ ...search, ...start, branches: [branch], resumable: true });
+  });
+  return { kind: 'concat', inputs, limit };
+}
+
+/** One branch with no `orderBy`, which is returned in whichever order is cheapest. */
+function planUnsorted(schema: QuerySchema, given: Search, sizes: IndexSizes): PlanNode {
+  const chosen = given.index ? [resumedAccess(schema, given)] : narrowest(schema, given, sizes);
+  if (!Array.isArray(chosen)) return chosen;
+  const [access] = chosen;
+  const search = { ...given, index: access.index.name };
+  if (access.kind === 'lookup') return { kind: 'lookup', search, lookup: access };
+  if (isStable(access)) {
+    const scans = [{ scan: access, from: access.fixedColumns, complete: true }];
+    return { kind: 'walk', search, scans, order: naturalOrder(access) };
+  }
+  // Records move within an unstable scan, so only their ids give a position to resume from.
+  if (search.resumable) return planById(schema, search, access, schema.idOrder, sizes);
+  const fallback = defer({ ...search, resumable: true });
+  return { kind: 'snapshot', search, scan: access, fallback };
+}
+
+/** The access that a branch began with, which it must keep for its positions to stay valid. */
+function resumedAccess(schema: QuerySchema, { branches: [branch], index }: Search): IndexAccess {
+  const lookup = planLookup(schema, branch);
+  if (lookup?.index.name === index) return lookup;
+  const scanned = schema.ready.find(
+    ({ name, access }) => name === index && access.kind === 'range',
+  );
+  if (scanned) return planScan(scanned, branch);
+  const { entity } = schema;
+  const message = `The cursor follows an index that ${entity} no longer has; start from the first page.`;
+  throw new ValidationError(message, { entity });
+}
+
+/** Chooses between walking indexes that give the order, and sorting the narrowest access in memory. */
+function planSorted(
+  schema: QuerySchema,
+  search: Search,
+  order: Order,
+  sizes: IndexSizes,
+): PlanNode {
+  const scans = search.inMemory ? undefined : orderedScans(schema, search.branches, order);
+  const kind = scans?.every(({ complete }) => complete) ? 'walk' : 'sortTies';
+  const walk: WalkNode | SortTiesNode | undefined = scans && { kind, search, scans, order };
+  if (walk?.scans.every(({ scan }) => isNarrowest(schema, scan))) return walk;
+
+  const accesses = narrowest(schema, search, sizes);
+  if (!Array.isArray(accesses)) return accesses;
+  if (walk) {
+    const wanted = Math.max(search.limit, search.readAhead);
+    const sorted = totalSize(search, accesses, LARGE, sizes);
+    if (typeof sorted !== 'number') return sorted;
+    if (sorted > Math.max(FEW, Math.min(wanted, LARGE))) {
+      // If matches are spread evenly, a walk finds one in every (walked / sorted) records.
+      const breakEven = Math.max(sorted, (sorted * sorted) / wanted);
+      const toWalk = walk.scans.map(({ scan }) => scan);
+      const walked = totalSize(search, toWalk, Math.min(breakEven, LARGE * 10), sizes);
+      if (typeof walked !== 'number') return walked;
+      if (walked <= breakEven) return walk;
+    }
+  }
+  return planSort(schema, search, accesses, order, sizes);
+}
+
+/** For each branch, a scan that follows the order. Undefined if a branch has none. */
+function orderedScans(schema: QuerySchema, branches: readonly Branch[], order: Order) {
+  const scans: OrderedScan[] = [];
+  for (const branch of branches) {
+    const scan = planOrderedScan(schema, branch, order);
+    if (!scan) return undefined;
+    scans.push(scan);
+  }
+  return scans;
+}
+
+/** Whether no other access can read less than a scan, whatever the sizes. */
+function isNarrowest(schema: QuerySchema, scan: IndexScan): boolean {
+  const { branch, used } = scan;
+  if (planLookup(schema, branch)) return false;
   return (
-    indexes.some(narrows) || narrows(columns.idIndex) || !!planLookup(columns, branch, indexes)
+    used.length === branch.length || planScans(schema, branch).every((other) => covers(scan, other))
   );
 }
 
-/** The error for a branch that no index serves, with the decorator that would. */
-export function unindexed(columns: Columns, branch: Branch, order: Order | undefined): Error {
-  const { entity, building } = columns;
-  const coming = building.find((index) => isServed(columns, branch, order, [index]));
-  if (coming) {
-    return new UnindexedQueryError(
-      `The index ${coming.name} of ${entity} is not built yet; run store.migrate(), or pass scan: true.`,
-    );
+/** For each branch, the access that reads the fewest entries. */
+function narrowest(
+  schema: QuerySchema,
+  search: Search,
+  sizes: IndexSizes,
+): IndexAccess[] | DeferredNode {
+  const measure: SizeRequest[] = [];
+  const accesses = search.branches.map((branch) => {
+    const lookup = planLookup(schema, branch);
+    if (lookup) return lookup;
+    const scans = planScans(schema, branch);
+    if (scans.length < 2) return scans[0] ?? planScan(schema.idIndex, branch);
+    const counts = scans.map((scan) => sizeOrRequest(scan, LARGE, sizes, measure));
+    return scans[counts.indexOf(Math.min(...counts))];
+  });
+  return measure.length > 0 ? defer(search, measure) : accesses;
+}
+
+/** Sorts in memory. An unstable scan is read atomically or, if too large, replaced by the id index. */
+function planSort(
+  schema: QuerySchema,
+  search: Search,
+  accesses: readonly IndexAccess[],
+  order: Order,
+  sizes: IndexSizes,
+): PlanNode {
+  const [first] = accesses;
+  if (order.length === 1 && accesses.length === 1 && first.kind === 'scan' && !isStable(first)) {
+    return planById(schema, search, first, order, sizes);
   }
-  const usable = branch.filter(
-    ({ negated, column }) => !negated && !['object', 'json'].includes(column.path.type.kind),
-  );
-  const listed = usable.filter(({ spans }) => spans.every(isPoint));
-  const ranged = usable.find((condition) => !listed.includes(condition));
-  const wanted = [
-    ...listed.map(({ column }) => column),
-    ...(ranged ? [ranged.column] : (order ?? [])),
-  ];
-  const firstArray = wanted.find(({ path }) => path.many);
-  const fields = wanted
-    .filter(
-      (column) => !sameField(column, columns.id) && (!column.path.many || column === firstArray),
-    )
-    .map(({ path }) => `'${path.property}'`);
-  const named = (branch.length > 0 ? branch.map(({ column }) => column) : order!.slice(0, -1))
-    .map(({ path }) => `${entity}.${path.property}`)
-    .join(', ');
-  const add = `add @Index([${[...new Set(fields)].join(', ')}]) to the class, or `;
-  return new UnindexedQueryError(
-    `No index can narrow a query by ${named}; ${usable.length > 0 || branch.length === 0 ? add : ''}pass scan: true to read every record.`,
-  );
+  const measure: SizeRequest[] = [];
+  const inputs = accesses.map((access) => {
+    if (access.kind === 'lookup' || isStable(access, order)) return access;
+    const atomic = atomicScan(schema, access);
+    const fits = sizeOrRequest(access, MAX_SNAPSHOT, sizes, measure) < MAX_SNAPSHOT;
+    return fits ? atomic : atomic.fallback;
+  });
+  return measure.length > 0 ? defer(search, measure) : { kind: 'sort', search, inputs, order };
+}
+
+/** An unstable scan in id order: sorts its ids, or walks the id index if that is cheaper. */
+function planById(
+  schema: QuerySchema,
+  search: Search,
+  scan: IndexScan,
+  order: Order,
+  sizes: IndexSizes,
+): PlanNode {
+  const input = atomicScan(schema, scan);
+  const measure: SizeRequest[] = [];
+  const size = sizeOrRequest(scan, MAX_SNAPSHOT, sizes, measure);
+  const allIds = sizeOrRequest(input.fallback, MAX_SNAPSHOT * 100, sizes, measure);
+  if (measure.length > 0) return defer(search, measure);
+  const wastedLoads = (search.limit + search.readAhead) * (allIds / size - 1);
+  if (size >= MAX_SNAPSHOT || wastedLoads * MEMBERS_PER_RECORD < size) {
+    return {
+      kind: 'walk',
+      search,
+      scans: [{ scan: input.fallback, from: 0, complete: true }],
+      order,
+    };
+  }
+  return { kind: 'sortIds', search, input, order };
+}
+
+function atomicScan(schema: QuerySchema, scan: IndexScan): AtomicScan {
+  return { kind: 'atomicScan', scan, fallback: planScan(schema.idIndex, scan.branch) };
+}
+
+function totalSize(
+  search: Search,
+  accesses: readonly IndexAccess[],
+  enough: number,
+  sizes: IndexSizes,
+): number | DeferredNode {
+  const measure: SizeRequest[] = [];
+  let total = 0;
+  for (const access of accesses) {
+    total +=
+      access.kind === 'lookup'
+        ? access.values.length
+        : sizeOrRequest(access, enough, sizes, measure);
+  }
+  return measure.length > 0 ? defer(search, measure) : total;
+}
+
+/** A scan's size. If it is unknown, adds a request to `measure` and returns 0: the caller must defer. */
+function sizeOrRequest(
+  scan: IndexScan,
+  enough: number,
+  sizes: IndexSizes,
+  measure: SizeRequest[],
+): number {
+  const size = sizes(scan, enough);
+  if (size === undefined) measure.push({ scan, enough });
+  return size ?? 0;
 }

@@ -2,7 +2,7 @@
 import type { DataKey, IdKey, NoExtraKeys, Path, ValueAt } from '../schema/markers';
 
 type Ordered = string | number | bigint | Date | Uint8Array;
-type Scalar = Ordered | boolean;
+type Comparable = Ordered | boolean;
 
 type Equality<V> = {
   /** Takes no `null`, so it is safe with untrusted input. */
@@ -32,16 +32,16 @@ export type ArrayFilter<E> = null | { has?: E | Operators<E>; not?: ArrayFilter<
 
 type Element<V> = V extends readonly (infer E)[] ? Element<NonNullable<E>> : V;
 
-type FieldFilter<V> = [V] extends [Scalar]
+type FieldFilter<V> = [V] extends [Comparable]
   ? ValueFilter<V>
   : [V] extends [readonly unknown[]]
-    ? ArrayFilter<[Element<V>] extends [Scalar] ? Element<V> : never>
+    ? ArrayFilter<[Element<V>] extends [Comparable] ? Element<V> : never>
     : null | { not: null };
 
 type At<T, P extends string> = NonNullable<ValueAt<T, P>>;
 
 type ElementPaths<V> = V extends readonly unknown[]
-  ? Element<V> extends Scalar
+  ? Element<V> extends Comparable
     ? never
     : Path<Element<V>> & string
   : never;
@@ -65,7 +65,7 @@ type ElementFilters<T> = {
 /** A filter. All its fields must match, and one of the filters in `OR`. */
 export type Where<T> = (T extends unknown ? [WhereFields<T>] : never)[0];
 
-/** What `Where` is for a known class. */
+/** `Where` for a concrete class. */
 export type WhereFields<T> = {
   [P in Path<T> & string]?: FieldFilter<At<T, P>>;
 } & ElementFilters<T> & {
@@ -75,9 +75,9 @@ export type WhereFields<T> = {
 /** The fields to sort by, the first one first. */
 export type OrderBy<T> = (T extends unknown ? [OrderByFields<T> & NoExtraKeys<Path<T>>] : never)[0];
 
-/** What `OrderBy` is for a known class. */
+/** `OrderBy` for a concrete class. */
 export type OrderByFields<T> = {
-  [P in Path<T> & string as At<T, P> extends Scalar ? P : never]?: 'asc' | 'desc';
+  [P in Path<T> & string as At<T, P> extends Comparable ? P : never]?: 'asc' | 'desc';
 };
 
 /** The numeric fields of `T`. */
@@ -105,7 +105,7 @@ export interface Query<T, Field extends DataKey<T> = never> extends Filter<T> {
 
 export interface PageQuery<T, Field extends DataKey<T> = never> extends Query<T, Field> {
   limit: number;
-  /** The cursor of the page before. */
+  /** The cursor of the previous page. */
   cursor?: string | null | undefined;
 }
 
@@ -120,7 +120,7 @@ export type Selected<T, Field extends keyof T> = [Field] extends [never]
   ? T
   : Pick<T, Field | IdKey<T>>;
 
-/** How a query would run. */
+/** The plan that a query runs. */
 export interface Explanation {
   /** One for each alternative of the filter. */
   branches: {

@@ -39,7 +39,7 @@ function countRange(piece: PageRange, whole: boolean): Read {
   return { name, keys: [piece.page.key], args, kind: ReadKind.page };
 }
 
-/** Whether a piece has a neighbour on each side, and so covers all of its page. */
+/** Whether a range continues on both sides of a piece, which then covers its whole page. */
 function isInner(pieces: readonly PageRange[], i: number): boolean {
   if (i === 0 || i === pieces.length - 1) return false;
   const [before, piece, after] = [pieces[i - 1], pieces[i], pieces[i + 1]];
@@ -63,7 +63,7 @@ export class BTree {
     this.maintainer = new PageMaintainer(host, this.directory);
   }
 
-  /** Has a plan add (growth 1) or remove (-1) a member. If its page is not known, the plan waits. */
+  /** Adds (growth 1) or removes (-1) a member in a plan. If its leaf is unknown, postpones the plan. */
   change(plan: Plan, member: string, growth: 1 | -1): void {
     plan.indexEntries++;
     plan.bytes += member.length;
@@ -71,7 +71,7 @@ export class BTree {
     const { page } = directory.find(member);
     if (page.level !== 0) {
       if (!directory.empty) return plan.postpone(() => directory.locate(member));
-      if (!this.first || this.first.spent) this.first = new FirstPage(directory, this.maintainer);
+      if (!this.first || this.first.used) this.first = new FirstPage(directory, this.maintainer);
       return this.first.change(plan, member, growth);
     }
     this.first = undefined;
@@ -99,7 +99,7 @@ export class BTree {
       if (!found) continue;
       for (const reply of found) members = members.concat(membersOf(reply)!);
       remaining = rest;
-      // Each page may give all that is wanted, so only scans that find little get wide.
+      // Each page may return up to `limit` members, so only sparse scans read many pages at once.
       width = Math.min(width * 2, STEP_PAGES, members.length * 2 < limit ? STEP_PAGES : 2);
     }
     return members.length > limit ? members.slice(0, limit) : members;
@@ -122,8 +122,8 @@ export class BTree {
   }
 
   /**
-   * Up to `limit` members of a range. If that is all of them, the predicates pass for as long as its
-   * pages stay and it holds as many. A plan that relies on them must be sent alone.
+   * Up to `limit` members of a range, with predicates that fail if its pages or its size change.
+   * They hold only if the range was read in full. A plan that uses them must be sent alone.
    */
   async readGuarded(
     range: Range,
@@ -167,7 +167,7 @@ export class BTree {
     return this.maintainer.flush();
   }
 
-  /** One reply for each piece, from one instant; undefined if a page was gone, so cut again. */
+  /** Reads all pieces atomically. Undefined if a page is gone: the caller must cut its ranges again. */
   private async fetch(
     pieces: readonly PageRange[],
     read: (piece: PageRange, position: number) => Read,
@@ -179,7 +179,7 @@ export class BTree {
     return undefined;
   }
 
-  /** A page could not take a plan's members: it is gone, or it is full. */
+  /** Handles a failed capacity guard: rereads the directory if the page is gone, or else splits it. */
   private async splitOrRefresh(page: IndexPage, plan: Plan, { size }: GuardFailure): Promise<void> {
     if (size === 0) return this.directory.onMissing(page);
     if (!page.parent!.children.includes(page)) return;

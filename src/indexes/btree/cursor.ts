@@ -20,7 +20,7 @@ function rangesAfter(ranges: readonly Range[], member: string, reverse: boolean)
     .filter(({ min, max }) => min < max);
 }
 
-/** The one index walk: reads some ranges in steps, and never misses a member that stays in them. */
+/** Reads ranges of an index in batches, and never misses a member that stays in them. */
 export class TreeCursor {
   constructor(
     private readonly tree: MemberSource,
@@ -31,7 +31,7 @@ export class TreeCursor {
     private last?: string,
   ) {}
 
-  /** The next members. It gives fewer than `count` only at the end. */
+  /** The next members. It returns fewer than `count` only at the end. */
   async take(count: number): Promise<string[]> {
     if (this.last !== undefined) this.ranges = rangesAfter(this.ranges, this.last, this.reverse);
     const members = await this.tree.read(this.ranges, this.reverse, count);

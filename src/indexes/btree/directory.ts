@@ -10,7 +10,7 @@ export interface Range {
   readonly max: string;
 }
 
-/** A page, and a range that it is known to take. */
+/** A page, and a range of members that belong in it. */
 export interface PageRange extends Range {
   readonly page: IndexPage;
 }
@@ -23,7 +23,7 @@ export function membersOf(reply: unknown): string[] | undefined {
   return Array.isArray(reply) ? (reply as string[]) : [];
 }
 
-/** A client's copy of an index's directories: a hint, which a missing page refreshes. */
+/** This client's cache of an index's directory pages. It is refreshed when a page turns out to be gone. */
 export class Directory {
   /** Whether the index had no pages when its root was last read. */
   empty = false;
@@ -39,7 +39,7 @@ export class Directory {
   find(member: string, below = false): PageRange {
     const generation = this.driver.generation();
     if (generation !== this.generation) {
-      // Another server may lack the last changes, so that a page's range is narrower than was read.
+      // After a failover the new primary may lack recent changes, so cached ranges may be too wide.
       this.generation = generation;
       this.root.children = [];
     }
@@ -65,7 +65,7 @@ export class Directory {
     }
   }
 
-  /** A leaf under the directories that hold it now; undefined if it is gone. */
+  /** Rereads a leaf's ancestors and finds it again. Undefined if it is gone. */
   async relocate(leaf: IndexPage): Promise<IndexPage | undefined> {
     const above: IndexPage[] = [];
     for (let page = leaf.parent; page; page = page.parent) above.push(page);
@@ -89,12 +89,12 @@ export class Directory {
     return entries;
   }
 
-  /** Learns what replaced a page that turned out to be gone. */
+  /** Rereads the parent of a missing page, to find the pages that replaced it. */
   async onMissing(page: IndexPage): Promise<void> {
     const { parent } = page;
     if (!parent) page.children = [];
     else if (parent.children.includes(page) && (await this.read(parent))?.includes(page.entry)) {
-      // Ids are never reused, and a page goes in the same step as its entry.
+      // A page and its directory entry are deleted atomically, so an entry with no page is damage.
       throw new CorruptRecordError(
         'A page of an index is missing (see `key`); run check({ repair: true }) to rebuild it.',
         { key: page.key },
@@ -102,7 +102,7 @@ export class Directory {
     }
   }
 
-  /** Cuts the first `count` pieces off ranges that are in scan order. */
+  /** Splits ranges, given in scan order, at page bounds: the first `count` pieces, and the rest. */
   async cut(
     ranges: readonly Range[],
     reverse: boolean,

@@ -3,15 +3,15 @@ import { predicateGuard, type Container, type Guard } from '../../engine/commit/
 import type { Plan } from '../../engine/commit/plan';
 import type { Directory } from './directory';
 import type { PageMaintainer } from './page-maintainer';
-import { creation } from './page-plans';
+import { firstLeafCommands } from './page-plans';
 
 /**
- * Writes to an index that has no pages. The write's own plan makes the first, so that one which is
- * refused leaves nothing behind. Plans share the page, and so can share a batch.
+ * Writes to an index that has no pages. The write's own plan creates the first leaf, so a refused
+ * write leaves no key behind. Concurrent plans use the same leaf, so they can share a batch.
  */
 export class FirstPage {
-  /** Its page has been made, or may have been. The id must not be used again. */
-  spent = false;
+  /** Whether the leaf may have been created, in which case its id must not be reused. */
+  used = false;
   private readonly stillEmpty: Guard;
   private readonly commands: Command[];
   private readonly container: Container;
@@ -25,9 +25,9 @@ export class FirstPage {
     const leaf = root.newChild('', 0);
     const noPages = { read: { name: 'ZCARD', key: root.key }, min: 0, max: 0 };
     this.stillEmpty = predicateGuard(noPages, () => this.reread());
-    this.commands = creation(leaf);
+    this.commands = firstLeafCommands(leaf);
     const resized = (size: number) => {
-      this.spent = true;
+      this.used = true;
       directory.empty = false;
       root.children = [leaf];
       leaf.resized(size);
@@ -42,7 +42,7 @@ export class FirstPage {
     if (state !== 'creating') {
       this.entered.set(plan, 'creating');
       plan.commands.push(...this.commands);
-      // The leaf's own empty member takes a place too.
+      // The leaf's empty sentinel member counts towards its size too.
       plan.guards.push({
         kind: 'capacity',
         container: this.container,
@@ -59,7 +59,7 @@ export class FirstPage {
     });
   }
 
-  /** A write that one page cannot hold needs a page to split first. */
+  /** A write too large for one leaf first creates an empty leaf, which its retry can split. */
   private readonly grow = async (): Promise<void> => {
     if (!this.directory.empty) return;
     await this.maintainer.create();
@@ -67,7 +67,7 @@ export class FirstPage {
   };
 
   private async reread(): Promise<void> {
-    this.spent = true;
+    this.used = true;
     await this.directory.read(this.directory.root);
   }
 }

@@ -25,11 +25,11 @@ export interface TreeHost extends PagePlanTarget {
 export const LISTPACK_ENTRIES = 128;
 
 /**
- * A split makes other writers' plans for that page fail. Letting a page run over for this long
- * keeps splits rare where all writers meet, as they do on rising values.
+ * A split makes other writers' plans for that page fail. Delaying it keeps splits rare on a page that
+ * all writers use, such as the last page of an index on rising values.
  */
 const SPLIT_DELAY_MS = 25;
-/** How far a page may run over before it is split at once. */
+/** How many members over its limit a page may hold before it is split without delay. */
 const OVERRUN = 900;
 
 /** Every `step`th position below `size`, from `step`. */
@@ -74,7 +74,7 @@ export class PageMaintainer {
     while (this.running || this.due.size > 0) await this.run();
   }
 
-  /** Gives an index that has no pages its first. */
+  /** Creates the first leaf of an empty index. */
   async create(): Promise<void> {
     await this.host.committer.tryCommit(planCreation(this.host, this.directory.root));
   }
@@ -143,7 +143,7 @@ export class PageMaintainer {
     plan.effort = size;
     const { failures, replies: sizes } = await this.host.committer.tryCommit(plan);
     if (failures.length > 0) {
-      // Its directory was split or is full. Whichever now holds it is looked at again.
+      // The leaf's directory was split or is full, so find its current parent and schedule both again.
       const moved = await this.directory.relocate(leaf);
       if (!moved) return;
       this.observe(moved.parent!, moved.parent!.children.length);

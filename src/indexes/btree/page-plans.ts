@@ -30,7 +30,7 @@ function changeEntry(plan: Plan, directory: IndexPage, growth: number, member: s
   plan.guards.push({ kind: 'capacity', container: directory, growth, member });
 }
 
-/** Copies what `source` holds from each cut up to the next into that cut's page. */
+/** Copies the members of `source` between each two cuts into the page for that range. */
 function copy(
   plan: Plan,
   source: IndexPage,
@@ -51,7 +51,7 @@ function copy(
   }
 }
 
-/** Puts pages that start at `bounds` in the place of `page` in its directory. */
+/** Replaces the directory entry of `page` with entries for new pages that start at `bounds`. */
 function replace(plan: Plan, page: IndexPage, bounds: string[]): IndexPage[] {
   const parent = page.parent!;
   // Only a directory's first page holds members below its own bound.
@@ -64,7 +64,7 @@ function replace(plan: Plan, page: IndexPage, bounds: string[]): IndexPage[] {
 }
 
 /** The commands that make `leaf` the first page of an index. Running them twice does no harm. */
-export function creation(leaf: IndexPage): Command[] {
+export function firstLeafCommands(leaf: IndexPage): Command[] {
   return [
     { name: 'ZADD', key: leaf.key, args: ['0', SENTINEL] },
     { name: 'ZADD', key: leaf.parent!.key, args: ['0', leaf.entry] },
@@ -74,7 +74,7 @@ export function creation(leaf: IndexPage): Command[] {
 /** Makes the first leaf of an index that has none. */
 export function planCreation(host: PagePlanTarget, root: IndexPage): Plan {
   const plan = newPagePlan(host).expectAbsent(root.key);
-  plan.commands.push(...creation(root.newChild('', 0)));
+  plan.commands.push(...firstLeafCommands(root.newChild('', 0)));
   return plan;
 }
 

@@ -17,13 +17,13 @@ export class IndexPage implements Container {
   readonly sizeCommand = 'ZCARD';
   readonly min = 1;
   readonly key: string;
-  /** The least member that it takes. The first page of a directory also takes those below. */
+  /** The page's lower bound. The first page of a directory also holds the members below its bound. */
   readonly bound: string;
   /** 0 for a leaf, and one more than its pages' for a directory; unknown (-1) for the root. */
   readonly level: number;
   /** A directory's pages in order, as last read. Empty until it is read. */
   children: readonly IndexPage[] = [];
-  /** For a leaf: a member in its range, or just past it, by which to find it in a fresh copy. */
+  /** For a leaf: a member in its range, or just past it, used to find the leaf after a refresh. */
   anchor = '';
   anchorIsPast = false;
 
@@ -56,7 +56,7 @@ export class IndexPage implements Container {
     return this.child(bound + SEPARATOR + level.toString(36) + nextToken());
   }
 
-  /** Takes in the directory's entries, keeping what is known of pages that are still there. */
+  /** Replaces the directory's children, keeping the cached state of those that remain. */
   setEntries(entries: readonly string[]): void {
     const { children } = this;
     const same = (page: IndexPage, i: number) => page.entry === entries[i];

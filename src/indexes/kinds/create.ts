@@ -9,7 +9,7 @@ import { UniqueIndex } from './unique';
 /** The indexes that every entity has. */
 export const BUILT_IN_INDEXES: readonly IndexKind[] = [new IdIndex(), new DeadlineIndex()];
 
-/** The kind for a declared index. */
+/** Builds the `IndexKind` that implements a declared index. */
 export function createIndex(entity: EntitySchema, index: IndexSchema, policy: Policy): IndexKind {
   return new (index.unique ? UniqueIndex : OrderedIndex)(entity, index, policy);
 }

@@ -8,7 +8,7 @@ export const DEADLINE_INDEX = '_ttl';
 
 const timePart = (time: number) => partOf({ kind: 'int' }, time, false);
 
-/** The members of the records whose deadline is not after a time. */
+/** The range of the records whose deadline is at or before `time`. */
 export function dueBy(time: number): Range {
   return { min: '', max: timePart(time) + PAST_END };
 }
@@ -16,6 +16,7 @@ export function dueBy(time: number): Range {
 /** The records that expire, by deadline. */
 export class DeadlineIndex extends BuiltInIndex {
   readonly name = DEADLINE_INDEX;
+  readonly accessPaths = [];
 
   unchanged(before: Stored, after: Stored): boolean {
     return deadlineOf(before.stamp) === deadlineOf(after.stamp);

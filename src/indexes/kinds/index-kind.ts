@@ -5,37 +5,57 @@ import type { IndexSchema } from '../../schema/types';
 /** No entries. */
 export const NONE: readonly string[] = [];
 
+/** One way in which a query can read an index. The planner has a rule for each `kind`. */
+export type AccessPath = RangePath | LookupPath;
+
+/** Members sort by the index's fields and then by id, so it serves ranges, orders and counts. */
+export interface RangePath {
+  readonly kind: 'range';
+}
+
+/** One value for each of the index's fields identifies at most one record. */
+export interface LookupPath {
+  readonly kind: 'lookup';
+  /** The claim that the record with these field values holds. */
+  claimFor(values: readonly unknown[]): string;
+}
+
+export const RANGE_PATH: RangePath = { kind: 'range' };
+
 /**
- * One index of an entity. A kind only says which entries a record has: members, which are kept in
- * order in a B+ tree, and claims, each of which has one owner. Writes, sweeps, builds, checks and the
- * planner work from that, and know no kind by name.
+ * One index of an entity. It tells writes, sweeps, builds and checks which entries a record has:
+ * members, which are kept in order in a B+ tree, and claims, each of which has one owner. It tells
+ * the planner which access paths it offers. None of them knows a kind by name.
  */
 export interface IndexKind {
   readonly name: string;
   readonly state: IndexSchema['state'];
-  /** The fields that its entries are made of. With none, they follow from the id and the stamp. */
+  /** The indexed fields. A built-in index has none: its entries come from the id and the stamp. */
   readonly paths: readonly FieldPath[];
   /** For each of `paths`, whether its text is compared without case. */
   readonly folded: readonly boolean[];
-  /** Whether it has members, and so serves ranges and orders. */
+  /** Whether it stores members. */
   readonly ordered: boolean;
-  /** Whether it has claims, and so serves lookups. */
+  /** Whether it stores claims. */
   readonly unique: boolean;
-  /** Whether a record can have more entries than one. */
+  /** Whether a record can have several entries, because an indexed field is an array. */
   readonly many: boolean;
-  /** Whether two states of a record are sure to have the same entries. */
+  /** How queries can read it. Empty if they cannot. */
+  readonly accessPaths: readonly AccessPath[];
+  /** Whether two versions of a record are certain to have the same entries. */
   unchanged(before: Stored, after: Stored): boolean;
   /** A record's distinct members. Each ends in `idPart`. */
   members(record: Stored, idPart: string): readonly string[];
-  /** A row's distinct unique values, each as levels of a key. */
+  /** A row's distinct unique values, each encoded as part of a Redis key. */
   claims(row: Row): readonly string[];
   /** Refuses a row with a value that is too long to be indexed. */
   checkLimit(row: Row): void;
 }
 
-/** The base of the indexes that every entity has, whose one member needs none of a record's fields. */
+/** The base of the indexes that every entity has. A record has at most one member in each. */
 export abstract class BuiltInIndex implements IndexKind {
   abstract readonly name: string;
+  abstract readonly accessPaths: readonly AccessPath[];
   readonly state = 'ready';
   readonly paths = [];
   readonly folded = [];

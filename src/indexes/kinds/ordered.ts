@@ -5,7 +5,7 @@ import type { Row, Stored } from '../../schema/codec/types';
 import { resolvePath, valueAt, valuesAt, type FieldPath } from '../../schema/paths';
 import type { EntitySchema, IndexSchema } from '../../schema/types';
 import { EMPTY_PART, END, NULL_PART, partOf } from '../member';
-import { NONE, type IndexKind } from './index-kind';
+import { NONE, RANGE_PATH, type AccessPath, type IndexKind } from './index-kind';
 
 /** Whether an index compares the text of a field, given by its dotted stored name, without case. */
 export function foldsField({ caseInsensitive }: IndexSchema, field: string): boolean {
@@ -35,8 +35,9 @@ export class OrderedIndex implements IndexKind {
   readonly ordered: boolean = true;
   readonly unique: boolean = false;
   readonly many: boolean;
-  /** Which of `paths` has many values, or -1. */
-  protected readonly manyAt: number;
+  readonly accessPaths: readonly AccessPath[] = [RANGE_PATH];
+  /** The position in `paths` of the array field, or -1. */
+  protected readonly arrayAt: number;
 
   constructor(
     private readonly entity: EntitySchema,
@@ -47,8 +48,8 @@ export class OrderedIndex implements IndexKind {
     this.state = schema.state;
     this.paths = schema.fields.map((name) => resolvePath(entity.fields, name, 'name')!);
     this.folded = schema.fields.map((name) => foldsField(schema, name));
-    this.manyAt = this.paths.findIndex((path) => path.many);
-    this.many = this.manyAt >= 0;
+    this.arrayAt = this.paths.findIndex((path) => path.many);
+    this.many = this.arrayAt >= 0;
   }
 
   unchanged({ row: a }: Stored, { row: b }: Stored): boolean {
@@ -60,24 +61,24 @@ export class OrderedIndex implements IndexKind {
   }
 
   members({ row }: Stored, idPart: string): readonly string[] {
-    const { paths, manyAt, folded } = this;
+    const { paths, arrayAt, folded } = this;
     let before = '';
     let after = '';
     for (let i = 0; i < paths.length; i++) {
-      if (i === manyAt) continue;
+      if (i === arrayAt) continue;
       const part = partOf(paths[i].type, valueAt(row, paths[i]), folded[i]) + END;
-      if (i < manyAt) before += part;
+      if (i < arrayAt) before += part;
       else after += part;
     }
     after += idPart;
-    if (manyAt < 0) return [after];
-    const path = paths[manyAt];
+    if (arrayAt < 0) return [after];
+    const path = paths[arrayAt];
     const parts = new Set(
-      this.elements(row).map((value) => partOf(path.type, value, folded[manyAt])),
+      this.elements(row).map((value) => partOf(path.type, value, folded[arrayAt])),
     );
     if (lacksArray(row, path, this.entity.fields)) parts.add(NULL_PART);
-    // Only the other fields of a compound index can ask for a record whose array is empty.
-    else if (parts.size === 0 && manyAt > 0) parts.add(EMPTY_PART);
+    // An empty array still needs a member, so that a query on the preceding fields finds the record.
+    else if (parts.size === 0 && arrayAt > 0) parts.add(EMPTY_PART);
     return Array.from(parts, (part) => before + part + END + after);
   }
 
@@ -103,6 +104,6 @@ export class OrderedIndex implements IndexKind {
   }
 
   protected elements(row: Row): unknown[] {
-    return valuesAt(row, this.paths[this.manyAt]);
+    return valuesAt(row, this.paths[this.arrayAt]);
   }
 }

@@ -3,11 +3,11 @@ import type { Row, Stored } from '../../schema/codec/types';
 import { valueAt } from '../../schema/paths';
 import type { FieldType } from '../../schema/types';
 import { fold } from '../member';
-import { NONE } from './index-kind';
+import { NONE, RANGE_PATH, type AccessPath, type LookupPath } from './index-kind';
 import { OrderedIndex } from './ordered';
 
-/** One value as a level of a claim's key. */
-export function claimLevel(type: FieldType, value: unknown, folded: boolean): string {
+/** Encodes one field's value as a colon-separated level of a claim's key. */
+function claimLevel(type: FieldType, value: unknown, folded: boolean): string {
   if (typeof value === 'string') return escapeLevel(folded ? fold(value) : value);
   if (type.kind === 'date') return escapeLevel(new Date(value as number).toISOString());
   return type.kind === 'bytes' ? (value as Buffer).toString('hex') : String(value);
@@ -17,14 +17,22 @@ export function claimLevel(type: FieldType, value: unknown, folded: boolean): st
 export class UniqueIndex extends OrderedIndex {
   override readonly unique = true;
   override readonly ordered: boolean = this.schema.ordered;
+  private readonly lookup: LookupPath = {
+    kind: 'lookup',
+    claimFor: (values) =>
+      values.map((value, i) => claimLevel(this.paths[i].type, value, this.folded[i])).join(':'),
+  };
+  override readonly accessPaths: readonly AccessPath[] = this.ordered
+    ? [this.lookup, RANGE_PATH]
+    : [this.lookup];
 
   override members(record: Stored, idPart: string): readonly string[] {
     return this.ordered ? super.members(record, idPart) : NONE;
   }
 
-  /** A value with a null in it claims nothing. */
+  /** A row with null in any indexed field has no claim, so nulls never conflict. */
   override claims(row: Row): readonly string[] {
-    const { paths, manyAt, folded } = this;
+    const { paths, arrayAt, folded } = this;
     const levels: string[] = [];
     for (let i = 0; i < paths.length; i++) {
       const path = paths[i];
@@ -32,10 +40,10 @@ export class UniqueIndex extends OrderedIndex {
       if (value === undefined || value === null) return NONE;
       levels.push(claimLevel(path.type, value, folded[i]));
     }
-    if (manyAt < 0) return levels.length === 1 ? levels : [levels.join(':')];
-    const { type } = paths[manyAt];
+    if (arrayAt < 0) return levels.length === 1 ? levels : [levels.join(':')];
+    const { type } = paths[arrayAt];
     const claims = this.elements(row).map((value) =>
-      levels.with(manyAt, claimLevel(type, value, folded[manyAt])).join(':'),
+      levels.with(arrayAt, claimLevel(type, value, folded[arrayAt])).join(':'),
     );
     return [...new Set(claims)];
   }

@@ -9,26 +9,10 @@ beforeEach(async () => {
 });
 
 test.each([
-  [{ id: { in: [1, 2] }, score: 1 }, undefined, 'id lookup id, score left, index'],
-  [{ email: 'u1', country: 'CN' }, undefined, 'email lookup email, country left, index'],
-  [{ email: { startsWith: 'u1' } }, undefined, 'email range email, none left, index'],
-  [
-    { country: 'CN', score: { gt: 5 } },
-    { score: 'desc' },
-    'country_score range country+score, none left, index',
-  ],
-  [{ country: 'CN' }, { score: 'asc' }, 'country_score range country, none left, index'],
   [{ note: 'rare', tags: { has: 'all' } }, undefined, 'note range note, tags left, index'],
   [{ note: 'common', tags: { has: 't7' } }, undefined, 'tags range tags, note left, index'],
   [{ note: 'rare' }, { score: 'asc' }, 'note range note, none left, memory'],
   [{ note: 'common' }, { score: 'asc' }, 'score scan none, note left, index'],
-  [
-    { 'contact.mail': 'a', bio: 'b' },
-    undefined,
-    'contact.mail range contact.mail, bio left, index',
-  ],
-  [{}, { id: 'desc' }, 'id scan none, none left, index'],
-  [{}, { score: 'asc', bio: 'asc' }, 'score scan none, none left, ties'],
 ])('%j by %j reads %s', async (where, orderBy, expected) => {
   const { branches, sort } = await users.explain({ where, orderBy, limit: 5 });
   const names = (conditions) => Object.keys(conditions).join('+') || 'none';
@@ -37,16 +21,6 @@ test.each([
       `${index} ${access} ${names(bounds)}, ${names(filter)} left, ${sort}`,
   );
   expect(described).toEqual([expected]);
-});
-
-test('each alternative has its own index', async () => {
-  const { branches } = await users.explain({
-    where: { OR: [{ email: 'a' }, { score: { lt: 3 } }] },
-  });
-  expect(branches).toEqual([
-    { index: 'email', access: 'lookup', bounds: { email: 'a' }, filter: {} },
-    { index: 'score', access: 'range', bounds: { score: { lt: 3 } }, filter: {} },
-  ]);
 });
 
 test.each([

@@ -2,32 +2,32 @@
 import type { Range } from '../indexes/btree/btree';
 import { END, NULL_PART, PAST_END, TOP } from '../indexes/member';
 
-export interface Span extends Range {
-  /** It holds one value, whose key is `min`. */
+export interface ValueRange extends Range {
+  /** Set if the range holds a single value, whose key is `min`. */
   readonly point?: true;
   /** That value in row form, if it is known and not null. */
   readonly value?: unknown;
 }
 
-/** Spans in order, none overlapping another. */
-export type Spans = readonly Span[];
+/** Sorted ranges that do not overlap. */
+export type ValueRanges = readonly ValueRange[];
 
-export const NOT_NULL: Spans = [{ min: END, max: TOP }];
+export const NOT_NULL: ValueRanges = [{ min: END, max: TOP }];
 
-export function point(part: string, value?: unknown): Span {
+export function point(part: string, value?: unknown): ValueRange {
   return { min: part + END, max: part + PAST_END, point: true, value };
 }
 
 export const NULL_KEY = NULL_PART + END;
 
-/** Points in any order, and with repeats, as spans. */
-export function distinct(points: Span[]): Spans {
+/** Sorts single-value ranges in place, and drops duplicates. */
+export function distinct(points: ValueRange[]): ValueRanges {
   const sorted = points.sort((a, b) => (a.min < b.min ? -1 : 1));
-  return sorted.filter((span, i) => i === 0 || span.min !== sorted[i - 1].min);
+  return sorted.filter((range, i) => i === 0 || range.min !== sorted[i - 1].min);
 }
 
-export function intersect(a: Spans, b: Spans): Spans {
-  const both: Span[] = [];
+export function intersect(a: ValueRanges, b: ValueRanges): ValueRanges {
+  const both: ValueRange[] = [];
   for (let i = 0, j = 0; i < a.length && j < b.length;) {
     const min = a[i].min > b[j].min ? a[i].min : b[j].min;
     const max = a[i].max < b[j].max ? a[i].max : b[j].max;
@@ -38,22 +38,22 @@ export function intersect(a: Spans, b: Spans): Spans {
   return both;
 }
 
-export function complement(spans: Spans): Spans {
-  const edges = [NULL_KEY, ...spans.flatMap(({ min, max }) => [min, max]), TOP];
-  const gaps: Span[] = [];
+export function complement(ranges: ValueRanges): ValueRanges {
+  const edges = [NULL_KEY, ...ranges.flatMap(({ min, max }) => [min, max]), TOP];
+  const gaps: ValueRange[] = [];
   for (let i = 0; i < edges.length; i += 2) {
     if (edges[i] < edges[i + 1]) gaps.push({ min: edges[i], max: edges[i + 1] });
   }
   return gaps;
 }
 
-export function contains(spans: Spans, key: string): boolean {
+export function contains(ranges: ValueRanges, key: string): boolean {
   let low = 0;
-  let high = spans.length - 1;
+  let high = ranges.length - 1;
   while (low <= high) {
     const middle = (low + high) >> 1;
-    if (key < spans[middle].min) high = middle - 1;
-    else if (key >= spans[middle].max) low = middle + 1;
+    if (key < ranges[middle].min) high = middle - 1;
+    else if (key >= ranges[middle].max) low = middle + 1;
     else return true;
   }
   return false;

@@ -1,4 +1,4 @@
-/** What a case-insensitive `startsWith` looks for, as folding a prefix differs from folding the whole. */
+/** Case-insensitive `startsWith`. A prefix can fold differently alone than inside a longer text. */
 import { fold } from '../indexes/member';
 
 /** Lower case has two sigmas, and which one `Σ` becomes depends on whether a letter follows. */

@@ -1,0 +1,199 @@
+/** Matches one branch of a filter against the access paths that the indexes offer. No I/O. */
+import { WHOLE } from '../indexes/btree/btree';
+import { END, partOf } from '../indexes/member';
+import type { Branch, Condition } from './filter';
+import { hasOneDirection, type Order } from './order';
+import type { IndexLookup, IndexScan, OrderedScan } from './plan';
+import type { Column, QueryIndex, QuerySchema } from './query-schema';
+import { distinct, NULL_KEY, point, type ValueRange, type ValueRanges } from './ranges';
+
+/** A compound index stops narrowing at the column that would take it past this many ranges. */
+const MAX_RANGES = 5000;
+
+const ALL_VALUES: ValueRanges = [WHOLE];
+
+export const isPoint = (range: ValueRange) => range.point === true;
+const hasValue = (range: ValueRange) => range.value !== undefined;
+
+export function sameField(a: Column, b: Column): boolean {
+  return a.path.name === b.path.name;
+}
+
+function conditionOn(branch: Branch, column: Column): Condition | undefined {
+  return branch.find((condition) => !condition.negated && sameField(condition.column, column));
+}
+
+/** A condition's ranges as an index column encodes them. Undefined if case folding prevents that. */
+function rangesFor(column: Column, { column: own, spans }: Condition): ValueRanges | undefined {
+  if (own.folded === column.folded) return spans;
+  const foldable = (range: ValueRange) => range.value !== undefined || range.min === NULL_KEY;
+  if (own.folded || !spans.every((range) => range.point && foldable(range))) return undefined;
+  return distinct(spans.map(({ value }) => point(partOf(column.path.type, value, true), value)));
+}
+
+/** The lookup by id or by unique value that finds every match of a branch, if there is one. */
+export function planLookup(
+  schema: QuerySchema,
+  branch: Branch,
+  indexes = schema.ready,
+): IndexLookup | undefined {
+  const onId = conditionOn(branch, schema.id);
+  if (onId?.spans.every(hasValue)) {
+    const values = onId.spans.map(({ value }) => String(value));
+    const index = schema.idIndex;
+    return { kind: 'lookup', index, branch, used: [onId], unique: undefined, values };
+  }
+  for (const index of indexes) {
+    const lookup = planUniqueLookup(index, branch);
+    if (lookup) return lookup;
+  }
+  return undefined;
+}
+
+function planUniqueLookup(index: QueryIndex, branch: Branch): IndexLookup | undefined {
+  const { access, columns, source } = index;
+  if (access.kind !== 'lookup') return undefined;
+  const used: Condition[] = [];
+  let tuples: unknown[][] = [[]];
+  for (let i = 0; i < columns.length - 1; i++) {
+    const condition = conditionOn(branch, columns[i]);
+    const points = condition && rangesFor(columns[i], condition);
+    if (!points?.every(hasValue) || points.length * tuples.length > MAX_RANGES) return undefined;
+    used.push(condition!);
+    const longer: unknown[][] = [];
+    for (const tuple of tuples) for (const { value } of points) longer.push([...tuple, value]);
+    tuples = longer;
+  }
+  const values = tuples.map((tuple) => access.claimFor(tuple));
+  return { kind: 'lookup', index, branch, used, unique: source, values };
+}
+
+/** The ranges of one index that hold every match of a branch. With no usable condition, all of it. */
+export function planScan(index: QueryIndex, branch: Branch): IndexScan {
+  const used: Condition[] = [];
+  let prefixes: string[][] = [[]];
+  let tail: ValueRanges = ALL_VALUES;
+  let fixedColumns = 0;
+  let exact = true;
+  for (const column of index.columns) {
+    const condition = conditionOn(branch, column);
+    const values = condition && rangesFor(column, condition);
+    if (!values || (used.length > 0 && values.length * prefixes.length > MAX_RANGES)) break;
+    used.push(condition);
+    exact &&= values === condition.spans;
+    if (column === index.columns.at(-1)) {
+      // The id ends a member, so no END follows it.
+      const open = (key: string) => (key.endsWith(END) ? key.slice(0, -1) : key);
+      tail = values.map(({ min, max }) => ({ min: open(min), max: open(max) }));
+    } else if (values.every(isPoint)) {
+      if (values.length === 1 && fixedColumns === prefixes[0].length) fixedColumns++;
+      const longer: string[][] = [];
+      for (const points of prefixes) for (const { min } of values) longer.push([...points, min]);
+      prefixes = longer;
+      continue;
+    } else tail = values;
+    break;
+  }
+  const ranges: IndexScan['ranges'][number][] = [];
+  for (const points of prefixes) {
+    const prefix = points.length === 1 ? points[0] : points.join('');
+    for (const { min, max } of tail) ranges.push({ min: prefix + min, max: prefix + max, points });
+  }
+  return {
+    kind: 'scan',
+    index,
+    branch,
+    used,
+    ranges,
+    pointColumns: prefixes[0].length,
+    fixedColumns,
+    exact,
+  };
+}
+
+/** The scans that narrow a branch, except those whose conditions another scan uses too. */
+export function planScans(schema: QuerySchema, branch: Branch): IndexScan[] {
+  const scans: IndexScan[] = [];
+  for (const index of schema.ready) {
+    if (index.access.kind !== 'range' || !conditionOn(branch, index.columns[0])) continue;
+    const scan = planScan(index, branch);
+    if (scan.used.length > 0) scans.push(scan);
+  }
+  if (scans.length < 2) return scans;
+  scans.sort(
+    (a, b) => b.used.length - a.used.length || a.index.columns.length - b.index.columns.length,
+  );
+  return scans.filter((scan, i) => !scans.slice(0, i).some((better) => covers(better, scan)));
+}
+
+/** Whether one scan uses every condition that another does. */
+export function covers(scan: IndexScan, other: IndexScan): boolean {
+  return other.used.every((condition) => scan.used.includes(condition));
+}
+
+/**
+ * Whether every field of a scan's index is filtered or sorted on. If not, an update of another field
+ * moves a record within the scan, so reading it in batches could miss the record or repeat it.
+ */
+export function isStable({ index, branch }: IndexScan, order: Order = []): boolean {
+  const stable = (column: Column) =>
+    conditionOn(branch, column) ?? order.some((sorted) => sameField(sorted, column));
+  return index.columns.slice(0, -1).every(stable);
+}
+
+/** The order in which a stable scan returns its records. */
+export function naturalOrder({ index, branch, fixedColumns }: IndexScan): Order {
+  return index.columns.slice(fixedColumns).map((column) => ({
+    path: column.path,
+    folded: column.folded,
+    descending: false,
+    within: column.path.many ? conditionOn(branch, column) : undefined,
+  }));
+}
+
+/** Whether a scan has one member for each record that matches its branch, and no others. */
+export function isCountable(scan: IndexScan): boolean {
+  const once = scan.index.columns.every((column, i) => !column.path.many || i < scan.fixedColumns);
+  return once && scan.exact && scan.used.length === scan.branch.length;
+}
+
+/** The scan that returns a branch in an order and uses the most conditions, if an index can. */
+export function planOrderedScan(
+  schema: QuerySchema,
+  branch: Branch,
+  order: Order,
+  indexes = schema.ready,
+): OrderedScan | undefined {
+  const follows = (column: Column | undefined, sorted: Column) =>
+    column !== undefined && sameField(column, sorted) && column.folded === sorted.folded;
+  const rank = ({ scan, complete }: OrderedScan) => scan.used.length * 2 + (complete ? 1 : 0);
+  let best: OrderedScan | undefined;
+  for (const index of indexes) {
+    const from = index.columns.findIndex((column) => follows(column, order[0]));
+    if (index.access.kind !== 'range' || from < 0) continue;
+    const scan = planScan(index, branch);
+    if (from > scan.pointColumns) continue;
+    const complete =
+      hasOneDirection(order) &&
+      index.columns.length - from === order.length &&
+      order.every((sorted, i) => follows(index.columns[from + i], sorted));
+    const candidate = { scan, from, complete };
+    if (!best || rank(candidate) > rank(best)) best = candidate;
+  }
+  return best;
+}
+
+/** Whether one of `indexes` saves a branch from reading every record. */
+export function isIndexed(
+  schema: QuerySchema,
+  branch: Branch,
+  order: Order | undefined,
+  indexes = schema.ready,
+): boolean {
+  if (branch.length === 0) return !order || !!planOrderedScan(schema, branch, order, indexes);
+  const narrows = ({ access, columns: [first] }: QueryIndex) => {
+    const condition = access.kind === 'range' ? conditionOn(branch, first) : undefined;
+    return condition !== undefined && rangesFor(first, condition) !== undefined;
+  };
+  return indexes.some(narrows) || !!planLookup(schema, branch, indexes);
+}

@@ -1,0 +1,133 @@
+import { ValidationError } from '../common/errors';
+import { ID_INDEX } from '../indexes/kinds/id';
+import type { AccessPath, IndexKind } from '../indexes/kinds/index-kind';
+import { foldsField, lacksArray } from '../indexes/kinds/ordered';
+import { END, partOf } from '../indexes/member';
+import type { CompiledSchema } from '../records/compiled-schema';
+import type { Row } from '../schema/codec/types';
+import { elementType } from '../schema/codec/wire';
+import type { EntityModel } from '../schema/model';
+import { nestedFields, resolvePath, valueAt, valuesAt, type FieldPath } from '../schema/paths';
+import type { EntitySchema } from '../schema/types';
+import { combinatorHint, JSON_HINT } from './hints';
+import { NULL_KEY } from './ranges';
+
+/** A field as a query or an index compares it. */
+export interface Column {
+  readonly path: FieldPath;
+  /** Whether its text is compared case-insensitively. */
+  readonly folded: boolean;
+}
+
+/** One access path of an index, as the planner sees it. */
+export interface QueryIndex {
+  readonly name: string;
+  /** The indexed fields, followed by the id. */
+  readonly columns: readonly Column[];
+  readonly access: AccessPath;
+  readonly source: IndexKind;
+}
+
+function isText({ type }: FieldPath): boolean {
+  return type.kind === 'string' || type.kind === 'enum';
+}
+
+/** A row's value in a column that is not an array, encoded as an index orders it. */
+export function keyOf({ path, folded }: Column, row: Row): string {
+  return partOf(path.type, valueAt(row, path), folded) + END;
+}
+
+/** The columns that queries on an entity can name, and the indexes that they can use. No I/O. */
+export class QuerySchema {
+  readonly entity: string;
+  readonly id: Column;
+  readonly idIndex: QueryIndex;
+  /** Ascending by id. */
+  readonly idOrder: readonly (Column & { readonly descending: false })[];
+  /** The indexes that are fully built, starting with the id index. */
+  readonly ready: readonly QueryIndex[];
+  readonly building: readonly QueryIndex[];
+  private readonly known = new Map<string, Column>();
+
+  constructor(
+    readonly compiled: CompiledSchema,
+    /** The schema of this process's class, which decides whether a field ignores case. */
+    private readonly declared: EntitySchema = compiled.schema,
+    /** Only for error messages that name a relation. */
+    private readonly model?: EntityModel,
+  ) {
+    const { schema, indexes, at } = compiled;
+    this.entity = schema.name;
+    this.id = {
+      path: resolvePath(schema.fields, schema.fields[at.id].name, 'name')!,
+      folded: false,
+    };
+    this.idOrder = [{ ...this.id, descending: false }];
+    [this.idIndex] = this.accessPathsOf(compiled.indexNamed(ID_INDEX)!);
+    const inState = (state: IndexKind['state']) =>
+      indexes.flatMap((index) => (index.state === state ? this.accessPathsOf(index) : []));
+    this.ready = [this.idIndex, ...inState('ready')];
+    this.building = inState('building');
+  }
+
+  /** The column for a dotted property. */
+  get(property: string): Column {
+    let column = this.known.get(property);
+    if (column) return column;
+    const { entity } = this;
+    const path = resolvePath(this.compiled.schema.fields, property, 'property');
+    if (!path) {
+      const field = property.slice(0, 100);
+      const message = `${entity} has no field ${JSON.stringify(field)}; ${this.hintFor(field)}.`;
+      throw new ValidationError(message, { entity, field });
+    }
+    column = { path, folded: isText(path) && path.field.role !== 'id' && this.ignoresCase(path) };
+    this.known.set(property, column);
+    return column;
+  }
+
+  /** The keys of an array's elements; the key of null if there is no array. */
+  keysOf({ path, folded }: Column, row: Row): string[] {
+    if (lacksArray(row, path, this.compiled.schema.fields)) return [NULL_KEY];
+    return valuesAt(row, path).map((value) => partOf(path.type, value, folded) + END);
+  }
+
+  /** The advice in the error for an unknown property. */
+  private hintFor(property: string): string {
+    const { schema } = this.compiled;
+    const parts = property.split('.');
+    const relation = this.model?.relations?.find((one) => one.property === parts[0]);
+    if (relation) {
+      const load = `load it with include: ['${relation.property}']`;
+      return relation.many
+        ? `${parts[0]} is a relation, so query its own repository, or ${load}`
+        : `${parts[0]} is a relation, so name its field ${relation.by}, or ${load}`;
+    }
+    if (property === '_id' || property === 'id') return `its id is ${this.id.path.property}`;
+    let level = schema.fields;
+    for (const part of parts) {
+      const field = level.find((one) => one.property === part && !one.undeclared);
+      if (!field) break;
+      if (elementType(field.type).kind === 'json') return JSON_HINT;
+      level = nestedFields(field.type);
+    }
+    const known = level.filter((one) => !one.undeclared).map((one) => one.property);
+    if (known.length === 0) return 'only a nested class has dotted fields';
+    return combinatorHint(property) ?? `use one of ${known.join(', ')}`;
+  }
+
+  /** A field ignores case if its own index does or, with none, if all its compound indexes do. */
+  private ignoresCase(path: FieldPath): boolean {
+    const covering = this.declared.indexes.filter((index) => index.fields.includes(path.name));
+    const own = covering.filter((index) => index.fields.length === 1);
+    if (own.length > 0) return own.some((index) => foldsField(index, path.name));
+    return covering.length > 0 && covering.every((index) => foldsField(index, path.name));
+  }
+
+  private accessPathsOf(source: IndexKind): QueryIndex[] {
+    const { name, paths, folded, accessPaths } = source;
+    const fields = paths.map((path, i) => ({ path, folded: folded[i] && isText(path) }));
+    const columns = [...fields, this.id];
+    return accessPaths.map((access) => ({ name, columns, access, source }));
+  }
+}
