@@ -1,7 +1,7 @@
 import { SchemaError } from '../common/errors';
 import type { Context } from '../engine/context';
 import { Catalog } from '../records/catalog/catalog';
-import { settled } from '../records/catalog/conversion';
+import { effectiveSchema } from '../records/catalog/conversion';
 import { Table } from '../records/table';
 import { shownFields } from '../schema/field-views';
 import { guardUnbuiltIndexes } from './migrate/unique-guard';
@@ -24,14 +24,14 @@ export async function openStoredTables(
       const known = stored.length > 0 ? `use one of ${stored.join(', ')}` : 'check the prefix';
       throw new SchemaError(`No entity ${name} is stored under this prefix; ${known}.`);
     }
-    const { schema, version } = settled(entry);
+    const { schema, version } = effectiveSchema(entry);
     const table = new Table(context, {
       ...schema,
       fields: shownFields(schema.fields),
       ...(version > 0 && { schemaVersion: version }),
     });
     guardUnbuiltIndexes(table);
-    // One that a conversion has closed refuses each use by itself, and a migration can finish it.
+    // A table that a conversion has closed is still returned, so that a migration can finish it.
     await table.follow().catch((error: unknown) => {
       if (!(error instanceof SchemaError) || !table.layout) throw error;
     });

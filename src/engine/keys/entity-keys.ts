@@ -10,17 +10,29 @@ export function pageKey(root: string, page: string): string {
   return `${root}:${page}`;
 }
 
+/** Where a conversion stages its copy: on the target's hashtags, so that RENAME can install it. */
+export function stagingOf<T extends KeyPlacement>(target: T): T {
+  const { group, name } = target;
+  return {
+    ...target,
+    group: group ?? name,
+    name: group === undefined ? 'meta:next' : `${name}:meta:next`,
+  };
+}
+
 /** The keys of one partition of an entity. */
 export class EntityKeys {
   readonly hashtag: string;
-  /** What each of them starts with. */
+  /** The prefix of all these keys. */
   readonly base: string;
-  /** What the key of each record starts with, outside buckets. */
+  /** The prefix of the records that have keys of their own. */
   readonly records: string;
+  /** The prefix of the bookkeeping keys, and of a staged copy. */
+  readonly meta: string;
   readonly epoch: string;
   readonly fence: string;
   readonly events: string;
-  /** How far the build of an index has come. */
+  /** The checkpoint of an index build. */
   readonly buildProgress: string;
 
   constructor(keyspace: Keyspace, { name, group, partitions }: KeyPlacement, partition: number) {
@@ -28,10 +40,11 @@ export class EntityKeys {
     this.hashtag = keyspace.hashtag(partitions > 1 ? `${owner}.${partition}` : owner);
     this.base = group === undefined ? this.hashtag : `${this.hashtag}${name}:`;
     this.records = `${this.base}id:`;
-    this.epoch = `${this.base}meta:epoch`;
-    this.fence = `${this.base}meta:fence`;
-    this.events = `${this.base}meta:events`;
-    this.buildProgress = `${this.base}meta:build`;
+    this.meta = `${this.base}meta:`;
+    this.epoch = `${this.meta}epoch`;
+    this.fence = `${this.meta}fence`;
+    this.events = `${this.meta}events`;
+    this.buildProgress = `${this.meta}build`;
   }
 
   record(id: string): string {
@@ -42,7 +55,7 @@ export class EntityKeys {
     return `${this.base}bucket:${number}`;
   }
 
-  /** The owner of a unique value. `value` is one escaped level for each field. */
+  /** The claim on a unique value. `value` is one escaped level for each field. */
   claim(index: string, value: string): string {
     return `${this.base}${index}:${value}`;
   }
@@ -58,6 +71,11 @@ export class EntityKeys {
 
   /** The expiry note of a record. */
   note(id: string): string {
-    return `${this.base}meta:note:${escapeLevel(id)}`;
+    return `${this.meta}note:${escapeLevel(id)}`;
+  }
+
+  /** The key here that corresponds to `key` among other keys, such as those of a staged copy. */
+  rebase(key: string, from: EntityKeys): string {
+    return this.base + key.slice(from.base.length);
   }
 }

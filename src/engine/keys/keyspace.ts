@@ -22,7 +22,7 @@ export class Keyspace {
     this.root = prefix ? `${prefix}:` : '';
   }
 
-  /** What every key of a hashtag starts with, such as `shop:{user}:`. It stands for that hashtag. */
+  /** The prefix of a hashtag's keys, such as `shop:{user}:`. Plans identify the hashtag by it. */
   hashtag(name: string): string {
     return `${this.root}{${name}}:`;
   }
@@ -32,7 +32,7 @@ export class Keyspace {
     return this.meta('_', 'entities');
   }
 
-  /** An entity's stored schema. Like its sequence, it stays in place whatever its partitions are. */
+  /** An entity's stored schema. Its key does not depend on the entity's group or partitions. */
   schemaOf(entity: string): PlacedKey {
     return this.meta(entity, 'schema');
   }
@@ -42,7 +42,7 @@ export class Keyspace {
     return this.meta(entity, 'sequence');
   }
 
-  /** One of the sets that log an entity's imported records. They too ignore its partitions. */
+  /** One of the sets that log an entity's imported records. Conversions leave them in place. */
   importLogOf(entity: string, set: number): PlacedKey {
     return this.meta(entity, `imported:${set}`);
   }
@@ -58,7 +58,7 @@ export function receiptsKey(hashtag: string, lane: string): string {
   return `${hashtag}meta:receipts:${lane.charCodeAt(0) % 16}`;
 }
 
-/** A key of a hashtag that never exists. */
+/** A key under a hashtag that is never written, and so is always absent. */
 export function absentKey(hashtag: string): string {
   return `${hashtag}meta:none`;
 }

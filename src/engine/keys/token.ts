@@ -9,7 +9,7 @@ let head = '';
 let tail = PAIRS.length;
 
 /**
- * Eight characters that name one revision, page or writer. Each run of 4,096 starts from 36 fresh
+ * Eight characters that identify one stamp, page or writer. Each run of 4,096 starts from 36 fresh
  * random bits, and a token is only ever compared with others of the same record, index or hashtag.
  */
 export function nextToken(): string {

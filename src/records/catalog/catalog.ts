@@ -1,10 +1,11 @@
-import { CorruptRecordError, SchemaError } from '../../common/errors';
+import { ConflictError, CorruptRecordError, SchemaError } from '../../common/errors';
+import { awaitRetry, internalAttempts } from '../../common/retry';
 import { writeAt } from '../../engine/commit/location';
 import { Plan } from '../../engine/commit/plan';
 import type { Context } from '../../engine/context';
-import { EntityKeys } from '../../engine/keys/entity-keys';
+import { EntityKeys, stagingOf } from '../../engine/keys/entity-keys';
 import type { EntitySchema } from '../../schema/types';
-import { stagingOf, type Conversion } from './conversion';
+import type { Conversion } from './conversion';
 import { formatOf, isKnownFormat } from './format-version';
 
 /** An entity's schema as Redis holds it. */
@@ -13,9 +14,9 @@ export interface CatalogEntry {
   /** Rises with each change. Every partition holds a copy, on which its reads and writes guard. */
   readonly epoch: number;
   readonly schema: EntitySchema;
-  /** The ordered indexes that a repair is filling again. Writes keep them, and reads are refused. */
+  /** The ordered indexes that a repair is filling again. Writes update them; reads are refused. */
   readonly rebuilding?: readonly string[];
-  /** The version of the last transform that the records have had. */
+  /** The version of the last transform that was applied to the records. */
   readonly version?: number;
   readonly conversion?: Conversion;
 }
@@ -53,7 +54,7 @@ export class Catalog {
     return { ...entry, text };
   }
 
-  /** Stores an entry in the place of `previous`. Undefined if someone else stored one first. */
+  /** Replaces `previous`, with an epoch above `after`. Undefined if another process was first. */
   async publish(
     previous: StoredEntry | undefined,
     content: Omit<CatalogEntry, 'format' | 'epoch'>,
@@ -65,7 +66,7 @@ export class Catalog {
       await this.tryCommit(new Plan(hashtag).run({ name: 'SADD', key, args: [name] }));
     }
     const format = formatOf(content, previous);
-    // The clock keeps an epoch from coming round again after the database was emptied.
+    // Using the clock keeps an epoch from being reused after the database was flushed.
     const entry = { ...content, format, epoch: Math.max(after + 1, Date.now()) };
     const text = JSON.stringify({ ...entry, text: undefined });
     const { hashtag, key } = this.context.keyspace.schemaOf(name);
@@ -75,41 +76,49 @@ export class Catalog {
 
   /** An entity's entry, once every partition has its epoch, so that no older plan can still run. */
   async current(entity: string): Promise<StoredEntry | undefined> {
-    for (let highest = 0; ;) {
+    for (let attempt = 1, highest = 0; ; attempt++) {
       let entry = await this.read(entity);
       if (!entry) return undefined;
-      // A partition is ahead of the schema: Redis lost the write that raised it.
+      // A partition is ahead of the schema: Redis lost the schema's last write.
       if (entry.epoch < highest) entry = await this.publish(entry, entry, highest);
-      if (!entry) continue;
-      highest = await this.raisePartitions(entry);
-      if (highest === entry.epoch) return entry;
+      if (entry) {
+        highest = await this.raisePartitions(entry);
+        if (highest === entry.epoch) return entry;
+      }
+      await this.awaitRetry(attempt, entity);
     }
   }
 
   /** Raises each partition to an entry's epoch. Gives the highest epoch that any now has. */
   private async raisePartitions({ schema, epoch, conversion }: CatalogEntry): Promise<number> {
     const raise = async (keys: EntityKeys) => {
-      for (;;) {
+      for (let attempt = 1; ; attempt++) {
         const held = (await this.context.connection.call('get', [keys.epoch])) as string | null;
         if (Number(held) >= epoch) return Number(held);
         if (await this.swap(keys.hashtag, keys.epoch, held, String(epoch))) return epoch;
+        await this.awaitRetry(attempt, schema.name);
       }
     };
-    const places = conversion
+    const placements = conversion
       ? [schema, conversion.target, stagingOf(conversion.target)]
       : [schema];
-    const partitions = places.flatMap((place) =>
+    const partitions = placements.flatMap((placement) =>
       Array.from(
-        { length: place.partitions },
-        (_, i) => new EntityKeys(this.context.keyspace, place, i),
+        { length: placement.partitions },
+        (_, i) => new EntityKeys(this.context.keyspace, placement, i),
       ),
     );
     return Math.max(...(await Promise.all(partitions.map(raise))));
   }
 
+  private awaitRetry(attempt: number, entity: string): Promise<void> {
+    const giveUp = () => new ConflictError(`The stored schema of ${entity} keeps changing.`);
+    return awaitRetry(attempt, internalAttempts(this.context.policy), giveUp);
+  }
+
   private swap(hashtag: string, key: string, from: string | null, to: string): Promise<boolean> {
     const plan = new Plan(hashtag).expectValue({ key }, from);
-    // A full Redis can replace it, so a conversion that filled it can be given up.
+    // `overwrite` works on a full Redis, so a conversion that filled it can still be abandoned.
     return this.tryCommit(
       from === null ? plan.run(writeAt({ key }, to)) : plan.overwrite({ key }, to),
     );

@@ -2,9 +2,10 @@ import { SchemaError } from '../../common/errors';
 import type { EntitySchema } from '../../schema/types';
 
 /**
- * A rewrite of all of an entity's records. `'copy'` makes the new ones beside the old, while only
- * reads go on. Then, with the entity closed, `'clear'` removes the old and `'install'` renames the
- * new. `'discard'` follows a copy that was given up; the entity is open again by then.
+ * A rewrite of all of an entity's records, in phases:
+ * - `'copy'` stages the new records beside the old. Writes are paused, and reads go on.
+ * - `'clear'` removes the old records, and `'install'` renames the new. Both refuse reads too.
+ * - `'discard'` removes a copy that was abandoned. The entity is in use again by then.
  */
 export interface Conversion {
   readonly phase: 'copy' | 'clear' | 'install' | 'discard';
@@ -13,16 +14,18 @@ export interface Conversion {
   readonly version: number;
 }
 
+/** Whether writes are refused. */
 export function isPaused(conversion: Conversion | undefined): boolean {
   return conversion !== undefined && conversion.phase !== 'discard';
 }
 
+/** Whether reads are refused too. From then on the conversion cannot be abandoned. */
 export function isClosed(conversion: Conversion | undefined): boolean {
   return conversion?.phase === 'clear' || conversion?.phase === 'install';
 }
 
-/** An entry's schema and version, or those that a conversion which cannot be given up will leave. */
-export function settled(entry: {
+/** An entry's schema and version; those of the target once a conversion cannot be abandoned. */
+export function effectiveSchema(entry: {
   readonly schema: EntitySchema;
   readonly version?: number;
   readonly conversion?: Conversion;
@@ -30,16 +33,6 @@ export function settled(entry: {
   const { schema, version = 0, conversion } = entry;
   if (!conversion || !isClosed(conversion)) return { schema, version };
   return { schema: conversion.target, version: conversion.version };
-}
-
-/** A schema whose keys are where a copy is made: on the target's hashtags, under its `meta:next`. */
-export function stagingOf(target: EntitySchema): EntitySchema {
-  const { group, name } = target;
-  return {
-    ...target,
-    group: group ?? name,
-    name: `${group === undefined ? '' : `${name}:`}meta:next`,
-  };
 }
 
 export function pausedError(entity: string): SchemaError {

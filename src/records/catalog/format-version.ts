@@ -1,6 +1,9 @@
-/** The format number in a stored schema, which keeps older releases away from what they would damage. */
+/**
+ * The format number in a stored schema, which keeps older releases away from what they would
+ * damage.
+ */
 import type { CatalogEntry } from './catalog';
-import { settled } from './conversion';
+import { effectiveSchema } from './conversion';
 
 /** The newest stored format. This release also reads and writes every older one. */
 export const FORMAT = 2;
@@ -10,18 +13,18 @@ export function isKnownFormat(format: unknown): boolean {
 }
 
 /**
- * The format of an entry that replaces `previous`. It is 1 for as long as release 0.1.0 would keep
- * the entity right, and it never falls.
+ * The format of an entry that replaces `previous`. It is 1 for as long as release 0.1.0 would
+ * handle the entity correctly, and it never decreases.
  */
 export function formatOf(
   entry: Omit<CatalogEntry, 'format' | 'epoch'>,
   previous?: CatalogEntry,
 ): number {
-  const { schema, version } = settled(entry);
+  const { schema, version } = effectiveSchema(entry);
   const needsFormat2 =
     // 0.1.0 would fold every text field of the index.
     schema.indexes.some(({ caseInsensitive }) => Array.isArray(caseInsensitive)) ||
-    // 0.1.0 keeps only the rules of the classes that it is given.
+    // 0.1.0 enforces only the delete rules of the classes that it is given.
     (schema.relations ?? schema.referencedBy) !== undefined ||
     // 0.1.0 would go on writing records in their form before the transform.
     version > (previous?.version ?? 0);

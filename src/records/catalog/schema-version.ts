@@ -1,4 +1,4 @@
-/** Compares a class's `schemaVersion` with the version of the last transform that the records have had. */
+/** Compares a class's `schemaVersion` with the version of the last transform that was applied. */
 import { SchemaError } from '../../common/errors';
 import type { EntitySchema } from '../../schema/types';
 

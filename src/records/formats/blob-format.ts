@@ -7,7 +7,7 @@ import type { BlobCodec, Row } from '../../schema/codec/types';
 import type { EntitySchema } from '../../schema/types';
 import { decodeAt, KeyPerRecordFormat, type RecordFormat } from './record-format';
 
-/** A string for each record, which holds all of it encoded. */
+/** Stores each record as one encoded string. */
 export class BlobFormat extends KeyPerRecordFormat implements RecordFormat {
   readonly recordKeyType: RecordFormat['recordKeyType'] = 'string';
   readonly checksEpoch = true;
@@ -28,6 +28,10 @@ export class BlobFormat extends KeyPerRecordFormat implements RecordFormat {
 
   assertNoForeignData(reader: Reader, location: Location): Promise<void> {
     return reader.assertString(location);
+  }
+
+  preservesUnknown(unknown: unknown): boolean {
+    return this.schema.storage !== 'protobuf' || Buffer.isBuffer(unknown);
   }
 
   hasStamp({ key }: Location, stamp: string): Predicate {

@@ -8,10 +8,13 @@ import { hashText } from '../../engine/keys/hash';
 import type { Row } from '../../schema/codec/types';
 import { BlobFormat } from './blob-format';
 
-/** Blobs as fields of a fixed number of shared hashes, which takes less memory. Claims are too. */
+/** Stores blobs and claims as fields of a fixed number of shared hashes, to save memory. */
 export class BucketFormat extends BlobFormat {
   override readonly recordKeyType = 'hash';
   override readonly claimKeyType = 'hash';
+  override readonly recordKeyKind = 'bucket';
+  override readonly claimKeyKind = 'claimBucket';
+  override readonly sharesKeys = true;
   override readonly supportsTtl = false;
 
   override locateRecord(keys: EntityKeys, id: string): Location {
@@ -49,7 +52,7 @@ export class BucketFormat extends BlobFormat {
     );
   };
 
-  /** The hash's low part has chosen the partition, so the rest chooses the bucket. */
+  /** The remainder of the hash chose the partition, so the quotient chooses the bucket. */
   private bucketOf(text: string): number {
     const { partitions, buckets = 1 } = this.schema;
     return Math.floor(hashText(text) / partitions) % buckets;

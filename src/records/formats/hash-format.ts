@@ -7,7 +7,7 @@ import { hashCodec } from '../../schema/codec/hash';
 import { STAMP_NAME, type HashCodec, type Row } from '../../schema/codec/types';
 import { decodeAt, KeyPerRecordFormat, type RecordFormat } from './record-format';
 
-type Selection = Pick<HashCodec, 'fields' | 'decode'>;
+type PartialCodec = Pick<HashCodec, 'fields' | 'decode'>;
 
 /** How many different selections of fields are kept compiled. */
 const MAX_SELECTIONS = 256;
@@ -21,13 +21,14 @@ function sizeBound(value: unknown): number {
   return size;
 }
 
-/** A hash for each record, with a readable field for each value. */
+/** Stores each record as a hash, with a readable field for each value. */
 export class HashFormat extends KeyPerRecordFormat implements RecordFormat {
   readonly recordKeyType = 'hash';
-  /** One hash by itself is read by a plain HMGET. */
+  /** A single record is read by a plain HMGET, with no script to check the epoch. */
   readonly checksEpoch = false;
   private readonly codec = hashCodec(this.schema);
-  private readonly selections = new Map<string, Selection>();
+  readonly hashFields = this.codec.fields;
+  private readonly selections = new Map<string, PartialCodec>();
 
   async load(reader: Reader, locations: Location[], positions?: readonly number[]) {
     const codec = positions ? this.selection(positions) : this.codec;
@@ -47,6 +48,10 @@ export class HashFormat extends KeyPerRecordFormat implements RecordFormat {
     if (exists && !stamped) throw Object.assign(unstamped(this.schema.name), { key });
   }
 
+  preservesUnknown(): boolean {
+    return false;
+  }
+
   hasStamp({ key }: Location, stamp: string): Predicate {
     return { read: readAt({ key, field: STAMP_NAME }), equals: stamp };
   }
@@ -63,7 +68,7 @@ export class HashFormat extends KeyPerRecordFormat implements RecordFormat {
     if (change) plan.runEach('HDEL', key, change.remove);
   }
 
-  private selection(positions: readonly number[]): Selection {
+  private selection(positions: readonly number[]): PartialCodec {
     const name = positions.join();
     let selection = this.selections.get(name);
     if (!selection) {

@@ -8,13 +8,21 @@ import type { Reader } from '../../engine/read/reader';
 import type { Row, Stored } from '../../schema/codec/types';
 import type { EntitySchema } from '../../schema/types';
 
-/** How an entity's records, and the claims on their unique values, lie in Redis. */
+/** How an entity's records, and the claims on their unique values, are stored in Redis. */
 export interface RecordFormat {
   /** The Redis type of the keys that hold records. */
   readonly recordKeyType: 'hash' | 'string';
   /** The Redis type of the keys that hold claims. */
   readonly claimKeyType: 'hash' | 'string';
-  /** Whether each record has a key of its own, and so can have a deadline. */
+  /** The kind of the keys that hold records. */
+  readonly recordKeyKind: 'record' | 'bucket';
+  /** The kind of the keys that hold claims. */
+  readonly claimKeyKind: 'claim' | 'claimBucket';
+  /** Whether records and claims are fields of shared hashes, named by id or by unique value. */
+  readonly sharesKeys: boolean;
+  /** The fields of a record's hash that the schema knows, if each record is a hash. */
+  readonly hashFields?: readonly string[];
+  /** Whether records can have deadlines. */
   readonly supportsTtl: boolean;
   /** Whether every `load` also checks the epoch. */
   readonly checksEpoch: boolean;
@@ -26,7 +34,7 @@ export interface RecordFormat {
     locations: Location[],
     positions?: readonly number[],
   ): Promise<(Stored | null)[]>;
-  /** Throws if a location holds something that loads as no record, and yet is in a new one's way. */
+  /** Throws if a location holds data that is not a record, and so blocks an insert. */
   assertNoForeignData(reader: Reader, location: Location): Promise<void>;
   /** Passes while the record has this stamp. */
   hasStamp(location: Location, stamp: string): Predicate;
@@ -34,6 +42,8 @@ export interface RecordFormat {
   expectSpace?(plan: Plan, location: Location): void;
   /** Adds the commands that store a row, keeping the record's deadline. */
   write(plan: Plan, location: Location, before: Row | undefined, row: Row, stamp: string): void;
+  /** Whether `write` preserves a row's `unknown`: stored data for which the schema has no field. */
+  preservesUnknown(unknown: unknown): boolean;
   /** Throws unless its records can have deadlines. */
   assertSupportsTtl(): void;
 }
@@ -41,6 +51,9 @@ export interface RecordFormat {
 /** The base of the formats in which each record and each claim has a key of its own. */
 export abstract class KeyPerRecordFormat {
   readonly claimKeyType: RecordFormat['claimKeyType'] = 'string';
+  readonly recordKeyKind: RecordFormat['recordKeyKind'] = 'record';
+  readonly claimKeyKind: RecordFormat['claimKeyKind'] = 'claim';
+  readonly sharesKeys: boolean = false;
   readonly supportsTtl: boolean = true;
   protected readonly maxBytes: number;
 

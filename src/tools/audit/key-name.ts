@@ -1,4 +1,7 @@
-/** The audit holds a key as its bytes, one character each, since a name need not be text. */
+/**
+ * Key names in the audit are latin1 strings, one character for each byte, since a key may be
+ * binary.
+ */
 import { isUtf8 } from 'node:buffer';
 
 const PLAIN = /^[ -[\]-~]*$/;
@@ -34,7 +37,7 @@ export function hashtagOf(name: string): string | undefined {
 const MAX_LEVELS = 12;
 const MAX_LEVEL_BYTES = 48;
 
-/** The label of levels that have too many names to list. */
+/** The placeholder for a level that has too many different values to list. */
 export const WILDCARD = '*';
 
 const SHAPES: readonly (readonly [RegExp, string])[] = [

@@ -6,129 +6,132 @@ import { RelatedTables } from '../../orm/relations/related-tables';
 import { walkMembers } from '../../records/ids/id-walk';
 import type { Layout } from '../../records/layout';
 import type { Table } from '../../records/table';
-import { takeCensus } from './census';
+import { scanContents } from '../content-scan';
+import type { Progress } from '../report';
+import { CheckPass } from './check-pass';
+import { UnorderedChecksum } from './checksum';
 import { checkClaims } from './claims';
-import { Inspection } from './inspection';
 import { checkMembers } from './members';
 import { orphansAmong } from './orphans';
 import { checkPages } from './pages';
-import { checkCensus } from './records';
-import { Findings, type CheckReport, type Problem, type Progress } from './report';
-import { Tally } from './tally';
+import { checkBatch } from './records';
+import { CheckReporter, type CheckReport, type Problem } from './report';
 
 export interface CheckOptions {
-  /** Mends what can be mended. It never deletes a record. */
+  /** Repairs what can be repaired. It never deletes a record. */
   repair?: boolean;
   /** Called after each bounded step. */
   onProgress?: (progress: Progress) => void;
 }
 
-/** The check of one entity. It starts again whenever the stored schema changes, as a rebuild has it do. */
+/**
+ * The check of one entity. It restarts whenever the stored schema changes, which a rebuild causes.
+ */
 class TableCheck {
-  /** The problems that are mended once their indexes have been rebuilt. */
+  /** The problems that count as repaired once their indexes have been rebuilt. */
   private readonly pending: Problem[] = [];
-  private resumed = false;
+  private started = false;
 
   constructor(
     private readonly table: Table,
     private readonly options: CheckOptions,
-    private readonly findings: Findings,
+    private readonly reporter: CheckReporter,
     private readonly related: RelatedTables,
   ) {}
 
-  /** Gives the number of records. */
+  /** Returns the number of records. */
   async run(layout: Layout): Promise<number> {
-    const inspection = new Inspection(layout, this.options.repair === true, this.findings);
-    if (!this.resumed) {
-      this.resumed = true;
+    const pass = new CheckPass(layout, this.options.repair === true, this.reporter);
+    if (!this.started) {
+      this.started = true;
       for (const index of layout.rebuilding) {
         const key = layout.partitions.all[0].keys.index(index);
-        inspection.reportPages({ kind: 'unfinished-repair', index, key });
+        pass.reportPages({ kind: 'unfinished-repair', index, key });
       }
     }
-    await checkPages(inspection);
-    await this.rebuildIfNeeded(inspection);
+    await checkPages(pass);
+    await this.rebuildIfNeeded(pass);
     let done = 0;
-    for await (const census of takeCensus(layout)) {
-      await checkCensus(inspection, census);
-      await this.checkParents(inspection, census.records);
-      await this.rebuildIfNeeded(inspection);
-      this.tell('records', (done += census.records.length));
+    for await (const batch of scanContents(layout)) {
+      await checkBatch(pass, batch);
+      await this.checkParents(pass, batch.records);
+      await this.rebuildIfNeeded(pass);
+      this.progress('records', (done += batch.records.length));
     }
-    await this.checkClaims(inspection);
-    const listed = await this.checkIndexes(inspection);
-    if (inspection.repair && layout.rebuilding.length > 0) {
-      await Promise.all(layout.partitions.all.map((partition) => partition.flush()));
+    await this.checkClaims(pass);
+    const listed = await this.checkIndexes(pass);
+    if (pass.repair && layout.rebuilding.length > 0) {
+      await layout.partitions.flush();
       await this.table.amend(layout, { rebuilding: undefined });
     }
-    for (const problem of this.pending) this.findings.add({ ...problem, mended: true });
-    return listed + inspection.unlisted;
+    for (const problem of this.pending) this.reporter.add({ ...problem, mended: true });
+    return listed + pass.unlisted;
   }
 
-  private checkParents(inspection: Inspection, all: string[]): Promise<void> {
-    const { layout } = inspection;
-    return inspection.examine(all, async (ids) =>
+  private checkParents(pass: CheckPass, all: string[]): Promise<void> {
+    const { layout } = pass;
+    return pass.examine(all, async (ids) =>
       (await orphansAmong(this.table, layout, ids, this.related)).map(({ id, field }) => {
         const { key } = layout.partitions.of(id).locate(id);
-        return { item: id, sighting: { kind: 'orphan-record', id, field, key } };
+        return { item: id, details: { kind: 'orphan-record', id, field, key } };
       }),
     );
   }
 
-  private async checkClaims(inspection: Inspection): Promise<void> {
-    const { wanted, found } = inspection.claims;
-    // Only reading the claims shows the reservations, which a repair settles.
-    if (found.count === 0 || (wanted.equals(found) && !inspection.repair)) return;
+  private async checkClaims(pass: CheckPass): Promise<void> {
+    const { expected, found } = pass.claims;
+    // A repair reads the claims even if the checksums match, to resolve abandoned reservations.
+    if (found.count === 0 || (expected.equals(found) && !pass.repair)) return;
     let done = 0;
-    for await (const { claims } of takeCensus(inspection.layout)) {
-      await checkClaims(inspection, claims);
-      this.tell('claims', (done += claims.length));
+    for await (const { claims } of scanContents(pass.layout)) {
+      await checkClaims(pass, claims);
+      this.progress('claims', (done += claims.length));
     }
   }
 
-  /** Gives the number of records that the id index lists. */
-  private async checkIndexes(inspection: Inspection): Promise<number> {
+  /** Returns the number of records that the id index lists. */
+  private async checkIndexes(pass: CheckPass): Promise<number> {
     let listed = 0;
     let done = 0;
-    for (const tree of inspection.allTrees.filter(({ broken }) => !broken)) {
-      const steps = () => walkMembers(tree.partition, tree.name);
-      const found = new Tally();
+    for (const tree of pass.allTrees.filter(({ broken }) => !broken)) {
+      const steps = () => walkMembers(tree.partition, tree.index.name);
+      const found = new UnorderedChecksum();
       for await (const members of steps()) {
         for (const member of members) found.add(member);
-        this.tell('indexes', (done += members.length));
+        this.progress('indexes', (done += members.length));
       }
       let live = found.count;
-      if (!found.equals(tree.wanted)) {
+      if (!found.equals(tree.expected)) {
         live = 0;
         for await (const members of steps()) {
-          live += await checkMembers(inspection, tree, members);
-          this.tell('indexes', (done += members.length));
+          live += await checkMembers(pass, tree, members);
+          this.progress('indexes', (done += members.length));
         }
       }
-      if (tree.name === ID_INDEX && inspection.isComparable(tree)) listed += live;
+      if (tree.index.name === ID_INDEX && pass.isComparable(tree)) listed += live;
     }
     return listed;
   }
 
   /** Closes damaged indexes to queries and empties them, for the next pass to fill. */
-  private async rebuildIfNeeded({ layout, repair, structural, allTrees }: Inspection) {
-    if (!repair || structural.length === 0) return;
+  private async rebuildIfNeeded({ layout, repair, needRebuild, allTrees }: CheckPass) {
+    if (!repair || needRebuild.length === 0) return;
     const { table } = this;
-    this.pending.push(...structural);
+    this.pending.push(...needRebuild);
     const rebuilding = [
-      ...new Set([...layout.rebuilding, ...structural.map(({ index }) => index!)]),
+      ...new Set([...layout.rebuilding, ...needRebuild.map(({ index }) => index!)]),
     ];
     const closed = await table.amend(layout, { rebuilding });
     for (const { partition, directory } of allTrees.filter(({ broken }) => broken)) {
       const removal = removeAt({ key: directory.root.key });
       await closed.partitions.all[partition.number].commit((plan) => plan.run(removal));
     }
-    // Another epoch makes every writer forget the pages that are now cut off.
+    // A new epoch makes every writer drop its cached pages, which are now unreachable.
     await table.amend(closed, { rebuilding });
     throw new StaleSchema();
   }
 
-  private tell(step: string, done: number): void {
+  private progress(step: string, done: number): void {
     this.options.onProgress?.({ entity: this.table.declared.name, step, done });
   }
 }
@@ -139,18 +142,18 @@ export async function checkTables(
   options: CheckOptions = {},
 ): Promise<CheckReport> {
   checkOptions(options, { repair: BOOLEAN, onProgress: FUNCTION }, { label: 'check' });
-  const findings = new Findings();
+  const reporter = new CheckReporter();
   let records = 0;
   for (const table of tables) {
     const check = new TableCheck(
       table,
       options,
-      findings,
+      reporter,
       new RelatedTables(table.context, tables),
     );
     await table.refresh(table.layout);
     records += await table.attempt((layout) => check.run(layout));
     if (options.repair) await table.flush();
   }
-  return findings.report(records);
+  return reporter.report(records);
 }

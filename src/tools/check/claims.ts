@@ -11,13 +11,21 @@ import type { Layout } from '../../records/layout';
 import type { Partition } from '../../records/partition';
 import { recordUnchanged } from '../../records/write/record-guard';
 import type { Stored } from '../../schema/codec/types';
-import { backfill, commitIf } from './backfill';
-import type { Inspection, Suspicion } from './inspection';
-import type { Loaded } from './members';
-import { DAMAGED, holds, loadEach, orDamaged, readNote, typeOf, type Damaged } from './probe';
+import { backfill, commitIf } from '../backfill';
+import {
+  DAMAGED,
+  loadTolerantly,
+  orDamaged,
+  predicatesPass,
+  readNote,
+  typeOf,
+  type Damaged,
+} from '../tolerant-reads';
+import type { CandidateProblem, CheckPass } from './check-pass';
+import type { LoadedRecord } from './members';
 
-/** How often a claim must be seen without its record, when the two cannot be read together. */
-const SIGHTINGS = 12;
+/** How often a claim must be seen without its record, if the two are in different partitions. */
+const ORPHAN_READS = 12;
 
 /** Who holds each claim. A key of another type reads as no holder. */
 async function readHolders(claims: readonly Claim[]): Promise<(ClaimState | undefined)[]> {
@@ -29,75 +37,75 @@ async function readHolders(claims: readonly Claim[]): Promise<(ClaimState | unde
   return holders.map((holder) => (holder === DAMAGED ? undefined : holder));
 }
 
-function stillIs(layout: Layout, id: string, stored: Stored | null): Promise<boolean> {
-  return holds(layout.partitions.of(id), [recordUnchanged(layout, id, stored)]);
+function isUnchanged(layout: Layout, id: string, stored: Stored | null): Promise<boolean> {
+  return predicatesPass(layout.partitions.of(id), [recordUnchanged(layout, id, stored)]);
 }
 
-/** The suspicion that a key which should hold claims has another type. */
-export async function suspectClaimKey<T>(
-  { schema }: Layout,
+/** Finds out whether a key that should hold claims has another Redis type. */
+export async function findMistypedKey<T>(
+  { format }: Layout,
   partition: Partition,
   index: string,
   key: string,
   item: T,
-): Promise<Suspicion<T>[]> {
+): Promise<CandidateProblem<T>[]> {
   const type = await typeOf(partition, key);
-  if (type === 'none' || type === (schema.buckets ? 'hash' : 'string')) return [];
+  if (type === 'none' || type === format.claimKeyType) return [];
   const same = { read: { name: 'TYPE', key }, equals: type };
-  const mend = () => commitIf(partition, [same], (plan) => plan.run(removeAt({ key })));
-  return [{ item, sighting: { kind: 'wrong-type', index, key }, mend }];
+  const repair = () => commitIf(partition, [same], (plan) => plan.run(removeAt({ key })));
+  return [{ item, details: { kind: 'wrong-type', index, key }, repair }];
 }
 
-function suspectClaimType<T>({ layout, partition, index, location }: Claim, item: T) {
-  return suspectClaimKey(layout, partition, index.name, location.key, item);
+function findMistypedClaim<T>({ layout, partition, index, location }: Claim, item: T) {
+  return findMistypedKey(layout, partition, index.name, location.key, item);
 }
 
-async function suspectUnclaimed(
-  { id, stored }: Loaded,
+async function classifyUnclaimed(
+  { id, stored }: LoadedRecord,
   claim: Claim,
   holder: ClaimState | undefined,
-): Promise<Suspicion<string>[]> {
-  const { layout, index, value, location } = claim;
+): Promise<CandidateProblem<string>[]> {
+  const { layout, index, location } = claim;
   const place = { index: index.name, id, key: location.key };
-  // Stamps are never reused, so the record bore the value all the while that the claim was read.
-  const confirm = () => stillIs(layout, id, stored);
-  const mend = () => backfill(layout, id, stored, [index.name]);
+  // Stamps are never reused, so an unchanged record had the value when the claim was read.
+  const confirm = () => isUnchanged(layout, id, stored);
+  const repair = () => backfill(layout, id, stored, [index.name]);
   if (!holder) {
-    const mistyped = await suspectClaimType(claim, id);
+    const mistyped = await findMistypedClaim(claim, id);
     if (mistyped.length > 0) return mistyped;
-    return [{ item: id, sighting: { kind: 'missing-claim', ...place }, confirm, mend }];
+    return [{ item: id, details: { kind: 'missing-claim', ...place }, confirm, repair }];
   }
-  const [rival] = await loadEach(layout, [holder.owner]);
-  const shared = rival && rival !== DAMAGED && index.claims(rival.row).includes(value);
+  const [owner] = await loadTolerantly(layout, [holder.owner]);
+  const shared = owner !== DAMAGED && claim.isHeldBy(owner);
   if (shared) {
-    const sighting = { kind: 'duplicate-value', ...place, ownerId: holder.owner } as const;
-    return [{ item: id, sighting, confirm }];
+    const details = { kind: 'duplicate-value', ...place, ownerId: holder.owner } as const;
+    return [{ item: id, details, confirm }];
   }
-  const sighting = { kind: 'wrong-claim', ...place } as const;
-  return [{ item: id, sighting, confirm, mend: rival === DAMAGED ? undefined : mend }];
+  const details = { kind: 'wrong-claim', ...place } as const;
+  return [{ item: id, details, confirm, repair: owner === DAMAGED ? undefined : repair }];
 }
 
 /** The unique values of some records that are not claimed for them. */
-export async function suspectMissingClaims(
-  inspection: Inspection,
-  records: readonly Loaded[],
-): Promise<Suspicion<string>[]> {
-  const { layout } = inspection;
-  const indexes = layout.indexes.filter((index) => index.unique && index.state === 'ready');
-  const wanted = indexes.flatMap((index) =>
+export async function findMissingClaims(
+  pass: CheckPass,
+  records: readonly LoadedRecord[],
+): Promise<CandidateProblem<string>[]> {
+  const { layout } = pass;
+  const indexes = layout.indexes.filter((index) => index.state === 'ready');
+  const expected = indexes.flatMap((index) =>
     records.flatMap((record) =>
       index
         .claims(record.stored.row)
         .map((value) => ({ record, claim: new Claim(layout, index, value) })),
     ),
   );
-  for (const { claim } of wanted) inspection.claims.wanted.add(locationName(claim.location));
-  const holders = await readHolders(wanted.map(({ claim }) => claim));
-  const suspects = wanted.flatMap(({ record, claim }, i) => {
+  for (const { claim } of expected) pass.claims.expected.add(locationName(claim.location));
+  const holders = await readHolders(expected.map(({ claim }) => claim));
+  const candidates = expected.flatMap(({ record, claim }, i) => {
     const holder = holders[i];
-    return holder?.owner === record.id ? [] : suspectUnclaimed(record, claim, holder);
+    return holder?.owner === record.id ? [] : classifyUnclaimed(record, claim, holder);
   });
-  return (await Promise.all(suspects)).flat();
+  return (await Promise.all(candidates)).flat();
 }
 
 async function release(claim: Claim): Promise<void> {
@@ -106,56 +114,57 @@ async function release(claim: Claim): Promise<void> {
   });
 }
 
-async function suspectOrphan(
+async function findOrphanClaim(
   claim: Claim,
   { owner, text }: ClaimState,
   stored: Stored | null,
-): Promise<Suspicion<Claim>[]> {
+): Promise<CandidateProblem<Claim>[]> {
   const { layout, index, location, partition, value } = claim;
   const home = layout.partitions.of(owner);
-  const tests: Predicate[] = [recordUnchanged(layout, owner, stored)];
+  const predicates: Predicate[] = [recordUnchanged(layout, owner, stored)];
   if (!stored) {
     const { note, unchanged: sameNote } = await readNote(home, owner);
     if (note && note !== DAMAGED && notedEntries(note, index, '').claims.includes(value)) return [];
-    tests.push(sameNote);
+    predicates.push(sameNote);
   }
   const held = { read: readAt(location), equals: text };
   const confirm = async () => {
-    if (home === partition) return holds(partition, [held, ...tests]);
-    // A stamp shows that nothing happened between two reads. Absence does not, so it takes many.
-    for (let sighting = 0; sighting < (stored ? 1 : SIGHTINGS); sighting++) {
-      if (sighting > 0) await backoff(2);
-      if (!(await holds(partition, [held])) || !(await holds(home, tests))) return false;
+    if (home === partition) return predicatesPass(partition, [held, ...predicates]);
+    // An unchanged stamp proves that nothing happened between two reads. An absent record does not,
+    // as it may have been inserted and deleted, so that is read several times.
+    for (let read = 0; read < (stored ? 1 : ORPHAN_READS); read++) {
+      if (read > 0) await backoff(2);
+      if (!(await predicatesPass(partition, [held])) || !(await predicatesPass(home, predicates)))
+        return false;
     }
     return true;
   };
-  const sighting = {
+  const details = {
     kind: 'orphan-claim',
     index: index.name,
     id: owner,
     key: location.key,
   } as const;
-  return [{ item: claim, sighting, confirm, mend: () => release(claim) }];
+  return [{ item: claim, details, confirm, repair: () => release(claim) }];
 }
 
-/** Looks for claims that no record bears out. A repair also settles what dead writers reserved. */
-export function checkClaims(inspection: Inspection, all: Claim[]): Promise<void> {
-  const { layout, repair } = inspection;
+/** Looks for claims whose owner lacks the value. A repair also resolves abandoned reservations. */
+export function checkClaims(pass: CheckPass, all: Claim[]): Promise<void> {
+  const { layout, repair } = pass;
   const fields = new Set(all.flatMap(({ index }) => index.paths.map((path) => path.positions[0])));
-  return inspection.examine(all, async (claims) => {
+  return pass.examine(all, async (claims) => {
     const holders = await readHolders(claims);
     const owners = [...new Set(holders.flatMap((holder) => holder?.owner ?? []))];
-    const loaded = await loadEach(layout, owners, [...fields]);
+    const loaded = await loadTolerantly(layout, owners, [...fields]);
     const records = new Map(owners.map((owner, i) => [owner, loaded[i]]));
-    const suspects = claims.flatMap((claim, i) => {
+    const candidates = claims.flatMap((claim, i) => {
       const holder = holders[i];
-      if (!holder) return suspectClaimType(claim, claim);
+      if (!holder) return findMistypedClaim(claim, claim);
       if (holder.reserved) return repair ? release(claim).then(() => []) : [];
       const stored = records.get(holder.owner) ?? null;
-      if (stored === DAMAGED || (stored && claim.index.claims(stored.row).includes(claim.value)))
-        return [];
-      return suspectOrphan(claim, holder, stored);
+      if (stored === DAMAGED || claim.isHeldBy(stored)) return [];
+      return findOrphanClaim(claim, holder, stored);
     });
-    return (await Promise.all(suspects)).flat();
+    return (await Promise.all(candidates)).flat();
   });
 }

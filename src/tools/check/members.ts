@@ -5,24 +5,27 @@ import { membersOf } from '../../indexes/btree/directory';
 import type { IndexPage } from '../../indexes/btree/page';
 import { ID_INDEX } from '../../indexes/kinds/id';
 import { END, idOfMember } from '../../indexes/member';
-import { notedEntries, type ExpiryNote } from '../../records/expiry/note';
+import { notedEntries } from '../../records/expiry/note';
 import { WALK_STEP } from '../../records/ids/id-walk';
 import type { Layout } from '../../records/layout';
 import { recordUnchanged } from '../../records/write/record-guard';
 import type { Stored } from '../../schema/codec/types';
-import { backfill, commitIf } from './backfill';
-import type { Inspection, Suspicion, Tree } from './inspection';
+import { backfill, commitIf } from '../backfill';
+import { DAMAGED, loadTolerantly, predicatesPass, readNote } from '../tolerant-reads';
+import type { CandidateProblem, CheckedTree, CheckPass } from './check-pass';
 import { pageHas, reportLostRoot } from './pages';
-import { DAMAGED, holds, loadEach, readNote } from './probe';
 
 /** A record that was read whole. */
-export interface Loaded {
+export interface LoadedRecord {
   readonly id: string;
   readonly stored: Stored;
 }
 
 /** Which of some members a tree lacks, each with the page that should hold it, if there is one. */
-export async function findAbsent({ directory, partition }: Tree, members: readonly string[]) {
+export async function findAbsent(
+  { directory, partition }: CheckedTree,
+  members: readonly string[],
+) {
   const absent = new Map<string, IndexPage | undefined>();
   for (let left = members; left.length > 0;) {
     const byPage = new Map<IndexPage, string[]>();
@@ -52,48 +55,37 @@ export async function findAbsent({ directory, partition }: Tree, members: readon
 }
 
 /** The members that records of one partition should have in a tree, and do not. */
-export async function suspectMissingMembers(
-  inspection: Inspection,
-  tree: Tree,
-  records: readonly Loaded[],
-): Promise<Suspicion<string>[]> {
-  const { layout } = inspection;
-  const { name: index, partition } = tree;
-  const rebuilding = inspection.isRebuilding(index);
-  if (!inspection.isComparable(tree)) return [];
-  const wanted = records.map(({ id, stored }) =>
-    layout.indexNamed(index)!.members(stored, layout.idPart(id)),
-  );
-  const all = wanted.flat();
-  for (const member of all) tree.wanted.add(member);
+export async function findMissingMembers(
+  pass: CheckPass,
+  tree: CheckedTree,
+  records: readonly LoadedRecord[],
+): Promise<CandidateProblem<string>[]> {
+  const { layout } = pass;
+  const { partition } = tree;
+  const index = tree.index.name;
+  const rebuilding = pass.isRebuilding(index);
+  if (!pass.isComparable(tree)) return [];
+  const expected = records.map(({ id, stored }) => tree.index.members(stored, layout.idPart(id)));
+  const all = expected.flat();
+  for (const member of all) tree.expected.add(member);
   const absent = await findAbsent(tree, all);
   if (absent.size === 0) return [];
   const { key } = tree.directory.root;
-  return records.flatMap(({ id, stored }, i): Suspicion<string>[] => {
-    const member = wanted[i].find((one) => absent.has(one));
+  return records.flatMap(({ id, stored }, i): CandidateProblem<string>[] => {
+    const member = expected[i].find((one) => absent.has(one));
     if (member === undefined) return [];
     const page = absent.get(member);
     const confirm = async () => {
       const gap = page ? [keyExists(page.key, 1), pageHas(page, member, 0)] : [keyExists(key, 0)];
-      if (!(await holds(partition, [recordUnchanged(layout, id, stored), ...gap]))) return false;
+      if (!(await predicatesPass(partition, [recordUnchanged(layout, id, stored), ...gap])))
+        return false;
       if (page || rebuilding) return true;
-      reportLostRoot(inspection, tree);
+      reportLostRoot(pass, tree);
       return false;
     };
-    const sighting = { kind: 'missing-member', index, id, key } as const;
-    return [{ item: id, sighting, confirm, mend: () => backfill(layout, id, stored, [index]) }];
+    const details = { kind: 'missing-member', index, id, key } as const;
+    return [{ item: id, details, confirm, repair: () => backfill(layout, id, stored, [index]) }];
   });
-}
-
-/** Whether the sweep of an expired record will remove a member. */
-function isNoted(
-  layout: Layout,
-  name: string,
-  id: string,
-  note: ExpiryNote,
-  member: string,
-): boolean {
-  return notedEntries(note, layout.indexNamed(name)!, layout.idPart(id)).members.includes(member);
 }
 
 /** The id that a member ends in, if it ends in one. */
@@ -104,20 +96,24 @@ function ownerOf(layout: Layout, member: string): string | undefined {
   return layout.idPart(id) === part ? id : undefined;
 }
 
-async function suspectMember(
-  { layout }: Inspection,
-  tree: Tree,
+async function findExtraMember(
+  { layout }: CheckPass,
+  tree: CheckedTree,
   member: string,
   id: string | undefined,
   stored: Stored | null,
-): Promise<Suspicion<string>[]> {
-  const { name: index, partition, directory } = tree;
+): Promise<CandidateProblem<string>[]> {
+  const { partition, directory } = tree;
+  const index = tree.index.name;
   const own = id !== undefined && layout.partitions.of(id) === partition;
-  const tests = own ? [recordUnchanged(layout, id, stored)] : [];
+  const predicates = own ? [recordUnchanged(layout, id, stored)] : [];
   if (own && !stored) {
     const { note, unchanged: sameNote } = await readNote(partition, id);
-    if (note && note !== DAMAGED && isNoted(layout, index, id, note, member)) return [];
-    tests.push(sameNote);
+    if (note && note !== DAMAGED) {
+      // The record has expired, and its sweep will remove the members that its note lists.
+      if (notedEntries(note, tree.index, layout.idPart(id)).members.includes(member)) return [];
+    }
+    predicates.push(sameNote);
   }
   const kind = own && !stored && index === ID_INDEX ? 'missing-record' : 'extra-member';
   const key = kind === 'missing-record' ? partition.locate(id!).key : directory.root.key;
@@ -126,43 +122,40 @@ async function suspectMember(
   return [
     {
       item: member,
-      sighting: { kind, index, id, key },
-      confirm: () => holds(partition, [...tests, pageHas(page, member, 1)]),
-      mend: () =>
-        commitIf(partition, tests, (plan) => partition.tree(index).change(plan, member, -1)),
+      details: { kind, index, id, key },
+      confirm: () => predicatesPass(partition, [...predicates, pageHas(page, member, 1)]),
+      repair: () =>
+        commitIf(partition, predicates, (plan) => partition.tree(index).change(plan, member, -1)),
     },
   ];
 }
 
-/** Looks for members that no record bears out. It gives how many members' records are there. */
-export async function checkMembers(inspection: Inspection, tree: Tree, members: string[]) {
-  const { layout } = inspection;
-  const { name, partition } = tree;
-  const paths = layout.indexes.find((index) => index.name === name)?.paths ?? [];
-  const positions = [...new Set(paths.map((path) => path.positions[0]))];
+/** Looks for members that no record should have. It returns how many of their records exist. */
+export async function checkMembers(pass: CheckPass, tree: CheckedTree, members: string[]) {
+  const { layout } = pass;
+  const { index, partition } = tree;
+  const positions = [...new Set(index.paths.map((path) => path.positions[0]))];
   let live: number | undefined;
-  await inspection.examine(members, async (some) => {
+  await pass.examine(members, async (some) => {
     const ids = some.map((member) => ownerOf(layout, member));
     const own = [...new Set(ids)].filter(
       (id) => id !== undefined && layout.partitions.of(id) === partition,
     ) as string[];
-    const loaded = await loadEach(layout, own, positions);
+    const loaded = await loadTolerantly(layout, own, positions);
     const records = new Map(own.map((id, i) => [id, loaded[i]]));
     live ??= loaded.filter(Boolean).length;
-    const borne = new Set(
+    const expected = new Set(
       own.flatMap((id, i) => {
         const stored = loaded[i];
-        return stored && stored !== DAMAGED
-          ? layout.indexNamed(name)!.members(stored, layout.idPart(id))
-          : [];
+        return stored && stored !== DAMAGED ? index.members(stored, layout.idPart(id)) : [];
       }),
     );
-    const suspects = some.flatMap((member, i) => {
+    const candidates = some.flatMap((member, i) => {
       const stored = records.get(ids[i]!) ?? null;
-      if (stored === DAMAGED || borne.has(member)) return [];
-      return suspectMember(inspection, tree, member, ids[i], stored);
+      if (stored === DAMAGED || expected.has(member)) return [];
+      return findExtraMember(pass, tree, member, ids[i], stored);
     });
-    return (await Promise.all(suspects)).flat();
+    return (await Promise.all(candidates)).flat();
   });
   return live ?? 0;
 }

@@ -6,8 +6,8 @@ import type { Layout } from '../../records/layout';
 import type { Table } from '../../records/table';
 import { recordUnchanged } from '../../records/write/record-guard';
 import type { Stored } from '../../schema/codec/types';
-import { DAMAGED, holds, loadEach } from './probe';
-import { reportedId } from './report';
+import { reportedId } from '../report';
+import { DAMAGED, loadTolerantly, missingIds, predicatesPass } from '../tolerant-reads';
 
 /** A record that holds the id of no parent. */
 export interface Orphan {
@@ -28,14 +28,7 @@ export interface OrphanReport {
 
 const LISTED = 1000;
 
-/** Those of some ids that no record of an entity has. */
-export async function missingParents(parent: Table | undefined, ids: readonly string[]) {
-  const distinct = [...new Set(ids)];
-  const records = await parent?.attempt((layout) => loadEach(layout, distinct, []));
-  return new Set(distinct.filter((_, at) => !records?.[at]));
-}
-
-/** The orphans among some records. Writers cause no false alarm. */
+/** The orphans among some records. Concurrent writes cause no false positives. */
 export async function orphansAmong(
   child: Table,
   layout: Layout,
@@ -45,22 +38,22 @@ export async function orphansAmong(
   const orphans = [];
   for (const rule of rulesOf(child.declared, layout)) {
     const at = layout.schema.fields.findIndex(({ name }) => name === rule.field);
-    const children = (await loadEach(layout, ids, [at])).flatMap((stored, i) => {
+    const children = (await loadTolerantly(layout, ids, [at])).flatMap((stored, i) => {
       const value = stored && stored !== DAMAGED ? (stored.row[at] as string | null) : null;
       const isSet = value !== null && value !== undefined;
       return isSet ? { id: ids[i], stored: stored as Stored, parent: String(value) } : [];
     });
     const parents = children.map(({ parent }) => parent);
-    const missing = await missingParents(await tables.named(rule.parent), parents);
-    const suspects = children.filter(({ parent }) => missing.has(parent));
-    // A child that is unchanged since before its parent was missed did not go with that parent.
+    const missing = await missingIds(await tables.named(rule.parent), parents);
+    const candidates = children.filter(({ parent }) => missing.has(parent));
+    // A cascade may have removed both since, so only a child that is still unchanged is an orphan.
     const confirmed = await Promise.all(
-      suspects.map(({ id, stored }) =>
-        holds(layout.partitions.of(id), [recordUnchanged(layout, id, stored)]),
+      candidates.map(({ id, stored }) =>
+        predicatesPass(layout.partitions.of(id), [recordUnchanged(layout, id, stored)]),
       ),
     );
     const field = layout.schema.fields[at].property;
-    orphans.push(...suspects.filter((_, i) => confirmed[i]).map(({ id }) => ({ id, field })));
+    orphans.push(...candidates.filter((_, i) => confirmed[i]).map(({ id }) => ({ id, field })));
   }
   return orphans;
 }

@@ -1,14 +1,14 @@
-/** Checks that each ordered index is a sound tree of pages. */
+/** Checks that each ordered index is a valid tree of pages. */
 import { MAX_ELEMENTS } from '../../common/policy';
 import { keyExists, type Predicate } from '../../engine/commit/call';
 import type { Plan } from '../../engine/commit/plan';
 import { plainRead, ReadKind } from '../../engine/read/reader';
 import { WHOLE } from '../../indexes/btree/btree';
-import { Directory, membersOf, type Range } from '../../indexes/btree/directory';
+import { membersOf, type Range } from '../../indexes/btree/directory';
 import { IndexPage, SENTINEL } from '../../indexes/btree/page';
-import { scanEntity } from './entity-scan';
-import type { Inspection, Tree } from './inspection';
-import { DAMAGED, holds, orDamaged, typeOf } from './probe';
+import { scanEntity } from '../key-scan';
+import { DAMAGED, orDamaged, predicatesPass, typeOf } from '../tolerant-reads';
+import { freshDirectory, type CheckedTree, type CheckPass } from './check-pass';
 import type { ProblemKind } from './report';
 
 /** Passes while a page holds a member (1), or does not (0). */
@@ -17,13 +17,15 @@ export function pageHas({ key }: IndexPage, member: string, count: 0 | 1): Predi
   return { read, min: count, max: count };
 }
 
-/** Visits every page that stays in a tree meanwhile, however others split or go. */
-class Walk {
+/**
+ * Visits every page that stays in a tree during the walk, while writers split and remove others.
+ */
+class PageWalk {
   readonly seen = new Set<string>();
 
   constructor(
-    private readonly inspection: Inspection,
-    private readonly tree: Tree,
+    private readonly pass: CheckPass,
+    private readonly tree: CheckedTree,
   ) {}
 
   /** False if the page is gone. */
@@ -39,16 +41,16 @@ class Walk {
         ask('ZRANGEBYLEX', `[${range.max}`, '+', 'LIMIT', '0', '1'),
       ]),
     );
-    if (replies === DAMAGED) return this.fault('wrong-type', page);
+    if (replies === DAMAGED) return this.reportDamage('wrong-type', page);
     const [size, unscored, sentinel, ...outside] = replies;
     if (size === 0) return false;
-    if ((size as number) > MAX_ELEMENTS) return this.fault('oversize-page', page);
+    if ((size as number) > MAX_ELEMENTS) return this.reportDamage('oversize-page', page);
     if (unscored !== size || Boolean(sentinel) !== (page.level === 0)) {
-      return this.fault('damaged-page', page);
+      return this.reportDamage('damaged-page', page);
     }
     if (page.level !== 0) return this.descend(page, range);
     for (const member of outside.flatMap((reply) => membersOf(reply)!)) {
-      if (await this.isMisplaced(page, member)) return this.fault('misplaced-member', page);
+      if (await this.isMisplaced(page, member)) return this.reportDamage('misplaced-member', page);
     }
     this.seen.add(key);
     return true;
@@ -65,13 +67,14 @@ class Walk {
     for (let gone: IndexPage[] = []; ;) {
       const entries = membersOf((await reader.text([listing]))[0]);
       if (!entries) return false;
-      // Ids are never reused, and a page goes in the same step as its entry.
-      for (const page of gone) if (entries.includes(page.entry)) this.fault('missing-page', page);
+      // A page is removed atomically with its entry and ids are never reused, so this one is lost.
+      for (const page of gone)
+        if (entries.includes(page.entry)) this.reportDamage('missing-page', page);
       directory.setEntries(entries);
       const { children } = directory;
       const ceiling = directory.parent ? directory.level : Infinity;
       if (!children.every(({ level }) => level < ceiling))
-        return this.fault('damaged-page', directory);
+        return this.reportDamage('damaged-page', directory);
       gone = [];
       const visit = async (page: IndexPage, i: number) => {
         if (this.seen.has(page.key)) return;
@@ -88,59 +91,56 @@ class Walk {
     }
   }
 
-  /** A page's range grows when a neighbour goes, so the member must be another live page's. */
+  /**
+   * A page's range grows when a neighbour is removed, so this confirms that another page owns the
+   * member.
+   */
   private async isMisplaced(page: IndexPage, member: string): Promise<boolean> {
-    const { partition, name } = this.tree;
-    const root = new IndexPage(partition.keys.index(name), () => undefined);
-    const fresh = new Directory(
-      root,
-      partition.reader,
-      this.inspection.layout.context.connection.driver,
-    );
-    const home = await orDamaged(fresh.locate(member));
+    const { partition, index } = this.tree;
+    const home = await orDamaged(freshDirectory(partition, index).locate(member));
     if (member >= WHOLE.max) return true;
     if (!home || home === DAMAGED || home.page.key === page.key) return false;
-    return holds(partition, [keyExists(home.page.key, 1), pageHas(page, member, 1)]);
+    return predicatesPass(partition, [keyExists(home.page.key, 1), pageHas(page, member, 1)]);
   }
 
-  private fault(kind: ProblemKind, { key }: IndexPage): true {
+  private reportDamage(kind: ProblemKind, { key }: IndexPage): true {
     this.seen.add(key);
     this.tree.broken = true;
-    this.inspection.reportPages({ kind, index: this.tree.name, key });
+    this.pass.reportPages({ kind, index: this.tree.index.name, key });
     return true;
   }
 }
 
-async function checkTree(inspection: Inspection, tree: Tree, keys: Iterable<string>) {
-  const { partition, name: index } = tree;
+async function checkTree(pass: CheckPass, tree: CheckedTree, keys: Iterable<string>) {
+  const { partition } = tree;
+  const index = tree.index.name;
   const root = new IndexPage(partition.keys.index(index), () => undefined);
-  const walk = new Walk(inspection, tree);
+  const walk = new PageWalk(pass, tree);
   const rooted = await walk.visit(root, WHOLE);
   if (tree.broken) return;
-  // A page that was there before the walk and is still there after it should have been met.
-  const unmet = [...keys].filter((key) => !walk.seen.has(key));
-  const types = await Promise.all(unmet.map((key) => typeOf(partition, key)));
-  const orphans = unmet.filter((_, i) => types[i] !== 'none');
-  if (inspection.isRebuilding(index)) {
-    if (!inspection.repair) return;
+  // A page that exists both before and after the walk, and was not visited, is an orphan.
+  const unvisited = [...keys].filter((key) => !walk.seen.has(key));
+  const types = await Promise.all(unvisited.map((key) => typeOf(partition, key)));
+  const orphans = unvisited.filter((_, i) => types[i] !== 'none');
+  if (pass.isRebuilding(index)) {
+    if (!pass.repair) return;
     const unlink = (key: string, plan: Plan) => void plan.run({ name: 'UNLINK', key });
     await Promise.all(orphans.map((key) => partition.commit((plan) => unlink(key, plan))));
-  } else if (orphans.length > 0 && !rooted) reportLostRoot(inspection, tree);
-  else for (const key of orphans) inspection.reportPages({ kind: 'orphan-page', index, key });
+  } else if (orphans.length > 0 && !rooted) reportLostRoot(pass, tree);
+  else for (const key of orphans) pass.reportPages({ kind: 'orphan-page', index, key });
 }
 
-export function reportLostRoot(inspection: Inspection, tree: Tree): void {
+export function reportLostRoot(pass: CheckPass, tree: CheckedTree): void {
   tree.broken = true;
-  inspection.reportPages({ kind: 'missing-page', index: tree.name, key: tree.directory.root.key });
+  pass.reportPages({ kind: 'missing-page', index: tree.index.name, key: tree.directory.root.key });
 }
 
-export async function checkPages(inspection: Inspection): Promise<void> {
-  const pages = new Map(inspection.allTrees.map((tree) => [tree, new Set<string>()]));
-  for await (const keys of scanEntity(inspection.layout, 'idx:')) {
-    for (const { key, partition, rest } of keys) {
-      const [, name, page] = rest.split(':');
-      if (page !== undefined) pages.get(inspection.tree(partition, name))?.add(key);
+export async function checkPages(pass: CheckPass): Promise<void> {
+  const pages = new Map(pass.allTrees.map((tree) => [tree, new Set<string>()]));
+  for await (const keys of scanEntity(pass.layout, 'index')) {
+    for (const { key, partition, index, page } of keys) {
+      if (page !== undefined) pages.get(pass.tree(partition, index!))?.add(key);
     }
   }
-  for (const [tree, keys] of pages) await checkTree(inspection, tree, keys);
+  for (const [tree, keys] of pages) await checkTree(pass, tree, keys);
 }

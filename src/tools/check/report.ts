@@ -1,4 +1,6 @@
-import type { Layout } from '../../records/layout';
+import { ProblemList } from '../report';
+
+export type { Progress } from '../report';
 
 export type ProblemKind =
   | 'missing-record'
@@ -50,47 +52,32 @@ export interface CheckReport {
   omitted?: { problems: number; unmended: number };
 }
 
-/** How far a check or a migration is with one step of one entity. */
-export interface Progress {
-  readonly entity: string;
-  readonly step: string;
-  readonly done: number;
-  readonly total?: number;
-}
+/** Collects the problems of a check, and makes its report. */
+export class CheckReporter {
+  private readonly problems = new ProblemList<Problem>();
+  private omittedUnrepaired = 0;
 
-/** The most entries in any list of a report, so that memory stays flat. */
-export const MAX_LISTED = 10_000;
-
-/** An id as reports give it. */
-export function reportedId({ idType }: Layout, id: string): string | number {
-  return idType.kind === 'int' && String(Number(id)) === id ? Number(id) : id;
-}
-
-/** Gathers problems, each once. */
-export class Findings {
-  private readonly listed = new Map<string, Problem>();
-  private readonly omitted = { problems: 0, unmended: 0 };
-
-  /** Whether the problem is new. A later word on whether it was mended replaces the earlier. */
+  /** Whether the problem is new. Adding it again updates its `mended`. */
   add(problem: Problem): boolean {
-    const name = nameOf(problem);
-    const known = this.listed.has(name);
-    if (known || this.listed.size < MAX_LISTED) this.listed.set(name, problem);
-    else {
-      this.omitted.problems++;
-      if (!problem.mended) this.omitted.unmended++;
-    }
-    return !known;
+    const identity = identityOf(problem);
+    const isNew = !this.problems.listed.has(identity);
+    if (!this.problems.add(identity, problem) && !problem.mended) this.omittedUnrepaired++;
+    return isNew;
   }
 
   report(records: number): CheckReport {
-    const { listed, omitted } = this;
+    const { listed, omitted } = this.problems;
     // Partitions answer in no fixed order, and the same damage should give the same report.
-    const problems = [...listed.keys()].sort().map((name) => listed.get(name)!);
-    return { records, problems, ...(omitted.problems > 0 && { omitted }) };
+    const problems = [...listed.keys()].sort().map((identity) => listed.get(identity)!);
+    return {
+      records,
+      problems,
+      ...(omitted > 0 && { omitted: { problems: omitted, unmended: this.omittedUnrepaired } }),
+    };
   }
 }
 
-export function nameOf({ kind, entity, index, id, key, field }: Problem): string {
+/** A text that is the same for every report of one problem. */
+export function identityOf({ kind, entity, index, id, key, field }: Problem): string {
   return JSON.stringify([entity, kind, index, id, key, field]);
 }

@@ -1,4 +1,6 @@
-/** Fills new indexes while writers run. They keep them from the moment that the schema has them. */
+/**
+ * Fills new indexes while writers run. Writers update them from the moment that they are stored.
+ */
 import { LimitError } from '../../common/errors';
 import { readAt, removeAt, writeAt } from '../../engine/commit/location';
 import { plainRead } from '../../engine/read/reader';
@@ -10,18 +12,18 @@ import { countIds, readIds } from '../../records/ids/id-walk';
 import type { Layout } from '../../records/layout';
 import type { Partition } from '../../records/partition';
 import type { Row, Stored } from '../../schema/codec/types';
-import { backfill } from '../check/backfill';
-import { DAMAGED, loadEach, type Damaged } from '../check/probe';
-import type { Journal } from './journal';
+import { backfill } from '../backfill';
+import { DAMAGED, loadTolerantly, type Damaged } from '../tolerant-reads';
+import type { MigrationReporter } from './reporter';
 import { UNREADABLE } from './rewriter';
 
-/** Those of some indexes that have room for a record. It is reported to the others. */
-export function fitting(
+/** The indexes whose limits a record is within. For each of the others it reports a problem. */
+export function indexesThatFit(
   layout: Layout,
   indexes: readonly IndexKind[],
   id: string,
   row: Row,
-  journal: Journal,
+  reporter: MigrationReporter,
 ): IndexKind[] {
   const { maxIndexEntries } = layout.context.policy;
   const entries = (index: IndexKind) =>
@@ -34,66 +36,71 @@ export function fitting(
       index.checkLimit(row);
       if (total <= maxIndexEntries) return true;
       const message = `The record would have over ${maxIndexEntries} index entries; shorten its arrays or raise policy.maxIndexEntries.`;
-      journal.invalid(layout, id, message, index.name);
+      reporter.invalid(layout, id, message, index.name);
     } catch (error) {
       if (!(error instanceof LimitError)) throw error;
-      journal.invalid(layout, id, error.message, index.name);
+      reporter.invalid(layout, id, error.message, index.name);
     }
     return false;
   });
 }
 
-/** Where a partition notes its epoch and the last id up to which a build has found nothing wrong. */
-const bookmarkOf = ({ keys }: Partition) => ({ key: keys.buildProgress });
+/**
+ * A partition's checkpoint holds the epoch, and the last id up to which a build found no problem.
+ */
+const checkpointOf = ({ keys }: Partition) => ({ key: keys.buildProgress });
 
-async function readBookmark(partition: Partition, head: string): Promise<string | undefined> {
-  const [text] = await partition.reader.text([plainRead(readAt(bookmarkOf(partition)))]);
+async function readCheckpoint(partition: Partition, head: string): Promise<string | undefined> {
+  const [text] = await partition.reader.text([plainRead(readAt(checkpointOf(partition)))]);
   return typeof text === 'string' && text.startsWith(head) ? text.slice(head.length) : undefined;
 }
 
-export async function clearBookmarks({ partitions }: Layout): Promise<void> {
+export async function clearCheckpoints({ partitions }: Layout): Promise<void> {
   const clear = (partition: Partition) =>
-    partition.commit((plan) => plan.run(removeAt(bookmarkOf(partition))));
+    partition.commit((plan) => plan.run(removeAt(checkpointOf(partition))));
   await Promise.all(partitions.all.map(clear));
 }
 
-/** Enters every record in the indexes that are being built, or in `only` some of them. */
+/** Adds every record to the indexes that are being built, or to those named in `only`. */
 export async function buildIndexes(
   layout: Layout,
-  journal: Journal,
+  reporter: MigrationReporter,
   only?: readonly string[],
 ): Promise<void> {
   const building = layout.indexes.filter((index) => index.state === 'building');
   const indexes = building.filter(({ name }) => only?.includes(name) ?? true);
-  // A build of all the indexes must not resume from the bookmark of a build of some.
+  // A build of all the indexes must not resume from the checkpoint of a build of some.
   const subset = indexes.length < building.length ? indexes.map(({ name }) => name) : [];
   const head = `${[layout.epoch, ...subset].join(':')} `;
-  const enter = async (id: string, stored: Stored | null | Damaged) => {
-    if (!stored) return void (layout.schema.buckets || (await sweepRecord(layout, id)));
-    if (stored === DAMAGED) {
-      for (const { name } of indexes) journal.invalid(layout, id, UNREADABLE, name);
+  const addRecord = async (id: string, stored: Stored | null | Damaged) => {
+    if (!stored) {
+      if (layout.format.supportsTtl) await sweepRecord(layout, id);
       return;
     }
-    const names = fitting(layout, indexes, id, stored.row, journal).map(({ name }) => name);
+    if (stored === DAMAGED) {
+      for (const { name } of indexes) reporter.invalid(layout, id, UNREADABLE, name);
+      return;
+    }
+    const names = indexesThatFit(layout, indexes, id, stored.row, reporter).map(({ name }) => name);
     for (const { index, owner } of await backfill(layout, id, stored, names)) {
-      journal.duplicate(layout, id, index, owner);
+      reporter.duplicate(layout, id, index, owner);
     }
   };
   const total = await countIds(layout);
   let done = 0;
   for (const partition of layout.partitions.all) {
-    const after = await readBookmark(partition, head);
+    const after = await readCheckpoint(partition, head);
     if (after !== undefined && total !== undefined) {
       done += await partition.tree(ID_INDEX).count([{ min: '', max: justAfter(after) }]);
     }
     for await (const ids of readIds(layout, partition, after)) {
-      const records = await loadEach(layout, ids);
-      await Promise.all(ids.map((id, i) => enter(id, records[i])));
-      if (journal.clean) {
-        const mark = writeAt(bookmarkOf(partition), head + layout.idPart(ids.at(-1)!));
-        await partition.commit((plan) => plan.run(mark));
+      const records = await loadTolerantly(layout, ids);
+      await Promise.all(ids.map((id, i) => addRecord(id, records[i])));
+      if (reporter.clean) {
+        const checkpoint = writeAt(checkpointOf(partition), head + layout.idPart(ids.at(-1)!));
+        await partition.commit((plan) => plan.run(checkpoint));
       }
-      journal.tell('build', (done += ids.length), total);
+      reporter.progress('build', (done += ids.length), total);
     }
     await partition.flush();
   }

@@ -1,4 +1,6 @@
-/** The phases of a conversion. Each can be stopped, run again, or run by several processes at once. */
+/**
+ * The phases of a conversion. Each can be stopped, run again, or run by several processes at once.
+ */
 import {
   LimitError,
   SchemaError,
@@ -7,10 +9,9 @@ import {
 } from '../../common/errors';
 import { readAhead } from '../../common/read-ahead';
 import { sleep } from '../../common/timers';
-import { keyExists } from '../../engine/commit/call';
 import type { Context } from '../../engine/context';
+import { stagingOf } from '../../engine/keys/entity-keys';
 import type { StoredEntry } from '../../records/catalog/catalog';
-import { stagingOf } from '../../records/catalog/conversion';
 import { EPOCH_LEASE_MS } from '../../records/epoch-lease';
 import { sweepRecord } from '../../records/expiry/sweep-record';
 import { countIds, readAllIds } from '../../records/ids/id-walk';
@@ -18,23 +19,22 @@ import { Layout } from '../../records/layout';
 import { commitChange } from '../../records/write/plan-change';
 import { modifyRecord } from '../../records/write/read-modify-write';
 import type { EntitySchema } from '../../schema/types';
-import { takeCensus } from '../check/census';
-import type { EntityKey } from '../check/entity-scan';
-import { dataLevels, drain, unlink } from './drain';
-import type { Journal } from './journal';
+import { scanContents } from '../content-scan';
+import { dataKeys, removeKeys, renameKeys } from './bulk-keys';
+import type { MigrationReporter } from './reporter';
 import type { Rewriter, Rewritten } from './rewriter';
 import { awaitGroups, replaceStreams } from './streams';
 
-/** A layout that may write, whatever an entry has paused. `place` says where its keys are. */
+/** A layout that may write during a conversion or a repair. `placement` says where its keys are. */
 export function workingLayout(
   context: Context,
   entry: StoredEntry,
   schema: EntitySchema,
-  place = schema,
+  placement = schema,
 ): Layout {
   return new Layout(context, schema, {
     ...entry,
-    schema: place,
+    schema: placement,
     conversion: undefined,
     rebuilding: undefined,
   });
@@ -45,13 +45,13 @@ function stagingLayout(context: Context, entry: StoredEntry): Layout {
   return workingLayout(context, entry, { ...target, events: false }, stagingOf(target));
 }
 
-/** The entity as it lies before a conversion, and after it. */
+/** The entity's layouts before a conversion and after it. */
 function bothLayouts(context: Context, entry: StoredEntry): [source: Layout, target: Layout] {
   const of = (schema: EntitySchema) => workingLayout(context, entry, schema);
   return [of(entry.schema), of(entry.conversion!.target)];
 }
 
-/** Stores a copy unless there is one. That guard is what applies a transform once to each record. */
+/** Stores a record's copy unless it has one, so that each record is transformed exactly once. */
 function stage(staging: Layout, { id, row, deadline }: Rewritten): Promise<unknown> {
   const change = {
     layout: staging,
@@ -63,16 +63,18 @@ function stage(staging: Layout, { id, row, deadline }: Rewritten): Promise<unkno
   return modifyRecord(staging, id, null, async (copy) => copy ?? commitChange(change));
 }
 
-/** Whether an error is about one record's values, and no reason to stop looking at the others. */
-export function isRefusal(error: unknown): error is Error {
+/**
+ * Whether an error concerns only one record's values, so that the others can still be processed.
+ */
+export function isInvalidRecordError(error: unknown): error is Error {
   return error instanceof LimitError || error instanceof ValidationError;
 }
 
-/** Makes the new records, with their indexes, beside the old ones. What stops it is in the journal. */
+/** Stages the new records and their indexes beside the old ones. Problems go to the reporter. */
 export async function copy(
   entry: StoredEntry,
   rewriter: Rewriter,
-  journal: Journal,
+  reporter: MigrationReporter,
 ): Promise<void> {
   const { source } = rewriter;
   const staging = stagingLayout(source.context, entry);
@@ -80,17 +82,17 @@ export async function copy(
   const store = (record: Rewritten) =>
     stage(staging, record).catch((error: unknown) => {
       if (error instanceof UniqueViolationError) {
-        journal.duplicate(source, record.id, error.index, String(error.ownerId));
-      } else if (isRefusal(error)) journal.invalid(source, record.id, error.message);
+        reporter.duplicate(source, record.id, error.index, String(error.ownerId));
+      } else if (isInvalidRecordError(error)) reporter.invalid(source, record.id, error.message);
       else throw error;
     });
-  /** Those of some records that have no copy yet, as their copies should be. */
+  /** Reads and rewrites those of some records that have no copy yet. */
   const prepare = async (ids: string[]) => {
     const copies = await staging.records.load(ids, []);
     const left = ids.filter((_, i) => !copies[i]);
     const records = left.length > 0 ? await rewriter.read(left) : [];
-    if (!source.schema.events || source.schema.buckets) return records;
-    // What expired before it was copied gets its event now, as its note will go with the old keys.
+    if (!source.schema.events || !source.format.supportsTtl) return records;
+    // A record that expired before it was copied gets its event now: `clear` will remove its note.
     const copied = new Set(records.map(({ id }) => id));
     const sweep = (id: string) =>
       Promise.all([sweepRecord(staging, id), sweepRecord(unpaused, id)]);
@@ -104,14 +106,14 @@ export async function copy(
   let done = 0;
   for await (const { ids, records } of readAhead(prepareAll())) {
     await Promise.all(records.map(store));
-    journal.tell('copy', (done += ids.length), total);
+    reporter.progress('copy', (done += ids.length), total);
   }
-  if (!journal.clean) return;
-  // The old records are about to go, so the id index is not trusted to have listed them all.
+  if (!reporter.clean) return;
+  // The old records are about to be removed, so a scan looks for any that the id index lacks.
   done = 0;
-  for await (const { records, strays, mistyped } of takeCensus(
+  for await (const { records, strays, mistyped } of scanContents(
     source,
-    source.schema.buckets ? 'bucket:' : 'id:',
+    source.format.recordKeyKind,
   )) {
     if (strays.length + mistyped.length > 0) {
       throw new SchemaError(
@@ -119,7 +121,7 @@ export async function copy(
       );
     }
     await Promise.all((await prepare(records)).map(store));
-    journal.tell('verify', (done += records.length), total);
+    reporter.progress('verify', (done += records.length), total);
   }
   await Promise.all(
     [...staging.partitions.all, ...unpaused.partitions.all].map((partition) => partition.flush()),
@@ -127,34 +129,46 @@ export async function copy(
   if (!rewriter.rewrite.drop) await awaitGroups(unpaused, target);
 }
 
-/** Removes the old records and indexes, and the streams that lie on no hashtag of the new. */
-export async function clear(context: Context, entry: StoredEntry, journal: Journal): Promise<void> {
+/** Removes the old records and indexes, and the event streams that the target does not use. */
+export async function clear(
+  context: Context,
+  entry: StoredEntry,
+  reporter: MigrationReporter,
+): Promise<void> {
   const [source, next] = bothLayouts(context, entry);
+  // Other processes read hashes without an epoch check while their lease lasts, so wait it out.
   const leasesEnd = sleep(entry.schema.storage === 'hash' ? EPOCH_LEASE_MS + 10 : 0);
-  // In a group with the entity's own name, the copy lies where a unique index of that name has claims.
-  const target = next.schema;
-  const spared =
-    target.group === target.name
-      ? [`${context.keyspace.hashtag(target.name)}${target.name}:meta:`]
-      : [];
-  await drain(source, dataLevels(source), unlink, (done) => journal.tell('clear', done), spared);
+  // In a group that has the entity's own name, the staged copy looks like the claims of a unique
+  // index with that name.
+  const { group, name } = next.schema;
+  const staged = group === name ? next.partitions.all.map(({ keys }) => keys.meta) : [];
+  const isData = dataKeys(source);
+  await removeKeys(
+    source,
+    (found) => isData(found) && !staged.some((prefix) => found.key.startsWith(prefix)),
+    (done) => reporter.progress('clear', done),
+  );
   await replaceStreams(source, next);
   await leasesEnd;
 }
 
-/** Gives the new keys their names. A key keeps its slot, and with RENAME its deadline. */
-export function install(context: Context, entry: StoredEntry, journal: Journal): Promise<void> {
+/** Renames the staged keys to their final names. */
+export function install(
+  context: Context,
+  entry: StoredEntry,
+  reporter: MigrationReporter,
+): Promise<void> {
   const staging = stagingLayout(context, entry);
-  const { partitions } = workingLayout(context, entry, staging.schema);
-  const rename = ({ key, partition, rest }: EntityKey) => {
-    const args = [{ key: partitions.all[partition.number].keys.base + rest }];
-    return { name: 'RENAME', key, args, when: keyExists(key, 1) };
-  };
-  return drain(staging, dataLevels(staging), rename, (done) => journal.tell('install', done));
+  const target = workingLayout(context, entry, staging.schema);
+  return renameKeys(staging, target, (done) => reporter.progress('install', done));
 }
 
-/** Removes a copy that was given up. */
-export function discard(context: Context, entry: StoredEntry, journal: Journal): Promise<void> {
+/** Removes the staged keys of an abandoned conversion. */
+export function discard(
+  context: Context,
+  entry: StoredEntry,
+  reporter: MigrationReporter,
+): Promise<void> {
   const staging = stagingLayout(context, entry);
-  return drain(staging, dataLevels(staging), unlink, (done) => journal.tell('discard', done));
+  return removeKeys(staging, dataKeys(staging), (done) => reporter.progress('discard', done));
 }

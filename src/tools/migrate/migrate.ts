@@ -63,7 +63,7 @@ export async function migrateTables(
   for (const migration of migrations) await migration.checkVersions();
   for (const migration of migrations) {
     report.steps.push(...(await migration.run()));
-    const { problems, omitted } = migration.journal;
+    const { problems, omitted } = migration.reporter;
     report.problems.push(...problems);
     if (omitted > 0) report.omitted = (report.omitted ?? 0) + omitted;
   }

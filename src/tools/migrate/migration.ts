@@ -1,40 +1,49 @@
 import { isDeepStrictEqual } from 'node:util';
 import { ConflictError, SchemaError } from '../../common/errors';
+import { awaitRetry } from '../../common/retry';
 import { StaleSchema } from '../../engine/stale';
 import { standInName } from '../../indexes/stand-in';
 import { Catalog, type CatalogEntry, type StoredEntry } from '../../records/catalog/catalog';
-import { isClosed, settled, type Conversion } from '../../records/catalog/conversion';
+import { effectiveSchema, isClosed, type Conversion } from '../../records/catalog/conversion';
 import type { Table } from '../../records/table';
 import { reconcile, sameStored } from '../../schema/reconcile';
 import type { IndexSchema } from '../../schema/types';
-import { buildIndexes, clearBookmarks } from './build';
+import { buildIndexes, clearCheckpoints } from './build';
+import { indexKeys, removeKeys } from './bulk-keys';
 import { clear, copy, discard, install, workingLayout } from './convert';
-import { drain, indexLevels, unlink } from './drain';
-import { Journal } from './journal';
+import { dryRun } from './dry-run';
 import { planMigration, type MigrationPlan } from './plan';
-import { rehearse } from './rehearse';
 import { withoutUnusedRelations } from './relations';
+import { MigrationReporter } from './reporter';
 import { Rewriter } from './rewriter';
 import type { MigrateOptions, MigrationStep, Transform } from './types';
 import { assertExpected, assertReachable } from './versions';
 
+/** More transitions than a migration makes when no other process changes the schema. */
+const OWN_TRANSITIONS = 20;
+
 /**
- * The migration of one entity. All its state is in the stored schema: each turn reads that, does the
- * work that it calls for, and stores the next. Every write is guarded on the schema's epoch, so a
- * process that another has overtaken can do no harm, and there is no lock to be left behind.
+ * The migration of one entity, as a state machine whose state is the stored schema: each transition
+ * reads it, does the work that it calls for, and stores the next state. Every write is guarded on
+ * the schema's epoch, so a process that falls behind another does no harm, and no lock is needed.
  */
 export class Migration {
-  readonly journal: Journal;
+  readonly reporter: MigrationReporter;
   private readonly catalog: Catalog;
   private steps: MigrationStep[] | undefined;
-  /** It met records that stop a conversion, or was told to give one up. */
-  private givenUp = false;
-  /** It has been through every record for the indexes that are being built. */
+  /** Whether the conversion was abandoned, because of invalid records or by `abort`. */
+  private abandoned = false;
+  /** Whether an index build has visited every record, so that its problems are final. */
   private built = false;
-  /** It has made its copy. A running class may store a dropped field again, which calls for no other. */
+  /**
+   * Whether the copy is made. A running process may declare a dropped field again; that starts no
+   * new one.
+   */
   private copied = false;
-  /** It has stored what opening a store does not: `ttl`, bounds, names of properties and the like. */
-  private described = false;
+  /**
+   * Whether it has stored the settings that opening a store leaves alone, such as `ttl` and bounds.
+   */
+  private settingsStored = false;
 
   constructor(
     private readonly table: Table,
@@ -42,7 +51,7 @@ export class Migration {
     private readonly options: MigrateOptions,
   ) {
     this.catalog = new Catalog(table.context);
-    this.journal = new Journal(table.declared.name, options.onProgress);
+    this.reporter = new MigrationReporter(table.declared.name, options.onProgress);
   }
 
   /** Refuses transforms that do not end at the class's version. It changes nothing. */
@@ -55,47 +64,51 @@ export class Migration {
   }
 
   async run(): Promise<MigrationStep[]> {
-    const { table, options, journal } = this;
+    const { table, options, reporter } = this;
     const { name } = table.declared;
-    for (let turn = 0; turn < table.context.policy.maxAttempts + 20; turn++) {
+    const limit = table.context.policy.maxAttempts + OWN_TRANSITIONS;
+    const giveUp = () =>
+      new ConflictError(`The stored schema of ${name} keeps changing; migrate again.`);
+    for (let transitions = 0, conflicts = 0; transitions < limit; transitions++) {
       try {
         const entry = await this.catalog.current(name);
         if (!entry) await table.open();
-        if (!entry || !(await this.turn(entry))) continue;
-        const matches = !this.givenUp && !this.steps!.some((step) => this.keepsOldIndex(step));
+        if (!entry || !(await this.transition(entry))) continue;
+        const matches = !this.abandoned && !this.steps!.some((step) => this.keepsOldIndex(step));
         if (!options.dryRun && matches) await table.refresh(table.layout);
         return this.steps!.map((step) => ({ ...step, status: this.statusOf(step) }));
       } catch (error) {
         if (!(error instanceof StaleSchema)) throw error;
-        if (!this.givenUp && !this.built) journal.reset();
+        if (!this.abandoned && !this.built) reporter.reset();
+        await awaitRetry(++conflicts, limit, giveUp);
       }
     }
-    throw new ConflictError(`The stored schema of ${name} keeps changing; migrate again.`);
+    throw giveUp();
   }
 
   /** Whether a step would redefine a unique index, and the new definition could not be built. */
   private keepsOldIndex({ action, subject }: MigrationStep): boolean {
-    return action.endsWith('-index') && this.journal.blocked.has(standInName(subject));
+    return action.endsWith('-index') && this.reporter.blocked.has(standInName(subject));
   }
 
   private statusOf(step: MigrationStep): MigrationStep['status'] {
     const { status, action, subject } = step;
     if (status === 'kept') return status;
     const stopped =
-      (this.givenUp && action !== 'drop-relation') ||
+      (this.abandoned && action !== 'drop-relation') ||
       this.keepsOldIndex(step) ||
-      (action === 'build-index' && this.journal.blocked.has(subject));
+      (action === 'build-index' && this.reporter.blocked.has(subject));
     return stopped && action !== 'abort' ? 'blocked' : this.options.dryRun ? 'planned' : 'done';
   }
 
-  /** Whether there is no more to do. */
-  private async turn(entry: StoredEntry): Promise<boolean> {
-    const { table, options, journal } = this;
+  /** Makes one transition. True if the migration is finished. */
+  private async transition(entry: StoredEntry): Promise<boolean> {
+    const { table, options, reporter } = this;
     const { conversion } = entry;
     if (options.abort) return this.abort(entry);
-    // From the moment that the old records start to go, the only way is forward.
+    // Once the old records are being removed, the conversion must be finished before anything else.
     const closed = isClosed(conversion);
-    const base = { ...entry, ...settled(entry) };
+    const base = { ...entry, ...effectiveSchema(entry) };
     if (!conversion || conversion.phase === 'copy') {
       assertReachable(table.declared, this.transforms, entry.version);
     }
@@ -105,22 +118,22 @@ export class Migration {
     });
     this.steps ??= closed ? [this.step('convert', 'unfinished')] : plan.steps;
     if (options.dryRun) {
-      if (!closed) await rehearse(table.context, entry, plan, journal);
-      this.givenUp = plan.rewrite !== undefined && !journal.clean;
+      if (!closed) await dryRun(table.context, entry, plan, reporter);
+      this.abandoned = plan.rewrite !== undefined && !reporter.clean;
       return true;
     }
     if (conversion && conversion.phase !== 'copy') return this.finish(entry, conversion);
-    if (this.givenUp) return true;
-    // A class that once matched is the older one, and must not undo what a newer one did.
+    if (this.abandoned) return true;
+    // A class that matched the stored schema earlier is outdated now, and must not undo the change.
     const unsafe = table.matched ? reconcile(entry.schema, table.declared).problems : [];
     if (unsafe.length > 0) throw new SchemaError(unsafe);
     const isNew = ({ action, subject }: MigrationStep) =>
       !this.steps!.some((step) => step.action === action && step.subject === subject);
     this.steps.push(...plan.steps.filter(isNew));
     if (conversion) return this.copy(entry, conversion, plan);
-    const untied =
+    const pruned =
       options.drop && (await withoutUnusedRelations(this.catalog, entry.schema, table.declared));
-    if (untied) return this.advance(entry, { schema: untied });
+    if (pruned) return this.advance(entry, { schema: pruned });
     if (!plan.rewrite) return this.alignIndexes(entry, plan);
     const { target, version } = plan.rewrite;
     return this.advance(entry, { conversion: { phase: 'copy', target, version } });
@@ -128,7 +141,7 @@ export class Migration {
 
   private async abort(entry: StoredEntry): Promise<boolean> {
     const { conversion, schema } = entry;
-    this.givenUp = true;
+    this.abandoned = true;
     this.steps ??= conversion ? [this.step('abort', 'conversion')] : [];
     if (isClosed(conversion)) {
       throw new SchemaError(
@@ -141,57 +154,59 @@ export class Migration {
   }
 
   private async copy(entry: StoredEntry, conversion: Conversion, { rewrite }: MigrationPlan) {
-    const { table, journal } = this;
+    const { table, reporter } = this;
     if (rewrite?.version !== conversion.version || !sameStored(rewrite.target, conversion.target)) {
       throw new SchemaError(
         `Another conversion of ${entry.schema.name} is under way; let it finish, or if it was stopped, run it again with the same classes and options, or give it up with store.migrate({ abort: true }).`,
       );
     }
-    const given = { conversion: { ...conversion, phase: 'discard' as const } };
+    const discarding = { conversion: { ...conversion, phase: 'discard' as const } };
     try {
-      await copy(entry, new Rewriter(table.context, entry, rewrite, journal), journal);
+      await copy(entry, new Rewriter(table.context, entry, rewrite, reporter), reporter);
     } catch (error) {
-      // Writers should not stay paused by a process that is still there to let them go on.
-      if (!(error instanceof StaleSchema)) await this.rollBack(entry, given).catch(() => undefined);
+      // Abandon the conversion, so that an error does not leave writers paused.
+      if (!(error instanceof StaleSchema))
+        await this.rollBack(entry, discarding).catch(() => undefined);
       throw error;
     }
-    if (journal.clean) {
+    if (reporter.clean) {
       await this.advance(entry, { conversion: { ...conversion, phase: 'clear' } });
       this.copied = true;
       return false;
     }
-    await this.advance(entry, given);
-    this.givenUp = true;
+    await this.advance(entry, discarding);
+    this.abandoned = true;
     return false;
   }
 
-  private async rollBack(entry: StoredEntry, given: Partial<CatalogEntry>): Promise<void> {
-    await this.advance(entry, given);
+  private async rollBack(entry: StoredEntry, discarding: Partial<CatalogEntry>): Promise<void> {
+    await this.advance(entry, discarding);
     const next = await this.catalog.current(entry.schema.name);
     if (next?.conversion?.phase === 'discard') await this.finish(next, next.conversion);
   }
 
-  /** Does one of the phases that need neither classes nor transforms. */
+  /** Runs a phase after `'copy'`. These need neither classes nor transforms. */
   private async finish(entry: StoredEntry, conversion: Conversion): Promise<false> {
     const { context } = this.table;
     const { phase, target: schema, version } = conversion;
     if (phase === 'clear') {
-      await clear(context, entry, this.journal);
+      await clear(context, entry, this.reporter);
       return this.advance(entry, { conversion: { ...conversion, phase: 'install' } });
     }
     if (phase === 'discard') {
-      await discard(context, entry, this.journal);
+      await discard(context, entry, this.reporter);
       return this.advance(entry, { conversion: undefined });
     }
-    await install(context, entry, this.journal);
+    await install(context, entry, this.reporter);
     return this.advance(entry, { schema, version, conversion: undefined, rebuilding: undefined });
   }
 
+  /** Makes the next transition of a migration that only drops and builds indexes. */
   private async alignIndexes(
     entry: StoredEntry,
     { drops, indexes }: MigrationPlan,
   ): Promise<boolean> {
-    const { table, journal } = this;
+    const { table, reporter } = this;
     const stored = entry.schema.indexes;
     const layout = workingLayout(table.context, entry, entry.schema);
     const { schema } = reconcile(entry.schema, { ...table.declared, indexes: [] });
@@ -208,20 +223,19 @@ export class Migration {
     if (leaving.some(({ state }) => state !== 'dropping'))
       return store(inState('dropping', isLeaving));
     if (leaving.length > 0) {
-      await drain(layout, leaving.flatMap(indexLevels), unlink, (done) =>
-        journal.tell('drop', done),
-      );
+      await removeKeys(layout, indexKeys(leaving), (done) => reporter.progress('drop', done));
     }
     if (leaving.length > 0 || indexes.length > stored.length) return store(indexes);
 
     const isComplete = ({ name, state }: IndexSchema) =>
-      state === 'building' && !journal.blocked.has(name);
+      state === 'building' && !reporter.blocked.has(name);
     if (!stored.some(isComplete)) {
-      if (this.steps!.some(({ action }) => action === 'build-index')) await clearBookmarks(layout);
+      if (this.steps!.some(({ action }) => action === 'build-index'))
+        await clearCheckpoints(layout);
       const same = isDeepStrictEqual(JSON.parse(JSON.stringify(schema)), entry.schema);
-      if (same || this.described || !table.model) return true;
+      if (same || this.settingsStored || !table.model) return true;
       await store(stored);
-      this.described = true;
+      this.settingsStored = true;
       return false;
     }
     if (entry.rebuilding) {
@@ -229,12 +243,13 @@ export class Migration {
         `Indexes of ${entry.schema.name} are being repaired; migrate when check({ repair: true }) has finished.`,
       );
     }
-    await buildIndexes(layout, journal);
+    await buildIndexes(layout, reporter);
     if (stored.some(isComplete)) await store(inState('ready', isComplete));
     this.built = true;
     return false;
   }
 
+  /** Stores the next state. It returns false, as a transition that is not the last does. */
   private async advance(entry: StoredEntry, change: Partial<CatalogEntry>): Promise<false> {
     if (!(await this.catalog.publish(entry, { ...entry, ...change }))) throw new StaleSchema();
     return false;

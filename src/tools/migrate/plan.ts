@@ -1,4 +1,4 @@
-/** Works out what stands between a stored schema and a class. */
+/** Works out the steps that lead from a stored schema to a class. */
 import { SchemaError } from '../../common/errors';
 import type { CatalogEntry } from '../../records/catalog/catalog';
 import { declaredFields, makeWay, undeclaredNames } from '../../schema/field-views';
@@ -12,11 +12,11 @@ import type { MigrationStep, Transform } from './types';
 /** A rewrite of every record. */
 export interface Rewrite {
   readonly target: EntitySchema;
-  /** The target's fields, each level followed by those that it drops. */
+  /** The target's fields and, after them at each level of nesting, the fields that it drops. */
   readonly fields: readonly FieldSchema[];
   readonly transforms: readonly Transform[];
   readonly version: number;
-  /** Whether stored data that the target has no place for may go. */
+  /** Whether stored data that the target has no field for may be dropped. */
   readonly drop: boolean;
 }
 
@@ -57,7 +57,7 @@ export function planMigration(
 
   const { schema: merged, problems: unsafe } = reconcile(stored, { ...declared, indexes: [] });
   const { whole, next } = planIndexes(stored.indexes, declared.indexes, dropping.indexes);
-  const { drops, spared, indexes } = whole;
+  const { drops, undeclared: undeclaredIndexes, indexes } = whole;
   const transforms = allTransforms.filter((transform) => transform.version > version);
   const undeclared = undeclaredNames(merged.fields);
   const settings = SETTINGS.filter((setting) => stored[setting] !== declared[setting]);
@@ -75,7 +75,7 @@ export function planMigration(
     dropping.indexes ? 'planned' : 'kept',
   );
   add('drop-index', drops);
-  add('drop-index', spared, 'kept');
+  add('drop-index', undeclaredIndexes, 'kept');
   add(
     'build-index',
     indexes.filter(({ state }) => state === 'building').map(({ name }) => name),

@@ -4,7 +4,7 @@ import type { Catalog } from '../../records/catalog/catalog';
 import type { Layout } from '../../records/layout';
 import type { Row } from '../../schema/codec/types';
 import type { EntitySchema, RelationSchema } from '../../schema/types';
-import { missingParents } from '../check/orphans';
+import { missingIds } from '../tolerant-reads';
 
 /** The stored relations on fields for which a class declares none. */
 export function undeclaredRelations(
@@ -16,7 +16,9 @@ export function undeclaredRelations(
   return stored.relations?.filter((one) => !isDeclared(one)) ?? [];
 }
 
-/** A stored schema without the relations that are no longer wanted; undefined if it has none such. */
+/**
+ * A stored schema without the relations that are no longer wanted; undefined if nothing changes.
+ */
 export async function withoutUnusedRelations(
   catalog: Catalog,
   stored: EntitySchema,
@@ -64,7 +66,7 @@ export class ParentCheck {
       const moved = records.filter(({ before, row }) => (row[to] ?? before[from]) !== before[from]);
       if (moved.length === 0) continue;
       const parents = moved.map(({ row }) => String(row[to]));
-      const missing = await missingParents(await this.tables.named(parent), parents);
+      const missing = await missingIds(await this.tables.named(parent), parents);
       const message = `The transform gives ${target.name}.${target.fields[to].property} the id of no record of ${parent}; insert that record first, or give another id.`;
       moved.forEach(({ id }, at) => missing.has(parents[at]) && found.set(id, message));
     }

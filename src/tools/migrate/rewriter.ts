@@ -3,17 +3,18 @@ import { ValidationError } from '../../common/errors';
 import type { Context } from '../../engine/context';
 import { NO_ARGS, ReadKind } from '../../engine/read/reader';
 import type { StoredEntry } from '../../records/catalog/catalog';
+import { createFormat } from '../../records/formats/create';
+import type { RecordFormat } from '../../records/formats/record-format';
 import { Layout } from '../../records/layout';
-import { hashCodec } from '../../schema/codec/hash';
 import type { Row } from '../../schema/codec/types';
 import { shownFields, withoutBounds } from '../../schema/field-views';
 import { createMapper } from '../../schema/mapping/mapper';
 import type { Mapper } from '../../schema/mapping/types';
 import { keepInRow } from '../../schema/mapping/undeclared';
-import { DAMAGED, loadEach, orDamaged, readDeadlines } from '../check/probe';
-import type { Journal } from './journal';
+import { DAMAGED, loadTolerantly, orDamaged, readDeadlines } from '../tolerant-reads';
 import type { Rewrite } from './plan';
 import { ParentCheck } from './relations';
+import type { MigrationReporter } from './reporter';
 
 /** A record as the target should hold it. */
 export interface Rewritten {
@@ -23,9 +24,12 @@ export interface Rewritten {
   readonly deadline: number | null;
 }
 
-export const UNREADABLE = 'The record cannot be read; mend or remove its key, which check() names.';
+export const UNREADABLE =
+  'The record cannot be read; repair or remove its key, which check() names.';
 
-/** Whether a value holds, at any depth, stored data that no schema knows and that `fits` refuses. */
+/**
+ * Whether a value holds, at any depth, stored data that no schema knows and that `fits` refuses.
+ */
 function holdsUnknown(value: unknown, fits: (unknown: unknown) => boolean): boolean {
   if (!Array.isArray(value)) return false;
   const { unknown } = value as Row;
@@ -38,15 +42,14 @@ export class Rewriter {
   /** The records as they are stored, under the properties that the class gives them. */
   readonly source: Layout;
   private readonly mapper: Mapper<object>;
-  /** The hash fields that the source knows, if its records are hashes. */
-  private readonly known: ReadonlySet<string> | undefined;
+  private readonly targetFormat: RecordFormat;
   private readonly parents: ParentCheck;
 
   constructor(
     context: Context,
     entry: StoredEntry,
     readonly rewrite: Rewrite,
-    private readonly journal: Journal,
+    private readonly reporter: MigrationReporter,
   ) {
     const { schema } = entry;
     // Bounds hold for what a transform returns; a record that merely moves keeps its values.
@@ -59,45 +62,50 @@ export class Rewriter {
       entry,
     );
     this.parents = new ParentCheck(this.source, rewrite.target);
-    // As if the id were generated, so that it may be missing until it is filled in.
+    // `generate` lets a transform leave the id out; `convert` then fills it in.
     this.mapper = createMapper(
       { ...rewrite.target, fields: shown, generate: 'uuid' },
       undefined,
       context.policy,
     );
-    if (schema.storage === 'hash' && !schema.buckets)
-      this.known = new Set(hashCodec(schema).fields);
+    this.targetFormat = createFormat(rewrite.target, context.policy);
   }
 
-  /** Those of some records that still exist and are valid. The others that exist are reported. */
+  /**
+   * Reads and rewrites some records. It skips those that are gone, and reports the invalid ones.
+   */
   async read(ids: readonly string[]): Promise<Rewritten[]> {
-    const { source, journal } = this;
-    const [records, facts] = await Promise.all([loadEach(source, ids), this.readFacts(ids)]);
+    const { source, reporter } = this;
+    const [records, infos] = await Promise.all([
+      loadTolerantly(source, ids),
+      this.readKeyInfo(ids),
+    ]);
     const rewritten = records.map(async (stored, i) => {
       const id = ids[i];
-      const fact = facts.get(id);
-      if (stored === DAMAGED) journal.invalid(source, id, UNREADABLE);
-      if (!stored || stored === DAMAGED || !fact) return [];
+      const info = infos.get(id);
+      if (stored === DAMAGED) reporter.invalid(source, id, UNREADABLE);
+      if (!stored || stored === DAMAGED || !info) return [];
       try {
-        this.assertRoomFor(stored.row, fact.deadline, fact.foreign);
+        this.assertNothingLost(stored.row, info.deadline, info.foreign);
         const before = stored.row;
-        return [{ id, before, row: await this.convert(id, before), deadline: fact.deadline }];
+        return [{ id, before, row: await this.convert(id, before), deadline: info.deadline }];
       } catch (error) {
-        journal.invalid(source, id, error instanceof Error ? error.message : String(error));
+        reporter.invalid(source, id, error instanceof Error ? error.message : String(error));
         return [];
       }
     });
     const valid = (await Promise.all(rewritten)).flat();
     const orphans = await this.parents.orphans(valid);
-    for (const [id, message] of orphans) journal.invalid(source, id, message);
+    for (const [id, message] of orphans) reporter.invalid(source, id, message);
     return valid.filter(({ id }) => !orphans.has(id));
   }
 
   /** Each record's deadline, and whether its hash has fields that the stored schema lacks. */
-  private async readFacts(ids: readonly string[]) {
-    const { source, known } = this;
-    const facts = new Map<string, { deadline: number | null; foreign: boolean }>();
-    if (source.schema.buckets)
+  private async readKeyInfo(ids: readonly string[]) {
+    const { source } = this;
+    const known = source.format.hashFields && new Set(source.format.hashFields);
+    const infos = new Map<string, { deadline: number | null; foreign: boolean }>();
+    if (!source.format.supportsTtl)
       return new Map(ids.map((id) => [id, { deadline: null, foreign: false }]));
     const reads = source.partitions.all.map(async (partition) => {
       const own = ids.filter((id) => source.partitions.of(id) === partition);
@@ -113,23 +121,23 @@ export class Rewriter {
         const foreign =
           Array.isArray(held) &&
           held.some((name: string) => !known!.has(name) && !name.startsWith('_'));
-        if (deadline !== undefined) facts.set(own[i], { deadline, foreign });
+        if (deadline !== undefined) infos.set(own[i], { deadline, foreign });
       });
     });
     await Promise.all(reads);
-    return facts;
+    return infos;
   }
 
-  private assertRoomFor(row: Row, deadline: number | null, foreign: boolean): void {
-    const { target, drop } = this.rewrite;
-    if (deadline !== null && target.buckets) {
+  /** Refuses a record that would lose its deadline or its undeclared data in the target. */
+  private assertNothingLost(row: Row, deadline: number | null, foreign: boolean): void {
+    const { targetFormat, rewrite } = this;
+    if (deadline !== null && !targetFormat.supportsTtl) {
       throw new ValidationError(
         'The record has a deadline, which a bucket cannot keep; persist it first.',
       );
     }
-    const fits = (unknown: unknown) =>
-      target.storage === 'protobuf' ? Buffer.isBuffer(unknown) : Boolean(target.buckets);
-    if (!drop && (foreign || holdsUnknown(row, fits))) {
+    const fits = (unknown: unknown) => targetFormat.preservesUnknown(unknown);
+    if (!rewrite.drop && (foreign || holdsUnknown(row, fits))) {
       throw new ValidationError(
         'The record holds fields that no class has declared; declare them first, or migrate with drop: true.',
       );

@@ -8,8 +8,8 @@ import type { Partition } from '../../records/partition';
 
 const POLL_MS = 50;
 
-/** The partitions whose streams another layout does not have. */
-function apart({ partitions }: Layout, other: Layout): Partition[] {
+/** The partitions whose event streams another layout does not share. */
+function unsharedPartitions({ partitions }: Layout, other: Layout): Partition[] {
   const shared = new Set(other.partitions.all.map(({ keys }) => keys.events));
   return partitions.all.filter((partition) => !shared.has(partition.keys.events));
 }
@@ -21,11 +21,13 @@ async function groupsOf({ context }: Layout, partitions: readonly Partition[]) {
   return (await Promise.all(lists)).flat();
 }
 
-/** Waits until each group has handled all of the streams that will go. Writers must be paused. */
+/** Waits until each group has handled all of the streams to be removed. Writers must be paused. */
 export async function awaitGroups(source: Layout, target: Layout): Promise<void> {
   const deadline = monotonicNow() + source.context.policy.timeout;
   for (;;) {
-    const late = (await groupsOf(source, apart(source, target))).find(({ behind }) => behind);
+    const late = (await groupsOf(source, unsharedPartitions(source, target))).find(
+      ({ behind }) => behind,
+    );
     if (!late) return;
     if (monotonicNow() > deadline) {
       throw new SchemaError(
@@ -38,7 +40,7 @@ export async function awaitGroups(source: Layout, target: Layout): Promise<void>
 
 /** Has each group start at the beginning of the new streams, and then removes the old ones. */
 export async function replaceStreams(source: Layout, target: Layout): Promise<void> {
-  const [fresh, left] = [apart(target, source), apart(source, target)];
+  const [fresh, left] = [unsharedPartitions(target, source), unsharedPartitions(source, target)];
   if (fresh.length > 0) {
     const groups = await groupsOf(source, source.partitions.all);
     for (const name of new Set(groups.map((group) => group.name))) {

@@ -1,5 +1,5 @@
 import type { Class } from '../../schema/types';
-import type { Progress } from '../check/report';
+import type { Progress } from '../report';
 
 /** A change to every record of an entity. Each version is applied once, in rising order. */
 export interface Transform {
@@ -15,7 +15,7 @@ export interface Transform {
 export interface MigrateOptions {
   /** Removes the stored indexes, fields and relations that the classes lack. */
   drop?: boolean;
-  /** Reports what would be done, and what would stand in its way, and writes nothing. */
+  /** Reports the steps and the problems that would block them, and writes nothing. */
   dryRun?: boolean;
   /** Gives up a conversion that was stopped while it copied, and does nothing else. */
   abort?: boolean;
@@ -24,7 +24,7 @@ export interface MigrateOptions {
   onProgress?: (progress: Progress) => void;
 }
 
-/** One thing that stands between what is stored and the classes. */
+/** One change that brings what is stored into line with the classes. */
 export interface MigrationStep {
   readonly entity: string;
   readonly action:
@@ -37,7 +37,7 @@ export interface MigrationStep {
     | 'abort';
   /** The index, the field, the transform's version, or what a conversion changes. */
   readonly subject: string;
-  /** `'planned'` in a dry run; `'kept'` for want of `drop`; `'blocked'` by the report's problems. */
+  /** `'planned'` in a dry run; `'kept'` without `drop`; `'blocked'` by the report's problems. */
   status: 'done' | 'planned' | 'kept' | 'blocked';
 }
 

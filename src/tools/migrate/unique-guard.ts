@@ -6,9 +6,9 @@ import { SchemaError, UniqueViolationError } from '../../common/errors';
 import { declaredName } from '../../indexes/stand-in';
 import type { Layout } from '../../records/layout';
 import type { Table } from '../../records/table';
-import { DAMAGED, loadEach } from '../check/probe';
+import { DAMAGED, loadTolerantly } from '../tolerant-reads';
 import { buildIndexes } from './build';
-import { Journal } from './journal';
+import { MigrationReporter } from './reporter';
 import { describeBlocked, unbuiltUnique } from './unique';
 
 /** The ids of the records that hold a unique value without its claim, by index and value. */
@@ -17,19 +17,21 @@ type Unclaimed = Map<string, string[]>;
 /** The unique values of some records in the indexes that are being built, by record. */
 async function valuesOf(layout: Layout, ids: readonly string[]): Promise<string[][]> {
   const indexes = layout.indexes.filter((index) => index.state === 'building');
-  return (await loadEach(layout, ids)).map((stored) =>
+  return (await loadTolerantly(layout, ids)).map((stored) =>
     stored && stored !== DAMAGED
       ? indexes.flatMap((index) => index.claims(stored.row).map((one) => `${index.name}:${one}`))
       : [],
   );
 }
 
-/** Gives the older records their claims. Every later write takes its own, so no others lack one. */
+/**
+ * Backfills the claims, and returns the records left without. Later writes make their own claims.
+ */
 async function claimAll(layout: Layout, names: readonly string[]): Promise<Unclaimed> {
-  const journal = new Journal(layout.schema.name);
-  await buildIndexes(layout, journal, names);
-  if (journal.omitted > 0) throw new SchemaError(describeBlocked(journal.problems));
-  const ids = [...new Set(journal.problems.map(({ id }) => String(id)))];
+  const reporter = new MigrationReporter(layout.schema.name);
+  await buildIndexes(layout, reporter, names);
+  if (reporter.omitted > 0) throw new SchemaError(describeBlocked(reporter.problems));
+  const ids = [...new Set(reporter.problems.map(({ id }) => String(id)))];
   const unclaimed: Unclaimed = new Map();
   for (const [at, values] of (await valuesOf(layout, ids)).entries()) {
     for (const value of values) unclaimed.set(value, [...(unclaimed.get(value) ?? []), ids[at]]);

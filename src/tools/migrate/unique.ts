@@ -1,5 +1,8 @@
-/** Builds a class's new unique indexes as its store opens, since they hold nothing until they are. */
-import { SchemaError } from '../../common/errors';
+/**
+ * Builds a class's new unique indexes when its store opens, since an unbuilt one enforces nothing.
+ */
+import { ConflictError, SchemaError } from '../../common/errors';
+import { awaitRetry, internalAttempts } from '../../common/retry';
 import { StaleSchema } from '../../engine/stale';
 import { ID_INDEX } from '../../indexes/kinds/id';
 import { standInName } from '../../indexes/stand-in';
@@ -10,13 +13,13 @@ import type { Layout } from '../../records/layout';
 import type { Table } from '../../records/table';
 import { reconcile } from '../../schema/reconcile';
 import type { EntitySchema, IndexSchema } from '../../schema/types';
-import { DAMAGED, loadEach } from '../check/probe';
-import { buildIndexes, clearBookmarks } from './build';
+import { DAMAGED, loadTolerantly } from '../tolerant-reads';
+import { buildIndexes, clearCheckpoints } from './build';
+import { indexKeys, removeKeys } from './bulk-keys';
 import { workingLayout } from './convert';
-import { drain, indexLevels, unlink } from './drain';
-import { Journal } from './journal';
-import { twinOf } from './plan-indexes';
-import { rehearse } from './rehearse';
+import { dryRun } from './dry-run';
+import { findSameIndex } from './plan-indexes';
+import { MigrationReporter } from './reporter';
 import type { MigrationProblem } from './types';
 
 /** The most problems of one kind and index that a message gives the ids of. */
@@ -30,7 +33,7 @@ export function unbuiltUnique(declared: EntitySchema, stored: EntitySchema): Ind
     (index) =>
       index.unique &&
       index.state !== 'ready' &&
-      twinOf(declared.indexes, index) &&
+      findSameIndex(declared.indexes, index) &&
       !hasStandIn(index),
   );
 }
@@ -68,12 +71,14 @@ function canBuild(
   return !isPaused(conversion) && !rebuilding?.includes(ID_INDEX) && !isBehind(declared, version);
 }
 
-/** A dry run reads records at different times, so it takes a value that moved for a duplicate. */
-async function stillHolds(layout: Layout, { id, ownerId, index }: MigrationProblem) {
+/**
+ * Rechecks a duplicate: a dry run reads records at different times, so a value may just have moved.
+ */
+async function isStillDuplicate(layout: Layout, { id, ownerId, index }: MigrationProblem) {
   if (ownerId === undefined) return true;
-  const codec = layout.indexes.find(({ name }) => name === index)!;
-  const [own, owners] = (await loadEach(layout, [String(id), String(ownerId)])).map((stored) =>
-    stored && stored !== DAMAGED ? codec.claims(stored.row) : [],
+  const kind = layout.indexNamed(index!)!;
+  const [own, owners] = (await loadTolerantly(layout, [String(id), String(ownerId)])).map(
+    (stored) => (stored && stored !== DAMAGED ? kind.claims(stored.row) : []),
   );
   return own.some((value) => owners.includes(value));
 }
@@ -86,22 +91,25 @@ export async function newUniqueProblems({ context, declared }: Table): Promise<s
   const unique = declared.indexes.filter((index) => index.unique);
   const catalog = new Catalog(context);
   let entry = unique.length > 0 ? await catalog.read(declared.name) : undefined;
-  for (; entry && canBuild(declared, entry); entry = await catalog.current(declared.name)) {
+  for (let attempt = 1; entry && canBuild(declared, entry); attempt++) {
     const stored = entry.schema.indexes;
-    const added = unique.filter((index) => !twinOf(stored, index));
+    const added = unique.filter((index) => !findSameIndex(stored, index));
     const { schema, problems } = reconcile(entry.schema, declared);
     if (added.length === 0 || problems.length > 0) break;
     const indexes = added.map((index) => ({ ...index, state: 'building' as const }));
     const trial = { ...entry, schema: { ...schema, indexes } };
-    const journal = new Journal(declared.name);
+    const reporter = new MigrationReporter(declared.name);
     try {
-      await rehearse(context, trial, { steps: [], drops: [], indexes }, journal);
+      await dryRun(context, trial, { steps: [], drops: [], indexes }, reporter);
       const layout = workingLayout(context, trial, trial.schema);
-      const held = await Promise.all(journal.problems.map((one) => stillHolds(layout, one)));
-      return describeBlocked(journal.problems.filter((_, at) => held[at]));
+      const held = await Promise.all(reporter.problems.map((one) => isStillDuplicate(layout, one)));
+      return describeBlocked(reporter.problems.filter((_, at) => held[at]));
     } catch (error) {
       if (!(error instanceof StaleSchema)) throw error;
     }
+    const giveUp = () => new ConflictError(`The stored schema of ${declared.name} keeps changing.`);
+    await awaitRetry(attempt, internalAttempts(context.policy), giveUp);
+    entry = await catalog.current(declared.name);
   }
   return [];
 }
@@ -120,13 +128,13 @@ export function buildUniqueIndexes(table: Table): Promise<void> {
       );
       return table.amend(from, { schema: { ...schema, indexes } });
     };
-    // Writers have not kept an index that was being dropped, so what is left of it is wrong.
-    const leftovers = unbuilt.filter(({ state }) => state === 'dropping').flatMap(indexLevels);
-    if (leftovers.length > 0) await drain(layout, leftovers, unlink, () => undefined);
+    // Writers do not update an index that is being dropped, so its remaining keys are out of date.
+    const leftovers = unbuilt.filter(({ state }) => state === 'dropping');
+    if (leftovers.length > 0) await removeKeys(layout, indexKeys(leftovers));
     const building = leftovers.length > 0 ? await store(layout, 'building') : layout;
-    const journal = new Journal(declared.name);
-    await buildIndexes(building, journal, names);
-    if (!journal.clean) throw new SchemaError(describeBlocked(journal.problems));
-    await clearBookmarks(await store(building, 'ready'));
+    const reporter = new MigrationReporter(declared.name);
+    await buildIndexes(building, reporter, names);
+    if (!reporter.clean) throw new SchemaError(describeBlocked(reporter.problems));
+    await clearCheckpoints(await store(building, 'ready'));
   });
 }

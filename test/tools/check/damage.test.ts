@@ -18,7 +18,7 @@ async function scene(topology, options) {
   const { layout } = store.sessions.all[0].table;
   const { client } = box;
   const keys = await box.keys();
-  const shard = (id) => layout.partitions.of(String(id)).keys;
+  const keysOf = (id) => layout.partitions.of(String(id)).keys;
   const cellOf = (email) =>
     layout.format.locateClaim(layout.partitions.of(email).keys, 'email', email);
   const write = ({ key, field }: any, value) =>
@@ -31,7 +31,7 @@ async function scene(topology, options) {
         : client.hset(key, field, value);
   /** The leaf of an index that has a member of a record, and that member. */
   async function leaf(index, id): Promise<[string, string]> {
-    for (const key of keys.filter((one) => one.startsWith(`${shard(id).index(index)}:0`))) {
+    for (const key of keys.filter((one) => one.startsWith(`${keysOf(id).index(index)}:0`))) {
       const members = await client.zrange(key, 0, -1);
       const member = members.find((one) => one.split('\x02').at(-1) === idPart(id));
       if (member) return [key, member];
@@ -41,7 +41,7 @@ async function scene(topology, options) {
   const retype = (key) => client.del(key).then(() => client.rpush(key, 'x'));
   const claim = (id, value) => write(cellOf(rowOf(id).email), value);
   const record = (id, value) => write(layout.partitions.of(String(id)).locate(String(id)), value);
-  return { store, users, client, keys, shard, leaf, retype, claim, record, cellOf };
+  return { store, users, client, keys, keysOf, leaf, retype, claim, record, cellOf };
 }
 
 type Scene = Awaited<ReturnType<typeof scene>>;
@@ -92,7 +92,7 @@ const anywhere: Damage[] = [
   ],
   [
     'a deleted root',
-    (s) => s.client.del(s.shard(5).index('id')),
+    (s) => s.client.del(s.keysOf(5).index('id')),
     [{ kind: 'missing-page', index: 'id' }],
   ],
   [
@@ -103,7 +103,7 @@ const anywhere: Damage[] = [
   ],
   [
     'a root of the wrong type',
-    (s) => s.retype(s.shard(5).index('tags')),
+    (s) => s.retype(s.keysOf(5).index('tags')),
     [{ kind: 'wrong-type', index: 'tags' }],
   ],
   [
@@ -113,7 +113,7 @@ const anywhere: Damage[] = [
   ],
   [
     'an orphan page',
-    (s) => s.client.zadd(`${s.shard(5).index('tags')}:0AAAAAAAA`, 0, ''),
+    (s) => s.client.zadd(`${s.keysOf(5).index('tags')}:0AAAAAAAA`, 0, ''),
     [{ kind: 'orphan-page', index: 'tags' }],
   ],
   [
@@ -146,22 +146,22 @@ const withDeadlines: Damage[] = [
   ],
   [
     'a missing note',
-    (s) => s.client.del(s.shard(12).note('12')),
+    (s) => s.client.del(s.keysOf(12).note('12')),
     [{ kind: 'missing-note', id: 12 }],
   ],
   [
     'a wrong note',
-    (s) => s.client.set(s.shard(12).note('12'), '[1,2]'),
+    (s) => s.client.set(s.keysOf(12).note('12'), '[1,2]'),
     [{ kind: 'wrong-note', id: 12 }],
   ],
   [
     'a note of the wrong type',
-    (s) => s.retype(s.shard(12).note('12')),
+    (s) => s.retype(s.keysOf(12).note('12')),
     [{ kind: 'wrong-note', id: 12 }],
   ],
   [
     'an orphan note',
-    (s) => s.client.set(s.shard(77).note('77'), 'x'),
+    (s) => s.client.set(s.keysOf(77).note('77'), 'x'),
     [{ kind: 'orphan-note', id: 77 }],
   ],
   [
@@ -228,7 +228,7 @@ test('an edited record is indexed again, unless it shares a unique value', async
   await s.client.hset(s.users.keyOf(5), 'email', 'new@example.com');
   await s.client.hset(s.users.keyOf(6), 'email', rowOf(7).email);
   await s.client.hdel(s.users.keyOf(8), '_r');
-  await s.client.set(`${s.shard(1).records}1x`, 'x');
+  await s.client.set(`${s.keysOf(1).records}1x`, 'x');
   await s.store.check({ repair: true });
   expect((await s.users.findOne({ where: { email: 'new@example.com' } })).id).toBe(5);
   const { problems } = await s.store.check();
@@ -251,7 +251,7 @@ test("a dead writer's reservations are no problem, and a repair settles them", a
 
 test('a repair that was stopped keeps its index closed until another finishes it', async () => {
   const s = await scene('standalone', {});
-  await s.client.del(s.shard(5).index('id'));
+  await s.client.del(s.keysOf(5).index('id'));
   const onProgress = () => {
     throw new Error('stopped');
   };

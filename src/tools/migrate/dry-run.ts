@@ -1,4 +1,4 @@
-/** A dry run: finds the records that would stand in a migration's way, and writes nothing. */
+/** A dry run: finds the records that would block a migration, and writes nothing. */
 import { Plan } from '../../engine/commit/plan';
 import type { Context } from '../../engine/context';
 import { hashText } from '../../engine/keys/hash';
@@ -8,49 +8,49 @@ import type { StoredEntry } from '../../records/catalog/catalog';
 import { countIds, readAllIds } from '../../records/ids/id-walk';
 import type { Layout } from '../../records/layout';
 import type { Row } from '../../schema/codec/types';
-import { DAMAGED, loadEach } from '../check/probe';
-import { fitting } from './build';
-import { isRefusal, workingLayout } from './convert';
-import type { Journal } from './journal';
+import { DAMAGED, loadTolerantly } from '../tolerant-reads';
+import { indexesThatFit } from './build';
+import { isInvalidRecordError, workingLayout } from './convert';
 import type { MigrationPlan, Rewrite } from './plan';
+import type { MigrationReporter } from './reporter';
 import { Rewriter, UNREADABLE } from './rewriter';
 
-type Records = readonly { id: string; row: Row }[];
+type RecordRows = readonly { id: string; row: Row }[];
 
-/** What would be written, and the indexes that would have to take it. */
-interface Rehearsal {
+/** Reads records as the migration would write them, and names the indexes that they must fit. */
+interface Simulation {
   readonly source: Layout;
   readonly target: Layout;
   readonly indexes: readonly IndexKind[];
-  read(ids: string[]): Promise<Records>;
+  read(ids: string[]): Promise<RecordRows>;
 }
 
-function ofBuild(
+function simulateBuild(
   context: Context,
   entry: StoredEntry,
   plan: MigrationPlan,
-  journal: Journal,
-): Rehearsal {
+  reporter: MigrationReporter,
+): Simulation {
   const layout = workingLayout(context, entry, { ...entry.schema, indexes: plan.indexes });
   const indexes = layout.indexes.filter((index) => index.state === 'building');
   const read = async (ids: string[]) =>
-    (await loadEach(layout, ids)).flatMap((stored, i) => {
+    (await loadTolerantly(layout, ids)).flatMap((stored, i) => {
       if (stored !== DAMAGED) return stored ? { id: ids[i], row: stored.row } : [];
-      for (const { name } of indexes) journal.invalid(layout, ids[i], UNREADABLE, name);
+      for (const { name } of indexes) reporter.invalid(layout, ids[i], UNREADABLE, name);
       return [];
     });
   return { source: layout, target: layout, indexes, read };
 }
 
-function ofRewrite(
+function simulateRewrite(
   context: Context,
   entry: StoredEntry,
   rewrite: Rewrite,
-  journal: Journal,
-): Rehearsal {
-  const rewriter = new Rewriter(context, entry, rewrite, journal);
+  reporter: MigrationReporter,
+): Simulation {
+  const rewriter = new Rewriter(context, entry, rewrite, reporter);
   const target = workingLayout(context, entry, rewrite.target);
-  const encodes = ({ id, row }: Records[number]) => {
+  const encodes = ({ id, row }: RecordRows[number]) => {
     const partition = target.partitions.of(id);
     try {
       target.format.write(
@@ -62,8 +62,8 @@ function ofRewrite(
       );
       return true;
     } catch (error) {
-      if (!isRefusal(error)) throw error;
-      journal.invalid(target, id, error.message);
+      if (!isInvalidRecordError(error)) throw error;
+      reporter.invalid(target, id, error.message);
       return false;
     }
   };
@@ -73,38 +73,39 @@ function ofRewrite(
 
 /** Calls `visit` with each unique value of each record. */
 async function eachValue(
-  rehearsal: Rehearsal,
-  journal: Journal,
+  simulation: Simulation,
+  reporter: MigrationReporter,
   step: string,
   visit: (id: string, index: string, value: string) => void,
 ): Promise<void> {
-  const { source, target, indexes } = rehearsal;
+  const { source, target, indexes } = simulation;
   const total = await countIds(source);
   let done = 0;
   for await (const ids of readAllIds(source)) {
-    for (const { id, row } of await rehearsal.read(ids)) {
-      for (const index of fitting(target, indexes, id, row, journal)) {
+    for (const { id, row } of await simulation.read(ids)) {
+      for (const index of indexesThatFit(target, indexes, id, row, reporter)) {
         for (const value of index.claims(row)) visit(id, index.name, `${index.name}:${value}`);
       }
     }
-    journal.tell(step, (done += ids.length), total);
+    reporter.progress(step, (done += ids.length), total);
   }
 }
 
-export async function rehearse(
+export async function dryRun(
   context: Context,
   entry: StoredEntry,
   plan: MigrationPlan,
-  journal: Journal,
+  reporter: MigrationReporter,
 ) {
   const { rewrite } = plan;
-  const rehearsal = rewrite
-    ? ofRewrite(context, entry, rewrite, journal)
-    : ofBuild(context, entry, plan, journal);
-  if (!rewrite && rehearsal.indexes.length === 0) return;
-  // With nowhere to write, it keeps a hash of each value, and compares only those whose hashes repeat.
+  const simulation = rewrite
+    ? simulateRewrite(context, entry, rewrite, reporter)
+    : simulateBuild(context, entry, plan, reporter);
+  if (!rewrite && simulation.indexes.length === 0) return;
+  // To bound memory, the first pass keeps only hashes. The second compares the values whose hashes
+  // repeat.
   const hashes: number[] = [];
-  await eachValue(rehearsal, journal, 'rehearse', (_id, _index, value) =>
+  await eachValue(simulation, reporter, 'rehearse', (_id, _index, value) =>
     hashes.push(hashText(value) | 0),
   );
   const repeated = new Set(
@@ -114,10 +115,10 @@ export async function rehearse(
   );
   if (repeated.size === 0) return;
   const owners = new Map<string, string>();
-  await eachValue(rehearsal, journal, 'compare', (id, index, value) => {
+  await eachValue(simulation, reporter, 'compare', (id, index, value) => {
     if (!repeated.has(hashText(value) | 0)) return;
     const owner = owners.get(value);
     if (owner === undefined) owners.set(value, id);
-    else journal.duplicate(rehearsal.target, id, index, owner);
+    else reporter.duplicate(simulation.target, id, index, owner);
   });
 }

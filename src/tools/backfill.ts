@@ -1,24 +1,24 @@
 /** The writes that bring indexes into line with records, while other writers run. */
-import { UniqueViolationError } from '../../common/errors';
-import type { Predicate } from '../../engine/commit/call';
-import type { PlanContributor } from '../../engine/commit/plan';
-import { StaleRecord, throwStaleRecord } from '../../engine/stale';
-import { NONE } from '../../indexes/kinds/index-kind';
-import { deadlineOf } from '../../indexes/stamp';
-import { Claim } from '../../records/claims/claim';
-import { ClaimSet } from '../../records/claims/claim-set';
-import { resolveClaim } from '../../records/claims/resolve';
-import { writeNote } from '../../records/expiry/note';
-import type { Layout } from '../../records/layout';
-import type { Partition } from '../../records/partition';
-import { changeEntries, indexedRecord } from '../../records/write/index-entries';
-import { planChange } from '../../records/write/plan-change';
-import { modifyRecord } from '../../records/write/read-modify-write';
-import { expectRecord } from '../../records/write/record-guard';
-import type { Stored } from '../../schema/codec/types';
+import { UniqueViolationError } from '../common/errors';
+import type { Predicate } from '../engine/commit/call';
+import type { PlanContributor } from '../engine/commit/plan';
+import { StaleRecord, throwStaleRecord } from '../engine/stale';
+import { NONE } from '../indexes/kinds/index-kind';
+import { deadlineOf } from '../indexes/stamp';
+import { Claim } from '../records/claims/claim';
+import { ClaimSet } from '../records/claims/claim-set';
+import { resolveClaim } from '../records/claims/resolve';
+import { writeNote } from '../records/expiry/note';
+import type { Layout } from '../records/layout';
+import type { Partition } from '../records/partition';
+import { changeEntries, indexedRecord } from '../records/write/index-entries';
+import { planChange } from '../records/write/plan-change';
+import { modifyRecord } from '../records/write/read-modify-write';
+import { expectRecord } from '../records/write/record-guard';
+import type { Stored } from '../schema/codec/types';
 
-/** A unique value of a record that another record holds. */
-export interface Clash {
+/** A record's unique value whose claim another record owns. */
+export interface ClaimConflict {
   readonly index: string;
   readonly owner: string;
 }
@@ -41,10 +41,10 @@ export async function commitIf(
   }
 }
 
-/** Sorts a record's unique values into those that it can take and those that others hold. */
-async function sortClaims(claims: readonly Claim[], id: string) {
+/** Splits the claims that a record lacks into those that are free and those that others own. */
+async function splitClaims(claims: readonly Claim[], id: string) {
   const free: Claim[] = [];
-  const clashes: Clash[] = [];
+  const conflicts: ClaimConflict[] = [];
   const holders = await Promise.all(claims.map((claim) => claim.read()));
   for (const [i, claim] of claims.entries()) {
     const holder = holders[i];
@@ -54,13 +54,13 @@ async function sortClaims(claims: readonly Claim[], id: string) {
       free.push(claim);
     } catch (error) {
       if (!(error instanceof UniqueViolationError)) throw error;
-      clashes.push({ index: claim.index.name, owner: String(error.ownerId) });
+      conflicts.push({ index: claim.index.name, owner: String(error.ownerId) });
     }
   }
-  return { free, clashes };
+  return { free, conflicts };
 }
 
-async function enter(layout: Layout, id: string, stored: Stored, names: readonly string[]) {
+async function addEntries(layout: Layout, id: string, stored: Stored, names: readonly string[]) {
   const record = indexedRecord(layout, id);
   const { partition, idPart } = record;
   const { row, stamp } = stored;
@@ -68,10 +68,11 @@ async function enter(layout: Layout, id: string, stored: Stored, names: readonly
   const claims = indexes.flatMap((index) =>
     index.claims(row).map((value) => new Claim(layout, index, value)),
   );
-  const { free, clashes } = await sortClaims(claims, id);
+  const { free, conflicts } = await splitClaims(claims, id);
   await partition.commit((plan) => {
     if (free.some((claim) => claim.partition !== partition)) {
-      // A new stamp stops a writer who saw no claim to release, and would leave this one behind.
+      // Change the stamp, to fail any concurrent write that saw no claim and so would not release
+      // it.
       planChange(plan, { layout, id, before: stored, after: row, repair: true });
     } else {
       expectRecord(plan, layout, partition.locate(id), stored, throwStaleRecord);
@@ -81,22 +82,22 @@ async function enter(layout: Layout, id: string, stored: Stored, names: readonly
       changeEntries(plan, record, index, index.members(stored, idPart), NONE, 1);
     for (const claim of free) ClaimSet.of(plan).backfill(claim, id);
   });
-  return clashes;
+  return conflicts;
 }
 
 /**
  * Gives a record its members and claims in some indexes, and brings its note up to date. `known` is
- * the record as last read. It gives the unique values that it had to leave to their owners.
+ * the record as last read. It returns the unique values that other records own.
  */
 export function backfill(
   layout: Layout,
   id: string,
   known: Stored,
   names: readonly string[],
-): Promise<Clash[]> {
+): Promise<ClaimConflict[]> {
   return modifyRecord(layout, id, known, async (stored) => {
     try {
-      return stored ? await enter(layout, id, stored, names) : [];
+      return stored ? await addEntries(layout, id, stored, names) : [];
     } catch (error) {
       // Another record has taken a value since it was found free, which the next attempt will see.
       throw error instanceof UniqueViolationError ? new StaleRecord() : error;

@@ -1,12 +1,13 @@
-/** Reads that expect damage, and so report it where the engine's own would throw. */
-import { CorruptRecordError } from '../../common/errors';
-import { keyExists, type Predicate } from '../../engine/commit/call';
-import { millisecondsOf } from '../../engine/commit/server-clock';
-import { NO_ARGS, plainRead, ReadKind, type Read } from '../../engine/read/reader';
-import { parseNote, type ExpiryNote } from '../../records/expiry/note';
-import type { Layout } from '../../records/layout';
-import type { Partition } from '../../records/partition';
-import { STAMP_NAME, type Stored } from '../../schema/codec/types';
+/** Reads that tolerate damaged data: they return `DAMAGED` where the engine's reads would throw. */
+import { CorruptRecordError } from '../common/errors';
+import { keyExists, type Predicate } from '../engine/commit/call';
+import { millisecondsOf } from '../engine/commit/server-clock';
+import { NO_ARGS, plainRead, ReadKind, type Read } from '../engine/read/reader';
+import { parseNote, type ExpiryNote } from '../records/expiry/note';
+import type { Layout } from '../records/layout';
+import type { Partition } from '../records/partition';
+import type { Table } from '../records/table';
+import { STAMP_NAME, type Stored } from '../schema/codec/types';
 
 /** Stands for a value that is there and cannot be read. */
 export const DAMAGED = 'damaged';
@@ -24,24 +25,30 @@ export async function typeOf(partition: Partition, key: string): Promise<string>
   return String(type);
 }
 
-function passes(test: Predicate, reply: Buffer | number | null): boolean {
-  if ('min' in test) return Number(reply) >= test.min && Number(reply) <= test.max;
-  if (test.equals === null || !reply) return test.equals === null && !reply;
-  const wanted = Buffer.from(test.equals);
+function passes(predicate: Predicate, reply: Buffer | number | null): boolean {
+  if ('min' in predicate) return Number(reply) >= predicate.min && Number(reply) <= predicate.max;
+  if (predicate.equals === null || !reply) return predicate.equals === null && !reply;
+  const wanted = Buffer.from(predicate.equals);
   const found = Buffer.from(reply as Buffer);
-  const { offset } = test;
+  const { offset } = predicate;
   return wanted.equals(offset ? found.subarray(offset, offset + wanted.length) : found);
 }
 
-/** Whether tests on one hashtag all pass at one instant. It only reads. */
-export async function holds(partition: Partition, tests: readonly Predicate[]): Promise<boolean> {
+/** Whether predicates on one partition all pass at one instant. It only reads. */
+export async function predicatesPass(
+  partition: Partition,
+  predicates: readonly Predicate[],
+): Promise<boolean> {
   const replies = await orDamaged(
-    partition.reader.binary(tests.map(({ read }) => plainRead(read))),
+    partition.reader.binary(predicates.map(({ read }) => plainRead(read))),
   );
-  return replies !== DAMAGED && tests.every((test, i) => passes(test, replies[i] as Buffer));
+  return (
+    replies !== DAMAGED &&
+    predicates.every((predicate, i) => passes(predicate, replies[i] as Buffer))
+  );
 }
 
-/** Whether a record's key holds something that loads as no record at all. */
+/** Whether a record's key holds data, although it loaded as missing. */
 async function isUnreadable(layout: Layout, id: string): Promise<boolean> {
   const partition = layout.partitions.of(id);
   const { key, field } = partition.locate(id);
@@ -49,11 +56,11 @@ async function isUnreadable(layout: Layout, id: string): Promise<boolean> {
   if (type !== layout.format.recordKeyType) return type !== 'none';
   if (type !== 'hash' || field !== undefined) return false;
   const stamp = { name: 'HSTRLEN', key, args: [STAMP_NAME] };
-  return holds(partition, [keyExists(key, 1), { read: stamp, min: 0, max: 0 }]);
+  return predicatesPass(partition, [keyExists(key, 1), { read: stamp, min: 0, max: 0 }]);
 }
 
 /** Loads records, so that a damaged one does not hide the others. */
-export async function loadEach(
+export async function loadTolerantly(
   layout: Layout,
   ids: readonly string[],
   positions?: readonly number[],
@@ -61,7 +68,7 @@ export async function loadEach(
   const records = await orDamaged(layout.records.load(ids, positions));
   if (records === DAMAGED) {
     if (ids.length === 1) return [DAMAGED];
-    return (await Promise.all(ids.map((id) => loadEach(layout, [id], positions)))).flat();
+    return (await Promise.all(ids.map((id) => loadTolerantly(layout, [id], positions)))).flat();
   }
   if (!records.includes(null)) return records;
   return Promise.all(
@@ -71,10 +78,17 @@ export async function loadEach(
   );
 }
 
+/** Those of some ids that have no record in a table. With no table, all of them. */
+export async function missingIds(table: Table | undefined, ids: readonly string[]) {
+  const distinct = [...new Set(ids)];
+  const records = await table?.attempt((layout) => loadTolerantly(layout, distinct, []));
+  return new Set(distinct.filter((_, at) => !records?.[at]));
+}
+
 const isTexts = (list: unknown) =>
   Array.isArray(list) && list.every((text) => typeof text === 'string');
 
-/** A record's note, and a test that passes while it stays so. */
+/** A record's expiry note, and a predicate that passes while the note is unchanged. */
 export async function readNote(
   partition: Partition,
   id: string,

@@ -1,14 +1,13 @@
 import { declaredName } from '../../indexes/stand-in';
 import type { Layout } from '../../records/layout';
-import { MAX_LISTED, reportedId, type Progress } from '../check/report';
+import { ProblemList, reportedId, type Progress } from '../report';
 import type { MigrationProblem } from './types';
 
-/** What the migration of one entity has met, and where it tells of its progress. */
-export class Journal {
-  omitted = 0;
-  /** The indexes that a record keeps from being built. */
+/** Collects the problems of one entity's migration, and reports its progress. */
+export class MigrationReporter {
+  /** The stored names of the indexes that some record keeps from being built. */
   readonly blocked = new Set<string>();
-  private readonly listed = new Map<string, MigrationProblem>();
+  private list = new ProblemList<MigrationProblem>();
 
   constructor(
     private readonly entity: string,
@@ -16,14 +15,18 @@ export class Journal {
   ) {}
 
   get problems(): MigrationProblem[] {
-    return [...this.listed.values()];
+    return [...this.list.listed.values()];
+  }
+
+  get omitted(): number {
+    return this.list.omitted;
   }
 
   get clean(): boolean {
-    return this.listed.size === 0;
+    return this.list.listed.size === 0;
   }
 
-  tell(step: string, done: number, total?: number): void {
+  progress(step: string, done: number, total?: number): void {
     this.onProgress?.({
       entity: this.entity,
       step,
@@ -53,15 +56,13 @@ export class Journal {
     this.add({ kind: 'duplicate-value', entity, id: own, index, ownerId, message });
   }
 
-  /** Forgets what was met, when the work starts again. */
+  /** Forgets the problems, for work that starts again. */
   reset(): void {
-    this.listed.clear();
+    this.list = new ProblemList();
     this.blocked.clear();
-    this.omitted = 0;
   }
 
   private add(problem: MigrationProblem): void {
-    if (this.listed.size === MAX_LISTED) this.omitted++;
-    else this.listed.set(JSON.stringify([problem.id, problem.index]), problem);
+    this.list.add(JSON.stringify([problem.id, problem.index]), problem);
   }
 }
