@@ -1,58 +1,63 @@
 import type { Id } from '../common/id';
 import { checkArgument, FUNCTION } from '../common/options';
 import { monotonicNow, sleep } from '../common/timers';
-import { toMilliseconds, type WriteOptions } from '../common/ttl';
+import { fromPttl, toMilliseconds, type Ttl, type WriteOptions } from '../common/ttl';
 import { NO_ARGS, ReadKind } from '../engine/read/reader';
 import { runOutside } from '../engine/transaction/ambient';
+import type { TransactionBuffer } from '../engine/transaction/buffer';
 import type { TypeSpec } from '../schema/decorators/fields';
-import { isValue, LoadLease, setArguments } from './cache-load';
-import type { Definition, Kind } from './core/definition';
+import { isValue, LoadLease, setArguments } from './cache-lease';
+import type { Definition, StructureKind } from './core/definition';
 import { Keyed } from './core/keyed';
 import { keepAlive } from './core/lease';
 import { checkedList, SECONDS, VALUE_RULES, type ValueOptions } from './core/options';
 import { PAGE } from './core/reads';
-import { Values, type Raw } from './core/values';
+import { StructureCodec, type RawValue } from './core/values';
 import { MAX_DELAY, storeClosing, Wait } from './core/wait';
-import type { Write } from './core/write';
-import type { Ledger } from './transaction/ledger';
+import type { StructureWrite } from './core/write';
+import type { StructureTransaction } from './transaction/structure-transaction';
+import { KeyedView } from './transaction/view';
 
 export interface CacheOptions<Type extends TypeSpec = TypeSpec> extends ValueOptions<Type> {
   /** Seconds for which others wait for one loader before the next may start. The default is 60. */
   loadTtl?: number | undefined;
 }
 
-export const CACHE: Kind<CacheOptions> = {
+export const CACHE: StructureKind<CacheOptions> = {
   name: 'cache',
   rules: { ...VALUE_RULES, loadTtl: SECONDS },
   deadlines: ['ttl'],
 };
 
-/** What a load gave. */
-interface Loaded {
-  readonly raw: Raw | null;
-  /** A reading of `monotonicNow()` up to which no `set` or `delete` had overtaken it. */
+/** The result of a load, which the callers in one process share. */
+interface LoadResult {
+  readonly raw: RawValue | null;
+  /**
+   * A reading of `monotonicNow()` at which the value was current. Callers who began later load
+   * again.
+   */
   readonly asOf: number;
 }
 
-const OVERTAKEN: Loaded = { raw: null, asOf: -Infinity };
+const SUPERSEDED: LoadResult = { raw: null, asOf: -Infinity };
 
 /** A value for each id. */
 export class Cache<T> extends Keyed<CacheOptions> {
-  private readonly values: Values<T>;
+  private readonly codec: StructureCodec<T>;
   /** The loads that this process's callers share, by key. */
-  private readonly loads = new Map<string, Promise<Loaded>>();
+  private readonly loads = new Map<string, Promise<LoadResult>>();
 
   /** @internal */
   constructor(definition: Definition<CacheOptions>) {
     super(definition);
-    this.values = new Values(definition);
+    this.codec = new StructureCodec(definition);
   }
 
   /** The value, or `null`. */
   get(id: Id): Promise<T | null> {
-    return this.definition.read('get', id, async (ledger) => {
+    return this.definition.read('get', id, async (tx) => {
       const key = this.keyOf(id);
-      if (ledger) return this.readIn(ledger, key);
+      if (tx) return this.readIn(tx, key);
       return this.decode((await this.definition.reads.reader.strings([key]))[0], key);
     });
   }
@@ -60,9 +65,9 @@ export class Cache<T> extends Keyed<CacheOptions> {
   /** One value or `null` for each id, in order. */
   getMany(ids: readonly Id[]): Promise<(T | null)[]> {
     const { label, reads } = this.definition;
-    return this.definition.read('getMany', ids, async (ledger) => {
+    return this.definition.read('getMany', ids, async (tx) => {
       const keys = checkedList(label, 'ids', ids, Infinity).map((id) => this.keyOf(id));
-      if (ledger) return Promise.all(keys.map((key) => this.readIn(ledger, key)));
+      if (tx) return Promise.all(keys.map((key) => this.readIn(tx, key)));
       const values: (T | null)[] = [];
       while (values.length < keys.length) {
         const page = await reads.reader.strings(keys.slice(values.length, values.length + PAGE));
@@ -74,7 +79,7 @@ export class Cache<T> extends Keyed<CacheOptions> {
 
   /** Stores a value, and starts its `ttl`. */
   set(id: Id, value: T, options?: WriteOptions): Promise<void> {
-    return this.definition.write('set', id, (ledger) => this.store(id, value, options, ledger));
+    return this.definition.write('set', id, (tx) => this.store(id, value, options, tx));
   }
 
   /**
@@ -88,32 +93,30 @@ export class Cache<T> extends Keyed<CacheOptions> {
     options?: WriteOptions,
   ): Promise<T | null>;
   getOrLoad(id: Id, load: () => unknown, options?: WriteOptions): Promise<T | null> {
-    if (!this.definition.ledger()) return this.getOrShareLoad(id, load, options);
+    if (!this.definition.currentTransaction()) return this.getOrShareLoad(id, load, options);
     return this.getOrLoadInTransaction(id, load, options);
   }
 
-  /** A value that all processes share must not come from writes that may yet be undone. */
+  /** Runs the loader outside the transaction, so that uncommitted data is never cached. */
   private async getOrLoadInTransaction(id: Id, load: () => unknown, options?: WriteOptions) {
     const { definition } = this;
     const key = this.keyOf(id);
-    const own = await definition.read('getOrLoad', id, (ledger) =>
-      Promise.resolve(ledger?.stateOf(key)),
-    );
-    if (own?.fields.size) return this.decode(own.fields.get('')!, key);
+    const own = await definition.read('getOrLoad', id, (tx) => Promise.resolve(tx?.stateOf(key)));
+    if (own && !own.fields.empty) return this.decode(own.fields.get('')!, key);
     if (!own?.cleared) {
       return runOutside(definition.context, () => this.getOrShareLoad(id, load, options));
     }
     const value = (await checkArgument(definition.label, 'loader', load, FUNCTION)()) ?? null;
-    return value === null ? null : this.decode(this.values.encode(value as T), key);
+    return value === null ? null : this.decode(this.codec.encode(value as T), key);
   }
 
   private getOrShareLoad(id: Id, load: () => unknown, options?: WriteOptions): Promise<T | null> {
     const { definition } = this;
     return definition.run('getOrLoad', id, async () => {
       const key = this.keyOf(id);
-      const lifetime = definition.lifetimeOf(options);
+      const ttlMs = definition.ttlForWrite(options);
       checkArgument(definition.label, 'loader', load, FUNCTION);
-      const wait = new Wait(definition, {}, Infinity);
+      const wait = new Wait(definition.context, Infinity);
       const began = monotonicNow();
       try {
         const [stored] = await definition.reads.reader.strings([key]);
@@ -122,7 +125,7 @@ export class Cache<T> extends Keyed<CacheOptions> {
           const { raw, asOf } = await shared;
           if (asOf >= began) return this.decode(raw, key);
         }
-        return this.decode((await this.lead(id, key, wait, load, lifetime)).raw, key);
+        return this.decode((await this.loadShared(id, key, wait, load, ttlMs)).raw, key);
       } finally {
         wait.end();
       }
@@ -130,77 +133,83 @@ export class Cache<T> extends Keyed<CacheOptions> {
   }
 
   /** @internal */
-  async store(id: Id, value: T, options?: WriteOptions, ledger?: Ledger): Promise<void> {
-    const lifetime = this.definition.lifetimeOf(options);
-    const raw = this.values.encode(value);
-    const write = this.write(id).run('SET', setArguments(raw, lifetime));
-    write.lifetime = lifetime ?? null;
-    if (ledger) ledger.put(write, [''], raw);
+  joinTransaction(buffer: TransactionBuffer): JoinedCache<T> {
+    return new JoinedCache(this, buffer);
+  }
+
+  /** @internal */
+  async store(id: Id, value: T, options?: WriteOptions, tx?: StructureTransaction): Promise<void> {
+    const ttlMs = this.definition.ttlForWrite(options);
+    const raw = this.codec.encode(value);
+    const write = this.write(id).run('SET', setArguments(raw, ttlMs));
+    write.ttlMs = ttlMs ?? null;
+    if (tx) tx.put(write, [''], raw);
     else await write.commit();
   }
 
   /** @internal */
-  override deletion(id: Id): Write {
+  override buildDelete(id: Id): StructureWrite {
     const write = this.write(id);
-    return write.ask('EXISTS', undefined, isValue(write.key)).run('UNLINK').freeing();
+    return write.runForReply('EXISTS', undefined, isValue(write.key)).run('UNLINK').markFreeing();
   }
 
   /** @internal */
-  protected override async remaining(id: Id): Promise<number> {
+  protected override async readTtl(id: Id): Promise<Ttl | undefined> {
     const keys = [this.keyOf(id)];
     const [type, left] = await this.definition.reads.reader.text(
       ['TYPE', 'PTTL'].map((name) => ({ name, keys, args: NO_ARGS, kind: ReadKind.plain })),
     );
-    return (type as { ok: string }).ok === 'string' ? Number(left) : -2;
+    return (type as { ok: string }).ok === 'string' ? fromPttl(left) : undefined;
   }
 
   /** @internal */
-  protected override ttlWrite(id: Id, lifetime: number | null): Write {
+  protected override buildSetTtl(id: Id, ttlMs: Ttl): StructureWrite {
     const write = this.write(id);
     const when = isValue(write.key);
-    return write.ask('EXISTS', undefined, when).live(lifetime, when);
+    return write.runForReply('EXISTS', undefined, when).setTtl(ttlMs, when);
   }
 
-  /** @internal A loader's lease, which is a hash at the same key, is no value. */
-  protected override async existsIn(ledger: Ledger, key: string): Promise<boolean> {
-    const { fields, cleared } = ledger.stateOf(key);
-    return fields.size > 0 || (!cleared && String(await ledger.stored('type', key)) === 'string');
+  /** @internal Only a string is a value: a hash at the key is a loader's lease. */
+  protected override async existsIn(tx: StructureTransaction, key: string): Promise<boolean> {
+    const { fields, cleared } = tx.stateOf(key);
+    return !fields.empty || (!cleared && String(await tx.stored('type', key)) === 'string');
   }
 
-  private async readIn(ledger: Ledger, key: string): Promise<T | null> {
-    return (await this.existsIn(ledger, key))
-      ? this.decode(await ledger.read('get', key), key)
-      : null;
+  private async readIn(tx: StructureTransaction, key: string): Promise<T | null> {
+    return (await this.existsIn(tx, key)) ? this.decode(await tx.read('get', key), key) : null;
   }
 
-  /** Gets a missing value on behalf of this process's callers. */
-  private lead(
+  /** Loads a missing value, or waits for another process to, and shares the result in `loads`. */
+  private loadShared(
     id: Id,
     key: string,
     wait: Wait,
     load: () => unknown,
-    lifetime: number | null | undefined,
-  ): Promise<Loaded> {
+    ttlMs: Ttl | undefined,
+  ): Promise<LoadResult> {
     const { definition } = this;
     const limit = toMilliseconds(definition.options.loadTtl ?? 60);
     const lease = new LoadLease(definition, id, key, limit);
-    let overtake: () => void;
-    const overtaken = new Promise<Loaded>((resolve) => (overtake = () => resolve(OVERTAKEN)));
-    const own = this.waitTurn(lease, wait).then(async (stored) => {
+    let supersede: () => void;
+    const superseded = new Promise<LoadResult>(
+      (resolve) => (supersede = () => resolve(SUPERSEDED)),
+    );
+    const own = this.acquireLease(lease, wait).then(async (stored) => {
       if (stored) return stored;
-      const stop = keepAlive(lease, overtake);
-      return Promise.race([this.fill(lease, load, lifetime), this.abandon(lease, wait)]).finally(
-        stop,
-      );
+      const stop = keepAlive(lease, supersede);
+      return Promise.race([
+        this.runLoader(lease, load, ttlMs),
+        this.rejectOnClose(lease, wait),
+      ]).finally(stop);
     });
-    const shared = Promise.race([own, overtaken]).finally(() => this.loads.delete(key));
-    shared.catch(() => undefined); // its leader gets the error from `own`
+    const shared = Promise.race([own, superseded]).finally(() => this.loads.delete(key));
+    shared.catch(() => undefined); // the first caller gets the error from `own`
     this.loads.set(key, shared);
     return own;
   }
 
   /** Waits until the lease is granted, or until another loader has stored the value. */
-  private async waitTurn(lease: LoadLease, wait: Wait): Promise<Loaded | undefined> {
+  private async acquireLease(lease: LoadLease, wait: Wait): Promise<LoadResult | undefined> {
     for (let attempt = 1; ; attempt++) {
       const asOf = monotonicNow();
       const found = await lease.claim();
@@ -209,32 +218,42 @@ export class Cache<T> extends Keyed<CacheOptions> {
     }
   }
 
-  private async fill(
+  private async runLoader(
     lease: LoadLease,
     load: () => unknown,
-    lifetime: number | null | undefined,
-  ): Promise<Loaded> {
-    let raw: Raw | null;
+    ttlMs: Ttl | undefined,
+  ): Promise<LoadResult> {
+    let raw: RawValue | null;
     try {
       const value = (await load()) ?? null;
-      raw = value === null ? null : this.values.encode(value as T);
+      raw = value === null ? null : this.codec.encode(value as T);
     } catch (error) {
-      await lease.settle(null).catch(() => undefined); // it runs out by itself
+      await lease.finish(null).catch(() => undefined); // the lease expires by itself
       throw error;
     }
     const asOf = monotonicNow();
-    return { raw, asOf: (await lease.settle(raw, lifetime)) ? asOf : OVERTAKEN.asOf };
+    return { raw, asOf: (await lease.finish(raw, ttlMs)) ? asOf : SUPERSEDED.asOf };
   }
 
-  /** Rejects once the store is closing and the loader has had its time, so that close can end. */
-  private async abandon(lease: LoadLease, wait: Wait): Promise<never> {
+  /**
+   * Rejects once the store is closing and `loadTtl` has passed, so a hung loader cannot block
+   * `close`.
+   */
+  private async rejectOnClose(lease: LoadLease, wait: Wait): Promise<never> {
     await wait.closed();
-    const left = Math.min(Math.max(lease.expires - monotonicNow(), 0), MAX_DELAY);
+    const left = Math.min(Math.max(lease.renewUntil - monotonicNow(), 0), MAX_DELAY);
     await sleep(left, undefined, { ref: false });
     throw storeClosing(this.definition);
   }
 
-  private decode(raw: Raw | null, key: string): T | null {
-    return raw === null ? null : this.values.decode(raw, key);
+  private decode(raw: RawValue | null, key: string): T | null {
+    return raw === null ? null : this.codec.decode(raw, key);
+  }
+}
+
+/** A cache in a transaction. */
+export class JoinedCache<T> extends KeyedView<Cache<T>> {
+  set(id: Id, value: T, options?: WriteOptions): Promise<void> {
+    return this.run('set', id, (tx) => this.structure.store(id, value, options, tx));
   }
 }

@@ -3,21 +3,23 @@ import type { Id } from '../common/id';
 import { monotonicNow } from '../common/timers';
 import type { Predicate } from '../engine/commit/call';
 import { ambientBuffer } from '../engine/transaction/ambient';
+import type { TransactionBuffer } from '../engine/transaction/buffer';
 import type { Definition } from './core/definition';
-import { Write } from './core/write';
+import { StructureWrite } from './core/write';
 import { KeptLocks } from './transaction/kept-locks';
+import { StructureView } from './transaction/view';
 
-/** What Redis granted. */
-interface Grant {
+/** A lock as Redis granted it. */
+interface LockGrant {
   readonly id: Id;
   readonly key: string;
   readonly token: string;
   readonly fence: number;
-  readonly lifetime: number;
-  /** The reading of `monotonicNow()` before it was asked for. */
-  readonly asked: number;
+  readonly ttlMs: number;
+  /** The reading of `monotonicNow()` before the request was sent. */
+  readonly requestedAt: number;
   /** Called after a release. */
-  freed(): void;
+  onReleased(): void;
 }
 
 /** A lock as its owner holds it. */
@@ -29,24 +31,27 @@ export class HeldLock {
   readonly fence: number;
   /** @internal */
   readonly definition: Definition;
+  /** @internal */
+  readonly key: string;
   /** @internal Passes while this owner holds the lock. */
   readonly owned: Predicate;
   /** @internal */
-  lifetime: number;
+  ttlMs: number;
   /** @internal */
-  until: number;
-  /** @internal Its owner has let it go. */
+  validUntil: number;
+  /** @internal Its owner has released it, though a transaction may still keep it. */
   released = false;
-  /** @internal Told when its owner changes its lifetime, or finds that it is no longer held. */
-  changed: ((held: boolean) => void) | undefined;
-  private readonly grant: Grant;
+  /** @internal Called when `renew` changes the ttl, or finds the lock lost. */
+  onChange: ((held: boolean) => void) | undefined;
+  private readonly grant: LockGrant;
 
   /** @internal */
-  constructor(definition: Definition, grant: Grant) {
-    ({ id: this.id, token: this.token, fence: this.fence, lifetime: this.lifetime } = grant);
+  constructor(definition: Definition, grant: LockGrant) {
+    ({ id: this.id, token: this.token, fence: this.fence, ttlMs: this.ttlMs } = grant);
     this.definition = definition;
     this.grant = grant;
-    this.until = grant.asked + grant.lifetime;
+    this.key = grant.key;
+    this.validUntil = grant.requestedAt + grant.ttlMs;
     this.owned = { read: { name: 'GET', key: grant.key }, equals: grant.token };
   }
 
@@ -55,13 +60,13 @@ export class HeldLock {
     const { definition } = this;
     return definition.run('renew', this.id, async () => {
       if (seconds !== undefined) {
-        this.lifetime = definition.duration('ttl', seconds);
-        // A shorter hold may apply even if Redis does not confirm it.
-        this.until = Math.min(this.until, monotonicNow() + this.lifetime);
-        this.changed?.(true);
+        this.ttlMs = definition.duration('ttl', seconds);
+        // Assume the shorter ttl now: Redis may apply it even if the reply is lost.
+        this.validUntil = Math.min(this.validUntil, monotonicNow() + this.ttlMs);
+        this.onChange?.(true);
       }
       const held = await this.extend();
-      if (!held) this.changed?.(false);
+      if (!held) this.onChange?.(false);
       return held;
     });
   }
@@ -72,42 +77,61 @@ export class HeldLock {
   }
 
   /** @internal */
+  joinTransaction(buffer: TransactionBuffer): JoinedLock {
+    return new JoinedLock(this, buffer);
+  }
+
+  /** @internal */
   async extend(): Promise<boolean> {
-    const { lifetime } = this;
-    const asked = monotonicNow();
+    const { ttlMs } = this;
+    const requestedAt = monotonicNow();
     const held =
       (await this.write()
-        .ask('PEXPIRE', [String(lifetime)], this.owned)
-        .count()) > 0;
-    if (held) this.until = asked + Math.min(lifetime, this.lifetime);
+        .runForReply('PEXPIRE', [String(ttlMs)], this.owned)
+        .commitAndSum()) > 0;
+    if (held) this.validUntil = requestedAt + Math.min(ttlMs, this.ttlMs);
     return held;
   }
 
-  /** @internal Frees it now, or when the caller's transaction has committed the writes made under it. */
+  /** @internal Frees it now, or when the caller's transaction ends. */
   async free(): Promise<boolean> {
     const buffer = ambientBuffer(this.definition.context);
-    if (!buffer?.dirty) return this.unlock();
-    if (this.released || !(await this.extend())) return false;
-    buffer.run.companion(KeptLocks).keep(this, buffer);
-    return (this.released = true);
+    return buffer ? KeptLocks.of(buffer).release(this, buffer) : this.unlock();
   }
 
   /** @internal */
   async unlock(): Promise<boolean> {
-    const held = (await this.write().ask('UNLINK', undefined, this.owned).freeing().count()) > 0;
+    const held =
+      (await this.write()
+        .runForReply('UNLINK', undefined, this.owned)
+        .markFreeing()
+        .commitAndSum()) > 0;
     this.released ||= held;
-    if (held) this.grant.freed();
+    if (held) this.grant.onReleased();
     return held;
   }
 
   /** @internal */
-  loss(): ConflictError {
+  lostError(): ConflictError {
     const entity = this.definition.label;
     const message = `The ${entity} was lost, so another owner may have run meanwhile; raise its ttl, or check the fencing number.`;
     return new ConflictError(message, { entity, id: this.id });
   }
 
-  private write(): Write {
-    return new Write(this.definition, this.id, this.grant.key, 'records');
+  private write(): StructureWrite {
+    return new StructureWrite(this.definition, this.id, this.key, 'records');
+  }
+}
+
+/** A held lock in a transaction. */
+export class JoinedLock extends StructureView<HeldLock> {
+  /** Makes the commit a `ConflictError` unless the lock is still this owner's at that moment. */
+  assertHeld(): Promise<void> {
+    const lock = this.structure;
+    return this.run('assertHeld', lock.id, (tx) =>
+      tx.require(lock.owned, () => {
+        throw lock.lostError();
+      }),
+    );
   }
 }

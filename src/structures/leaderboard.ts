@@ -1,22 +1,25 @@
 import { types } from 'node:util';
 import { ConflictError, LimitError, ValidationError } from '../common/errors';
 import type { Id } from '../common/id';
-import { checkArgument, wholeNumber, type Rule } from '../common/options';
+import { checkArgument, oneOf, wholeNumber, type Rule, type Rules } from '../common/options';
 import { MAX_ELEMENTS } from '../common/policy';
+import { awaitRetry } from '../common/retry';
 import type { WriteOptions } from '../common/ttl';
-import { checkOptionNames } from '../query/parse';
+import { periodKey } from '../engine/keys/structure-keys';
+import type { TransactionBuffer } from '../engine/transaction/buffer';
 import type { TypeSpec } from '../schema/decorators/fields';
-import { Collection, SORTED_SET } from './core/collection';
-import type { Definition, Kind } from './core/definition';
+import { Collection, SORTED_SET_TYPE } from './core/collection';
+import type { Definition, StructureKind } from './core/definition';
 import { IN_SORTED_SET, Increment } from './core/increment';
+import { iteratePages } from './core/iterate-pages';
 import { checkedList, MEMBER_RULES, type MemberOptions } from './core/options';
-import { itemsOf } from './core/pages';
 import { isNil, PAGE } from './core/reads';
-import { Members } from './core/values';
-import type { Write } from './core/write';
+import { MemberCodec } from './core/values';
+import type { StructureWrite } from './core/write';
 import { periodName, PERIODS, type Period } from './period';
 import { readRanks, readSums, readTopSums, type Scored } from './ranking';
-import type { Ledger } from './transaction/ledger';
+import type { StructureTransaction } from './transaction/structure-transaction';
+import { KeyedView } from './transaction/view';
 
 export interface LeaderboardOptions<Type extends TypeSpec = TypeSpec> extends MemberOptions<Type> {
   /** Starts a new board for each id in every such period of UTC. */
@@ -36,18 +39,18 @@ export interface Standing<T> {
   rank: number;
 }
 
-export const LEADERBOARD: Kind<LeaderboardOptions> = {
+export const LEADERBOARD: StructureKind<LeaderboardOptions> = {
   name: 'leaderboard',
   rules: {
     ...MEMBER_RULES,
-    period: [(value) => PERIODS.includes(value as Period), "'hour', 'day', 'week' or 'month'"],
+    period: oneOf(...PERIODS),
   },
   deadlines: ['ttl'],
 };
 
 /** The most boards in one sum: over a year of days. */
 const MAX_BOARDS = 400;
-const PERIOD_COUNT = wholeNumber(1, MAX_BOARDS);
+const PERIODS_RULES: Rules<PeriodsOptions> = { periods: wholeNumber(1, MAX_BOARDS) };
 const TOP_COUNT = wholeNumber(0, MAX_ELEMENTS);
 const REACH = wholeNumber(0, PAGE);
 const SCORE: Rule = [
@@ -66,16 +69,16 @@ const DATE: Rule = [
  */
 export class Leaderboard<T> extends Collection<LeaderboardOptions> {
   /** @internal */
-  readonly values: Members<T>;
+  readonly codec: MemberCodec<T>;
   /** @internal */
-  protected readonly holder = SORTED_SET;
-  /** The time whose period is meant; by default, that of each call. */
+  protected readonly collectionType = SORTED_SET_TYPE;
+  /** The time that `at` has fixed. Without it, each call uses the current period. */
   private readonly time: number | undefined;
 
   /** @internal */
-  constructor(definition: Definition<LeaderboardOptions>, values?: Members<T>, time?: number) {
+  constructor(definition: Definition<LeaderboardOptions>, codec?: MemberCodec<T>, time?: number) {
     super(definition);
-    this.values = values ?? new Members(definition);
+    this.codec = codec ?? new MemberCodec(definition);
     this.time = time;
   }
 
@@ -83,45 +86,45 @@ export class Leaderboard<T> extends Collection<LeaderboardOptions> {
   at(date: Date): Leaderboard<T> {
     this.period();
     const time = checkArgument(this.definition.label, 'date', date, DATE).getTime();
-    return new Leaderboard(this.definition, this.values, time);
+    return new Leaderboard(this.definition, this.codec, time);
   }
 
   override keyOf(id: Id): string {
     const { period } = this.definition.options;
     const key = super.keyOf(id);
-    return period ? `${key}:${periodName(period, this.time ?? Date.now())}` : key;
+    return period ? periodKey(key, periodName(period, this.time ?? Date.now())) : key;
   }
 
   /** Adds to a member's score, which starts at 0, and gives the new one. */
   increment(id: Id, member: T, by = 1, options?: WriteOptions): Promise<number> {
-    return this.definition.write('increment', id, (ledger) =>
-      this.incrementing(id, member, by, options).commit(ledger),
+    return this.definition.write('increment', id, (tx) =>
+      this.buildIncrement(id, member, by, options).commit(tx),
     );
   }
 
   /** Replaces a member's score, and says whether the member is new. */
   set(id: Id, member: T, score: number, options?: WriteOptions): Promise<boolean> {
-    return this.definition.write('set', id, async (ledger) => {
-      const text = this.values.encode(member);
-      const write = this.setting(id, text, score, options);
-      return (await this.put(write, [text], String(score), ledger)) > 0;
+    return this.definition.write('set', id, async (tx) => {
+      const text = this.codec.encode(member);
+      const write = this.buildSet(id, text, score, options);
+      return (await this.put(write, [text], String(score), tx)) > 0;
     });
   }
 
   /** Removes a member, and says whether it was there. */
   remove(id: Id, member: T): Promise<boolean> {
-    return this.definition.write('remove', id, async (ledger) => {
-      const text = this.values.encode(member);
-      return (await this.put(this.removal(id, text), [text], null, ledger)) > 0;
+    return this.definition.write('remove', id, async (tx) => {
+      const text = this.codec.encode(member);
+      return (await this.put(this.buildRemove(id, text), [text], null, tx)) > 0;
     });
   }
 
   /** A member's score, or `null`. Over several ids or periods it is the sum. */
   score(id: Id | readonly Id[], member: T, options?: PeriodsOptions): Promise<number | null> {
     const { definition } = this;
-    return definition.read('score', id, async (ledger) => {
-      const [keys, text] = [this.keysOf(id, options), this.values.encode(member)];
-      if (ledger) return this.scoreIn(ledger, keys, text);
+    return definition.read('score', id, async (tx) => {
+      const [keys, text] = [this.keysOf(id, options), this.codec.encode(member)];
+      if (tx) return this.scoreIn(tx, keys, text);
       const [sum] = await readSums(definition.reads, keys, [text]);
       return sum === null ? null : this.safe(sum);
     });
@@ -143,8 +146,8 @@ export class Leaderboard<T> extends Collection<LeaderboardOptions> {
   /** A member's rank, from 1, or `null`. */
   rank(id: Id, member: T): Promise<number | null> {
     return this.definition.run('rank', id, async () => {
-      const place = await this.placeOf(this.keyOf(id), this.values.encode(member));
-      return place === null ? null : place + 1;
+      const index = await this.indexOf(this.keyOf(id), this.codec.encode(member));
+      return index === null ? null : index + 1;
     });
   }
 
@@ -152,59 +155,72 @@ export class Leaderboard<T> extends Collection<LeaderboardOptions> {
   around(id: Id, member: T, reach = 2): Promise<Standing<T>[]> {
     const { label, reads, context } = this.definition;
     return this.definition.run('around', id, async () => {
-      const [key, text] = [this.keyOf(id), this.values.encode(member)];
+      const [key, text] = [this.keyOf(id), this.codec.encode(member)];
       checkArgument(label, 'reach', reach, REACH);
-      // The member may move between the two reads, so each new try reads further around it.
-      for (let attempt = 0; attempt < context.policy.maxAttempts; attempt++) {
-        const place = await this.placeOf(key, text);
-        if (place === null) return [];
-        const width = reach + Math.min(2 ** attempt - 1, PAGE);
-        const offset = Math.max(place - width, 0);
-        const asked = place - offset + width + 1;
-        const page = await readRanks(reads, key, offset, asked);
+      const giveUp = () => {
+        const message = `Other writers kept moving a member of ${label}; try again.`;
+        return new ConflictError(message, { entity: label, id });
+      };
+      // The member may move between the two reads, so each attempt reads further around it.
+      for (let attempt = 1; ; attempt++) {
+        const index = await this.indexOf(key, text);
+        if (index === null) return [];
+        const width = reach + Math.min(2 ** (attempt - 1) - 1, PAGE);
+        const offset = Math.max(index - width, 0);
+        const count = index - offset + width + 1;
+        const page = await readRanks(reads, key, offset, count);
         const at = page.findIndex((one) => one.text === text);
-        const cut = (at < reach && offset > 0) || at + reach >= asked;
-        if (at < 0 || cut) continue;
-        const first = Math.max(at - reach, 0);
-        return this.standings(page.slice(first, at + reach + 1), offset + first, key);
+        const cut = (at < reach && offset > 0) || at + reach >= count;
+        if (at >= 0 && !cut) {
+          const first = Math.max(at - reach, 0);
+          return this.standings(page.slice(first, at + reach + 1), offset + first, key);
+        }
+        await awaitRetry(attempt, context.policy.maxAttempts, giveUp);
       }
-      const message = `Other writers kept moving a member of ${label}; try again.`;
-      throw new ConflictError(message, { entity: label, id });
     });
   }
 
   /** Every member from the best down, in bounded memory. */
   async *iterate(id: Id): AsyncGenerator<Standing<T>, void> {
-    yield* itemsOf(this.definition, 'iterate', id, this.pages(this.keyOf(id)), (page) => page);
+    yield* iteratePages(this.definition, 'iterate', id, this.pages(this.keyOf(id)), (page) => page);
   }
 
   /** @internal */
-  incrementing(id: Id, member: T, by: number, options?: WriteOptions): Increment {
+  joinTransaction(buffer: TransactionBuffer): JoinedLeaderboard<T> {
+    return new JoinedLeaderboard(this, buffer);
+  }
+
+  /** @internal */
+  buildIncrement(id: Id, member: T, by: number, options?: WriteOptions): Increment {
     const { definition } = this;
-    const text = this.values.encode(member);
-    const write = this.write(id).within(SORTED_SET, [text]);
+    const text = this.codec.encode(member);
+    const write = this.write(id).guardCapacity(SORTED_SET_TYPE, [text]);
     const step = checkArgument(definition.label, 'step', by, SCORE);
-    return new Increment(write, IN_SORTED_SET, step, text, definition.lifetimeOf(options));
+    return new Increment(write, IN_SORTED_SET, step, text, definition.ttlForWrite(options));
   }
 
   /** @internal */
-  async scoreIn(ledger: Ledger, keys: readonly string[], text: string): Promise<number | null> {
-    const raws = await Promise.all(keys.map((key) => ledger.read('zscore', key, text)));
+  async scoreIn(
+    tx: StructureTransaction,
+    keys: readonly string[],
+    text: string,
+  ): Promise<number | null> {
+    const raws = await Promise.all(keys.map((key) => tx.read('zscore', key, text)));
     const scores = raws.flatMap((raw) => (raw === null ? [] : Number(raw.toString())));
     return scores.length === 0 ? null : this.safe(scores.reduce((sum, score) => sum + score));
   }
 
   /** @internal */
-  setting(id: Id, text: string, score: number, options?: WriteOptions): Write {
+  buildSet(id: Id, text: string, score: number, options?: WriteOptions): StructureWrite {
     const { definition } = this;
     const args = [String(checkArgument(definition.label, 'score', score, SCORE)), text];
-    const write = this.write(id).on(SORTED_SET, [text]).ask('ZADD', args);
-    return write.live(definition.lifetimeOf(options));
+    const write = this.write(id).guardKey(SORTED_SET_TYPE, [text]).runForReply('ZADD', args);
+    return write.setTtl(definition.ttlForWrite(options));
   }
 
   /** @internal */
-  removal(id: Id, text: string): Write {
-    return this.write(id).on(SORTED_SET).ask('ZREM', [text]).freeing();
+  buildRemove(id: Id, text: string): StructureWrite {
+    return this.write(id).guardKey(SORTED_SET_TYPE).runForReply('ZREM', [text]).markFreeing();
   }
 
   private period(): Period {
@@ -216,19 +232,18 @@ export class Leaderboard<T> extends Collection<LeaderboardOptions> {
   private keysOf(id: Id | readonly Id[], options: PeriodsOptions = {}): string[] {
     const { definition } = this;
     const { label } = definition;
-    const { periods } = checkOptionNames(label, options, ['periods']) as PeriodsOptions;
+    const { periods } = definition.checkOptions(options, PERIODS_RULES);
     const ids = Array.isArray(id) ? checkedList<Id>(label, 'ids', id, MAX_BOARDS) : [id as Id];
     if (periods === undefined) return [...new Set(ids.map((one) => this.keyOf(one)))];
     const [period, time] = [this.period(), this.time ?? Date.now()];
-    const length = checkArgument(label, 'periods', periods, PERIOD_COUNT);
-    const names = Array.from({ length }, (_, back) => periodName(period, time, back));
-    const keys = ids.flatMap((one) => names.map((name) => `${definition.keyOf(one)}:${name}`));
+    const names = Array.from({ length: periods }, (_, back) => periodName(period, time, back));
+    const keys = ids.flatMap((one) => names.map((name) => periodKey(definition.keyOf(one), name)));
     return checkedList(label, 'boards', [...new Set(keys)], MAX_BOARDS);
   }
 
-  private async placeOf(key: string, text: string): Promise<number | null> {
-    const place = await this.definition.reads.call('zrevrank', key, [text]);
-    return isNil(place) ? null : Number(place);
+  private async indexOf(key: string, text: string): Promise<number | null> {
+    const index = await this.definition.reads.call('zrevrank', key, [text]);
+    return isNil(index) ? null : Number(index);
   }
 
   private async *pages(key: string): AsyncGenerator<Standing<T>[]> {
@@ -250,10 +265,42 @@ export class Leaderboard<T> extends Collection<LeaderboardOptions> {
   private standings(page: Scored[], offset: number, key: string): Standing<T>[] {
     return page.map(({ text, score }, at) => {
       return {
-        member: this.values.decode(text, key),
+        member: this.codec.decode(text, key),
         score: this.safe(score),
         rank: offset + at + 1,
       };
+    });
+  }
+}
+
+/** A leaderboard in a transaction. */
+export class JoinedLeaderboard<T> extends KeyedView<Leaderboard<T>> {
+  score(id: Id, member: T): Promise<number | null> {
+    const board = this.structure;
+    return this.run('score', id, (tx) =>
+      board.scoreIn(tx, [board.keyOf(id)], board.codec.encode(member)),
+    );
+  }
+
+  increment(id: Id, member: T, by = 1, options?: WriteOptions): Promise<number> {
+    return this.run('increment', id, (tx) =>
+      tx.increment(this.structure.buildIncrement(id, member, by, options)),
+    );
+  }
+
+  set(id: Id, member: T, score: number, options?: WriteOptions): Promise<void> {
+    const board = this.structure;
+    return this.run('set', id, (tx) => {
+      const text = board.codec.encode(member);
+      tx.put(board.buildSet(id, text, score, options), [text], String(score));
+    });
+  }
+
+  remove(id: Id, member: T): Promise<void> {
+    const board = this.structure;
+    return this.run('remove', id, (tx) => {
+      const text = board.codec.encode(member);
+      tx.put(board.buildRemove(id, text), [text], null);
     });
   }
 }

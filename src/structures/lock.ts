@@ -1,16 +1,16 @@
 import { randomUUID } from 'node:crypto';
 import { ConflictError, CorruptRecordError } from '../common/errors';
 import type { Id } from '../common/id';
-import { checkArgument, FUNCTION } from '../common/options';
+import { checkArgument, FUNCTION, type Rules } from '../common/options';
 import { monotonicNow } from '../common/timers';
+import { toMilliseconds } from '../common/ttl';
 import { ambientBuffer } from '../engine/transaction/ambient';
-import { checkOptionNames } from '../query/parse';
-import type { Definition, Kind } from './core/definition';
+import type { Definition, StructureKind } from './core/definition';
 import { IN_STRING, safeAddition } from './core/increment';
-import { STRUCTURE_RULES, type GroupOptions } from './core/options';
+import { SECONDS, STRUCTURE_RULES, type GroupOptions } from './core/options';
 import { isNil } from './core/reads';
-import { storeClosing, Wait, WAIT_OPTIONS, Waiters, type WaitOptions } from './core/wait';
-import { Write } from './core/write';
+import { storeClosing, Wait, WAIT_RULES, Waiters, type WaitOptions } from './core/wait';
+import { StructureWrite } from './core/write';
 import { HeldLock } from './held-lock';
 import { runLocked } from './locked-task';
 import { KeptLocks } from './transaction/kept-locks';
@@ -25,11 +25,16 @@ export interface AcquireOptions extends WaitOptions {
   ttl?: number | undefined;
 }
 
-export const LOCK: Kind<LockOptions> = { name: 'lock', rules: STRUCTURE_RULES, deadlines: [] };
+export const LOCK: StructureKind<LockOptions> = {
+  name: 'lock',
+  rules: STRUCTURE_RULES,
+  deadlines: [],
+};
 
-const DEFAULT_LIFETIME = 30_000;
+const DEFAULT_TTL_MS = 30_000;
 const DEFAULT_TIMEOUT = 10_000;
-const ACQUIRE_OPTIONS = [...WAIT_OPTIONS, 'ttl'];
+const TRY_RULES: Rules<Pick<AcquireOptions, 'ttl'>> = { ttl: SECONDS };
+const ACQUIRE_RULES: Rules<AcquireOptions> = { ...WAIT_RULES, ...TRY_RULES };
 
 /** A lock with a deadline for each id. */
 export class Lock {
@@ -55,8 +60,8 @@ export class Lock {
   tryAcquire(id: Id, options: Pick<AcquireOptions, 'ttl'> = {}): Promise<HeldLock | null> {
     const { definition } = this;
     return definition.run('tryAcquire', id, () => {
-      checkOptionNames(definition.label, options, ['ttl']);
-      return this.obtain(id, { ttl: options.ttl, timeout: 0 });
+      const { ttl } = definition.checkOptions(options, TRY_RULES);
+      return this.obtain(id, { ttl, timeout: 0 });
     });
   }
 
@@ -94,38 +99,54 @@ export class Lock {
 
   private async obtain(id: Id, options: AcquireOptions): Promise<HeldLock | null> {
     const { definition, waiters } = this;
-    const wait = new Wait(definition, options, DEFAULT_TIMEOUT, ACQUIRE_OPTIONS);
+    const {
+      ttl,
+      timeout = DEFAULT_TIMEOUT,
+      signal,
+    } = definition.checkOptions(options, ACQUIRE_RULES);
+    const key = this.keyOf(id);
+    const ttlMs = ttl === undefined ? (definition.ttlMs ?? DEFAULT_TTL_MS) : toMilliseconds(ttl);
+    const began = monotonicNow();
+    let gaveWay: KeptLocks | undefined;
+    const wait = new Wait(definition.context, timeout, signal);
     try {
       for (let attempt = 1; ; attempt++) {
-        const lock = await this.attempt(id, options);
-        if (lock && !wait.cancelled) return lock;
-        if (lock) await lock.free().catch(() => undefined); // it runs out by itself
+        const lock = await this.attempt(id, key, ttlMs);
+        if (lock && !wait.cancelled) {
+          gaveWay = undefined;
+          return lock;
+        }
+        if (lock) await lock.free().catch(() => undefined); // the lock expires by itself
         if (wait.over()) break;
-        if (!(await waiters.during(this.keyOf(id), wait, () => wait.poll(attempt)))) break;
+        // The first attempt may have lost to a parallel call of the same transaction.
+        const buffer = attempt > 1 && ambientBuffer(definition.context);
+        if (buffer && (await KeptLocks.of(buffer).giveWay(key, monotonicNow() - began, buffer))) {
+          gaveWay = KeptLocks.of(buffer);
+          continue;
+        }
+        if (!(await waiters.during(key, wait, () => wait.poll(attempt)))) break;
       }
     } finally {
       wait.end();
+      gaveWay?.noteFailedWait(key);
     }
     if (wait.closing) throw storeClosing(definition);
     return null;
   }
 
-  private async attempt(id: Id, { ttl }: { ttl?: unknown }): Promise<HeldLock | null> {
+  private async attempt(id: Id, key: string, ttlMs: number): Promise<HeldLock | null> {
     const { definition } = this;
-    const key = this.keyOf(id);
-    const lifetime =
-      ttl === undefined
-        ? (definition.lifetime ?? DEFAULT_LIFETIME)
-        : definition.duration('ttl', ttl);
-    const kept = ambientBuffer(definition.context)?.run.companion(KeptLocks).take(key);
-    if (kept && (await Object.assign(kept, { lifetime, released: false }).extend())) return kept;
+    const buffer = ambientBuffer(definition.context);
+    const keptLocks = buffer && KeptLocks.of(buffer);
+    const kept = keptLocks?.take(key);
+    if (kept && (await Object.assign(kept, { ttlMs, released: false }).extend())) return kept;
     const token = randomUUID();
-    const asked = monotonicNow();
-    // All ids share one counter with no deadline: it is never evicted, and no id leaves a key.
-    const fences = definition.meta('fence');
+    const requestedAt = monotonicNow();
+    // All ids share one counter with no deadline: Redis never evicts it, and a freed id leaves no key.
+    const fences = definition.keys.fence;
     const counts = safeAddition(IN_STRING, fences, '', 1);
-    const [granted, fence] = await new Write(definition, id, key, 'records')
-      .ask('SET', [token, 'NX', 'PX', String(lifetime)], counts)
+    const [granted, fence] = await new StructureWrite(definition, id, key, 'records')
+      .runForReply('SET', [token, 'NX', 'PX', String(ttlMs)], counts)
       .add({ name: 'INCR', key: fences, when: counts, reply: true })
       .commit();
     if (isNil(fence)) {
@@ -133,8 +154,10 @@ export class Lock {
       throw new CorruptRecordError(message, { key: fences });
     }
     if (isNil(granted)) return null;
-    const freed = () => this.waiters.wakeFirst(key);
-    const grant = { id, key, token, fence: Number(fence), lifetime, asked, freed };
-    return new HeldLock(definition, grant);
+    const onReleased = () => this.waiters.wakeFirst(key);
+    const grant = { id, key, token, fence: Number(fence), ttlMs, requestedAt, onReleased };
+    const lock = new HeldLock(definition, grant);
+    keptLocks?.noteAcquired(lock);
+    return lock;
   }
 }

@@ -9,16 +9,16 @@ export async function runLocked<R>(
   controller: AbortController,
   task: (signal: AbortSignal, lock: HeldLock) => R | Promise<R>,
 ): Promise<R> {
-  const inTime = () => monotonicNow() < lock.until;
-  // A grant that was slow to come may have run out on its way.
-  if (!inTime() && !(await lock.extend())) throw lock.loss();
+  const inTime = () => monotonicNow() < lock.validUntil;
+  // If the reply that granted the lock was slow, the lock may have expired already.
+  if (!inTime() && !(await lock.extend())) throw lock.lostError();
 
   let loss: ConflictError | undefined;
   const lose = () => {
-    if (!lock.released) controller.abort((loss ??= lock.loss()));
+    if (!lock.released) controller.abort((loss ??= lock.lostError()));
   };
   let stop = keepAlive(lock, lose);
-  lock.changed = (held) => {
+  lock.onChange = (held) => {
     stop();
     if (held) stop = keepAlive(lock, lose);
     else lose();
@@ -32,9 +32,9 @@ export async function runLocked<R>(
     throw loss ?? error;
   } finally {
     stop();
-    lock.changed = undefined;
+    lock.onChange = undefined;
     const held = inTime();
-    // A lock that Redis could not be told to free runs out by itself.
+    // If the release fails, the lock expires by itself.
     if (!lock.released && !(await lock.free().catch(() => held))) lose();
   }
   if (loss) throw loss;

@@ -1,22 +1,22 @@
 import { ConflictError } from '../common/errors';
-import type { Line, Ticket } from './queue-line';
-import type { Ledger } from './transaction/ledger';
+import type { MessageDelivery, QueueStorage } from './queue-storage';
+import type { StructureTransaction } from './transaction/structure-transaction';
 
 /** A message that a consumer has taken. Unless it is acknowledged in time, it returns to its queue. */
 export class Message<T> {
   readonly value: T;
   /** @internal */
-  readonly line: Line;
+  readonly storage: QueueStorage;
   /** @internal */
-  readonly ticket: Ticket;
-  private readonly hold: number;
+  readonly delivery: MessageDelivery;
+  private readonly ackWithinMs: number;
 
   /** @internal */
-  constructor(value: T, line: Line, ticket: Ticket, hold: number) {
+  constructor(value: T, storage: QueueStorage, delivery: MessageDelivery, ackWithinMs: number) {
     this.value = value;
-    this.line = line;
-    this.ticket = ticket;
-    this.hold = hold;
+    this.storage = storage;
+    this.delivery = delivery;
+    this.ackWithinMs = ackWithinMs;
   }
 
   /**
@@ -24,39 +24,40 @@ export class Message<T> {
    * Inside a transaction, the commit is then a `ConflictError`.
    */
   ack(): Promise<boolean> {
-    const { line, ticket } = this;
-    return line.definition.write('ack', line.id, async (ledger) => {
-      if (!ledger) return (await line.removal([ticket]).count()) > 0;
-      const acknowledged = ledger.stateOf(line.taken).fields.has(ticket.token);
-      this.ackIn(ledger);
+    const { storage, delivery } = this;
+    return storage.definition.write('ack', storage.id, async (tx) => {
+      if (!tx) return (await storage.buildRemove([delivery]).commitAndSum()) > 0;
+      const acknowledged = tx.stateOf(storage.taken).fields.get(delivery.token) !== undefined;
+      this.ackIn(tx);
       return !acknowledged;
     });
   }
 
   /** @internal Acknowledges with a commit, which is a `ConflictError` if the message has returned. */
-  ackIn(ledger: Ledger): void {
-    const { line, ticket } = this;
-    const entity = line.definition.label;
-    ledger.require(line.held(ticket), () => {
+  ackIn(tx: StructureTransaction): void {
+    const { storage, delivery } = this;
+    const entity = storage.definition.label;
+    tx.require(storage.held(delivery), () => {
       const text = `A message of ${entity} is no longer this consumer's; raise ackWithin, or renew it in time.`;
-      throw new ConflictError(text, { entity, id: line.id });
+      throw new ConflictError(text, { entity, id: storage.id });
     });
-    ledger.put(line.removal([ticket]), [ticket.token], null);
+    tx.put(storage.buildRemove([delivery]), [delivery.token], null);
   }
 
   /** Puts it back at the front of its queue now. False if it is no longer this consumer's. */
   release(): Promise<boolean> {
-    return this.line.definition.run('release', this.line.id, () =>
-      this.line.giveBack([this.ticket]),
+    return this.storage.definition.run('release', this.storage.id, () =>
+      this.storage.requeue([this.delivery]),
     );
   }
 
   /** Keeps it for the queue's `ackWithin` again, or for this many seconds. False if it is too late. */
   renew(seconds?: number): Promise<boolean> {
-    const { line, ticket } = this;
-    return line.definition.run('renew', this.line.id, async () => {
-      const hold = seconds === undefined ? this.hold : line.definition.duration('time', seconds);
-      return (await line.renewal(ticket, hold).count()) > 0;
+    const { storage, delivery } = this;
+    return storage.definition.run('renew', this.storage.id, async () => {
+      const ackWithinMs =
+        seconds === undefined ? this.ackWithinMs : storage.definition.duration('time', seconds);
+      return (await storage.buildRenew(delivery, ackWithinMs).commitAndSum()) > 0;
     });
   }
 }

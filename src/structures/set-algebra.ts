@@ -3,7 +3,7 @@ import { MAX_ARGUMENTS } from '../engine/commit/call';
 import { listOf, type Reads } from './core/reads';
 
 /** The members of one set that are in all of the others (`wanted`), or in none of them. */
-async function* sift(
+async function* filterMembers(
   reads: Reads,
   key: string,
   others: readonly string[],
@@ -24,7 +24,7 @@ async function* sift(
 export async function* intersect(reads: Reads, keys: readonly string[]): AsyncGenerator<string[]> {
   const sizes = (await Promise.all(keys.map((key) => reads.call('scard', key)))).map(Number);
   const smallest = keys[sizes.indexOf(Math.min(...sizes))];
-  yield* sift(
+  yield* filterMembers(
     reads,
     smallest,
     keys.filter((key) => key !== smallest),
@@ -33,15 +33,16 @@ export async function* intersect(reads: Reads, keys: readonly string[]): AsyncGe
 }
 
 export function subtract(reads: Reads, keys: readonly string[]): AsyncGenerator<string[]> {
-  return sift(reads, keys[0], keys.slice(1), false);
+  return filterMembers(reads, keys[0], keys.slice(1), false);
 }
 
-/** Each member comes with the first set that has it, so none need be remembered. */
-export async function* unite(reads: Reads, keys: readonly string[]): AsyncGenerator<string[]> {
-  for (const [at, key] of keys.entries()) yield* sift(reads, key, keys.slice(0, at), false);
+/** Yields each member only from the first set that has it, so no list of seen members is needed. */
+export async function* union(reads: Reads, keys: readonly string[]): AsyncGenerator<string[]> {
+  for (const [at, key] of keys.entries())
+    yield* filterMembers(reads, key, keys.slice(0, at), false);
 }
 
-/** Every page of each set in turn, so a member may come once for each. */
-export async function* chain(reads: Reads, keys: readonly string[]): AsyncGenerator<string[]> {
+/** Scans each set in turn. A member that is in several sets is repeated. */
+export async function* scanAll(reads: Reads, keys: readonly string[]): AsyncGenerator<string[]> {
   for (const key of keys) yield* reads.scan<string>('sscan', key);
 }

@@ -2,7 +2,7 @@ import type { Context } from '../engine/context';
 import type { TypeSpec } from '../schema/decorators/fields';
 import { Cache, CACHE, type CacheOptions } from './cache';
 import type { MemberOptions, ValueOptions } from './core/options';
-import { Registry } from './core/registry';
+import { StructureRegistry } from './core/registry';
 import type { TypeFor, ValueOf } from './core/values';
 import { Watcher } from './core/watcher';
 import { Counter, COUNTER, type CounterOptions } from './counter';
@@ -27,13 +27,13 @@ type OptionsFor<T, Options> = [T] extends [string]
 export class Structures {
   /** @internal */
   readonly context: Context;
-  private readonly registry: Registry;
+  private readonly registry: StructureRegistry;
   private readonly watcher: Watcher;
 
   /** @internal */
   constructor(context: Context, traceIds = false) {
     this.context = context;
-    this.registry = new Registry(context, traceIds);
+    this.registry = new StructureRegistry(context, traceIds);
     this.watcher = new Watcher(context);
   }
 

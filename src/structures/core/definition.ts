@@ -1,30 +1,36 @@
 import { LimitError, SchemaError, ValidationError } from '../../common/errors';
 import type { Id } from '../../common/id';
-import { checkArgument, collectOptions, type Rule, type Rules } from '../../common/options';
-import { isTraced, trace } from '../../common/tracing';
-import { toMilliseconds } from '../../common/ttl';
+import {
+  checkArgument,
+  checkOptions,
+  collectOptions,
+  type OptionsOwner,
+  type Rule,
+  type Rules,
+} from '../../common/options';
+import { runOperation } from '../../common/tracing';
+import { parseTtl, toMilliseconds, ttlOption, type Ttl } from '../../common/ttl';
+import { exceedsBytes } from '../../common/values';
 import type { Context } from '../../engine/context';
-import { escapeLevel } from '../../engine/keys/escape';
+import { StructureKeys } from '../../engine/keys/structure-keys';
 import { ambientBuffer } from '../../engine/transaction/ambient';
-import { checkOptionNames } from '../../query/parse';
-import { Ledger } from '../transaction/ledger';
+import { StructureTransaction } from '../transaction/structure-transaction';
 import { SECONDS, type StructureOptions } from './options';
 import { Reads } from './reads';
 
 /** What one kind of structure accepts. */
-export interface Kind<Options> {
+export interface StructureKind<Options> {
   readonly name: string;
   readonly rules: Rules<Options>;
-  /** The options of which the strict policy needs one. */
+  /** The options that set a deadline. At most one may be given, and the strict policy needs one. */
   readonly deadlines: readonly (keyof Options & string)[];
 }
 
-/** A call that works by itself, or with a ledger as a part of a transaction. */
-type Joinable<T> = (ledger?: Ledger) => Promise<T>;
+/** The body of a call. It is given `tx` if the call is part of a transaction. */
+type CallBody<T> = (tx?: StructureTransaction) => Promise<T>;
 
-/** It starts with a letter, so `<kind>.<name>` is never the hashtag of an entity's partition. */
+/** A name starts with a letter, so `<kind>.<name>` is never the hashtag of an entity's partition. */
 const NAME = /^\p{L}[\p{L}\p{N}_.-]{0,199}$/u;
-const WRITE_OPTIONS = ['ttl'];
 const ID: Rule = [
   (id) =>
     typeof id === 'string'
@@ -33,21 +39,22 @@ const ID: Rule = [
   'a safe integer, a bigint, or text that is not empty and has no lone surrogate',
 ];
 
-/** One named structure: its checked options, its keys, and the way to its hashtag. */
+/** One named structure: its checked options, its keys, and how its calls are run. */
 export class Definition<Options extends StructureOptions = StructureOptions> {
   /** The structure as messages name it, such as `counter article.reads`. */
   readonly label: string;
   readonly options: Partial<Options>;
+  readonly keys: StructureKeys;
   readonly hashtag: string;
   /** The declared `ttl` in milliseconds. */
-  readonly lifetime: number | undefined;
+  readonly ttlMs: number | undefined;
   readonly reads: Reads;
-  private readonly base: string;
+  private readonly optionsOwner: OptionsOwner;
 
   constructor(
     readonly context: Context,
-    private readonly traceIds: boolean,
-    kind: Kind<Options>,
+    readonly traceIds: boolean,
+    kind: StructureKind<Options>,
     name: string,
     given: Options | undefined,
   ) {
@@ -69,35 +76,35 @@ export class Definition<Options extends StructureOptions = StructureOptions> {
     }
     if (problems.length > 0) throw new SchemaError(problems);
 
-    const tag = `${kind.name}.${name}`;
-    this.hashtag = context.keyspace.hashtag(options.group ?? tag);
-    // No name of an entity or an index holds an @.
-    this.base = options.group === undefined ? this.hashtag : `${this.hashtag}@${tag}:`;
-    this.lifetime = options.ttl === undefined ? undefined : toMilliseconds(options.ttl);
+    this.keys = new StructureKeys(context.keyspace, kind.name, name, options.group);
+    this.hashtag = this.keys.hashtag;
+    this.ttlMs = options.ttl === undefined ? undefined : toMilliseconds(options.ttl);
+    this.optionsOwner = { label: `A call on ${label}`, entity: label };
     this.reads = new Reads(context.connection);
   }
 
   /** Checks an id and gives its key. A number and its digits are the same id. */
   keyOf(id: Id): string {
-    return `${this.base}id:${escapeLevel(this.textOf('id', id))}`;
+    return this.keys.id(this.idText('id', id));
   }
 
-  /** Checks something that is spelled as an id is. */
-  textOf(name: string, id: Id): string {
-    return this.short(name, String(checkArgument(this.label, name, id, ID)));
+  /** Checks an id or a map's field, and gives it as text. */
+  idText(name: string, id: Id): string {
+    return this.checkKeyBytes(name, String(checkArgument(this.label, name, id, ID)));
   }
 
-  /** Refuses text that is too long to name something. */
-  short(name: string, text: string): string {
+  /** Refuses an id, field or member that is over `policy.maxKeyBytes`. */
+  checkKeyBytes(name: string, text: string): string {
     const limit = this.context.policy.maxKeyBytes;
-    if (text.length * 3 <= limit || Buffer.byteLength(text) <= limit) return text;
+    if (!exceedsBytes(text, limit)) return text;
     throw new LimitError(
       `The ${name} of a call on ${this.label} is over ${limit} bytes; shorten it, or raise policy.maxKeyBytes.`,
     );
   }
 
-  meta(name: string): string {
-    return `${this.base}meta:${name}`;
+  /** Checks the options of one call. */
+  checkOptions<CallOptions>(given: CallOptions, rules: Rules<CallOptions>): Partial<CallOptions> {
+    return checkOptions(given, rules, this.optionsOwner);
   }
 
   /** Checks a user's seconds, and gives milliseconds. */
@@ -106,48 +113,42 @@ export class Definition<Options extends StructureOptions = StructureOptions> {
   }
 
   /** Checks a user's seconds to live, and gives milliseconds. Null is no deadline. */
-  toLifetime(seconds: unknown): number | null {
-    if (seconds !== null) return this.duration('ttl', seconds);
-    if (!this.context.policy.strict) return null;
-    const entity = this.label;
-    throw new ValidationError(`The strict policy keeps a deadline on ${entity}.`, { entity });
+  parseTtl(seconds: unknown): Ttl {
+    return parseTtl(this.label, seconds, SECONDS, this.context.policy);
   }
 
-  /** The lifetime that a write starts: its own, or the declared one. Undefined starts none. */
-  lifetimeOf(options: unknown): number | null | undefined {
-    if (options === undefined) return this.lifetime;
-    const { ttl } = checkOptionNames(this.label, options, WRITE_OPTIONS);
-    return ttl === undefined ? this.lifetime : this.toLifetime(ttl);
+  /** The ttl that a write sets: its own, or else the declared one. Undefined keeps the deadline. */
+  ttlForWrite(options: unknown): Ttl | undefined {
+    const ttl = ttlOption(this.label, options);
+    return ttl === undefined ? this.ttlMs : this.parseTtl(ttl);
   }
 
-  /** Runs a write. Inside a transaction it joins that, and `body` is given the ledger. */
-  write<T>(operation: string, id: unknown, body: Joinable<T>): Promise<T> {
-    const ledger = this.ledger();
-    return ledger
-      ? ledger.run(operation, id, true, () => body(ledger))
+  /** Runs a write. Inside a transaction, the write joins it. */
+  write<T>(operation: string, id: unknown, body: CallBody<T>): Promise<T> {
+    const tx = this.currentTransaction();
+    return tx ? tx.run(operation, id, true, () => body(tx)) : this.run(operation, id, body);
+  }
+
+  /** Runs a read. It joins a transaction, unless on a Cluster that commits to another hashtag. */
+  read<T>(operation: string, id: unknown, body: CallBody<T>): Promise<T> {
+    const tx = this.currentTransaction();
+    return tx?.buffer.reaches(this.hashtag)
+      ? tx.run(operation, id, false, () => body(tx))
       : this.run(operation, id, body);
   }
 
-  /** As `write`, for a read. It does not join where a Cluster keeps it from the commit. */
-  read<T>(operation: string, id: unknown, body: Joinable<T>): Promise<T> {
-    const ledger = this.ledger();
-    return ledger?.buffer.reaches(this.hashtag)
-      ? ledger.run(operation, id, false, () => body(ledger))
-      : this.run(operation, id, body);
-  }
-
-  /** Runs a write that a transaction cannot hold back, and so refuses it inside one. */
-  writeAlone<T>(operation: string, id: unknown, body: () => Promise<T>): Promise<T> {
-    if (!this.ledger()) return this.run(operation, id, body);
+  /** Runs a write that cannot be buffered, and refuses it inside a transaction. */
+  writeOutsideTransaction<T>(operation: string, id: unknown, body: () => Promise<T>): Promise<T> {
+    if (!this.currentTransaction()) return this.run(operation, id, body);
     const entity = this.label;
     const message = `${operation} on ${entity} cannot be a part of a transaction; call it in store.outsideTransaction().`;
     return Promise.reject(new ValidationError(message, { entity }));
   }
 
-  /** The structure's ledger in the caller's transaction, if there is one. */
-  ledger(): Ledger | undefined {
+  /** The structure's part of the caller's transaction, if there is one. */
+  currentTransaction(): StructureTransaction | undefined {
     const buffer = ambientBuffer(this.context);
-    return buffer && new Ledger(buffer, this);
+    return buffer && new StructureTransaction(buffer, this);
   }
 
   /** Runs an operation that `close` waits for, in a span if anyone listens. */
@@ -157,8 +158,6 @@ export class Definition<Options extends StructureOptions = StructureOptions> {
     body: () => Promise<T>,
     inFlight = this.context.inFlight,
   ): Promise<T> {
-    if (!isTraced()) return inFlight.run(body);
-    const shown = this.traceIds && id !== undefined && { id };
-    return trace({ operation, entity: this.label, ...shown }, () => inFlight.run(body));
+    return runOperation(this, inFlight, operation, id, body);
   }
 }

@@ -1,82 +1,99 @@
 import { CorruptRecordError, LimitError, ValidationError } from '../../common/errors';
+import type { Ttl } from '../../common/ttl';
 import type { Predicate } from '../../engine/commit/call';
 import { NO_ARGS } from '../../engine/read/reader';
-import type { Ledger } from '../transaction/ledger';
+import type { StructureTransaction } from '../transaction/structure-transaction';
 import { isNil } from './reads';
-import type { Write } from './write';
+import type { StructureWrite } from './write';
 
-/** Where a number is kept, and the commands for it. */
-export interface Tally {
-  /** Reads it, given the key and the field, if any. */
-  readonly getter: string;
-  readonly adder: string;
-  /** The adder's arguments. */
+/** The commands for a number that is kept in one Redis type. */
+export interface NumberCommands {
+  /** Reads the number, given the key and the field, if any. */
+  readonly getCommand: string;
+  readonly incrementCommand: string;
+  /** The arguments of `incrementCommand` after the key. */
   args(field: string, by: string): string[];
 }
 
-export const IN_STRING: Tally = { getter: 'get', adder: 'INCRBY', args: (_, by) => [by] };
-export const IN_HASH: Tally = { getter: 'hget', adder: 'HINCRBY', args: (at, by) => [at, by] };
-export const IN_SORTED_SET: Tally = {
-  getter: 'zscore',
-  adder: 'ZINCRBY',
+export const IN_STRING: NumberCommands = {
+  getCommand: 'get',
+  incrementCommand: 'INCRBY',
+  args: (_, by) => [by],
+};
+export const IN_HASH: NumberCommands = {
+  getCommand: 'hget',
+  incrementCommand: 'HINCRBY',
+  args: (at, by) => [at, by],
+};
+export const IN_SORTED_SET: NumberCommands = {
+  getCommand: 'zscore',
+  incrementCommand: 'ZINCRBY',
   args: (member, by) => [by, member],
 };
 
 const MAX = Number.MAX_SAFE_INTEGER;
-const WHOLE = /^(?:0|-?[1-9]\d*)$/;
+const INTEGER = /^(?:0|-?[1-9]\d*)$/;
 
-/** A stored whole number. Nil is 0. */
-export function wholeOf(label: string, key: string, reply: unknown): number {
+/** Parses a stored integer. Nil is 0. */
+export function parseInteger(label: string, key: string, reply: unknown): number {
   if (isNil(reply)) return 0;
-  if (WHOLE.test(reply as string) && Number.isSafeInteger(Number(reply))) return Number(reply);
+  if (INTEGER.test(reply as string) && Number.isSafeInteger(Number(reply))) return Number(reply);
   const message = `The stored number of ${label} is not a safe integer (see \`key\`); restore or delete it.`;
   throw new CorruptRecordError(message, { key });
 }
 
 /**
- * Passes if adding `by` will work and give a safe number. It adds 0, which fails on just what the
- * addition would fail on, as no read can. That creates a missing number, so it is only ever a
- * command's condition, never a guard.
+ * Passes if adding `by` will succeed and give a safe number. It tests by adding 0, since no read
+ * command fails on exactly the values that an increment fails on. Adding 0 creates a missing
+ * number, so use this only as a command's `when`, never as a guard.
  */
-export function safeAddition(tally: Tally, key: string, field: string, by: number): Predicate {
-  const read = { name: tally.adder, key, args: tally.args(field, '0') };
+export function safeAddition(
+  commands: NumberCommands,
+  key: string,
+  field: string,
+  by: number,
+): Predicate {
+  const read = { name: commands.incrementCommand, key, args: commands.args(field, '0') };
   return { read, min: -MAX - Math.min(by, 0), max: MAX - Math.max(by, 0) };
 }
 
 /** Adds to a stored number without ever failing inside the commit script. */
 export class Increment {
   constructor(
-    readonly write: Write,
-    readonly tally: Tally,
+    readonly write: StructureWrite,
+    readonly commands: NumberCommands,
     private readonly by: number,
     readonly field = '',
-    lifetime?: number | null,
+    ttlMs?: Ttl,
   ) {
-    const when = safeAddition(tally, write.key, field, by);
-    write.live(lifetime, when).ask(tally.adder, tally.args(field, String(by)), when);
+    const when = safeAddition(commands, write.key, field, by);
+    write
+      .setTtl(ttlMs, when)
+      .runForReply(commands.incrementCommand, commands.args(field, String(by)), when);
   }
 
-  /** Commits the write, or has a transaction hold it back, and gives the new number. */
-  async commit(ledger?: Ledger): Promise<number> {
-    if (ledger) return ledger.increment(this);
-    const { write, tally } = this;
+  /** Commits the write, or buffers it in a transaction, and gives the new number. */
+  async commit(tx?: StructureTransaction): Promise<number> {
+    if (tx) return tx.increment(this);
+    const { write, commands } = this;
     const [sum] = await write.commit();
     if (!isNil(sum)) return Number(sum);
-    const args = tally === IN_STRING ? NO_ARGS : [this.field];
-    this.after(await write.definition.reads.call(tally.getter, write.key, args));
+    const args = commands === IN_STRING ? NO_ARGS : [this.field];
+    // The addition was skipped: read the number to tell a wrong value from an overflow.
+    this.applyTo(await write.definition.reads.call(commands.getCommand, write.key, args));
     throw this.overflow();
   }
 
-  /** What a stored number becomes. It throws where the write would not apply. */
-  after(stored: unknown): number {
+  /** The result of adding to a stored number. It throws if the write would not apply. */
+  applyTo(stored: unknown): number {
     const { definition, key } = this.write;
     const entity = definition.label;
-    if (this.tally === IN_HASH && !isNil(stored) && !WHOLE.test(stored as string)) {
+    if (this.commands === IN_HASH && !isNil(stored) && !INTEGER.test(stored as string)) {
       const message = `Only a whole number in ${entity} can be incremented; use set for other values.`;
       throw new ValidationError(message, { entity, value: stored });
     }
     const sum =
-      (this.tally === IN_STRING ? wholeOf(entity, key, stored) : Number(stored)) + this.by;
+      (this.commands === IN_STRING ? parseInteger(entity, key, stored) : Number(stored)) + this.by;
     if (Math.abs(sum) <= MAX) return sum;
     throw this.overflow();
   }

@@ -1,12 +1,13 @@
 import { NotFoundError } from '../../common/errors';
 import type { Id } from '../../common/id';
+import { fromPttl, toSecondsLeft, type Ttl } from '../../common/ttl';
 import { NO_ARGS } from '../../engine/read/reader';
-import type { Ledger } from '../transaction/ledger';
+import type { StructureTransaction } from '../transaction/structure-transaction';
 import type { Definition } from './definition';
 import type { StructureOptions } from './options';
 import { isNil } from './reads';
-import type { Raw } from './values';
-import { Write } from './write';
+import type { RawValue } from './values';
+import { StructureWrite } from './write';
 
 /** A structure that keeps one Redis key for each id. */
 export abstract class Keyed<Options extends StructureOptions = StructureOptions> {
@@ -25,97 +26,97 @@ export abstract class Keyed<Options extends StructureOptions = StructureOptions>
 
   /** Removes all that the id holds, and says whether there was anything. */
   delete(id: Id): Promise<boolean> {
-    return this.definition.write('delete', id, async (ledger) => {
-      if (!ledger) return (await this.deletion(id).count()) > 0;
-      const existed = await this.existsIn(ledger, this.keyOf(id));
-      ledger.clear(this.deletion(id));
+    return this.definition.write('delete', id, async (tx) => {
+      if (!tx) return (await this.buildDelete(id).commitAndSum()) > 0;
+      const existed = await this.existsIn(tx, this.keyOf(id));
+      tx.clear(this.buildDelete(id));
       return existed;
     });
   }
 
   /** Whether the id holds anything. */
   exists(id: Id): Promise<boolean> {
-    return this.definition.read('exists', id, async (ledger) =>
-      ledger ? this.existsIn(ledger, this.keyOf(id)) : (await this.remaining(id)) !== -2,
+    return this.definition.read('exists', id, async (tx) =>
+      tx ? this.existsIn(tx, this.keyOf(id)) : (await this.readTtl(id)) !== undefined,
     );
   }
 
   /** Seconds left, rounded up, or `null` for no deadline. An empty id is a `NotFoundError`. */
   ttl(id: Id): Promise<number | null> {
-    return this.definition.read('ttl', id, async (ledger) => {
-      const left = await (ledger ? this.remainingIn(ledger, id) : this.remaining(id));
-      if (left === -2) throw new NotFoundError(this.definition.label, id);
-      return left === -1 ? null : Math.ceil(left / 1000);
+    return this.definition.read('ttl', id, async (tx) => {
+      const left = await (tx ? this.readTtlIn(tx, id) : this.readTtl(id));
+      if (left === undefined) throw new NotFoundError(this.definition.label, id);
+      return toSecondsLeft(left);
     });
   }
 
   /** Gives the id a new deadline, and says whether it held anything. */
   expire(id: Id, seconds: number): Promise<boolean> {
-    return this.definition.write('expire', id, (ledger) =>
-      this.setTtl(id, this.definition.duration('ttl', seconds), ledger),
+    return this.definition.write('expire', id, (tx) =>
+      this.changeTtl(id, this.definition.duration('ttl', seconds), tx),
     );
   }
 
   /** Removes the id's deadline, and says whether it held anything. */
   persist(id: Id): Promise<boolean> {
-    return this.definition.write('persist', id, (ledger) =>
-      this.setTtl(id, this.definition.toLifetime(null), ledger),
+    return this.definition.write('persist', id, (tx) =>
+      this.changeTtl(id, this.definition.parseTtl(null), tx),
     );
   }
 
   /** @internal */
-  write(id: Id): Write {
-    return new Write(this.definition, id, this.keyOf(id));
+  write(id: Id): StructureWrite {
+    return new StructureWrite(this.definition, id, this.keyOf(id));
   }
 
   /** @internal */
-  deletion(id: Id): Write {
-    return this.write(id).ask('UNLINK').freeing();
+  buildDelete(id: Id): StructureWrite {
+    return this.write(id).runForReply('UNLINK').markFreeing();
   }
 
-  /** @internal Milliseconds left, as PTTL gives them. */
-  protected async remaining(id: Id): Promise<number> {
-    return Number(await this.definition.reads.call('pttl', this.keyOf(id)));
+  /** @internal The time left, or undefined if the id holds nothing. */
+  protected async readTtl(id: Id): Promise<Ttl | undefined> {
+    return fromPttl(await this.definition.reads.call('pttl', this.keyOf(id)));
   }
 
   /** @internal The write that changes a deadline. It replies 1 if the id holds anything. */
-  protected ttlWrite(id: Id, lifetime: number | null): Write {
-    return this.write(id).ask('EXISTS').live(lifetime);
+  protected buildSetTtl(id: Id, ttlMs: Ttl): StructureWrite {
+    return this.write(id).runForReply('EXISTS').setTtl(ttlMs);
   }
 
   /** @internal Whether a key holds anything, as a transaction sees it. */
-  protected async existsIn(ledger: Ledger, key: string): Promise<boolean> {
-    const { fields, cleared } = ledger.stateOf(key);
-    return fields.size > 0 || (!cleared && (await ledger.stored('exists', key)) === 1);
+  protected async existsIn(tx: StructureTransaction, key: string): Promise<boolean> {
+    const { fields, cleared } = tx.stateOf(key);
+    return !fields.empty || (!cleared && (await tx.stored('exists', key)) === 1);
   }
 
-  /** @internal One value or field, or null. */
+  /** @internal Reads one value or field, or gives null. */
   protected async fetch(
-    getter: string,
+    getCommand: string,
     key: string,
     field: string | undefined,
-    ledger: Ledger | undefined,
+    tx: StructureTransaction | undefined,
     binary = false,
-  ): Promise<Raw | null> {
-    if (ledger) return ledger.read(getter, key, field);
+  ): Promise<RawValue | null> {
+    if (tx) return tx.read(getCommand, key, field);
     const args = field === undefined ? NO_ARGS : [field];
-    const reply = await this.definition.reads.call(getter, key, args, binary);
-    return isNil(reply) ? null : (reply as Raw);
+    const reply = await this.definition.reads.call(getCommand, key, args, binary);
+    return isNil(reply) ? null : (reply as RawValue);
   }
 
-  private async setTtl(id: Id, lifetime: number | null, ledger?: Ledger): Promise<boolean> {
-    const write = this.ttlWrite(id, lifetime);
-    if (!ledger) return (await write.count()) > 0;
-    const exists = await this.existsIn(ledger, write.key);
-    if (exists) ledger.write(write, { window: undefined });
+  private async changeTtl(id: Id, ttlMs: Ttl, tx?: StructureTransaction): Promise<boolean> {
+    const write = this.buildSetTtl(id, ttlMs);
+    if (!tx) return (await write.commitAndSum()) > 0;
+    const exists = await this.existsIn(tx, write.key);
+    if (exists) tx.write(write, { window: undefined });
     return exists;
   }
 
-  private async remainingIn(ledger: Ledger, id: Id): Promise<number> {
+  private async readTtlIn(tx: StructureTransaction, id: Id): Promise<Ttl | undefined> {
     const key = this.keyOf(id);
-    if (!(await this.existsIn(ledger, key))) return -2;
-    const { lifetime, window = -1, cleared } = ledger.stateOf(key);
-    const left = lifetime !== undefined || cleared ? (lifetime ?? -1) : await this.remaining(id);
-    return left < 0 ? window : left;
+    if (!(await this.existsIn(tx, key))) return undefined;
+    const { ttlMs, window = null, cleared } = tx.stateOf(key);
+    const left = ttlMs !== undefined || cleared ? ttlMs : await this.readTtl(id);
+    return left ?? window;
   }
 }

@@ -1,21 +1,21 @@
 import { clearTimeout, monotonicNow, setTimeout } from '../../common/timers';
 import { MAX_DELAY } from './wait';
 
-/** Something that is held until a deadline, which its holder can move. */
+/** A hold that expires unless its owner renews it: a lock, or the right to load a cached value. */
 export interface Lease {
-  /** Milliseconds for which each renewal holds it. */
-  readonly lifetime: number;
-  /** The reading of `monotonicNow()` up to which it is known to hold. */
-  readonly until: number;
-  /** False if it is no longer held. */
+  /** The ttl that each renewal sets. */
+  readonly ttlMs: number;
+  /** The reading of `monotonicNow()` up to which the lease is known to be held. */
+  readonly validUntil: number;
+  /** Renews the lease. False if it has been lost. */
   extend(): Promise<boolean>;
 }
 
 /**
- * Renews a lease until the returned function is called. `lost` is called once if a renewal is
+ * Renews a lease until the returned function is called. `onLost` is called once if a renewal is
  * refused, or if none is confirmed before the lease runs out.
  */
-export function keepAlive(lease: Lease, lost: () => void): () => void {
+export function keepAlive(lease: Lease, onLost: () => void): () => void {
   let stopped = false;
   let renewing = false;
   let timer: NodeJS.Timeout;
@@ -27,14 +27,14 @@ export function keepAlive(lease: Lease, lost: () => void): () => void {
   const lose = () => {
     if (stopped) return;
     stop();
-    lost();
+    onLost();
   };
   const schedule = () => {
-    const delay = Math.min(lease.lifetime / 3, lease.until - monotonicNow(), MAX_DELAY);
+    const delay = Math.min(lease.ttlMs / 3, lease.validUntil - monotonicNow(), MAX_DELAY);
     timer = setTimeout(tick, Math.max(delay, 1)).unref();
   };
   const tick = () => {
-    if (monotonicNow() >= lease.until) return lose();
+    if (monotonicNow() >= lease.validUntil) return lose();
     schedule();
     if (renewing) return;
     renewing = true;

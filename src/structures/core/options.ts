@@ -1,4 +1,4 @@
-/** The options that structures share, and the checks on a call's own. */
+/** The options and argument rules that structures share. */
 import { LimitError } from '../../common/errors';
 import {
   ANY,
@@ -53,7 +53,7 @@ export const VALUE_RULES: Rules<ValueOptions> = {
 export const COUNT: Rule = wholeNumber(0, Number.MAX_SAFE_INTEGER);
 export const STEP: Rule = [Number.isSafeInteger, 'a safe integer'];
 
-/** Checks the values that one call takes together. */
+/** Checks an array argument and its length, and gives a copy. */
 export function checkedList<T>(
   entity: string,
   name: string,

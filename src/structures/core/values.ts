@@ -1,6 +1,7 @@
 import { isUtf8 } from 'node:buffer';
 import { CorruptRecordError, LimitError, SchemaError, ValidationError } from '../../common/errors';
-import { STRICT_VALUE_BYTES } from '../../common/policy';
+import { valueLimit } from '../../common/policy';
+import { exceedsBytes } from '../../common/values';
 import { buildValueModel } from '../../schema/build/entities';
 import { malformed } from '../../schema/codec/corrupt';
 import { fromJson, toJson } from '../../schema/codec/json';
@@ -50,12 +51,12 @@ export type TypeFor<T> = [T] extends [string]
           : never;
 
 /** A value as Redis holds it. */
-export type Raw = string | Buffer;
+export type RawValue = string | Buffer;
 
-/** Moves a row value to its stored form and back. `read` gives undefined for another type. */
-interface Form {
-  write(value: unknown): Raw;
-  read(raw: Raw): unknown;
+/** Converts a value to what Redis holds, and back. `read` gives undefined for another type. */
+interface ValueForm {
+  write(value: unknown): RawValue;
+  read(raw: RawValue): unknown;
 }
 
 function jsonForm(type: FieldType, path: string): TextForm {
@@ -65,7 +66,7 @@ function jsonForm(type: FieldType, path: string): TextForm {
   };
 }
 
-function readableForm(type: FieldType, path: string): Form {
+function readableForm(type: FieldType, path: string): ValueForm {
   const form =
     type.kind === 'object' || type.kind === 'array' ? jsonForm(type, path) : textForm(type);
   return {
@@ -78,7 +79,7 @@ function readableForm(type: FieldType, path: string): Form {
   };
 }
 
-function protobufForm(schema: EntitySchema): Form {
+function protobufForm(schema: EntitySchema): ValueForm {
   const codec = protobufCodec(schema, { stamped: false });
   return {
     write: (value) => codec.encode([value], ''),
@@ -86,20 +87,21 @@ function protobufForm(schema: EntitySchema): Form {
   };
 }
 
-const BYTES_FORM: Form = { write: (value) => value as Buffer, read: (raw) => raw };
+const BYTES_FORM: ValueForm = { write: (value) => value as Buffer, read: (raw) => raw };
 
-/** Checks a structure's values as an entity's fields are checked, and stores them. */
-export class Values<T> {
+/** Checks a structure's values as an entity's fields are checked, and encodes and decodes them. */
+export class StructureCodec<T> {
   readonly type: FieldType;
   /** Whether stored values must be read as Buffers. */
   readonly binary: boolean;
   private readonly mapper: Mapper<{ value: T }>;
-  private readonly form: Form;
+  private readonly form: ValueForm;
+  private readonly limit: ReturnType<typeof valueLimit>;
 
   constructor(
     protected readonly definition: Definition<ValueOptions>,
     defaultType: TypeSpec = 'json',
-    /** Bytes go as base64, for elements that must be text. */
+    /** Stores bytes as base64, for members, which must be text. */
     textOnly = false,
   ) {
     const { label, options, context } = definition;
@@ -107,29 +109,27 @@ export class Values<T> {
     const type = options.type ?? defaultType;
     const model = buildValueModel(type, protobuf ? 'protobuf' : 'hash', label);
     this.type = model.schema.fields[0].type;
+    this.limit = valueLimit(context.policy);
     this.mapper = createMapper(model.schema, model, context.policy);
     this.binary = protobuf || (this.type.kind === 'bytes' && !textOnly);
     if (protobuf) this.form = protobufForm(model.schema);
     else this.form = this.binary ? BYTES_FORM : readableForm(this.type, `${label}.value`);
   }
 
-  encode(value: T): Raw {
-    const { label, context } = this.definition;
+  encode(value: T): RawValue {
+    const { label } = this.definition;
     if (value === null || value === undefined) {
       const message = `A value of ${label} cannot be null or undefined, which stand for a miss; leave it out, or wrap it in an object.`;
       throw new ValidationError(message, { entity: label, value });
     }
     const raw = this.form.write(this.mapper.create({ value })[0]);
-    const { strict, maxRecordBytes } = context.policy;
-    const byRule = strict && STRICT_VALUE_BYTES < maxRecordBytes;
-    const limit = byRule ? STRICT_VALUE_BYTES : maxRecordBytes;
-    if (raw.length * 3 <= limit || Buffer.byteLength(raw) <= limit) return raw;
-    const fix = byRule ? 'as the strict policy asks' : 'or raise policy.maxRecordBytes';
-    throw new LimitError(`A value of ${label} is over ${limit} bytes; shrink it, ${fix}.`);
+    const { bytes, fix } = this.limit;
+    if (!exceedsBytes(raw, bytes)) return raw;
+    throw new LimitError(`A value of ${label} is over ${bytes} bytes; ${fix}.`);
   }
 
   /** A new copy of the value that was read from `key`. */
-  decode(raw: Raw, key: string): T {
+  decode(raw: RawValue, key: string): T {
     try {
       const value = this.form.read(raw);
       if (value === undefined) throw malformed(`${this.definition.label}.value`, this.type.kind);
@@ -141,8 +141,8 @@ export class Values<T> {
   }
 }
 
-/** Values that are compared by their stored text, so that each has exactly one. */
-export class Members<T> extends Values<T> {
+/** The codec for members. Redis compares them by their stored text, so each must have only one. */
+export class MemberCodec<T> extends StructureCodec<T> {
   constructor(definition: Definition<MemberOptions>) {
     super(definition, String, true);
     if (['object', 'array', 'json'].includes(this.type.kind)) {
@@ -159,10 +159,10 @@ export class Members<T> extends Values<T> {
       throw new ValidationError(message, { entity, value: member });
     }
     const text = super.encode(member === 0 ? (0 as T) : member) as string; // -0 is 0
-    return this.definition.short('member', text);
+    return this.definition.checkKeyBytes('member', text);
   }
 
-  /** The texts of the members of one call, each once. */
+  /** Encodes the members of one call, and drops duplicates. */
   distinct(members: readonly T[]): string[] {
     const texts = checkedList(this.definition.label, 'members', members).map((m) => this.encode(m));
     return texts.length > 1 ? [...new Set(texts)] : texts;

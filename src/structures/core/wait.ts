@@ -1,9 +1,8 @@
 import { onAbort } from '../../common/abort';
 import { ConnectionError } from '../../common/errors';
-import { checkArgument, type Rule } from '../../common/options';
+import type { Rule, Rules } from '../../common/options';
 import { clearTimeout, monotonicNow, setTimeout } from '../../common/timers';
 import type { Context } from '../../engine/context';
-import { checkOptionNames } from '../../query/parse';
 import type { Definition } from './definition';
 
 /** How long a call may wait for someone else. */
@@ -16,13 +15,14 @@ export interface WaitOptions {
 
 /** The longest delay that a timer takes. */
 export const MAX_DELAY = 2 ** 31 - 1;
-export const WAIT_OPTIONS = ['timeout', 'signal'];
 
 const TIMEOUT: Rule = [(ms) => typeof ms === 'number' && ms >= 0, 'milliseconds, 0 or more'];
 const SIGNAL: Rule = [
   (signal) => typeof (signal as AbortSignal | null)?.throwIfAborted === 'function',
   'an AbortSignal',
 ];
+
+export const WAIT_RULES: Rules<WaitOptions> = { timeout: TIMEOUT, signal: SIGNAL };
 
 /** The error for a wait that `close` ended. */
 export function storeClosing({ label }: Definition): ConnectionError {
@@ -34,45 +34,44 @@ export class Wait {
   /** The store has begun to close. */
   closing = false;
   private readonly context: Context;
-  private readonly deadline: number;
+  private readonly timeoutAt: number;
   private readonly signal: AbortSignal | undefined;
   private resume: (() => void) | undefined;
 
-  /** Make it in the tick in which the operation passed the gate, and call `end` afterwards. */
-  constructor(
-    { context, label }: Definition,
-    options: WaitOptions,
-    defaultTimeout: number,
-    allowed = WAIT_OPTIONS,
-  ) {
-    const { timeout = defaultTimeout, signal } = checkOptionNames(label, options, allowed);
-    this.deadline = monotonicNow() + (checkArgument(label, 'timeout', timeout, TIMEOUT) as number);
-    if (signal !== undefined)
-      this.signal = checkArgument(label, 'signal', signal as AbortSignal, SIGNAL);
+  /**
+   * Create it in the tick in which its operation starts, or it could miss the start of `close`.
+   * The options must have been checked. Call `end` afterwards.
+   */
+  constructor(context: Context, timeout: number, signal?: AbortSignal) {
+    this.timeoutAt = monotonicNow() + timeout;
+    this.signal = signal;
     this.signal?.throwIfAborted();
     this.context = context;
     context.beforeClose.add(this.interrupt);
   }
 
-  /** Its caller no longer wants, or can no longer use, what it waited for. */
+  /** Whether the signal has aborted or the store is closing. */
   get cancelled(): boolean {
     return this.closing || this.signal?.aborted === true;
   }
 
-  /** Resolves when the store begins to close. It takes the place of a pause. */
+  /** Resolves when the store begins to close. Do not use it together with `pause`. */
   closed(): Promise<void> {
     return new Promise((resolve) => (this.closing ? resolve() : (this.resume = resolve)));
   }
 
-  /** Whether there is no more waiting to do. It throws the reason of an aborted signal. */
+  /**
+   * Whether the wait has timed out or the store is closing. It throws the reason of an aborted
+   * signal.
+   */
   over(): boolean {
     this.signal?.throwIfAborted();
-    return this.closing || monotonicNow() >= this.deadline;
+    return this.closing || monotonicNow() >= this.timeoutAt;
   }
 
   /** Sleeps until it is woken, or for at most this long. False if the store closes meanwhile. */
   async pause(milliseconds = MAX_DELAY): Promise<boolean> {
-    const left = Math.ceil(this.deadline - monotonicNow());
+    const left = Math.ceil(this.timeoutAt - monotonicNow());
     const timer = setTimeout(this.wake, Math.max(Math.min(milliseconds, left), 0));
     const forget = this.signal && onAbort(this.signal, this.wake);
     await new Promise<void>((resolve) => (this.resume = resolve));
@@ -82,7 +81,7 @@ export class Wait {
     return !this.closing;
   }
 
-  /** Pauses before asking again: for a random time that grows with each attempt. */
+  /** Pauses before the next attempt, with exponential backoff and jitter. */
   poll(attempt: number): Promise<boolean> {
     return this.pause(Math.min(2 ** attempt, 64) * (0.5 + Math.random()));
   }
@@ -107,7 +106,7 @@ export class Waiters {
     return this.byKey.has(key);
   }
 
-  /** Keeps a wait in line for as long as it pauses. */
+  /** Queues a wait on a key for as long as `pause` runs. */
   async during<T>(key: string, wait: Wait, pause: () => Promise<T>): Promise<T> {
     let waits = this.byKey.get(key);
     if (!waits) this.byKey.set(key, (waits = new Set()));

@@ -1,23 +1,24 @@
 import { LimitError } from '../../common/errors';
 import type { Id } from '../../common/id';
+import type { Ttl } from '../../common/ttl';
 import { commitPlan } from '../../engine/commit-plan';
 import { MAX_ARGUMENTS, type Command, type Predicate } from '../../engine/commit/call';
 import type { Guard } from '../../engine/commit/guard';
 import type { CommitQueueName, Plan } from '../../engine/commit/plan';
+import { CapacityGuard, type CollectionType, type Growth } from './capacity-guard';
 import type { Definition } from './definition';
-import { Room, type Growth, type Holder } from './room';
 
 /** One atomic change to a structure. It commits by itself, or as part of a transaction's plan. */
-export class Write {
+export class StructureWrite {
   private readonly commands: Command[] = [];
-  private readonly rooms: Room[] = [];
+  private readonly capacityGuards: CapacityGuard[] = [];
   private guard: Guard | undefined;
   private bytes = 0;
-  /** Its work, in elements. */
+  /** How many elements it touches, which limits the size of its batch. */
   effort = 0;
-  /** The milliseconds to live that it gives its key; null for no deadline. */
-  lifetime: number | null | undefined;
-  /** The milliseconds to live that it gives its key if that has no deadline. */
+  /** The ttl that it sets on its key; null removes the deadline. */
+  ttlMs: Ttl | undefined;
+  /** The ttl that it sets only if its key has no deadline. */
   window: number | undefined;
   private frees = false;
 
@@ -30,19 +31,24 @@ export class Write {
     private readonly queue: CommitQueueName = 'ordered',
   ) {}
 
-  /** Guards on a key's type, and on room for what is added. */
-  on(holder: Holder, growth: Growth = 0, key = this.key): this {
-    this.rooms.push(new Room(this.definition, key, holder, growth));
+  /** Guards on a key's type and, under the strict policy, on its capacity. */
+  guardKey(collectionType: CollectionType, growth: Growth = 0, key = this.key): this {
+    this.capacityGuards.push(new CapacityGuard(this.definition, key, collectionType, growth));
     return this;
   }
 
-  /** As `on`, for a write whose own condition or guard fails on a key of another type. */
-  within(holder: Holder, growth: Growth, key = this.key): this {
-    return this.definition.context.policy.strict ? this.on(holder, growth, key) : this;
+  /**
+   * As `guardKey`, but only under the strict policy: for a write that checks the type in another
+   * way.
+   */
+  guardCapacity(collectionType: CollectionType, growth: Growth, key = this.key): this {
+    return this.definition.context.policy.strict
+      ? this.guardKey(collectionType, growth, key)
+      : this;
   }
 
-  /** Gives it a guard that comes before its others. Writes in a batch that share one send it once. */
-  provided(guard: Guard): this {
+  /** Sets the first guard. If writes in a batch share the guard object, it is sent once. */
+  guardFirst(guard: Guard): this {
     this.guard = guard;
     return this;
   }
@@ -61,14 +67,14 @@ export class Write {
   }
 
   /** Runs a command for its reply. */
-  ask(name: string, args?: Command['args'], when?: Predicate): this {
+  runForReply(name: string, args?: Command['args'], when?: Predicate): this {
     return this.add({ name, key: this.key, args, when, reply: true });
   }
 
   /** Runs a command with any number of arguments, in as many calls as it takes, for their replies. */
-  askEach(name: string, args: readonly (string | Buffer)[], when?: Predicate): this {
+  runChunked(name: string, args: readonly (string | Buffer)[], when?: Predicate): this {
     for (let start = 0; start < args.length; start += MAX_ARGUMENTS) {
-      this.ask(name, args.slice(start, start + MAX_ARGUMENTS), when);
+      this.runForReply(name, args.slice(start, start + MAX_ARGUMENTS), when);
     }
     const limit = this.definition.context.policy.maxTransactionBytes;
     if (this.bytes > limit) {
@@ -76,56 +82,55 @@ export class Write {
         `A write to ${this.definition.label} has over ${limit} bytes; split it, or raise policy.maxTransactionBytes.`,
       );
     }
-    return this.costing(args.length);
+    return this.addEffort(args.length);
   }
 
-  /** Counts work, in elements, against the size of its batch. */
-  costing(effort: number): this {
+  addEffort(effort: number): this {
     this.effort += effort;
     return this;
   }
 
-  /** Starts a lifetime, in milliseconds. Null removes the deadline, and undefined keeps it. */
-  live(lifetime: number | null | undefined, when?: Predicate): this {
-    if (lifetime === undefined) return this;
-    this.lifetime = lifetime;
-    if (lifetime === null) return this.run('PERSIST', undefined, when);
-    return this.run('PEXPIRE', [String(lifetime)], when);
+  /** Sets the key's ttl. Null removes the deadline, and undefined keeps it. */
+  setTtl(ttlMs: Ttl | undefined, when?: Predicate): this {
+    if (ttlMs === undefined) return this;
+    this.ttlMs = ttlMs;
+    if (ttlMs === null) return this.run('PERSIST', undefined, when);
+    return this.run('PEXPIRE', [String(ttlMs)], when);
   }
 
-  /** Starts a lifetime only if the key has no deadline. */
-  liveIfEndless(lifetime: number): this {
-    this.window = lifetime;
-    const endless = { read: { name: 'PTTL', key: this.key }, min: -1, max: -1 };
-    return this.run('PEXPIRE', [String(lifetime)], endless);
+  /** Sets the ttl only if the key has no deadline. */
+  setTtlIfNone(ttlMs: number): this {
+    this.window = ttlMs;
+    const noDeadline = { read: { name: 'PTTL', key: this.key }, min: -1, max: -1 };
+    return this.run('PEXPIRE', [String(ttlMs)], noDeadline);
   }
 
   /** Marks a write that starts with a removal and gives memory back, so a full Redis runs it. */
-  freeing(): this {
+  markFreeing(): this {
     this.frees = true;
     return this;
   }
 
-  /** Adds it to a plan. */
+  /** Adds the write to a plan. */
   readonly contribute = (plan: Plan): void => {
     if (this.frees) plan.markFreeing();
     else plan.markGrowing();
     if (this.guard) plan.guards.push(this.guard);
-    for (const room of this.rooms) room.guard(plan);
+    for (const capacityGuard of this.capacityGuards) capacityGuard.addTo(plan);
     for (const command of this.commands) plan.commands.push(command);
     if (this.id !== undefined) plan.ids.push(this.id);
     plan.bytes += this.bytes;
     plan.effort += this.effort;
   };
 
-  /** Applies it once, and gives the replies. */
+  /** Commits the write by itself, and gives the replies. */
   commit(): Promise<readonly unknown[]> {
     const { context, hashtag } = this.definition;
     return commitPlan(context, hashtag, this.contribute, { queue: this.queue });
   }
 
   /** Commits, and adds up the replies. */
-  async count(): Promise<number> {
+  async commitAndSum(): Promise<number> {
     let sum = 0;
     for (const reply of await this.commit()) sum += Number(reply);
     return sum;

@@ -1,15 +1,16 @@
 import { ValidationError } from '../../common/errors';
 import type { TransactionBuffer } from '../../engine/transaction/buffer';
-import { Cache } from '../cache';
-import { Counter } from '../counter';
-import { HeldLock } from '../held-lock';
-import { Leaderboard } from '../leaderboard';
-import { List } from '../list';
-import { MapStructure } from '../map';
-import { Queue } from '../queue';
-import { SetStructure } from '../set';
-import { UniqueCounter } from '../unique-counter';
-import {
+import type { Cache } from '../cache';
+import type { Counter } from '../counter';
+import type { HeldLock } from '../held-lock';
+import type { Leaderboard } from '../leaderboard';
+import type { List } from '../list';
+import type { MapStructure } from '../map';
+import type { Queue } from '../queue';
+import type { SetStructure } from '../set';
+import type { UniqueCounter } from '../unique-counter';
+import type { Joinable } from './view';
+import type {
   JoinedCache,
   JoinedCounter,
   JoinedLeaderboard,
@@ -45,15 +46,8 @@ export type Joined<Structure> =
 
 /** A structure's view in a transaction. */
 export function joinStructure(structure: unknown, buffer: TransactionBuffer): unknown {
-  if (structure instanceof Cache) return new JoinedCache(structure, buffer);
-  if (structure instanceof Counter) return new JoinedCounter(structure, buffer);
-  if (structure instanceof MapStructure) return new JoinedMap(structure, buffer);
-  if (structure instanceof List) return new JoinedList(structure, buffer);
-  if (structure instanceof Queue) return new JoinedQueue(structure, buffer);
-  if (structure instanceof SetStructure) return new JoinedSet(structure, buffer);
-  if (structure instanceof Leaderboard) return new JoinedLeaderboard(structure, buffer);
-  if (structure instanceof UniqueCounter) return new JoinedUniqueCounter(structure, buffer);
-  if (structure instanceof HeldLock) return new JoinedLock(structure, buffer);
+  const joinable = structure as Partial<Joinable> | null | undefined;
+  if (typeof joinable?.joinTransaction === 'function') return joinable.joinTransaction(buffer);
   throw new ValidationError(
     'tx.structure takes a structure of the store, or a held lock. Take numbers from a sequence, and acquire locks, outside the transaction.',
   );

@@ -1,38 +1,114 @@
+import { StaleRecord } from '../../engine/stale';
 import type { TransactionBuffer } from '../../engine/transaction/buffer';
 import type { TransactionRun } from '../../engine/transaction/run';
 import { keepAlive } from '../core/lease';
 import type { HeldLock } from '../held-lock';
 
 /**
+ * How long a transaction waits with its kept locks for a lock whose key sorts after all of theirs.
+ * In every cycle of transactions one waits against that order and gives way at once, so the others
+ * need not. The limit is for a cycle through an owner that is not a transaction.
+ */
+const ORDERED_WAIT_MS = 300;
+
+interface KeptLock {
+  readonly lock: HeldLock;
+  /** The buffer in which it was last released. */
+  readonly buffer: TransactionBuffer;
+  readonly stopRenewing: () => void;
+}
+
+/**
  * The locks that were released inside a transaction. The writes that they protect wait for its
- * commit, so they are kept until then.
+ * commit, so they stay locked until it ends.
  */
 export class KeptLocks {
-  private readonly kept = new Map<string, { lock: HeldLock; stopRenewing: () => void }>();
+  private readonly kept = new Map<string, KeptLock>();
+  /** The last lock that the transaction itself acquired on each key. */
+  private readonly acquired = new Map<string, HeldLock>();
+  /** The keys for which a wait has timed out or was aborted even after the transaction gave way. */
+  private readonly failedWaits = new Set<string>();
+  private ended = false;
 
   constructor(run: TransactionRun) {
-    run.onEnd(async () => {
-      // A lock that Redis could not be told to free runs out by itself.
-      await Promise.allSettled(Array.from(this.kept.keys(), (key) => this.take(key)!.unlock()));
+    run.onEnd(() => {
+      this.ended = true;
+      return this.unlock([...this.kept.keys()]);
     });
   }
 
-  /** Keeps a lock, and refuses the commit if it is lost by then, where the commit can reach it. */
-  keep(lock: HeldLock, buffer: TransactionBuffer): void {
-    const { owned, definition } = lock;
-    this.take(owned.read.key);
-    this.kept.set(owned.read.key, { lock, stopRenewing: keepAlive(lock, () => undefined) });
-    buffer.writes.push((plan) => {
-      if (buffer.run.cluster && plan.hashtag !== definition.hashtag) return;
-      plan.expect(owned, () => Promise.reject(lock.loss())).locks.push(owned.read.key);
-    });
+  static of(buffer: TransactionBuffer): KeptLocks {
+    return buffer.run.companion(KeptLocks);
   }
 
-  /** Gives a kept lock back to the transaction, which would otherwise wait for itself. */
+  noteAcquired(lock: HeldLock): void {
+    this.acquired.set(lock.key, lock);
+  }
+
+  /** Records that giving way did not help a wait, so that a rerun does not give way for it again. */
+  noteFailedWait(key: string): void {
+    this.failedWaits.add(key);
+  }
+
+  /** Releases a lock inside the transaction. False if it was lost, or released already. */
+  async release(lock: HeldLock, buffer: TransactionBuffer): Promise<boolean> {
+    const { key, definition } = lock;
+    const earlier = this.kept.get(key);
+    // A rerun repeats the release of a lock that was acquired before the transaction.
+    const repeated = earlier?.lock === lock && !buffer.isWithin(earlier.buffer);
+    if (lock.released && !repeated) return false;
+    if (!buffer.dirty && this.isOwn(lock)) return lock.unlock();
+    if (!(await lock.extend())) return false;
+    if (this.ended) return lock.unlock(); // the release was not awaited
+    this.take(key);
+    this.kept.set(key, { lock, buffer, stopRenewing: keepAlive(lock, () => undefined) });
+    if (buffer.dirty) {
+      buffer.writes.push((plan) => {
+        if (buffer.run.cluster && plan.hashtag !== definition.hashtag) return;
+        plan.expect(lock.owned, () => Promise.reject(lock.lostError())).locks.push(key);
+      });
+    }
+    return (lock.released = true);
+  }
+
+  /** Hands a kept lock back to the transaction, which would otherwise wait for itself. */
   take(key: string): HeldLock | undefined {
     const { lock, stopRenewing } = this.kept.get(key) ?? {};
     this.kept.delete(key);
     stopRenewing?.();
     return lock;
+  }
+
+  /**
+   * Prevents a deadlock while the transaction waits for `key`: it frees the kept locks, which the
+   * owner of `key` may be waiting for. The writes made under them are then unprotected, so the run
+   * cannot commit and is repeated. Says whether it freed any.
+   */
+  async giveWay(key: string, waitedMs: number, buffer: TransactionBuffer): Promise<boolean> {
+    const heldByItself = this.kept.has(key) || this.acquired.get(key)?.released === false;
+    if (heldByItself || this.failedWaits.has(key)) return false;
+    // A rerun would not acquire a lock from before the transaction again, so such a lock stays.
+    const own = [...this.kept.values()].filter(({ lock }) => this.isOwn(lock));
+    const keys = own.map(({ lock }) => lock.key);
+    if (keys.length === 0) return false;
+    if (waitedMs < ORDERED_WAIT_MS && keys.every((kept) => kept < key)) return false;
+    const used = own.find((kept) => kept.buffer.run === buffer.run);
+    if (used) {
+      let root = buffer;
+      while (root.parent) root = root.parent;
+      // Reruns queue by this name. A token is unique, so this rerun waits for no other.
+      root.validations.unshift(() => Promise.reject(new StaleRecord(used.lock.token)));
+    }
+    await this.unlock(keys);
+    return true;
+  }
+
+  private isOwn(lock: HeldLock): boolean {
+    return this.acquired.get(lock.key) === lock;
+  }
+
+  private async unlock(keys: readonly string[]): Promise<void> {
+    // If a release fails, the lock expires by itself.
+    await Promise.allSettled(keys.map((key) => this.take(key)!.unlock()));
   }
 }

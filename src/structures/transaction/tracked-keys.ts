@@ -1,35 +1,38 @@
 import { LimitError } from '../../common/errors';
+import { KeyedMutex } from '../../common/keyed-queue';
+import type { Ttl } from '../../common/ttl';
 import type { Tracked } from '../../engine/transaction/buffer';
 import type { TransactionRun } from '../../engine/transaction/run';
-import type { Raw } from '../core/values';
+import type { RawValue } from '../core/values';
+import { FieldWrites } from './field-writes';
 
-export type Reply = Buffer | number | null;
+export type ReadReply = Buffer | number | null;
 
 /** What a transaction has done to one key of a structure. */
 export interface KeyState {
-  /** It has removed the key, so nothing that Redis holds there counts. */
+  /** The transaction has deleted the key, so what Redis holds there is ignored. */
   readonly cleared: boolean;
-  /** The fields or members that it has written; null for one that it has removed. */
-  readonly fields: ReadonlyMap<string, Raw | null>;
+  /** The fields or members that it has written or removed. */
+  readonly fields: FieldWrites;
   /** The values that it has pushed on a list and not popped, the newest last. */
-  readonly pushed: readonly Raw[];
+  readonly pushed: readonly RawValue[];
   /** How many of a list's stored values it has popped. */
   readonly popped: number;
-  /** How many more of those a list's cap has left. */
+  /** How many of the remaining stored values fit under a list's cap. */
   readonly kept: number;
-  /** The milliseconds to live that it has set; null for no deadline. */
-  readonly lifetime: number | null | undefined;
-  /** The milliseconds to live that it has set in case the key has no deadline. */
+  /** The ttl that it has set; null for no deadline. */
+  readonly ttlMs: Ttl | undefined;
+  /** The ttl that it has set in case the key has no deadline. */
   readonly window: number | undefined;
 }
 
 const UNTOUCHED: KeyState = {
   cleared: false,
-  fields: new Map(),
+  fields: FieldWrites.NONE,
   pushed: [],
   popped: 0,
   kept: Infinity,
-  lifetime: undefined,
+  ttlMs: undefined,
   window: undefined,
 };
 
@@ -42,15 +45,15 @@ export function listSize({ pushed, popped, kept }: KeyState, stored: number): nu
 
 /** A key that a transaction has used, with what it has read there. */
 interface TrackedKey extends Tracked<KeyState> {
-  /** By command and arguments. */
-  readonly replies: Map<string, Promise<Reply>>;
+  /** The replies to its reads, by command and arguments. */
+  readonly replies: Map<string, Promise<ReadReply>>;
   hash?: Promise<ReadonlyMap<string, Buffer>>;
 }
 
 /** The keys of structures in one run of a transaction, and the order of its calls on them. */
 export class TrackedKeys {
   private readonly keys = new Map<string, TrackedKey>();
-  private lastCall: Promise<unknown> = Promise.resolve();
+  private readonly mutex = new KeyedMutex<TrackedKeys>();
   private elements = 0;
 
   constructor(private readonly run: TransactionRun) {}
@@ -63,9 +66,7 @@ export class TrackedKeys {
 
   /** Runs a call after all earlier ones. */
   inOrder<T>(call: () => T | Promise<T>): Promise<T> {
-    const result = this.lastCall.then(call);
-    this.lastCall = result.catch(() => undefined);
-    return result;
+    return this.mutex.run([this], call);
   }
 
   /** Counts elements that are read or written against the transaction's limit. */

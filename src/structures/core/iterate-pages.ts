@@ -1,8 +1,11 @@
 import type { Id } from '../../common/id';
 import type { Definition } from './definition';
 
-/** The items of some pages, one by one. Each page is an operation, so `close` waits for no reader. */
-export async function* itemsOf<Stored, T>(
+/**
+ * Yields the items of each page. Each page is its own operation, so `close` never waits for an idle
+ * iterator.
+ */
+export async function* iteratePages<Stored, T>(
   definition: Definition,
   operation: string,
   id: Id,

@@ -5,32 +5,35 @@ import type { Plan } from '../../engine/commit/plan';
 import { ReadKind } from '../../engine/read/reader';
 import type { Definition } from './definition';
 
-/** How to ask a Redis type about its elements. Each command fails on a key of another type. */
-export interface Holder {
-  readonly sizer: string;
-  /** Replies nil or the number 0 for a member that is not there. */
-  readonly finder?: string;
-  /** Replies a member's value. */
-  readonly getter?: string;
+/** The read commands of a Redis collection type. Each fails on a key of another type. */
+export interface CollectionType {
+  readonly sizeCommand: string;
+  /** Replies nil or the integer 0 for an absent member. */
+  readonly existsCommand?: string;
+  /** Replies with a member's value. */
+  readonly getCommand?: string;
 }
 
 /** What a write adds: this many elements, or those of these members that are not there yet. */
 export type Growth = number | readonly string[];
 
-/** Guards on a key's type and, under the strict policy, on its having room. */
-export class Room {
-  /** Set once the write has been refused: tests for the members that need no room. */
+/** Guards on a key's type and, under the strict policy, on its staying within `MAX_ELEMENTS`. */
+export class CapacityGuard {
+  /**
+   * Set after a guard failure: a predicate for each member that exists already, and so adds
+   * nothing.
+   */
   private present: Predicate[] | undefined;
 
   constructor(
     private readonly definition: Definition,
     private readonly key: string,
-    private readonly holder: Holder,
+    private readonly collectionType: CollectionType,
     private readonly growth: Growth,
   ) {}
 
-  guard(plan: Plan): void {
-    const container = { key: this.key, sizeCommand: this.holder.sizer, min: 0 };
+  addTo(plan: Plan): void {
+    const container = { key: this.key, sizeCommand: this.collectionType.sizeCommand, min: 0 };
     if (!this.definition.context.policy.strict) {
       plan.guards.push({ kind: 'capacity', container, growth: 0 });
       return;
@@ -38,24 +41,28 @@ export class Room {
     const { present } = this;
     const most = typeof this.growth === 'number' ? this.growth : this.growth.length;
     const growth = most - (present?.length ?? 0);
-    const onFailure = present ? () => this.refuse() : () => this.lookCloser();
+    const onFailure = present ? () => this.refuse() : () => this.findExistingMembers();
     plan.guards.push({ kind: 'capacity', container, growth, onFailure });
     if (!present) return;
-    // Guards see the key as it was before their batch, whose other plans may make room.
+    // Guards see the key as it was before the batch, and so would miss other plans' removals.
     plan.alone = true;
     for (const test of present) plan.expect(test, () => void (this.present = undefined));
   }
 
-  private async lookCloser(): Promise<void> {
-    const { key, growth, holder } = this;
+  private async findExistingMembers(): Promise<void> {
+    const { key, growth, collectionType } = this;
     const members = typeof growth === 'number' ? [] : growth;
-    const calls = members.map((member) => ({ name: holder.finder!, key, args: [member] }));
+    const calls = members.map((member) => ({
+      name: collectionType.existsCommand!,
+      key,
+      args: [member],
+    }));
     const replies = await this.definition.reads.reader.text(
       calls.map(({ name, args }) => ({ name, keys: [key], args, kind: ReadKind.plain })),
     );
     this.present = calls.flatMap((read, at): Predicate[] => {
       if (!replies[at]) return [];
-      // A range takes nil for 0, so it must leave 0 out.
+      // A range predicate reads nil as 0, so the range must exclude 0 to prove that the member exists.
       const found = Number(replies[at]);
       if (found === 0) return [{ read, equals: replies[at] as string }];
       const edge = Math.sign(found) * Math.min(Math.abs(found), 1);
