@@ -1,3 +1,4 @@
+import { isPageKey } from '../../engine/keys/parse';
 import type { Connection } from '../../redis/connection';
 import { readInfo } from '../../redis/eviction';
 import { MappedKeys } from './mapped-keys';
@@ -36,7 +37,6 @@ export interface AuditReport {
 }
 
 const STEP = 250;
-const PAGE = /:idx:[^:]+:[^:]+$/;
 
 async function summarize(
   connection: Connection,
@@ -105,7 +105,7 @@ export async function audit(
       for (const key of await inspector.inspect(names)) {
         const role = key.expires === false ? mapped.roleOf(key.name) : undefined;
         const lasting = role !== undefined && role !== 'bookkeeping';
-        const isPage = role === 'bookkeeping' && PAGE.test(key.name);
+        const isPage = role === 'bookkeeping' && isPageKey(key.name);
         tree.add(isPage ? { ...key, name: key.name.replace(/[^:]+$/, '<page>') } : key, lasting);
         checkKey(key, lasting && (isCache || role === 'expiring record'), collector);
         votes[at].add(key);

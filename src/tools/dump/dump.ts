@@ -3,7 +3,6 @@ import { readAhead } from '../../common/read-ahead';
 import { NO_ARGS } from '../../engine/read/reader';
 import { ID_INDEX } from '../../indexes/kinds/id';
 import { idOfMember } from '../../indexes/member';
-import { HashFormat } from '../../records/formats/hash-format';
 import { readSequence } from '../../records/ids/id-sequence';
 import type { Layout } from '../../records/layout';
 import type { Partition } from '../../records/partition';
@@ -120,7 +119,7 @@ function assertSameRecords(first: Layout, now: Layout): void {
 async function* readRecords(table: Table, first: Layout): AsyncGenerator<ReadResult[]> {
   const { format, idType, partitions } = first;
   const raw = await RawReader.open(table.context.connection, partitions.all[0].keys.epoch);
-  const read = format instanceof HashFormat ? readHashes : readBlobs;
+  const read = format.hashFields ? readHashes : readBlobs;
   let step = 16;
   for (const { number } of partitions.all) {
     let last: string | undefined;

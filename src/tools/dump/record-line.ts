@@ -1,7 +1,6 @@
 /// <reference lib="es2024.string" />
 import { CorruptRecordError, ValidationError } from '../../common/errors';
 import type { CompiledSchema } from '../../records/compiled-schema';
-import { HashFormat } from '../../records/formats/hash-format';
 import { dateFromText } from '../../schema/codec/date-text';
 import { fromJson } from '../../schema/codec/json';
 import { bytesFromText } from '../../schema/codec/scalar-text';
@@ -21,29 +20,31 @@ function refuseUnknownField({ name }: EntitySchema): never {
   refuse(`It holds a field that the schema of ${name} lacks and its storage format cannot keep.`);
 }
 
-/** Refuses what would not be stored as it is. JSON, unlike hash fields, keeps unknown keys. */
+/** Refuses a value that would not be stored as it is. */
 function assertStorable(
-  schema: EntitySchema,
+  compiled: CompiledSchema,
   type: FieldType,
   value: unknown,
-  inJson: boolean,
+  inArray = false,
 ): void {
   if (value === undefined || value === null) return;
   if (typeof value === 'string' && !value.isWellFormed()) refuse('It holds a lone surrogate.');
   if (type.kind === 'array') {
-    for (const one of value as unknown[]) assertStorable(schema, type.of, one, true);
+    for (const one of value as unknown[]) assertStorable(compiled, type.of, one, true);
   }
   if (type.kind !== 'object') return;
+  const { schema, format } = compiled;
   const row = value as Row;
-  const kept = schema.storage === 'protobuf' ? Buffer.isBuffer(row.unknown) : inJson;
+  // A hash holds an array as JSON, which keeps unknown keys.
+  const kept = format.preservesUnknown(row.unknown) || (inArray && format.hashFields);
   if (row.unknown !== undefined && !kept) refuseUnknownField(schema);
-  type.fields.forEach((field, at) => assertStorable(schema, field.type, row[at], inJson));
+  type.fields.forEach((field, at) => assertStorable(compiled, field.type, row[at], inArray));
 }
 
 function extraOf({ schema, format }: CompiledSchema, extra: unknown): (string | Buffer)[] {
   const damaged = () => refuse('Its `extra` is damaged.');
   if (!Array.isArray(extra) || extra.length % 2 === 1) return damaged();
-  if (!(format instanceof HashFormat)) refuseUnknownField(schema);
+  if (!format.hashFields) refuseUnknownField(schema);
   return (extra as (RawJson | null)[]).map((raw, at) => {
     if (typeof raw !== 'string') {
       return (typeof raw?.base64 === 'string' && bytesFromText(raw.base64)) || damaged();
@@ -54,11 +55,12 @@ function extraOf({ schema, format }: CompiledSchema, extra: unknown): (string | 
   });
 }
 
-function rowOf({ schema, format }: CompiledSchema, record: unknown): Row {
+function rowOf(compiled: CompiledSchema, record: unknown): Row {
+  const { schema } = compiled;
   const type = { kind: 'object', fields: schema.fields } as const;
   try {
     const row = fromJson(type, record, schema.name) ?? refuse('It holds no record.');
-    assertStorable(schema, type, row, !(format instanceof HashFormat));
+    assertStorable(compiled, type, row);
     return row as Row;
   } catch (error) {
     if (error instanceof RangeError) refuse('It nests too deeply.');

@@ -57,11 +57,11 @@ class ImportRun {
     const { table, options, report } = this;
     const { connection, keyspace } = table.context;
     const { partitions, schema } = table.layout;
-    const ownHashtags = [
+    const ownHashtags = new Set([
       keyspace.entityNames.hashtag,
       keyspace.schemaOf(schema.name).hashtag,
       ...partitions.all.map(({ hashtag }) => hashtag),
-    ];
+    ]);
     const reader = await RawReader.open(connection, partitions.all[0].keys.epoch);
     const batches = new SourceReader(connection, reader, options, ownHashtags).batches();
     if (!options.dryRun) await syncClocks(table);

@@ -1,6 +1,7 @@
 /** Reads each source format as batches of records. */
 import { ValidationError } from '../../common/errors';
 import { MAX_ELEMENTS } from '../../common/policy';
+import { leadingHashtag } from '../../engine/keys/parse';
 import type { Connection } from '../../redis/connection';
 import { scanKeys, scanPages } from '../../redis/scan';
 import { listOf, type KeyContent, type RawReader, type RawString } from '../raw-reader';
@@ -40,7 +41,7 @@ export class SourceReader {
     private readonly reader: RawReader,
     private readonly options: ResolvedOptions,
     /** The hashtags of the target entity, whose keys are never a source. */
-    private readonly ownHashtags: readonly string[],
+    private readonly ownHashtags: ReadonlySet<string>,
   ) {
     this.isExcluded = wildcardMatcher(options.exclude);
     this.isIgnored = wildcardMatcher(options.ignore);
@@ -73,14 +74,10 @@ export class SourceReader {
   private async *keys(glob: string, step: number): AsyncGenerator<string[]> {
     for await (const found of scanKeys(this.connection, glob)) {
       const keys = found.filter(
-        (key) => !this.isExcluded(key) && !(key.includes('}:') && this.isOwn(key)),
+        (key) => !this.isExcluded(key) && !this.ownHashtags.has(leadingHashtag(key)),
       );
       while (keys.length > 0) yield keys.splice(0, step);
     }
-  }
-
-  private isOwn(key: string): boolean {
-    return this.ownHashtags.includes(key.slice(0, key.indexOf('}:') + 2));
   }
 
   private async *keyPerRecord(pattern: NamePattern): Batches {
