@@ -64,7 +64,7 @@ const STAGGERED_REPLIES = 16;
 /** Past this size, copying a hash through Lua and JSON costs more than a command of its own. */
 const LARGE_HASH_BYTES = 2048;
 
-type HashValues = (string | null | false)[];
+type HmgetReply = (string | null | false)[];
 
 function readsHashes({ item }: ReadRequest): boolean {
   return item.length === 1 && item[0].name === 'HMGET';
@@ -204,7 +204,7 @@ export class Reader {
       for (const key of item[0].keys) argLists.push([key, ...item[0].args]);
     const hashes = (await this.connection
       .callEach('hmget', argLists)
-      .catch(noneIfWrongType)) as HashValues[];
+      .catch(noneIfWrongType)) as HmgetReply[];
     let next = 0;
     return requests.filter((request) => {
       if (!readsHashes(request)) return true;
@@ -216,7 +216,7 @@ export class Reader {
     });
   }
 
-  private observeSize(hash: HashValues): void {
+  private observeSize(hash: HmgetReply): void {
     let bytes = 0;
     for (const value of hash) if (value) bytes += value.length;
     this.hashBytes += (bytes - this.hashBytes) / 8;
@@ -227,7 +227,7 @@ export class Reader {
     if (failed >= 0) {
       request.reject(wrongType(remainingReads(request.item, failed)[0].keys[0]));
     } else if (replies.length === request.size) {
-      if (readsHashes(request)) this.observeSize(replies[0] as HashValues);
+      if (readsHashes(request)) this.observeSize(replies[0] as HmgetReply);
       request.resolve(replies);
     } else {
       const rest = this.enqueue(mode, remainingReads(request.item, replies.length));
