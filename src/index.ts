@@ -83,15 +83,16 @@ export type {
   RelationKey,
 } from './schema/markers';
 export { ManyToOne, OneToMany } from './schema/decorators/relations';
-export type { DeleteRule, ManyToOneOptions, OneToManyOptions } from './schema/decorators/relations';
+export type { ManyToOneOptions, OneToManyOptions } from './schema/decorators/relations';
 export type { Id } from './common/id';
-export type { Class } from './schema/types';
+export type { Class, DeleteRule } from './schema/types';
 export type { StandardSchema, Validator } from './schema/validator';
 export type { CheckOptions } from './tools/check/check';
-export type { Orphan, OrphanReport } from './tools/check/orphans';
-export type { CheckReport, Problem, ProblemKind, Progress } from './tools/check/report';
+export type { Orphan, OrphanReport } from './tools/orphans';
+export type { CheckReport, Problem, ProblemKind } from './tools/check/report';
+export type { Progress } from './tools/report';
 export { importRecords } from './import-records';
-export type { ImportOptions, ImportReport, Rejection } from './tools/import/import';
+export type { ImportOptions, ImportReport, Rejection } from './tools/import/options';
 export type {
   MigrateOptions,
   MigrationProblem,
@@ -127,7 +128,7 @@ export type { Transaction } from './orm/transaction/transaction';
 // Programs seldom write the types below, but a compiler with `declaration: true` must be able to
 // name them where it infers them.
 export type { ValueDetails } from './common/errors';
-export type { Happening } from './orm/events/types';
+export type { EventBody } from './orm/events/types';
 export type {
   ArrayFilter,
   NumericPath,
@@ -149,14 +150,12 @@ export type {
 export type { MemberDecorator, TypeDecorator } from './schema/decorators/registry';
 export type { Keyed } from './structures/core/keyed';
 export type { TypeFor } from './structures/core/values';
-export type {
-  JoinedCache,
-  JoinedCounter,
-  JoinedLeaderboard,
-  JoinedList,
-  JoinedLock,
-  JoinedMap,
-  JoinedQueue,
-  JoinedSet,
-  JoinedUniqueCounter,
-} from './structures/transaction/views';
+export type { JoinedCache } from './structures/cache';
+export type { JoinedCounter } from './structures/counter';
+export type { JoinedLock } from './structures/held-lock';
+export type { JoinedLeaderboard } from './structures/leaderboard';
+export type { JoinedList } from './structures/list';
+export type { JoinedMap } from './structures/map';
+export type { JoinedQueue } from './structures/queue';
+export type { JoinedSet } from './structures/set';
+export type { JoinedUniqueCounter } from './structures/unique-counter';

@@ -3,7 +3,7 @@ import { Context, type ConnectionOptions } from './engine/context';
 import { runOutside } from './engine/transaction/ambient';
 import { openEntities } from './open-entities';
 import { Repository } from './orm/repository/repository';
-import { Sessions, type EntitiesOptions } from './orm/sessions';
+import { Sessions, type EntitiesOptions } from './orm/session/sessions';
 import { runTransaction } from './orm/transaction/run-transaction';
 import { Transaction } from './orm/transaction/transaction';
 import { buildEntities } from './schema/build/entities';
@@ -28,7 +28,7 @@ const OPTIONS: Rules<StoreOptions> = {
   entities: ANY,
   policy: ANY,
   validate: ANY,
-  traceIds: ANY,
+  traceIds: BOOLEAN,
   migrating: BOOLEAN,
 };
 
@@ -50,7 +50,7 @@ export class Store extends Structures {
     const context = await Context.open(options);
     try {
       const store = new Store(context, new Sessions(context, models, options));
-      await openEntities(context, store.sessions.all, options.migrating === true);
+      await openEntities(context, store.sessions.tables, options.migrating === true);
       return store;
     } catch (error) {
       await context.close();
@@ -80,23 +80,18 @@ export class Store extends Structures {
     return runOutside(this.context, body);
   }
 
-  /** Compares every record with every index, while writers run. With `repair` it mends them. */
+  /** Compares every record with every index, while writers run. With `repair` it repairs them. */
   check(options?: CheckOptions): Promise<CheckReport> {
-    const tables = this.sessions.all.map(({ table }) => table);
-    return this.context.inFlight.run(() => checkTables(tables, options));
+    return this.context.inFlight.run(() => checkTables(this.sessions.tables, options));
   }
 
   /** Builds indexes and converts records until what is stored matches the classes. */
   migrate(options?: MigrateOptions): Promise<MigrationReport> {
-    const sessions = this.sessions.all;
+    const { tables } = this.sessions;
     return this.context.inFlight.run(async () => {
-      const tables = sessions.map(({ table }) => table);
       const report = await migrateTables(tables, options);
       // An entity that waited for the migration has not yet looked for records that expire.
-      const wakes = (options?.dryRun ? [] : sessions).map(({ table, sweeper }) =>
-        table.attempt((layout) => sweeper.anyExpiring(layout)),
-      );
-      await Promise.allSettled(wakes);
+      if (!options?.dryRun) await Promise.allSettled(tables.map((table) => table.startSweeping()));
       return report;
     });
   }

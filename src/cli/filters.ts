@@ -1,9 +1,9 @@
 /** Parses the arguments of `find` into a query. Values are parsed by field type, never as operators. */
 import { ValidationError } from '../common/errors';
-import type { Columns } from '../query/columns';
+import type { QuerySchema } from '../query/query-schema';
 import { isComparable, scalarType } from '../schema/field-types/registry';
-import { refuse } from '../schema/mapping/site';
-import { scalarOf } from '../tools/import/scalar-input';
+import { refuse } from '../schema/validation-context';
+import { parseScalar } from '../tools/import/scalar-input';
 
 export interface FindFlags {
   null?: string[];
@@ -29,20 +29,33 @@ const OPERATORS: Record<string, string> = {
 
 type FieldConditions = Record<string, unknown> & { in?: unknown[]; not?: unknown[] };
 
-function valueOf(columns: Columns, property: string, operator: string, text: string): unknown {
-  const { type } = columns.get(property).path;
-  const site = { entity: columns.entity, path: property, policy: columns.layout.context.policy };
+function valueOf(
+  querySchema: QuerySchema,
+  property: string,
+  operator: string,
+  text: string,
+): unknown {
+  const { type } = querySchema.get(property).path;
+  const context = {
+    entity: querySchema.entity,
+    path: property,
+    policy: querySchema.compiled.policy,
+  };
   if (!isComparable(type)) {
-    return refuse(site, 'takes only --null and --not-null; name a field inside it');
+    return refuse(context, 'takes only --null and --not-null; name a field inside it');
   }
   if (operator === 'startsWith') return text;
-  scalarType(type).checkArgument?.(site, text);
-  return scalarOf(site, type, text, { bytes: 'base64' });
+  scalarType(type).checkArgument?.(context, text);
+  return parseScalar(context, type, text, { bytes: 'base64' });
 }
 
 /** The filter for one field. */
-function filterOf(columns: Columns, property: string, { not, ...rest }: FieldConditions): unknown {
-  if (!columns.get(property).path.many) return not ? { ...rest, not: { in: not } } : rest;
+function filterOf(
+  querySchema: QuerySchema,
+  property: string,
+  { not, ...rest }: FieldConditions,
+): unknown {
+  if (!querySchema.get(property).path.many) return not ? { ...rest, not: { in: not } } : rest;
   const wantsNull = rest.in?.includes(null);
   if (wantsNull || not?.includes(null)) {
     if (
@@ -62,7 +75,11 @@ function filterOf(columns: Columns, property: string, { not, ...rest }: FieldCon
   };
 }
 
-export function whereOf(columns: Columns, words: readonly string[], flags: FindFlags): object {
+export function whereOf(
+  querySchema: QuerySchema,
+  words: readonly string[],
+  flags: FindFlags,
+): object {
   const fields = new Map<string, FieldConditions>();
   const add = (property: string, operator: string, value: unknown) => {
     const operators = fields.get(property) ?? {};
@@ -78,14 +95,14 @@ export function whereOf(columns: Columns, words: readonly string[], flags: FindF
         `Filter ${at + 1} has no operator; write it like country=CN, and put quotes round one with > or <.`,
       );
     }
-    add(property, OPERATORS[sign], valueOf(columns, property, OPERATORS[sign], text));
+    add(property, OPERATORS[sign], valueOf(querySchema, property, OPERATORS[sign], text));
   });
   for (const property of flags.null ?? []) add(property, 'in', null);
   for (const property of flags.notNull ?? []) add(property, 'not', null);
   return Object.fromEntries(
     Array.from(fields, ([property, operators]) => [
       property,
-      filterOf(columns, property, operators),
+      filterOf(querySchema, property, operators),
     ]),
   );
 }

@@ -1,4 +1,4 @@
-import type { OrphanReport } from '../tools/check/orphans';
+import type { OrphanReport } from '../tools/orphans';
 import { counted } from './text';
 
 /** What an import or a restore says of the orphans that remain. */

@@ -1,8 +1,7 @@
 /** Records as `get` and `find` print them. */
 import { toJson } from '../schema/codec/json';
 import type { Row } from '../schema/codec/types';
-import { elementType } from '../schema/codec/wire';
-import { withElement } from '../schema/paths';
+import { elementType, withElement } from '../schema/paths';
 import type { FieldSchema } from '../schema/types';
 
 /** Renames fields from their stored names to their properties, which is what filters use. */

@@ -3,8 +3,9 @@ import { pathToFileURL } from 'node:url';
 import { SchemaError, ValidationError } from '../common/errors';
 import type { Context } from '../engine/context';
 import { Table } from '../records/table';
-import { buildEntities, type EntityModel } from '../schema/build/entities';
-import { ownNotes } from '../schema/decorators/registry';
+import { buildEntities } from '../schema/build/entities';
+import { ownDecorators } from '../schema/decorators/registry';
+import type { EntityModel } from '../schema/model';
 import type { Class } from '../schema/types';
 import type { Transform } from '../tools/migrate/types';
 import { guardUnbuiltIndexes } from '../tools/migrate/unique-guard';
@@ -19,7 +20,7 @@ type Exports = Record<string, unknown>;
 
 const isEntity = (value: unknown): value is Class =>
   typeof value === 'function' &&
-  ownNotes(value as Class).some(({ decorator }) => decorator === 'Entity');
+  ownDecorators(value as Class).some(({ decorator }) => decorator === 'Entity');
 
 async function exportsOf(file: string): Promise<Exports> {
   try {

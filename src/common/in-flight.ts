@@ -1,3 +1,5 @@
+export type CallRunner = Pick<InFlight, 'run'>;
+
 /** Counts the operations in flight, so that they can finish before their owner closes. */
 export class InFlight {
   protected count = 0;

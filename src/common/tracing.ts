@@ -1,7 +1,7 @@
 /** What Keywright publishes through node:diagnostics_channel. */
 import { channel, tracingChannel } from 'node:diagnostics_channel';
 import { KeywrightError } from './errors';
-import type { InFlight } from './in-flight';
+import type { CallRunner } from './in-flight';
 
 /** The name of the tracing channel that spans each operation. */
 export const OPERATION_CHANNEL = 'keywright:operation';
@@ -72,7 +72,7 @@ export interface Traced {
 /** Runs a user's call so that closing waits for it, and in a span if anyone listens. */
 export function runOperation<R>(
   { label, traceIds }: Traced,
-  inFlight: InFlight,
+  inFlight: CallRunner,
   operation: string,
   id: unknown,
   body: () => Promise<R>,

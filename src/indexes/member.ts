@@ -6,8 +6,6 @@ import { integerOfPart, textOfPart } from '../schema/codec/sortable-text';
 import { scalarType } from '../schema/field-types/registry';
 import type { FieldType } from '../schema/types';
 
-export { fold } from '../schema/codec/sortable-text';
-
 /** The part for null or unset. It sorts before every value. */
 export const NULL_PART = '\x01';
 /** The part for an array with no elements. */

@@ -24,11 +24,11 @@ function conditionOn(branch: Branch, column: Column): Condition | undefined {
 }
 
 /** A condition's ranges as an index column encodes them. Undefined if case folding prevents that. */
-function rangesFor(column: Column, { column: own, spans }: Condition): ValueRanges | undefined {
-  if (own.folded === column.folded) return spans;
+function rangesFor(column: Column, { column: own, ranges }: Condition): ValueRanges | undefined {
+  if (own.folded === column.folded) return ranges;
   const foldable = (range: ValueRange) => range.value !== undefined || range.min === NULL_KEY;
-  if (own.folded || !spans.every((range) => range.point && foldable(range))) return undefined;
-  return distinct(spans.map(({ value }) => point(partOf(column.path.type, value, true), value)));
+  if (own.folded || !ranges.every((range) => range.point && foldable(range))) return undefined;
+  return distinct(ranges.map(({ value }) => point(partOf(column.path.type, value, true), value)));
 }
 
 /** The lookup by id or by unique value that finds every match of a branch, if there is one. */
@@ -38,8 +38,8 @@ export function planLookup(
   indexes = schema.ready,
 ): IndexLookup | undefined {
   const onId = conditionOn(branch, schema.id);
-  if (onId?.spans.every(hasValue)) {
-    const values = onId.spans.map(({ value }) => String(value));
+  if (onId?.ranges.every(hasValue)) {
+    const values = onId.ranges.map(({ value }) => String(value));
     const index = schema.idIndex;
     return { kind: 'lookup', index, branch, used: [onId], unique: undefined, values };
   }
@@ -80,7 +80,7 @@ export function planScan(index: QueryIndex, branch: Branch): IndexScan {
     const values = condition && rangesFor(column, condition);
     if (!values || (used.length > 0 && values.length * prefixes.length > MAX_RANGES)) break;
     used.push(condition);
-    exact &&= values === condition.spans;
+    exact &&= values === condition.ranges;
     if (column === index.columns.at(-1)) {
       // The id ends a member, so no END follows it.
       const open = (key: string) => (key.endsWith(END) ? key.slice(0, -1) : key);

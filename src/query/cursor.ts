@@ -9,8 +9,8 @@ const CHECK_BYTES = 9;
 function checksum(entity: string, { branches, order }: ParsedQuery, payload: Buffer): Buffer {
   const filter = branches.map((branch) =>
     branch
-      .map(({ column, negated, spans }) =>
-        JSON.stringify([column.path.name, negated, spans.map(({ min, max }) => [min, max])]),
+      .map(({ column, negated, ranges }) =>
+        JSON.stringify([column.path.name, negated, ranges.map(({ min, max }) => [min, max])]),
       )
       .sort(),
   );

@@ -269,7 +269,7 @@ export class QueryExecutor {
 
 /** A node's search, limited to the records whose first sorted column is in a range. */
 function restrict({ search, order }: SortTiesNode, range: ValueRange): Search {
-  const condition = { column: order[0], spans: [range], negated: false, source: undefined };
+  const condition = { column: order[0], ranges: [range], negated: false, source: undefined };
   const branches = search.branches.map((branch) => withCondition(branch, condition));
   return { ...search, branches: branches.filter(isSatisfiable) };
 }

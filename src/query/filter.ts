@@ -4,10 +4,11 @@ import { MAX_ELEMENTS } from '../common/policy';
 import { isRecord } from '../common/values';
 import { END, NULL_PART, partOf, PAST_END, TOP } from '../indexes/member';
 import type { Row } from '../schema/codec/types';
+import { isComparable, isTextType } from '../schema/field-types/registry';
 import { toValue } from '../schema/mapping/values';
-import { keyOf, type Column, type QuerySchema } from './query-schema';
-import { findOperatorHint, JSON_HINT, operatorHint } from './hints';
 import { foldedPrefixes } from './folded-prefixes';
+import { findOperatorHint, JSON_HINT, operatorHint } from './hints';
+import { keyOf, type Column, type QuerySchema } from './query-schema';
 import {
   complement,
   contains,
@@ -22,7 +23,7 @@ import {
 export interface Condition {
   readonly column: Column;
   /** The values that match. For an array, one element must be among them. */
-  readonly spans: ValueRanges;
+  readonly ranges: ValueRanges;
   /** For an array: inverts the test, so that no element may be among them. */
   readonly negated: boolean;
   /** The filter as the user wrote it, for `explain`. */
@@ -46,18 +47,18 @@ class FieldParser {
   parse(source: unknown): Condition[] {
     const { column } = this;
     if (column.path.many) return this.array(source, 0);
-    return [{ column, spans: this.ranges(source, 0), negated: false, source }];
+    return [{ column, ranges: this.ranges(source, 0), negated: false, source }];
   }
 
   private array(source: unknown, depth: number): Condition[] {
     const { column } = this;
-    if (source === null) return [{ column, spans: ONLY_NULL, negated: false, source }];
+    if (source === null) return [{ column, ranges: ONLY_NULL, negated: false, source }];
     if (!isRecord(source)) this.refuse('is an array; filter it with { has }, or null', source);
     return this.operators(source, depth).map(([name, operand]): Condition => {
       if (name === 'has') {
         if (operand === null) this.refuse('holds no nulls; give `has` a value', operand);
-        const spans = intersect(this.ranges(operand, depth + 1), NOT_NULL);
-        return { column, spans, negated: false, source };
+        const ranges = intersect(this.ranges(operand, depth + 1), NOT_NULL);
+        return { column, ranges, negated: false, source };
       }
       const hint = operatorHint(name, true);
       if (hint) this.refuse(`is an array, and takes no ${name}; ${hint}`, source);
@@ -89,18 +90,17 @@ class FieldParser {
   }
 
   private operator(name: string, operand: unknown, depth: number): ValueRanges {
-    const { kind } = this.column.path.type;
     if (name === 'not') return complement(this.ranges(operand, depth + 1));
     if (name === 'eq') return [this.point(operand ?? this.value(operand))];
     if (name === 'in') return this.points(operand);
-    if (name === 'startsWith' && (kind === 'string' || kind === 'enum')) {
+    if (name === 'startsWith' && isTextType(this.column.path.type)) {
       const { entity } = this.schema;
       const text = toValue(entity, this.column.path.property, { kind: 'string' }, operand);
       const prefixes = this.column.folded ? foldedPrefixes(text as string) : [text];
       const parts = prefixes.map((prefix) => partOf(this.column.path.type, prefix, false));
       return parts.sort().map((part) => ({ min: part + END, max: part + TOP }));
     }
-    if (kind !== 'boolean') {
+    if (this.column.path.type.kind !== 'boolean') {
       if (name === 'gt') return [{ min: this.part(this.value(operand)) + PAST_END, max: TOP }];
       if (name === 'gte') return [{ min: this.part(this.value(operand)) + END, max: TOP }];
       if (name === 'lte') return [{ min: END, max: this.part(this.value(operand)) + PAST_END }];
@@ -120,7 +120,7 @@ class FieldParser {
     const { type, property } = this.column.path;
     if (type.kind === 'object') return `name nested fields with dots, as in '${property}.field'`;
     if (type.kind === 'json') return JSON_HINT;
-    const text = type.kind === 'string' || type.kind === 'enum' ? ', startsWith' : '';
+    const text = isTextType(type) ? ', startsWith' : '';
     const ranges = type.kind === 'boolean' ? '' : ', gt, gte, lt, lte';
     return operatorHint(name, false) ?? `it takes eq, in, not${ranges}${text}`;
   }
@@ -149,7 +149,7 @@ class FieldParser {
     const { property, type, field } = this.column.path;
     if (operand === undefined) this.refuse('is undefined in a filter; leave it out or use null');
     if (operand === null) this.refuse('cannot be compared with null by this operator', operand);
-    if (type.kind === 'object' || type.kind === 'json') {
+    if (!isComparable(type)) {
       this.refuse('can only be compared with null', operand);
     }
     if (field.role === 'id' && type.kind !== 'string')
@@ -175,17 +175,17 @@ export function withCondition(branch: Branch, added: Condition): Branch {
   const { path } = added.column;
   const at = path.many ? -1 : branch.findIndex(({ column }) => column.path.name === path.name);
   if (at < 0) return [...branch, added];
-  const { spans, source } = branch[at];
+  const { ranges, source } = branch[at];
   return branch.with(at, {
     ...added,
-    spans: intersect(spans, added.spans),
+    ranges: intersect(ranges, added.ranges),
     source: [source, added.source],
   });
 }
 
 /** Whether any record could match a branch. */
 export function isSatisfiable(branch: Branch): boolean {
-  return branch.every(({ spans, negated }) => negated || spans.length > 0);
+  return branch.every(({ ranges, negated }) => negated || ranges.length > 0);
 }
 
 export function parseWhere(schema: QuerySchema, where: unknown, depth = 0): Branch[] {
@@ -223,10 +223,10 @@ export function parseWhere(schema: QuerySchema, where: unknown, depth = 0): Bran
 
 /** Whether a row meets every condition of a branch. */
 export function matches(schema: QuerySchema, branch: Branch, row: Row): boolean {
-  for (const { column, spans, negated } of branch) {
+  for (const { column, ranges, negated } of branch) {
     const found = column.path.many
-      ? schema.keysOf(column, row).some((key) => contains(spans, key))
-      : contains(spans, keyOf(column, row));
+      ? schema.keysOf(column, row).some((key) => contains(ranges, key))
+      : contains(ranges, keyOf(column, row));
     if (found === negated) return false;
   }
   return true;

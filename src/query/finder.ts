@@ -3,7 +3,6 @@ import type { Sweeper } from '../records/expiry/sweeper';
 import type { Layout } from '../records/layout';
 import type { Table } from '../records/table';
 import type { Stored } from '../schema/codec/types';
-import { Columns } from './columns';
 import { decodeCursor, encodeCursor } from './cursor';
 import { BATCH_SIZE, QueryExecutor, type QueryMatch } from './executor';
 import { explainPlan } from './explain';
@@ -11,6 +10,7 @@ import { countMembers } from './index-reads';
 import { FILTER_OPTIONS, PAGE_OPTIONS, parseQuery, QUERY_OPTIONS, type ParsedQuery } from './parse';
 import type { QueryPlan, ResultPosition, ResultSlice } from './plan';
 import { MAX_BUFFERED, planCount, planQuery } from './planner';
+import { QuerySchema } from './query-schema';
 import type { Explanation } from './types';
 
 /** The records that a query read, before they become entities. */
@@ -23,22 +23,24 @@ export interface Found {
 
 /** Parses, plans and runs an entity's queries, and retries them if the stored schema changes. */
 export class Finder {
-  private cached: Columns | undefined;
+  private cached: QuerySchema | undefined;
 
   constructor(
     private readonly table: Table,
     private readonly sweeper: Sweeper,
   ) {}
 
-  columns(layout: Layout): Columns {
-    if (this.cached?.layout !== layout) this.cached = new Columns(layout, this.table.declared);
+  querySchema(layout: Layout): QuerySchema {
+    if (this.cached?.compiled !== layout) {
+      this.cached = new QuerySchema(layout, this.table.declared, layout.owner?.model);
+    }
     return this.cached;
   }
 
   /** The matches of a query, up to its own limit or `maxLimit`, whichever is lower. */
   find(input: unknown, maxLimit = Infinity): Promise<Found> {
     return this.table.attempt(async (layout) => {
-      const query = parseQuery(this.columns(layout), input, QUERY_OPTIONS);
+      const query = parseQuery(this.querySchema(layout), input, QUERY_OPTIONS);
       const matches = await this.run(layout, query, findSlice(query, maxLimit));
       return { layout, records: recordsOf(matches), select: query.select };
     });
@@ -47,7 +49,7 @@ export class Finder {
   page(input: unknown): Promise<Found & { cursor: string | null }> {
     return this.table.attempt(async (layout) => {
       const { name } = layout.schema;
-      const query = parseQuery(this.columns(layout), input, PAGE_OPTIONS);
+      const query = parseQuery(this.querySchema(layout), input, PAGE_OPTIONS);
       const { limit, select } = query;
       const matches = await this.run(layout, query, pageSlice(name, query, cursorOf(input)));
       return {
@@ -64,7 +66,7 @@ export class Finder {
     let after: ResultPosition | undefined;
     for (let seen = 0, done = false; !done;) {
       yield await this.table.attempt(async (layout) => {
-        const query = parseQuery(this.columns(layout), input, options);
+        const query = parseQuery(this.querySchema(layout), input, options);
         const select = idsOnly ? [layout.at.id] : query.select;
         const remaining = query.offset + query.limit - seen;
         const limit = Math.min(remaining, BATCH_SIZE);
@@ -82,7 +84,7 @@ export class Finder {
 
   async count(input: unknown): Promise<number> {
     const counted = await this.table.attempt(async (layout) => {
-      const schema = this.columns(layout);
+      const schema = this.querySchema(layout);
       const scan = planCount(schema, parseQuery(schema, input, FILTER_OPTIONS));
       if (!scan) return undefined;
       // An expired record stays in the indexes until it is swept, and must not be counted.
@@ -106,7 +108,7 @@ export class Finder {
   /** Describes the plan of `find` or, if the query has a `cursor` (even null), of `page`. */
   explain(input: unknown): Promise<Explanation> {
     return this.table.attempt(async (layout) => {
-      const schema = this.columns(layout);
+      const schema = this.querySchema(layout);
       const query = parseQuery(schema, input, PAGE_OPTIONS);
       const cursor = cursorOf(input);
       const slice =
@@ -116,7 +118,7 @@ export class Finder {
   }
 
   private run(layout: Layout, query: ParsedQuery, slice: ResultSlice): Promise<QueryMatch[]> {
-    const executor = new QueryExecutor(layout, this.columns(layout), query);
+    const executor = new QueryExecutor(layout, this.querySchema(layout), query);
     return this.withPlan(layout, query, slice, (plan) => executor.execute(plan));
   }
 
@@ -127,7 +129,7 @@ export class Finder {
     use: (plan: QueryPlan) => Promise<T>,
   ): Promise<T> {
     try {
-      return use(planQuery(this.columns(layout), query, slice));
+      return use(planQuery(this.querySchema(layout), query, slice));
     } catch (error) {
       if (!(error instanceof UnindexedQueryError)) throw error;
       // Another process may have built the index. Then the epoch has changed, and the query retries.

@@ -1,5 +1,5 @@
 /** Case-insensitive `startsWith`. A prefix can fold differently alone than inside a longer text. */
-import { fold } from '../indexes/member';
+import { fold } from '../schema/codec/sortable-text';
 
 /** Lower case has two sigmas, and which one `Σ` becomes depends on whether a letter follows. */
 const LAST_SIGMA = /[σς](?=\p{Case_Ignorable}*$)/u;

@@ -1,5 +1,6 @@
-import type { BTree, Range } from '../indexes/btree/btree';
+import type { BTree } from '../indexes/btree/btree';
 import { TreeCursor } from '../indexes/btree/cursor';
+import type { Range } from '../indexes/btree/directory';
 import type { Layout } from '../records/layout';
 import type { IndexScan } from './plan';
 

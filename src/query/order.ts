@@ -2,9 +2,10 @@ import { ValidationError } from '../common/errors';
 import { isRecord } from '../common/values';
 import { END, partOf } from '../indexes/member';
 import type { Row } from '../schema/codec/types';
+import { isComparable } from '../schema/field-types/registry';
 import { valuesAt } from '../schema/paths';
-import { keyOf, type Column, type QuerySchema } from './query-schema';
 import type { Condition } from './filter';
+import { keyOf, type Column, type QuerySchema } from './query-schema';
 import { contains, NULL_KEY } from './ranges';
 
 export interface OrderColumn extends Column {
@@ -28,7 +29,7 @@ export function parseOrder(schema: QuerySchema, orderBy: unknown): Order | undef
   const order = Object.entries(orderBy).map(([field, value]) => {
     const column = schema.get(field);
     const { many, type } = column.path;
-    if (many || type.kind === 'object' || type.kind === 'json') {
+    if (many || !isComparable(type)) {
       const nested = type.kind === 'object' && !many ? `, as in { '${field}.field': 'asc' }` : '';
       const message = `${entity}.${field} has no order; sort by a field with one plain value${nested}.`;
       throw new ValidationError(message, { entity, field });
@@ -48,7 +49,7 @@ export function parseOrder(schema: QuerySchema, orderBy: unknown): Order | undef
 function smallestKey({ path, folded, within }: OrderColumn, row: Row): string {
   let least: string | undefined;
   for (const value of valuesAt(row, path)) {
-    if (!contains(within!.spans, partOf(path.type, value, within!.column.folded) + END)) continue;
+    if (!contains(within!.ranges, partOf(path.type, value, within!.column.folded) + END)) continue;
     const key = partOf(path.type, value, folded) + END;
     if (least === undefined || key < least) least = key;
   }

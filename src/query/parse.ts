@@ -1,10 +1,9 @@
 import { ValidationError } from '../common/errors';
 import { ANY, BOOLEAN, checkOptions, type Rule, type Rules } from '../common/options';
-import { isRecord } from '../common/values';
-import type { QuerySchema } from './query-schema';
 import { parseWhere, type Branch } from './filter';
 import { optionHint } from './hints';
 import { parseOrder, type Order } from './order';
+import type { QuerySchema } from './query-schema';
 
 /** A validated query. */
 export interface ParsedQuery {
@@ -31,28 +30,6 @@ export const QUERY_OPTIONS = [...FILTER_OPTIONS, 'orderBy', 'limit', 'offset', '
 export const PAGE_OPTIONS = [...QUERY_OPTIONS, 'cursor'];
 
 const EVERYTHING: readonly Branch[] = [[]];
-
-/** Checks that a method's options are an object with only these names. */
-export function checkOptionNames(
-  entity: string,
-  options: unknown,
-  allowed: readonly string[],
-  hintFor?: (name: string) => string | undefined,
-): Record<string, unknown> {
-  if (!isRecord(options)) {
-    const message = `A call on ${entity} needs an object with some of ${allowed.join(', ')}.`;
-    throw new ValidationError(message, { entity, value: options });
-  }
-  for (const name in options) {
-    if (allowed.includes(name)) continue;
-    const hint = hintFor?.(name) ?? optionHint(name, allowed);
-    throw new ValidationError(
-      `${JSON.stringify(name.slice(0, 40))} is not an option of this call on ${entity}; ${hint ? `${hint}. It` : 'it'} takes ${allowed.join(', ')}.`,
-      { entity },
-    );
-  }
-  return options;
-}
 
 const COUNT: Rule = [
   (value) => Number.isSafeInteger(value) && (value as number) >= 0,

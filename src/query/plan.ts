@@ -1,5 +1,5 @@
 /** Query plans as data. planner.ts makes them, executor.ts runs them and explain.ts describes them. */
-import type { Range } from '../indexes/btree/btree';
+import type { Range } from '../indexes/btree/directory';
 import type { IndexKind } from '../indexes/kinds/index-kind';
 import type { Branch, Condition } from './filter';
 import type { Order } from './order';

@@ -35,8 +35,6 @@ import {
 import type { QuerySchema } from './query-schema';
 import { unindexedError } from './unindexed';
 
-export { planLookup };
-
 /** A scan's number of members, if known. Any number over `enough` may stand for a larger one. */
 export type IndexSizes = (scan: IndexScan, enough: number) => number | undefined;
 

@@ -5,9 +5,16 @@ import { foldsField, lacksArray } from '../indexes/kinds/ordered';
 import { END, partOf } from '../indexes/member';
 import type { CompiledSchema } from '../records/compiled-schema';
 import type { Row } from '../schema/codec/types';
-import { elementType } from '../schema/codec/wire';
+import { isTextType } from '../schema/field-types/registry';
 import type { EntityModel } from '../schema/model';
-import { nestedFields, resolvePath, valueAt, valuesAt, type FieldPath } from '../schema/paths';
+import {
+  elementType,
+  nestedFields,
+  resolvePath,
+  valueAt,
+  valuesAt,
+  type FieldPath,
+} from '../schema/paths';
 import type { EntitySchema } from '../schema/types';
 import { combinatorHint, JSON_HINT } from './hints';
 import { NULL_KEY } from './ranges';
@@ -26,10 +33,6 @@ export interface QueryIndex {
   readonly columns: readonly Column[];
   readonly access: AccessPath;
   readonly source: IndexKind;
-}
-
-function isText({ type }: FieldPath): boolean {
-  return type.kind === 'string' || type.kind === 'enum';
 }
 
 /** A row's value in a column that is not an array, encoded as an index orders it. */
@@ -81,7 +84,10 @@ export class QuerySchema {
       const message = `${entity} has no field ${JSON.stringify(field)}; ${this.hintFor(field)}.`;
       throw new ValidationError(message, { entity, field });
     }
-    column = { path, folded: isText(path) && path.field.role !== 'id' && this.ignoresCase(path) };
+    column = {
+      path,
+      folded: isTextType(path.type) && path.field.role !== 'id' && this.ignoresCase(path),
+    };
     this.known.set(property, column);
     return column;
   }
@@ -126,7 +132,7 @@ export class QuerySchema {
 
   private accessPathsOf(source: IndexKind): QueryIndex[] {
     const { name, paths, folded, accessPaths } = source;
-    const fields = paths.map((path, i) => ({ path, folded: folded[i] && isText(path) }));
+    const fields = paths.map((path, i) => ({ path, folded: folded[i] && isTextType(path.type) }));
     const columns = [...fields, this.id];
     return accessPaths.map((access) => ({ name, columns, access, source }));
   }

@@ -1,5 +1,5 @@
 /** Sets of values as ranges of their keys. A value's key is its index part, closed by END. */
-import type { Range } from '../indexes/btree/btree';
+import type { Range } from '../indexes/btree/directory';
 import { END, NULL_PART, PAST_END, TOP } from '../indexes/member';
 
 export interface ValueRange extends Range {

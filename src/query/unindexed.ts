@@ -20,7 +20,7 @@ export function unindexedError(
   const usable = branch.filter(
     ({ negated, column }) => !negated && !['object', 'json'].includes(column.path.type.kind),
   );
-  const listed = usable.filter(({ spans }) => spans.every(isPoint));
+  const listed = usable.filter(({ ranges }) => ranges.every(isPoint));
   const ranged = usable.find((condition) => !listed.includes(condition));
   const wanted = [
     ...listed.map(({ column }) => column),

@@ -1,7 +1,7 @@
 import { SchemaError } from '../common/errors';
 import type { Context } from '../engine/context';
 import { StaleSchema } from '../engine/stale';
-import type { EntityModel } from '../schema/build/entities';
+import type { EntityModel } from '../schema/model';
 import { reconcile, sameStored } from '../schema/reconcile';
 import type { EntitySchema } from '../schema/types';
 import { Catalog, type CatalogEntry, type StoredEntry } from './catalog/catalog';
@@ -74,6 +74,11 @@ export class Table implements LayoutOwner, LayoutSource {
     );
     await this.catalog.publish(entry, { ...entry, schema: { ...entry.schema, indexes } });
     await this.reload();
+  }
+
+  /** Takes up the sweeping of whatever expired while no process ran. */
+  async startSweeping(): Promise<void> {
+    await this.attempt((layout) => this.sweeper.anyExpiring(layout));
   }
 
   /** Takes up the stored schema as it is. */

@@ -2,7 +2,7 @@ import { ConnectionError, CorruptRecordError } from '../common/errors';
 import { backoff } from '../common/retry';
 import { clearInterval, monotonicNow, setInterval } from '../common/timers';
 import type { Argument, Driver } from './driver';
-import { ConnectionLostError, isTransient, NotRunError, ReplyError, replyCode } from './errors';
+import { ConnectionLostError, isTransient, NotRunError, replyCode, ReplyError } from './errors';
 import { fakeTicksHint } from './real-ticks';
 import type { Script } from './script';
 

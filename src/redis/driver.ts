@@ -1,5 +1,3 @@
-export { replyCode } from './errors';
-
 export type Argument = string | Buffer;
 
 /** What a transaction's one command replied, and how many replicas acknowledged it. */

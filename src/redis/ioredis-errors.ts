@@ -1,6 +1,6 @@
 /** The only code that reads the messages of ioredis and Redis. */
 import { ConnectionError } from '../common/errors';
-import { ConnectionLostError, ReplyError, replyCode } from './errors';
+import { ConnectionLostError, replyCode, ReplyError } from './errors';
 
 const CODE = /^([A-Z]{3,})(?: |$)/;
 /** Redis 6 wraps the errors of a script's commands in one of its own. */

@@ -19,7 +19,7 @@ function withNested(field: FieldSchema, change: (fields: FieldList) => FieldList
  * Turns undeclared fields into declared ones. A field that is in `like` too takes its property name
  * from there; an undeclared one whose property name is taken uses its stored name.
  */
-export function shownFields(fields: FieldList, like: FieldList = []): FieldSchema[] {
+export function revealFields(fields: FieldList, like: FieldList = []): FieldSchema[] {
   const taken = new Set(like.map(({ property }) => property));
   return fields.map(({ undeclared, ...field }) => {
     const match = like.find(({ name }) => name === field.name);
@@ -28,7 +28,7 @@ export function shownFields(fields: FieldList, like: FieldList = []): FieldSchem
     while (!match && taken.has(property)) property += '_';
     taken.add(property);
     const inner = match && nestedFields(match.type);
-    return withNested({ ...field, property }, (nested) => shownFields(nested, inner));
+    return withNested({ ...field, property }, (nested) => revealFields(nested, inner));
   });
 }
 
@@ -55,7 +55,11 @@ export function withoutBounds(fields: FieldList): FieldSchema[] {
  * Keeps undeclared fields from clashing with declared ones: they give up a role or a protobuf number
  * that the class uses, and are no longer required. `numbered` is whether stored numbers are in use.
  */
-export function makeWay(fields: FieldList, protobuf: boolean, numbered: boolean): FieldSchema[] {
+export function demoteUndeclared(
+  fields: FieldList,
+  protobuf: boolean,
+  numbered: boolean,
+): FieldSchema[] {
   const roles = new Set<unknown>();
   const tags = new Set(fields.map(({ tag }) => tag));
   const used = new Set<number | undefined>([undefined]);
@@ -71,7 +75,7 @@ export function makeWay(fields: FieldList, protobuf: boolean, numbered: boolean)
     used.add(tag);
     roles.add(role);
     return withNested({ ...field, tag, role, optional }, (nested) =>
-      makeWay(nested, protobuf, numbered),
+      demoteUndeclared(nested, protobuf, numbered),
     );
   });
 }

@@ -12,7 +12,7 @@ export type Identifier<T extends Id> = T & { readonly '~identifier'?: never };
 export type Defaulted<T> = T extends null | undefined ? T : T & { readonly '~defaulted'?: never };
 
 /**
- * Marks a relation, as in `author?: Related<User>`, so that no filter or patch can name it. It also
+ * Marks a relation, as in `author?: Related<User>`, so that no filter can name it. It also
  * keeps emitted metadata from naming a class before that class exists.
  */
 export type Related<T> = T extends null | undefined ? T : T & { readonly '~related'?: never };
@@ -111,9 +111,26 @@ type Inputs<T, Keys extends keyof T> = {
 
 type OptionalInputs<T, Keys extends keyof T> = { [K in Keys]?: Input<T[K]> | undefined };
 
+/** The marked `@ManyToOne` properties. */
+type ParentKey<T> = {
+  [K in MarkedRelation<T>]: NonNullable<T[K]> extends readonly unknown[] ? never : K;
+}[MarkedRelation<T>];
+
+/** A write needs only a parent's id, so one that was loaded with `select` will do. */
+type ParentInputs<T> = { [K in ParentKey<T>]?: Partial<T[K]> | undefined };
+
+/** The data for a new `T` in which a parent, such as `team`, stands in for its `teamId`. */
+type InsertByParent<T> = {
+  [K in ParentKey<T>]: `${K}Id` extends FieldKey<T>
+    ? Omit<InsertFields<T>, `${ParentKey<T>}Id`> &
+        OptionalInputs<T, `${ParentKey<T>}Id` & keyof T> &
+        Record<K, Partial<Exclude<T[K], undefined>>>
+    : never;
+}[ParentKey<T>];
+
 /** The data for a new `T`. With markers, what is required must be there; without, it is partial. */
 export type InsertData<T> = (T extends unknown
-  ? [InsertFields<T> & NoExtraKeys<FieldKey<T>>]
+  ? [(InsertFields<T> | InsertByParent<T>) & ParentInputs<T> & NoExtraKeys<FieldKey<T>>]
   : never)[0];
 
 type InsertFields<T> = [MarkedKey<T, '~identifier' | '~defaulted'>] extends [never]
@@ -150,7 +167,9 @@ export type ValueAt<T, P extends string> = P extends keyof T
 type PatchValue<V> = Input<V> | (undefined extends V ? typeof UNSET : never) | undefined;
 
 /** Changes to a `T`: `undefined` leaves a field alone, `UNSET` removes it, dots reach inside. */
-export type Patch<T> = (T extends unknown ? [PatchFields<T> & NoExtraKeys<FieldKey<T>>] : never)[0];
+export type Patch<T> = (T extends unknown
+  ? [PatchFields<T> & ParentInputs<T> & NoExtraKeys<FieldKey<T>>]
+  : never)[0];
 
 /** What `Patch` is for a known class. */
 export type PatchFields<T> = { [P in Path<T> & string]?: PatchValue<ValueAt<T, P>> };

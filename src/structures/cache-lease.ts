@@ -4,9 +4,9 @@ import { monotonicNow } from '../common/timers';
 import type { Ttl } from '../common/ttl';
 import type { Predicate } from '../engine/commit/call';
 import { wrongType } from '../redis/connection';
+import { isNil } from '../redis/replies';
 import type { Definition } from './core/definition';
 import type { Lease } from './core/lease';
-import { isNil } from './core/reads';
 import type { RawValue } from './core/values';
 import { StructureWrite } from './core/write';
 

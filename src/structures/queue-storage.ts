@@ -3,9 +3,9 @@ import type { Id } from '../common/id';
 import type { Predicate } from '../engine/commit/call';
 import { predicateGuard, type Guard } from '../engine/commit/guard';
 import { deliveryKey, takenKey } from '../engine/keys/structure-keys';
+import { isNil, listOf } from '../redis/replies';
 import { LIST_TYPE, SORTED_SET_TYPE } from './core/collection';
 import type { Definition } from './core/definition';
-import { isNil, listOf } from './core/reads';
 import type { RawValue } from './core/values';
 import { StructureWrite } from './core/write';
 

@@ -1,6 +1,7 @@
 /** Reads sorted sets from the highest score down, alone or summed. */
 import { MAX_ARGUMENTS } from '../engine/commit/call';
-import { isNil, listOf, PAGE, type Reads } from './core/reads';
+import { isNil, listOf } from '../redis/replies';
+import { PAGE, type Reads } from './core/reads';
 
 /** A member as it is stored, with its score. */
 export interface Scored {

@@ -1,6 +1,7 @@
 /** Set algebra in pages: one set is scanned, and each page is looked up in the others. */
 import { MAX_ARGUMENTS } from '../engine/commit/call';
-import { listOf, type Reads } from './core/reads';
+import { listOf } from '../redis/replies';
+import type { Reads } from './core/reads';
 
 /** The members of one set that are in all of the others (`wanted`), or in none of them. */
 async function* filterMembers(

@@ -4,7 +4,7 @@ import { CorruptRecordError } from '../common/errors';
 import { millisecondsOf } from '../engine/commit/server-clock';
 import { NO_ARGS, Reader, ReadKind, type Read } from '../engine/read/reader';
 import type { Connection } from '../redis/connection';
-import { replyCode } from '../redis/driver';
+import { replyCode } from '../redis/errors';
 
 /** A stored string: text, or its bytes where they are not UTF-8. */
 export type RawString = string | Buffer;
@@ -26,11 +26,6 @@ function decoded(reply: unknown): unknown {
 function hasInvalidUtf8(reply: unknown): boolean {
   if (typeof reply === 'string') return reply.includes('\ufffd');
   return Array.isArray(reply) && reply.some(hasInvalidUtf8);
-}
-
-/** The elements of a list reply. Lua's cjson encodes an empty list as an object. */
-export function listOf<T>(reply: unknown): T[] {
-  return Array.isArray(reply) ? (reply as T[]) : [];
 }
 
 export class RawReader {

@@ -3,7 +3,7 @@ import type { Context } from '../engine/context';
 import { Catalog } from '../records/catalog/catalog';
 import { effectiveSchema } from '../records/catalog/conversion';
 import { Table } from '../records/table';
-import { shownFields } from '../schema/field-views';
+import { revealFields } from '../schema/field-views';
 import { guardUnbuiltIndexes } from './migrate/unique-guard';
 
 /**
@@ -27,7 +27,7 @@ export async function openStoredTables(
     const { schema, version } = effectiveSchema(entry);
     const table = new Table(context, {
       ...schema,
-      fields: shownFields(schema.fields),
+      fields: revealFields(schema.fields),
       ...(version > 0 && { schemaVersion: version }),
     });
     guardUnbuiltIndexes(table);

@@ -5,7 +5,7 @@ import { textCodec } from '../../src/schema/codec/protobuf-values';
 import { SCALAR_TYPES, scalarType } from '../../src/schema/field-types/registry';
 import { sameValue } from '../../src/schema/mapping/equality';
 import type { LeafType } from '../../src/schema/types';
-import { scalarOf } from '../../src/tools/import/scalar-input';
+import { parseScalar } from '../../src/tools/import/scalar-input';
 
 interface Sample {
   /** Two user values, in ascending order. */
@@ -72,7 +72,7 @@ describe.each(Object.keys(SCALAR_TYPES) as LeafType['kind'][])('the %s type', (k
   });
 
   test('parses imported text', () => {
-    expect(pack(scalarOf(context, type, input, {}))).toEqual(low);
+    expect(pack(parseScalar(context, type, input, {}))).toEqual(low);
   });
 
   if (claim === undefined) {

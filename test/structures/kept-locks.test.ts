@@ -82,3 +82,51 @@ test('a release that is not awaited still frees the lock', async () => {
   expect(await released).toBe(true);
   expect(await locks.tryAcquire('a')).not.toBeNull();
 });
+
+test.each(['after', 'before'])(
+  'a lock from before the transaction, released %s a write, protects the rerun',
+  async (when) => {
+    const { store, other, locks } = await setUp();
+    const counter = store.counter('n');
+    const held = await locks.acquire('a');
+    const seen = [];
+    await store.transaction(async () => {
+      const stolen = await other.lock('l').tryAcquire('a');
+      await counter.get(1);
+      if (seen.length === 0) await other.counter('n').increment(1);
+      if (when === 'after') await counter.increment(1);
+      seen.push([stolen, await held.release(), await held.release()]);
+      if (when === 'before') await counter.increment(1);
+    });
+    expect(seen).toEqual([
+      [null, true, false],
+      [null, true, false],
+    ]);
+    expect([await counter.get(1), !!(await locks.tryAcquire('a'))]).toEqual([2, true]);
+  },
+);
+
+test('transactions that give way for one busy lock each run at most twice', async () => {
+  const { store, bump, counts } = await setUp();
+  const runs = [0, 0, 0, 0, 0, 0];
+  const body = async (at) => {
+    runs[at]++;
+    await bump(store, `own${at}`);
+    await bump(store, 'busy');
+  };
+  await Promise.all(runs.map((_, at) => store.transaction(() => body(at))));
+  expect(await counts('busy', 'own0', 'own5')).toEqual([6, 1, 1]);
+  expect(Math.max(...runs)).toBe(2);
+});
+
+test('a transaction that catches a timeout after giving way commits on its second run', async () => {
+  const { store, bump, counts, locks } = await setUp();
+  await locks.acquire('a');
+  let runs = 0;
+  await store.transaction(async () => {
+    runs++;
+    await bump(store, 'z');
+    await locks.acquire('a', { timeout: 200 }).catch(() => undefined);
+  });
+  expect([runs, await counts('z')]).toEqual([2, [1]]);
+});

@@ -7,6 +7,7 @@ import type {
   OrderBy,
   Page,
   Query,
+  Related,
   Repository,
   Store,
   Where,
@@ -151,6 +152,42 @@ export async function writes() {
   is<number>(await store.transaction((tx) => tx.repository(Plain).increment(1, 'level')));
   // @ts-expect-error A transaction runs no queries.
   await store.transaction((tx) => tx.repository(Plain).find());
+}
+
+declare class Team {
+  id: Identifier<number>;
+  name: string;
+  players?: Related<Player[]>;
+}
+
+declare class Player {
+  id: Identifier<number>;
+  teamId: number;
+  team?: Related<Team>;
+  rivalId?: number | null;
+  rival?: Related<Team> | null;
+}
+
+export async function relations(teams: Repository<Team>, players: Repository<Player>) {
+  const team = await teams.findByIdOrFail(1, { include: ['players'] });
+  await players.insert({ id: 1, team });
+  await players.insert({ id: 1, teamId: 1, rival: null });
+  await players.replace({ id: 1, team, rival: await teams.findById(2, { select: ['id'] }) });
+  await players.upsert({ id: 1, team });
+  await players.findOrInsert({ where: { id: 1 } }, { team });
+  await players.update(1, { team, rival: null });
+  await players.updateMany({ where: { teamId: 1 } }, { team: { id: 2 } });
+  await teams.upsert(team);
+  // @ts-expect-error Neither the parent nor its id is given.
+  await players.insert({ id: 1 });
+  // @ts-expect-error A parent is no id.
+  await players.update(1, { team: 1 });
+  // @ts-expect-error The parent is required.
+  await players.update(1, { team: null });
+  // @ts-expect-error No path reaches into a relation.
+  await players.update(1, { 'team.name': 'a' });
+  // @ts-expect-error No write stores children.
+  await teams.update(1, { players: [] });
 }
 
 export async function generic<T extends object>(all: Repository<T>, id: IdOf<T>, where: Where<T>) {

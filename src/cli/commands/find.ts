@@ -19,7 +19,7 @@ export async function run({
   const { sweeper } = table;
   const finder = new Finder(table, sweeper);
   const { order, select, limit, offset, scan } = flags;
-  const filter = { where: whereOf(finder.columns(table.layout), words, flags), scan };
+  const filter = { where: whereOf(finder.querySchema(table.layout), words, flags), scan };
   if (flags.count) {
     await output.lines([String(await finder.count(filter))]);
     return Exit.ok;

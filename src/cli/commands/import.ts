@@ -1,6 +1,7 @@
 import { SchemaError, ValidationError } from '../../common/errors';
 import { Catalog } from '../../records/catalog/catalog';
-import { importInto, type ImportOptions, type Rejection } from '../../tools/import/import';
+import { importInto } from '../../tools/import/import';
+import type { ImportOptions, Rejection } from '../../tools/import/options';
 import { Exit } from '../exit';
 import { withFlagNames } from '../flag-names';
 import type { Invocation } from '../invocation';

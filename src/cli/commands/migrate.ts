@@ -1,7 +1,7 @@
 import type { Context } from '../../engine/context';
 import { Catalog } from '../../records/catalog/catalog';
-import { migrateTables, type MigrationReport } from '../../tools/migrate/migrate';
-import type { Transform } from '../../tools/migrate/types';
+import { migrateTables } from '../../tools/migrate/migrate';
+import type { MigrationReport, Transform } from '../../tools/migrate/types';
 import { Exit } from '../exit';
 import type { Invocation } from '../invocation';
 import { storedTables } from '../tables';

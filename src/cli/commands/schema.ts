@@ -1,5 +1,5 @@
-import { elementType } from '../../schema/codec/wire';
-import { arrayDepth, nestedFields } from '../../schema/paths';
+import { scalarType } from '../../schema/field-types/registry';
+import { arrayDepth, elementType, nestedFields } from '../../schema/paths';
 import type { EntitySchema, FieldSchema, IndexSchema } from '../../schema/types';
 import { Exit } from '../exit';
 import type { Invocation } from '../invocation';
@@ -12,8 +12,7 @@ function fieldRows(fields: readonly FieldSchema[], prefix: string, numbered: boo
   return fields.flatMap((field) => {
     const { property, name, type, role, min, max, fallback } = field;
     const element = elementType(type);
-    const bound = (text: string) =>
-      element.kind === 'date' ? new Date(+text).toISOString() : text;
+    const bound = (text: string) => scalarType(element)?.bounds?.show?.(text) ?? text;
     const notes = present([
       role === 'id' ? 'primary key' : role,
       element.kind === 'enum' && element.values.map((value) => JSON.stringify(value)).join(' | '),

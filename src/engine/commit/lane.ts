@@ -4,7 +4,7 @@ import { ConnectionError, UnknownOutcomeError } from '../../common/errors';
 import { monotonicNow } from '../../common/timers';
 import { failureReason, type Connection } from '../../redis/connection';
 import type { Argument, ExecResult } from '../../redis/driver';
-import { isTransient, NotRunError, provesNotRun, ReplyError, replyCode } from '../../redis/errors';
+import { isTransient, NotRunError, provesNotRun, replyCode, ReplyError } from '../../redis/errors';
 import { absentKey, receiptsKey } from '../keys/keyspace';
 import type { Batch, BatchResult } from './batch';
 import { commitScript } from './commit-script';

@@ -1,9 +1,12 @@
 import { ValidationError } from '../../common/errors';
-import { InFlight } from '../../common/in-flight';
+import { InFlight, type CallRunner } from '../../common/in-flight';
 import { nextTick } from '../../common/timers';
 
 /** Lets the callers of the calls that have just ended go on to their next call. */
 const runContinuations = () => new Promise((resolve) => nextTick(resolve));
+
+const endedError = () =>
+  new ValidationError('The transaction has ended; await its calls inside its function.');
 
 /** The calls of one run of a transaction's function, those that it did not await too. */
 export class TransactionCalls extends InFlight {
@@ -12,10 +15,13 @@ export class TransactionCalls extends InFlight {
   private readonly lateFailures: unknown[] = [];
 
   constructor() {
-    super(
-      () => new ValidationError('The transaction has ended; await its calls inside its function.'),
-    );
+    super(endedError);
   }
+
+  /** For the calls through `tx`, which only the function itself may start. */
+  readonly explicit: CallRunner = {
+    run: (call) => this.run(this.returned ? () => Promise.reject(endedError()) : call),
+  };
 
   override async run<T>(call: () => Promise<T>): Promise<T> {
     try {

@@ -2,6 +2,7 @@ import { LimitError } from '../../common/errors';
 import type { Policy } from '../../common/policy';
 import type { Plan, PlanContributor } from '../commit/plan';
 import type { Context } from '../context';
+import type { TransactionScope } from './scope';
 
 /** The error for a transaction that passes one of the policy's limits. */
 export function overLimit(amount: string, setting: keyof Policy): LimitError {
@@ -20,9 +21,11 @@ export class TransactionRun {
   /** How many records it has used in each hashtag, in the order in which it met those. */
   private readonly counts = new Map<string, number>();
   private readonly companions = new Map<unknown, unknown>();
-  private readonly cleanUps: (() => Promise<void>)[] = [];
 
-  constructor(readonly context: Context) {
+  constructor(
+    readonly context: Context,
+    readonly scope: TransactionScope,
+  ) {
     this.cluster = context.connection.driver.cluster;
   }
 
@@ -58,14 +61,5 @@ export class TransactionRun {
     for (const { hashtag, guard } of this.reads) {
       if (!this.cluster || hashtag === plan.hashtag) guard(plan);
     }
-  }
-
-  /** Registers what to do when the run has ended, whether or not it committed. It must not throw. */
-  onEnd(cleanUp: () => Promise<void>): void {
-    this.cleanUps.push(cleanUp);
-  }
-
-  async end(): Promise<void> {
-    for (const cleanUp of this.cleanUps) await cleanUp();
   }
 }

@@ -10,8 +10,6 @@ import { FirstPage } from './first-page';
 import { IndexPage } from './page';
 import { PageMaintainer, type TreeHost } from './page-maintainer';
 
-export type { Range };
-
 /** Every member of an index. */
 export const WHOLE: Range = { min: '', max: TOP };
 

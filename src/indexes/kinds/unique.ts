@@ -1,16 +1,17 @@
 import { escapeLevel } from '../../engine/keys/escape';
+import { fold } from '../../schema/codec/sortable-text';
 import type { Row, Stored } from '../../schema/codec/types';
+import { scalarType } from '../../schema/field-types/registry';
 import { valueAt } from '../../schema/paths';
 import type { FieldType } from '../../schema/types';
-import { fold } from '../member';
 import { NONE, RANGE_PATH, type AccessPath, type LookupPath } from './index-kind';
 import { OrderedIndex } from './ordered';
 
 /** Encodes one field's value as a colon-separated level of a claim's key. */
 function claimLevel(type: FieldType, value: unknown, folded: boolean): string {
   if (typeof value === 'string') return escapeLevel(folded ? fold(value) : value);
-  if (type.kind === 'date') return escapeLevel(new Date(value as number).toISOString());
-  return type.kind === 'bytes' ? (value as Buffer).toString('hex') : String(value);
+  const text = scalarType(type)?.claimText?.(value);
+  return text === undefined ? String(value) : escapeLevel(text);
 }
 
 /** An index whose values have one owner each. Unless it is declared unordered, it has members too. */

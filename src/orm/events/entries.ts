@@ -4,7 +4,7 @@ import type { Layout } from '../../records/layout';
 import { COUNTED_FROM } from '../../records/write/events';
 import { fromJson } from '../../schema/codec/json';
 import type { Row } from '../../schema/codec/types';
-import type { Happening } from './types';
+import type { EventBody } from './types';
 
 /** A stream id, and a flat list of names and values. */
 export type StreamEntry = readonly [id: string, fields: readonly string[]];
@@ -21,7 +21,7 @@ export function idBefore(id: string): string {
 }
 
 /** The gap between the last id that a reader saw and the next that is kept, if there is one. */
-export function gapBetween(seen: string, next: string): Happening<never> | undefined {
+export function gapBetween(seen: string, next: string): EventBody<never> | undefined {
   const [[oldSeries, oldNumber], [series, number]] = [partsOf(seen), partsOf(next)];
   if (series < COUNTED_FROM) return undefined; // Keywright did not seed it, so ids have gaps
   const missed = number - 1 - (series === oldSeries ? oldNumber : 0);
@@ -39,7 +39,7 @@ function entityOf({ schema: { fields }, mapper }: Layout, text: string): object 
   }
 }
 
-export function toEvent<T>(layout: Layout, [, pairs]: StreamEntry): Happening<T> {
+export function toEvent<T>(layout: Layout, [, pairs]: StreamEntry): EventBody<T> {
   const values = new Map<string, string>();
   for (let i = 0; i < pairs.length; i += 2) values.set(pairs[i], pairs[i + 1]);
   const [changed, record] = [values.get('changed'), values.get('record')];
@@ -54,5 +54,5 @@ export function toEvent<T>(layout: Layout, [, pairs]: StreamEntry): Happening<T>
         .map(({ property }) => property),
     }),
     ...(record !== undefined && { entity: entityOf(layout, record) }),
-  } as Happening<T>;
+  } as EventBody<T>;
 }

@@ -13,17 +13,17 @@ type WithEntity<T> = RecordEvent & {
 };
 
 /** A change to a record, or a `gap` where the cap dropped events that the reader had not seen. */
-export type Happening<T> =
+export type EventBody<T> =
   | ({ readonly kind: 'insert' | 'delete' } & WithEntity<T>)
   | ({ readonly kind: 'update'; readonly changed: readonly DataKey<T>[] } & WithEntity<T>)
   | ({ readonly kind: 'expire' } & RecordEvent)
   | { readonly kind: 'gap'; readonly missed: number };
 
 /** An event of a feed. Give its `position` as `from` to go on after it. */
-export type ChangeEvent<T> = Happening<T> & { readonly position: string };
+export type ChangeEvent<T> = EventBody<T> & { readonly position: string };
 
 /** An event of a consumer group. It is delivered again unless `ack` is called in time. */
-export type GroupEvent<T> = Happening<T> & { ack(): Promise<void> };
+export type GroupEvent<T> = EventBody<T> & { ack(): Promise<void> };
 
 export interface EventsOptions {
   /** `'now'` (the default), `'start'` for the oldest event that is kept, or an event's `position`. */

@@ -6,7 +6,8 @@ import { copyRow } from '../../schema/mapping/undeclared';
 import type { EntityModel, Hooks } from '../../schema/model';
 import type { Validator } from '../../schema/validator';
 import { originIn, setOrigin, type Origin } from '../repository/origin';
-import { withKeptFields, type Decision, type Mutation, type Written } from '../write/mutation';
+import { withManagedFields } from '../write/managed-fields';
+import type { Decision, Mutation, Written } from '../write/mutation';
 import { AfterHookError } from './after-hook-error';
 import { undoAfterLoad } from './after-load';
 import { trackReads } from './read-tracking';
@@ -16,14 +17,14 @@ import { validate } from './validation';
 export class Lifecycle {
   readonly hooks: Hooks;
   /** Whether a hook may change what is stored, and so fill in a required field. */
-  readonly edits: boolean;
+  readonly hasBeforeHooks: boolean;
 
   private constructor(
     private readonly model: EntityModel,
     private readonly validators: readonly Validator[],
   ) {
     this.hooks = model.hooks ?? {};
-    this.edits = Boolean(this.hooks.BeforeInsert ?? this.hooks.BeforeUpdate);
+    this.hasBeforeHooks = Boolean(this.hooks.BeforeInsert ?? this.hooks.BeforeUpdate);
   }
 
   static of(model: EntityModel, shared: Validator | undefined): Lifecycle | undefined {
@@ -51,42 +52,41 @@ export class Lifecycle {
     return entity;
   }
 
-  /** Wraps a mutation so that the before-hooks and the validators run on each row that it decides on. */
-  screen(mutation: Mutation): Mutation {
+  /** Whether a mutation's decisions must go through `beforeWrite`. */
+  intercepts(mutation: Mutation): boolean {
     const { hooks } = this;
-    const { removes, partial } = mutation;
-    const isNeeded = removes
-      ? hooks.BeforeDelete
-      : partial || hooks.BeforeUpdate || this.validators[0] || this.loadedInput(mutation);
-    if (!isNeeded) return mutation;
-    const decide = async (before: Stored | null, layout: Layout): Promise<Decision> => {
-      const decision = await mutation.decide(before, layout);
-      if (decision === undefined || decision === before?.row) {
-        if (!before || !mutation.edit?.()?.transientsChanged) return decision;
-        // Only transients changed, so write only if a hook then changes a stored field.
-        const kept = withKeptFields(layout, before, copyRow(before.row));
-        const row = await this.hookAndValidate(mutation, layout, before, kept);
-        return sameRow(layout.schema.fields, row, kept) ? decision : row;
-      }
-      if (decision) {
-        return this.hookAndValidate(
-          mutation,
-          layout,
-          before,
-          withKeptFields(layout, before, decision),
-        );
-      }
+    const checks = (source: unknown) => this.validators.length > 0 || !!this.changedOnLoad(source);
+    switch (mutation.kind) {
+      case 'insert':
+        return checks(mutation.record.source);
+      case 'patch':
+      case 'increment':
+        return !!hooks.BeforeUpdate || checks(mutation.source);
+      case 'edit':
+        return !!hooks.BeforeUpdate || checks(undefined);
+      case 'merge':
+        return this.hasBeforeHooks || checks(mutation.source);
+      case 'delete':
+        return !!hooks.BeforeDelete;
+      case 'setTtl':
+        return false;
+    }
+  }
+
+  /** Runs the before-hooks and the validators on a decision, and gives what they make of it. */
+  async beforeWrite(decision: Decision, before: Stored | null, layout: Layout): Promise<Decision> {
+    const { row, ttl, edit } = decision;
+    if (!row) {
       if (before) await this.run('BeforeDelete', layout.mapper.hydrate(before.row));
-      return null;
-    };
-    return {
-      ...mutation,
-      combinable: false,
-      decide,
-      get ttl() {
-        return mutation.ttl;
-      },
-    };
+      return decision;
+    }
+    const unchanged = row === before?.row;
+    if (unchanged && !edit?.transientsChanged) return decision;
+    const proposed = withManagedFields(layout, before, unchanged ? copyRow(row) : row);
+    const hooked = await this.hookAndValidate(decision, layout, before, proposed);
+    // If only transients changed, there is a write only if a hook then changed a stored field.
+    const skip = unchanged && sameRow(layout.schema.fields, hooked, proposed);
+    return skip ? decision : { row: hooked, ttl };
   }
 
   /** Runs the after-hooks of a write that has committed. */
@@ -110,19 +110,18 @@ export class Lifecycle {
 
   /** Runs the before-hooks and then the validators on `decided`, and gives the row to store. */
   private async hookAndValidate(
-    mutation: Mutation,
+    { source, edit, partial, prepared }: Decision,
     layout: Layout,
     before: Stored | null,
     decided: Row,
   ) {
     const { mapper } = layout;
     const { fields } = layout.schema;
-    const edit = mutation.edit?.();
-    const runsHooks = before ? this.hooks.BeforeUpdate : mutation.partial && !mutation.prepared;
+    const runsHooks = before ? this.hooks.BeforeUpdate : partial && !prepared;
     // A hook may undo what `@AfterLoad` did to a field, so it sees the field as the caller did.
     const view = runsHooks ? edit?.view : undefined;
     const shown = view ? substitute(fields, decided, view.stored, view.shown) : decided;
-    let entity = this.instance(layout, shown, mutation.source?.());
+    let entity = this.instance(layout, shown, source);
     let row = decided;
     if (runsHooks) {
       if (before) await this.run('BeforeUpdate', entity, mapper.hydrate(before.row));
@@ -132,12 +131,13 @@ export class Lifecycle {
       edit?.onHooked?.(entity, row);
       if (view) entity = this.instance(layout, row, entity);
     }
-    const origin = this.loadedInput(mutation);
+    // `save` and update functions have taken out the changes of `@AfterLoad` themselves.
+    const origin = !edit && this.changedOnLoad(source);
     if (origin) {
       row = undoAfterLoad(layout, origin, row, before?.row);
       entity = this.instance(layout, row, entity);
     }
-    if (mutation.partial) mapper.checkRequired(row);
+    if (partial) mapper.checkRequired(row);
     const { schema, transient } = this.model;
     for (const validator of this.validators) await validate(validator, schema, transient, entity);
     return row;
@@ -147,11 +147,6 @@ export class Lifecycle {
   private changedOnLoad(data: unknown): Origin | undefined {
     const origin = this.hooks.AfterLoad && originIn(this.model, data);
     return origin?.baseline?.shown && origin;
-  }
-
-  /** `changedOnLoad` for a mutation's data. `save` and update functions undo `@AfterLoad` themselves. */
-  private loadedInput(mutation: Mutation): Origin | undefined {
-    return mutation.edit ? undefined : this.changedOnLoad(mutation.source?.());
   }
 
   /** An instance with a row's fields, and the transient properties of what the caller passed. */

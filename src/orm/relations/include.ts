@@ -4,7 +4,7 @@ import { ValidationError } from '../../common/errors';
 import { idOfMember } from '../../indexes/member';
 import type { Found } from '../../query/finder';
 import type { Stored } from '../../schema/codec/types';
-import type { Session } from '../session';
+import type { Session } from '../session/session';
 import type { Reference } from './reference';
 import type { Includable } from './relations';
 
@@ -22,7 +22,7 @@ export interface Split {
 export function splitInclude(session: Session, options: unknown): Split {
   if (typeof options !== 'object' || !options || !('include' in options)) return { rest: options };
   const { include: names = [], ...rest } = options as { include?: unknown; select?: unknown };
-  const known = session.includable;
+  const known = session.runtime.includable;
   const entity = session.table.declared.name;
   if (!Array.isArray(names) || !Array.from(names).every((name) => known.has(name as string))) {
     const fix = [...known.keys()].join(', ') || 'it has none, so add @ManyToOne or @OneToMany';

@@ -1,14 +1,13 @@
 import { SchemaError, UnindexedQueryError, ValidationError } from '../../common/errors';
 import { existsAt } from '../../engine/commit/location';
 import type { Plan } from '../../engine/commit/plan';
-import type { Range } from '../../indexes/btree/btree';
+import type { Range } from '../../indexes/btree/directory';
 import { END, partOf, PAST_END } from '../../indexes/member';
 import type { Layout } from '../../records/layout';
 import type { Table } from '../../records/table';
 import { indexOn } from '../../schema/build/relations';
 import type { Row } from '../../schema/codec/types';
-import type { DeleteRule } from '../../schema/decorators/relations';
-import type { EntitySchema, FieldSchema, RelationSchema } from '../../schema/types';
+import type { DeleteRule, EntitySchema, FieldSchema, RelationSchema } from '../../schema/types';
 
 /** What PTTL replies for a key that exists and does not expire. */
 const NO_DEADLINE = -1;

@@ -4,37 +4,36 @@ import { StaleRecord } from '../../engine/stale';
 import type { TransactionBuffer } from '../../engine/transaction/buffer';
 import type { TransactionRun } from '../../engine/transaction/run';
 import { deadlineOf } from '../../indexes/stamp';
-import type { Stored } from '../../schema/codec/types';
+import type { Row } from '../../schema/codec/types';
 import { copyRow } from '../../schema/mapping/undeclared';
-import type { Session } from '../session';
+import type { Session } from '../session/session';
 import type { TrackedRecord } from '../transaction/tracked-records';
 import { UnitOfWork } from '../transaction/unit-of-work';
-import type { Mutation } from '../write/mutation';
-import { takeCensus, type Census } from './children';
+import type { Mutation, RowCondition } from '../write/mutation';
+import { readChildren, type StoredChildren } from './children';
 import type { Reference } from './reference';
 
-/** What a rule makes of a record, if that is still a child of the deleted parent. */
-function release(reference: Reference, parentId: string): Mutation {
-  const removes = reference.rule === 'cascade';
-  const decide = (before: Stored | null) => {
-    if (!before || reference.parentOf(before.row) !== parentId) return undefined;
-    if (removes) return null;
-    const row = copyRow(before.row);
+/** What a rule does to a record, if that is still a child of the deleted parent. */
+function ruleMutation(reference: Reference, parentId: string): Mutation {
+  const condition: RowCondition = (_, row) => reference.parentOf(row) === parentId;
+  if (reference.rule === 'cascade') return { kind: 'delete', condition };
+  const clearParent = (before: Row) => {
+    const row = copyRow(before);
     row[reference.at] = reference.field.nullable ? null : undefined;
     return row;
   };
-  return { removes, decide };
+  return { kind: 'patch', condition, compiled: () => clearParent };
 }
 
 /**
  * Keeps the rules of relations in one run of a transaction. Children follow a deleted parent at
- * once, but only the final state is judged, so the order of the calls does not matter.
+ * once, but only the final state is checked, so the order of the calls does not matter.
  */
 export class RuleKeeper {
   /** By the id of each parent that has been deleted. */
-  private readonly censuses = new Map<Reference, Map<string, Promise<Census>>>();
-  /** The references whose children have been judged. */
-  private readonly judged = new Set<Reference>();
+  private readonly storedChildren = new Map<Reference, Map<string, Promise<StoredChildren>>>();
+  /** The references whose children have been checked. */
+  private readonly checked = new Set<Reference>();
 
   private readonly work: UnitOfWork;
 
@@ -42,7 +41,7 @@ export class RuleKeeper {
     this.work = run.companion(UnitOfWork);
   }
 
-  /** Has the commit judge the parents of the children that the transaction writes. */
+  /** Has the commit check the parents of the children that the transaction writes. */
   wroteChild(buffer: TransactionBuffer, toParents: readonly Reference[]): void {
     for (const reference of toParents) {
       buffer.validations.push(() => this.checkParents(reference));
@@ -57,14 +56,14 @@ export class RuleKeeper {
     id: string,
   ): Promise<void> {
     await mapBounded(fromChildren, async (reference) => {
-      const census = this.census(reference, id);
-      buffer.validations.push(async () => this.checkChildren(reference, id, await census));
-      const { ids } = await census;
+      const stored = this.findChildren(reference, id);
+      buffer.validations.push(async () => this.checkChildren(reference, id, await stored));
+      const { ids } = await stored;
       if (reference.rule === 'restrict') return;
       const all = [...new Set([...ids, ...this.childrenIn(buffer, reference, id)])];
       if (all.length >= this.work.run.context.policy.maxTransactionRecords)
         throw tooMany(reference);
-      const [children, mutation] = [session.peer(reference.child), release(reference, id)];
+      const [children, mutation] = [session.peer(reference.child), ruleMutation(reference, id)];
       await mapBounded(all, (child) => children.mutate(child, mutation));
     });
   }
@@ -78,25 +77,25 @@ export class RuleKeeper {
   }
 
   /** Refuses a delete that would leave an orphan, and guards it against others making one. */
-  private checkChildren(reference: Reference, id: string, census: Census): void {
+  private checkChildren(reference: Reference, id: string, stored: StoredChildren): void {
     const { work } = this;
     const { root } = work;
     const { tracked } = work.recordsOf(reference.child);
     const revived = root.peek(work.recordsOf(reference.parent).tracked.get(id)!).current;
     if (revived && reference.rule === 'restrict') return;
-    const children = census.ids.map((child) => tracked.get(child));
+    const children = stored.ids.map((child) => tracked.get(child));
     if (children.some((one) => one && reference.parentOf(one.before?.row) !== id)) {
       throw new StaleRecord();
     }
     const needed = !revived && this.childrenIn(root, reference, id).length > 0;
     if (children.includes(undefined) || needed) throw inUse(reference, id);
-    work.run.guardRead(root.home!.hashtag, (plan) => census.expect(plan));
+    work.run.guardRead(root.home!.hashtag, (plan) => stored.expect(plan));
   }
 
   /** Refuses a child whose new parent the transaction lacks, and guards on the other parents. */
   private checkParents(reference: Reference): void {
-    if (this.judged.has(reference)) return;
-    this.judged.add(reference);
+    if (this.checked.has(reference)) return;
+    this.checked.add(reference);
     const { work } = this;
     const { root } = work;
     const children = [...work.recordsOf(reference.child).tracked.values()];
@@ -117,12 +116,13 @@ export class RuleKeeper {
     }
   }
 
-  private census(reference: Reference, id: string): Promise<Census> {
-    const byParent = this.censuses.get(reference) ?? new Map<string, Promise<Census>>();
-    this.censuses.set(reference, byParent);
+  private findChildren(reference: Reference, id: string): Promise<StoredChildren> {
+    const byParent =
+      this.storedChildren.get(reference) ?? new Map<string, Promise<StoredChildren>>();
+    this.storedChildren.set(reference, byParent);
     if (!byParent.has(id)) {
       const { layout } = this.work.recordsOf(reference.child);
-      byParent.set(id, this.work.watchSchema(takeCensus(reference, layout, id)));
+      byParent.set(id, this.work.watchSchema(readChildren(reference, layout, id)));
     }
     return byParent.get(id)!;
   }

@@ -5,6 +5,7 @@ import type { Layout } from '../../records/layout';
 import type { Table } from '../../records/table';
 import type { Transition } from '../../records/write/events';
 import type { EntitySchema, RelationSchema } from '../../schema/types';
+import type { Mutation } from '../write/mutation';
 import { Reference } from './reference';
 import type { RelatedTables } from './related-tables';
 
@@ -31,8 +32,23 @@ export class DeleteRules {
 
   constructor(readonly tables: RelatedTables) {}
 
+  /**
+   * Refuses a deadline on a parent, and gives the references whose parents a write must guard on.
+   * Undefined if no rule concerns the write.
+   */
+  beforeWrite(
+    table: Table,
+    layout: Layout,
+    { kind, ttl }: Mutation,
+  ): Promise<Reference[] | undefined> | undefined {
+    const isChildWrite = kind !== 'delete' && isChild(table, layout);
+    const parents = () => (isChildWrite ? this.toParents(table, layout) : undefined);
+    const expiresParent = layout.schema.referencedBy && typeof ttl === 'number';
+    return expiresParent ? this.assertMayExpire(table).then(parents) : parents();
+  }
+
   /** The references in which a table is the child. */
-  async toParents(child: Table, layout: Layout): Promise<Reference[]> {
+  private async toParents(child: Table, layout: Layout): Promise<Reference[]> {
     const references: Reference[] = [];
     for (const rule of rulesOf(child.declared, layout)) {
       const parent = await this.tables.named(rule.parent);

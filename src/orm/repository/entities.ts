@@ -10,7 +10,7 @@ import { takeBaseline } from './baseline';
 import { loadedFields, originOf, setOrigin } from './origin';
 
 /** A record as the guess for a later write. One with no stamp is uncommitted, so it is no guess. */
-export function asSeen(layout: Layout, stored: Stored): Guess | undefined {
+export function toGuess(layout: Layout, stored: Stored): Guess | undefined {
   return stored.stamp === '' ? undefined : { layout, state: stored };
 }
 
@@ -22,7 +22,7 @@ export function toEntity<T>(
   select?: readonly number[],
 ): T {
   const entity = layout.mapper.hydrate(stored.row, select);
-  const seen = select ? undefined : asSeen(layout, stored);
+  const seen = select ? undefined : toGuess(layout, stored);
   const baseline = takeBaseline(layout, entity, stored.row, select, false);
   setOrigin(entity, { table, layout, base: stored.row, seen, select, baseline });
   return entity as T;
@@ -39,7 +39,7 @@ function hasUnsavedChanges(entity: object): boolean {
   const shown =
     baseline?.shown ?? (mapper.hasSetters ? mapper.read(mapper.hydrate(loaded), loaded) : loaded);
   const current = mapper.read(entity, shown);
-  for (const [{ position }, id] of mapper.links?.resolve(entity, loaded) ?? [])
+  for (const [{ position }, id] of mapper.relationProperties?.resolve(entity, loaded) ?? [])
     current[position] = id;
   return (
     !sameFields(schema.fields, current, shown, false) ||
@@ -51,7 +51,7 @@ function hasUnsavedChanges(entity: object): boolean {
 export function finishLoading(entity: object, afterLoad: boolean): void {
   const origin = originOf(entity)!;
   const { layout, base, select } = origin;
-  layout.mapper.links?.rememberLoaded(entity, hasUnsavedChanges);
+  layout.mapper.relationProperties?.rememberLoaded(entity, hasUnsavedChanges);
   if (!afterLoad) return;
   setOrigin(entity, { ...origin, baseline: takeBaseline(layout, entity, base, select, true) });
 }

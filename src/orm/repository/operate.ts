@@ -1,14 +1,12 @@
-import { isTraced, trace } from '../../common/tracing';
-import type { Session } from '../session';
+import { runOperation } from '../../common/tracing';
+import type { Session } from '../session/session';
 
-/** Runs a repository's operation so that closing waits for it, and in a span if anyone listens. */
+/** Runs a repository's method in a session. */
 export function operate<R>(
-  { inFlight, table, traceIds }: Session,
+  { runtime, inFlight }: Session,
   operation: string,
   id: unknown,
   body: () => Promise<R>,
 ): Promise<R> {
-  if (!isTraced()) return inFlight.run(body);
-  const shown = traceIds && id !== undefined && { id };
-  return trace({ operation, entity: table.declared.name, ...shown }, () => inFlight.run(body));
+  return runOperation(runtime, inFlight, operation, id, body);
 }

@@ -6,7 +6,7 @@ import type { Properties } from '../../schema/mapping/types';
 import { AfterHookError } from '../hooks/after-hook-error';
 import { loadChildren } from '../relations/include';
 import type { Includable } from '../relations/relations';
-import type { Session } from '../session';
+import type { Session } from '../session/session';
 import type { Written } from '../write/mutation';
 import { finishLoading, toEntities, toEntity } from './entities';
 
@@ -44,8 +44,8 @@ async function loadWithRelations(session: Session, found: Found, include: readon
     const values = await (relation.many ? childrenOf : parentsOf)(session, relation, found);
     entities.forEach((entity, at) => entity && (entity[relation.property] = values[at]));
   });
-  await session.lifecycle?.afterLoad(entities);
-  const afterLoad = !!session.lifecycle?.hooks.AfterLoad;
+  await session.runtime.lifecycle?.afterLoad(entities);
+  const afterLoad = !!session.runtime.lifecycle?.hooks.AfterLoad;
   for (const entity of entities) if (entity) finishLoading(entity, afterLoad);
   return entities;
 }
@@ -56,7 +56,8 @@ export function present<T>(
   found: Found,
   include?: readonly Includable[],
 ): (T | null)[] | Promise<(T | null)[]> {
-  if (!include && !session.lifecycle?.hooks.AfterLoad) return toEntities<T>(session.table, found);
+  if (!include && !session.runtime.lifecycle?.hooks.AfterLoad)
+    return toEntities<T>(session.table, found);
   return loadWithRelations(session, found, include ?? []) as Promise<(T | null)[]>;
 }
 
@@ -73,7 +74,7 @@ export function presentOne<T>(
 /** The instance for the record that a write stored. */
 export function presentWritten<T>(session: Session, written: Written): T | Promise<T> {
   const entity = toEntity<T & object>(session.table, written.layout, written.after!);
-  const { lifecycle } = session;
+  const { lifecycle } = session.runtime;
   if (!lifecycle?.hooks.AfterLoad) return entity;
   return lifecycle.afterLoad([entity]).then(
     () => {
@@ -81,7 +82,7 @@ export function presentWritten<T>(session: Session, written: Written): T | Promi
       return entity;
     },
     (cause: unknown) => {
-      throw session.holdsWrites ? cause : new AfterHookError(written, 'AfterLoad', cause);
+      throw session.inTransaction ? cause : new AfterHookError(written, 'AfterLoad', cause);
     },
   );
 }

@@ -1,8 +1,12 @@
 import { NotFoundError, ValidationError } from '../../common/errors';
-import type { WriteOptions } from '../../common/ttl';
-import { checkOptionNames, parseSelect } from '../../query/parse';
+import { ANY, checkOptions } from '../../common/options';
+import { toSecondsLeft, type Ttl, type WriteOptions } from '../../common/ttl';
+import { optionHint } from '../../query/hints';
+import { parseSelect } from '../../query/parse';
 import type { Filter, NumericPath, Query, Selected } from '../../query/types';
 import { recordTtl, requestedTtl, startingTtl } from '../../records/expiry/ttl';
+import type { Table } from '../../records/table';
+import type { Row } from '../../schema/codec/types';
 import type {
   DataKey,
   IdOf,
@@ -16,15 +20,15 @@ import type {
 } from '../../schema/markers';
 import { resolvePath, valueAt } from '../../schema/paths';
 import { splitInclude } from '../relations/include';
-import type { Session, SessionSource } from '../session';
-import type { Written } from '../write/mutation';
+import type { Session, SessionSource } from '../session/session';
+import { DELETE, type Mutation, type Written } from '../write/mutation';
 import { checkData, idArgument } from './arguments';
-import { findOrInsert, insert, insertMany } from './creation';
-import { DELETION, editing, extending, perLayout, stepping } from './mutations';
+import { findOrInsert, insert, insertMany } from './insert';
 import { operate } from './operate';
 import { loadedRow, originOf } from './origin';
+import { perLayout } from './per-layout';
 import { present, presentOne, presentWritten } from './present';
-import { assertSavable, inTurn, saveLoaded, saveNew } from './save';
+import { assertSavable, saveLoaded, saveNew, serializeSave } from './save';
 import { replace, upsert } from './upsert';
 
 /** The option of every find method that loads relations. */
@@ -55,8 +59,12 @@ export interface FindByIdOptions<T, Field extends DataKey<T> = never> extends Lo
   touch?: number | undefined;
 }
 
-const LOAD_OPTIONS = ['select', 'include'];
-const FIND_BY_ID_OPTIONS = [...LOAD_OPTIONS, 'touch'];
+const LOAD_OPTIONS = { select: ANY, include: ANY };
+const FIND_BY_ID_OPTIONS = { ...LOAD_OPTIONS, touch: ANY };
+
+function setTtl(table: Table, seconds: number | null): Mutation {
+  return { kind: 'setTtl', ttl: recordTtl(table, seconds) };
+}
 
 type Amount<T, P extends string> = (T extends unknown
   ? [NonNullable<ValueAt<T, P>> extends bigint ? bigint : number]
@@ -83,7 +91,7 @@ export class RecordRepository<T extends object> {
   /** Stores a new record. */
   insert(data: InsertData<T>, options?: WriteOptions): Promise<T> {
     const { session } = this;
-    return this.written(session, 'insert', undefined, () => {
+    return this.writeAndPresent(session, 'insert', undefined, () => {
       checkData(session.table, 'insert', data);
       return insert(session, data, startingTtl(session.table, options));
     });
@@ -112,7 +120,7 @@ export class RecordRepository<T extends object> {
   /** Inserts a record, or changes the given fields of the one with its id, as a patch does. */
   upsert(data: InsertData<T> | Patch<T>, options?: WriteOptions): Promise<T> {
     const { session } = this;
-    return this.written(session, 'upsert', undefined, () => {
+    return this.writeAndPresent(session, 'upsert', undefined, () => {
       checkData(session.table, 'upsert', data);
       return upsert(session, data, options);
     });
@@ -121,7 +129,7 @@ export class RecordRepository<T extends object> {
   /** Inserts a record, or replaces every declared field of the one with its id but `@CreatedAt`. */
   replace(data: InsertData<T>, options?: WriteOptions): Promise<T> {
     const { session } = this;
-    return this.written(session, 'replace', undefined, () => {
+    return this.writeAndPresent(session, 'replace', undefined, () => {
       checkData(session.table, 'replace', data);
       return replace(session, data, options);
     });
@@ -136,7 +144,7 @@ export class RecordRepository<T extends object> {
     const { table } = session;
     return operate(session, 'save', undefined, async () => {
       assertSavable(table, entity);
-      await inTurn(entity, async () => {
+      await serializeSave(entity, async () => {
         const origin = originOf(entity);
         if (origin) return saveLoaded(session, entity, origin, requestedTtl(table, options));
         return saveNew(session, entity, startingTtl(table, options));
@@ -153,18 +161,15 @@ export class RecordRepository<T extends object> {
     options?: WriteOptions,
   ): Promise<T> {
     const { session } = this;
-    return this.written(session, 'update', id, () => {
+    return this.writeAndPresent(session, 'update', id, () => {
       const { layout } = session.table;
       const text = idArgument(session.table, 'update', id);
       const ttl = requestedTtl(session.table, options);
-      const { lifecycle } = session;
-      if (typeof change === 'function') {
-        return session.mutate(text, editing(text, change, ttl, lifecycle));
-      }
+      if (typeof change === 'function') return session.mutate(text, { kind: 'edit', change, ttl });
       checkData(session.table, 'update', change);
       const loaded = loadedRow(session.table, change);
-      const patch = perLayout(layout, ({ mapper }) => mapper.patch(change, loaded));
-      return session.mutate(text, stepping(text, patch, ttl, lifecycle && (() => change)));
+      const compiled = perLayout(layout, ({ mapper }) => mapper.patch(change, loaded));
+      return session.mutate(text, { kind: 'patch', compiled, ttl, source: change });
     });
   }
 
@@ -180,17 +185,17 @@ export class RecordRepository<T extends object> {
       const { layout } = session.table;
       const text = idArgument(session.table, 'increment', id);
       let value: unknown;
-      const step = perLayout(layout, ({ mapper }) => {
+      const compiled = perLayout(layout, ({ mapper }) => {
         const add = mapper.increment(field, by);
-        return (before: Parameters<typeof add>[0]) => {
+        return (before: Row) => {
           const result = add(before);
           value = result.value;
           return result.row;
         };
       });
       const ttl = requestedTtl(session.table, options);
-      const written = await session.mutate(text, stepping(text, step, ttl));
-      if (session.lifecycle?.edits) {
+      const written = await session.mutate(text, { kind: 'increment', compiled, ttl });
+      if (session.runtime.lifecycle?.hasBeforeHooks) {
         // A hook may have changed the sum.
         value = valueAt(
           written.after!.row,
@@ -203,7 +208,7 @@ export class RecordRepository<T extends object> {
 
   /** Removes a record, and says whether there was one. */
   delete(id: IdOf<T>): Promise<boolean> {
-    return this.wasThere('delete', id, () => DELETION);
+    return this.mutateIfPresent('delete', id, () => DELETE);
   }
 
   /** The record with this id, or `null`. */
@@ -224,7 +229,7 @@ export class RecordRepository<T extends object> {
           include,
         );
       }
-      const touch = extending(recordTtl(table, options.touch ?? 0));
+      const touch = setTtl(table, options.touch ?? 0);
       const { layout, after } = await session.mutate(text, touch);
       return presentOne<Loaded<T, Field, Key>>(
         session,
@@ -281,26 +286,24 @@ export class RecordRepository<T extends object> {
 
   /** Whether a record has this id. */
   async exists(id: IdOf<T>): Promise<boolean> {
-    return (await this.lifetimeOf('exists', id)) !== undefined;
+    return (await this.remainingTtl('exists', id)) !== undefined;
   }
 
   /** The seconds that a record has left, rounded up, or `null` if it has no deadline. */
   async ttl(id: IdOf<T>): Promise<number | null> {
-    const left = await this.lifetimeOf('ttl', id);
+    const left = await this.remainingTtl('ttl', id);
     if (left === undefined) this.notFound(id);
-    return left === null ? null : Math.ceil(left / 1000);
+    return toSecondsLeft(left);
   }
 
   /** Sets a record's deadline, and says whether the record was there. */
   expire(id: IdOf<T>, seconds: number): Promise<boolean> {
-    return this.wasThere('expire', id, () =>
-      extending(recordTtl(this.session.table, seconds ?? 0)),
-    );
+    return this.mutateIfPresent('expire', id, () => setTtl(this.session.table, seconds ?? 0));
   }
 
   /** Removes a record's deadline, and says whether the record was there. */
   persist(id: IdOf<T>): Promise<boolean> {
-    return this.wasThere('persist', id, () => extending(recordTtl(this.session.table, null)));
+    return this.mutateIfPresent('persist', id, () => setTtl(this.session.table, null));
   }
 
   /** The record's Redis key; with `buckets`, that of its bucket. A client's `keyPrefix` is left out. */
@@ -310,7 +313,7 @@ export class RecordRepository<T extends object> {
     return layout.partitions.of(text).locate(text).key;
   }
 
-  private written(
+  private writeAndPresent(
     session: Session,
     operation: string,
     id: unknown,
@@ -321,10 +324,10 @@ export class RecordRepository<T extends object> {
     );
   }
 
-  private wasThere(
+  private mutateIfPresent(
     operation: string,
     id: unknown,
-    mutation: () => typeof DELETION,
+    mutation: () => Mutation,
   ): Promise<boolean> {
     const { session } = this;
     return operate(session, operation, id, () =>
@@ -334,18 +337,22 @@ export class RecordRepository<T extends object> {
     );
   }
 
-  private lifetimeOf(operation: string, id: unknown): Promise<number | null | undefined> {
+  private remainingTtl(operation: string, id: unknown): Promise<Ttl | undefined> {
     const { session } = this;
     return operate(session, operation, id, () =>
-      session.lifetime(idArgument(session.table, operation, id)),
+      session.remainingTtl(idArgument(session.table, operation, id)),
     );
   }
 
-  private selection(options: unknown, allowed: string[]): number[] | undefined {
+  private selection(options: unknown, rules: typeof LOAD_OPTIONS): number[] | undefined {
     if (options === undefined) return undefined;
-    const { table, finder } = this.session;
-    const { select } = checkOptionNames(table.declared.name, options, allowed);
-    return select === undefined ? undefined : parseSelect(finder.columns(table.layout), select);
+    const { table, finder, label: entity } = this.session.runtime;
+    const { select } = checkOptions(options, rules, {
+      label: `${entity}'s query`,
+      entity,
+      advise: (name) => optionHint(name, Object.keys(rules)),
+    });
+    return select === undefined ? undefined : parseSelect(finder.querySchema(table.layout), select);
   }
 
   private notFound(id: unknown): never {

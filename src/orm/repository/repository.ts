@@ -6,19 +6,17 @@ import { openFeed } from '../events/feed';
 import { joinGroup } from '../events/group';
 import type { ConsumeOptions, EventFeed, EventsOptions, GroupEvent } from '../events/types';
 import { splitInclude } from '../relations/include';
-import type { Session } from '../session';
+import type { Session } from '../session/session';
+import { DELETE } from '../write/mutation';
 import { refuseWrappedPatch } from './arguments';
 import { assertNarrow, changeMatches } from './bulk';
-import { perLayout } from './mutations';
 import { operate } from './operate';
+import { perLayout } from './per-layout';
 import { present } from './present';
 import { RecordRepository, type Including, type Loaded } from './record-repository';
 
 /** The filter of a bulk change, which must name some records. */
 export type BulkFilter<T> = Filter<T> & { where: Where<T> };
-
-const remove = () => () => null;
-const REMOVAL = { removes: true };
 
 /** The records of one entity: all that `RecordRepository` does, queries and events. */
 export class Repository<T extends object> extends RecordRepository<T> {
@@ -28,7 +26,11 @@ export class Repository<T extends object> extends RecordRepository<T> {
   ): Promise<Loaded<T, Field, Key>[]> {
     return this.committedRead('find', async (session) => {
       const { rest, include } = splitInclude(session, query);
-      return present(session, await session.finder.find(rest), include) as Loaded<T, Field, Key>[];
+      return present(session, await session.runtime.finder.find(rest), include) as Loaded<
+        T,
+        Field,
+        Key
+      >[];
     });
   }
 
@@ -38,7 +40,7 @@ export class Repository<T extends object> extends RecordRepository<T> {
   ): Promise<Page<Loaded<T, Field, Key>>> {
     return this.committedRead('findPage', async (session) => {
       const { rest, include } = splitInclude(session, query);
-      const found = await session.finder.page(rest);
+      const found = await session.runtime.finder.page(rest);
       const items = (await present(session, found, include)) as Loaded<T, Field, Key>[];
       return { items, cursor: found.cursor };
     });
@@ -50,7 +52,7 @@ export class Repository<T extends object> extends RecordRepository<T> {
   ): AsyncGenerator<Loaded<T, Field, Key>, void> {
     const session = this.session.direct;
     const { rest, include } = splitInclude(session, query);
-    const steps = session.finder.steps(rest);
+    const steps = session.runtime.finder.steps(rest);
     for (;;) {
       const entities = await this.committedRead('iterate', async () => {
         const step = await steps.next();
@@ -63,13 +65,15 @@ export class Repository<T extends object> extends RecordRepository<T> {
 
   /** The number of matches. */
   count(filter: Filter<T> = {}): Promise<number> {
-    return this.committedRead('count', (session) => session.finder.count(filter));
+    return this.committedRead('count', (session) => session.runtime.finder.count(filter));
   }
 
   /** Which index a query would read, between which bounds, and what is left to filter. */
-  explain(query: Query<T, DataKey<T>> & Including<RelationKey<T>> = {}): Promise<Explanation> {
+  explain(
+    query: Query<T, DataKey<T>> & Including<RelationKey<T>> & Pick<PageQuery<T>, 'cursor'> = {},
+  ): Promise<Explanation> {
     return this.committedRead('explain', (session) =>
-      session.finder.explain(splitInclude(session, query).rest),
+      session.runtime.finder.explain(splitInclude(session, query).rest),
     );
   }
 
@@ -79,9 +83,9 @@ export class Repository<T extends object> extends RecordRepository<T> {
     return operate(session, 'updateMany', undefined, () => {
       if (patch === undefined) refuseWrappedPatch(session.table, filter);
       assertNarrow(session, filter);
-      const change = perLayout(session.table.layout, ({ mapper }) => mapper.patch(patch));
+      const compiled = perLayout(session.table.layout, ({ mapper }) => mapper.patch(patch));
       const ttl = requestedTtl(session.table, options);
-      return changeMatches(session, filter, change, { ttl, source: () => patch });
+      return changeMatches(session, filter, { kind: 'patch', compiled, ttl, source: patch });
     });
   }
 
@@ -90,16 +94,14 @@ export class Repository<T extends object> extends RecordRepository<T> {
     const { session } = this;
     return operate(session, 'deleteMany', undefined, () => {
       assertNarrow(session, filter);
-      return changeMatches(session, filter, remove, REMOVAL);
+      return changeMatches(session, filter, DELETE);
     });
   }
 
   /** Deletes every record, in bounded steps, and returns their number. */
   deleteAll(): Promise<number> {
     const { session } = this;
-    return operate(session, 'deleteAll', undefined, () =>
-      changeMatches(session, {}, remove, REMOVAL),
-    );
+    return operate(session, 'deleteAll', undefined, () => changeMatches(session, {}, DELETE));
   }
 
   /** The entity's change events from a starting point, which is fixed once this resolves. */

@@ -4,19 +4,19 @@ import { KeyedMutex } from '../../common/keyed-queue';
 import type { Ttl } from '../../common/ttl';
 import type { Layout } from '../../records/layout';
 import type { Table } from '../../records/table';
-import type { Row, Stored } from '../../schema/codec/types';
+import type { Row } from '../../schema/codec/types';
 import { isOfReloaded, reloadAdvice } from '../../schema/mapping/classes';
 import { sameValue } from '../../schema/mapping/equality';
-import type { ParentIds } from '../../schema/mapping/links';
 import { merge, sameRow, substitute } from '../../schema/mapping/merge';
+import type { ParentIds } from '../../schema/mapping/relation-properties';
 import type { Properties } from '../../schema/mapping/types';
 import { copyRow } from '../../schema/mapping/undeclared';
 import type { FieldType } from '../../schema/types';
 import { AfterHookError } from '../hooks/after-hook-error';
-import type { Session } from '../session';
-import type { Edit, Written } from '../write/mutation';
-import { insertRecord, prepare } from './creation';
-import { existing } from './mutations';
+import type { Session } from '../session/session';
+import { existingRow } from '../write/decide';
+import type { Decision, Edit, Mutation, Target, Written } from '../write/mutation';
+import { insertRecord, prepare } from './insert';
 import { loadedFields, originOf, type Origin } from './origin';
 import { readSaveInput, writeBack } from './write-back';
 
@@ -55,7 +55,7 @@ export function assertSavable({ model, declared }: Table, input: unknown): asser
 }
 
 /** Runs a save after any that is in flight for the same entity. */
-export function inTurn<T>(entity: object, save: () => Promise<T>): Promise<T> {
+export function serializeSave<T>(entity: object, save: () => Promise<T>): Promise<T> {
   return saves.run([entity], save);
 }
 
@@ -125,7 +125,9 @@ async function thenWriteBack(
 export async function saveNew(session: Session, entity: object, ttl: Ttl): Promise<void> {
   const { layout: first } = session.table;
   const { mapper } = first;
-  const proposed = session.lifecycle?.edits ? mapper.createPartial(entity) : undefined;
+  const proposed = session.runtime.lifecycle?.hasBeforeHooks
+    ? mapper.createPartial(entity)
+    : undefined;
   const initial = mapper.watchesTransients
     ? mapper.transients(mapper.hydrate(proposed!))
     : undefined;
@@ -133,7 +135,7 @@ export async function saveNew(session: Session, entity: object, ttl: Ttl): Promi
   const prepared = prepare(session, entity);
   const record = prepared instanceof Promise ? await prepared : prepared;
   input.proposed = proposed;
-  input.hooked = record.source?.();
+  input.hooked = record.source;
   await thenWriteBack(insertRecord(session, record, ttl), (written) => {
     const { layout, after } = written;
     writeBack(session, entity, written, { layout, base: after!.row, select: undefined }, input);
@@ -177,9 +179,9 @@ export async function saveLoaded(
   const view = viewOf(origin);
   const shown = baseline?.shown && copyRow(baseline.shown);
   let saved = origin.base;
-  let edit: Edit | undefined;
-  const decide = (before: Stored | null, layout: Layout) => {
-    const theirs = existing(layout, id, before);
+  const mergeInto = (target: Target): Decision => {
+    const { layout } = target;
+    const theirs = existingRow(target);
     const { fields } = layout.schema;
     const { base, mine: held } =
       captured ?? completeSelected(entity, origin, select!, parentIds, layout, theirs);
@@ -192,7 +194,8 @@ export async function saveLoaded(
     if ('conflict' in merged) throw conflict(layout, id, merged.conflict);
     saved = mine;
     if (shown) for (const at of select ?? held.keys()) shown[at] = held[at];
-    if (session.lifecycle?.edits) {
+    let onHooked: Edit['onHooked'];
+    if (session.runtime.lifecycle?.hasBeforeHooks) {
       const changedByOthers = fields.flatMap(({ type, role, undeclared }, at) =>
         role || undeclared || sameValue(type, base[at], theirs[at], false) ? [] : at,
       );
@@ -203,7 +206,7 @@ export async function saveLoaded(
           throw conflict(layout, id, property);
         }
       }
-      const onHooked = (hooked: object, row: Row) => {
+      onHooked = (hooked, row) => {
         input.hooked = hooked;
         if (!baseline?.hasUsedTransients || changedTransients.length > 0) return;
         // A password left over from an earlier save must not undo someone else's newer one.
@@ -214,12 +217,12 @@ export async function saveLoaded(
         }
       };
       input.proposed = merged.row;
-      edit = { transientsChanged: changedTransients.length > 0, view, onHooked };
     }
-    if (!sameRow(fields, merged.row, theirs)) return merged.row;
-    return ttl === undefined ? undefined : theirs;
+    const edit = { transientsChanged: !!onHooked && changedTransients.length > 0, view, onHooked };
+    const row = sameRow(fields, merged.row, theirs) ? theirs : merged.row;
+    return { row, ttl, source: entity, edit };
   };
-  const mutation = { ttl, guess: origin.seen, decide, source: () => entity, edit: () => edit };
+  const mutation: Mutation = { kind: 'merge', ttl, guess: origin.seen, merge: mergeInto };
   await thenWriteBack(session.mutate(id, mutation), (written) => {
     const layout = select ? written.layout : origin.layout;
     writeBack(session, entity, written, { layout, base: saved, select, shown }, input);

@@ -9,11 +9,12 @@ import { keepNormalised } from '../../schema/mapping/merge';
 import { UNSET } from '../../schema/mapping/patch';
 import type { Properties } from '../../schema/mapping/types';
 import { copyRow } from '../../schema/mapping/undeclared';
-import type { Session } from '../session';
-import type { Written } from '../write/mutation';
-import { insertRecord } from './creation';
-import { carried, perLayout, type NewRecord } from './mutations';
+import type { Session } from '../session/session';
+import { rowUnder } from '../write/decide';
+import type { Decision, NewRecord, Target, Written } from '../write/mutation';
+import { insertRecord } from './insert';
 import { loadedRow, originOf } from './origin';
+import { perLayout } from './per-layout';
 
 /** What a write does to a record that exists. */
 interface OnExisting {
@@ -37,39 +38,25 @@ function insertOrUpdate(
   if (row[first.at.id] === undefined) {
     if (onExisting.insertError) throw onExisting.insertError;
     first.mapper.checkRequired(row);
-    first.mapper.links?.checkNulls(data, undefined);
+    first.mapper.relationProperties?.checkNulls(data, undefined);
     return insertRecord(session, record, newTtl);
   }
   const id = first.idText(row[first.at.id]);
-  const partial = session.lifecycle?.edits ?? false;
-  let ttl: Ttl | undefined = newTtl;
-  let exists = false;
-  return session.mutate(id, {
-    get ttl() {
-      return ttl;
-    },
-    partial,
-    prepared,
-    source: () => (exists ? data : source?.()),
-    decide(before, layout) {
-      const fresh = carried(first, layout, row);
-      exists = before !== null;
-      if (!before) {
-        if (onExisting.insertError) throw onExisting.insertError;
-        layout.mapper.links?.checkNulls(data, undefined);
-        if (!partial) layout.mapper.checkRequired(fresh);
-        ttl = newTtl;
-        return fresh;
-      }
-      const next = onExisting.row(before.row, fresh, layout);
-      const finish = (chosen: Ttl | undefined) => {
-        ttl = chosen;
-        return next;
-      };
-      const chosen = onExisting.ttl ? onExisting.ttl(id) : newTtl;
-      return chosen instanceof Promise ? chosen.then(finish) : finish(chosen);
-    },
-  });
+  const partial = session.runtime.lifecycle?.hasBeforeHooks ?? false;
+  const merge = ({ layout, before }: Target): Decision | Promise<Decision> => {
+    const fresh = rowUnder(layout, record);
+    if (!before) {
+      if (onExisting.insertError) throw onExisting.insertError;
+      layout.mapper.relationProperties?.checkNulls(data, undefined);
+      if (!partial) layout.mapper.checkRequired(fresh);
+      return { row: fresh, ttl: newTtl, source, partial, prepared };
+    }
+    const next = onExisting.row(before.row, fresh, layout);
+    const withTtl = (ttl: Ttl | undefined) => ({ row: next, ttl, source: data, partial });
+    const ttl = onExisting.ttl ? onExisting.ttl(id) : newTtl;
+    return ttl instanceof Promise ? ttl.then(withTtl) : withTtl(ttl);
+  };
+  return session.mutate(id, { kind: 'merge', ttl: newTtl, source: data, merge });
 }
 
 /** Writes `row`. If it has no id, `@BeforeInsert` runs first, since the hook may make one. */
@@ -80,21 +67,14 @@ function resolveIdAndWrite(
   ttl: Ttl,
   onExisting: OnExisting,
 ): Promise<Written> {
-  const { lifecycle, table } = session;
+  const { lifecycle, table } = session.runtime;
   const { layout } = table;
   if (row[layout.at.id] !== undefined || !lifecycle?.hooks.BeforeInsert) {
-    return insertOrUpdate(
-      session,
-      data,
-      { layout, row, source: () => data },
-      false,
-      ttl,
-      onExisting,
-    );
+    return insertOrUpdate(session, data, { layout, row, source: data }, false, ttl, onExisting);
   }
   const inputs = new Set<string>();
   return lifecycle.beforeInsert(layout, row, data, inputs).then((entity) => {
-    const record = { layout, row: layout.mapper.createPartial(entity, row), source: () => entity };
+    const record = { layout, row: layout.mapper.createPartial(entity, row), source: entity };
     return insertOrUpdate(session, data, record, true, ttl, {
       ...onExisting,
       // A value that the hook normalises to the stored one is no change. A field that the hook
@@ -102,7 +82,12 @@ function resolveIdAndWrite(
       row: (stored, fresh, current) =>
         keepNormalised(
           current.schema.fields,
-          [onExisting.row(stored, fresh, current), carried(layout, current, row), fresh, stored],
+          [
+            onExisting.row(stored, fresh, current),
+            rowUnder(current, { layout, row }),
+            fresh,
+            stored,
+          ],
           (property) => inputs.has(property),
         ),
     });
@@ -136,7 +121,9 @@ export function upsert(session: Session, data: object, options: unknown): Promis
   const renew = (id: string) =>
     ttl === null
       ? undefined
-      : session.lifetime(id).then((left) => (left === null || (left ?? 0) > ttl ? undefined : ttl));
+      : session
+          .remainingTtl(id)
+          .then((left) => (left === null || (left ?? 0) > ttl ? undefined : ttl));
   return resolveIdAndWrite(session, data, row, ttl, {
     insertError,
     row: (stored, _, layout) => merge(layout)(stored),
@@ -146,7 +133,7 @@ export function upsert(session: Session, data: object, options: unknown): Promis
 
 /** Inserts a record, or replaces every declared field of the one with its id. */
 export function replace(session: Session, data: object, options: unknown): Promise<Written> {
-  const { table, lifecycle } = session;
+  const { table, lifecycle } = session.runtime;
   const ttl = startingTtl(table, options);
   const { layout: first } = table;
   const entity = first.schema.name;
@@ -156,16 +143,16 @@ export function replace(session: Session, data: object, options: unknown): Promi
       { entity },
     );
   }
-  const row = first.mapper[lifecycle?.edits ? 'createPartial' : 'create'](
+  const row = first.mapper[lifecycle?.hasBeforeHooks ? 'createPartial' : 'create'](
     data,
     loadedRow(table, data),
   );
   return resolveIdAndWrite(session, data, row, ttl, {
     row(stored, fresh, layout) {
-      layout.mapper.links?.checkNulls(data, stored);
+      layout.mapper.relationProperties?.checkNulls(data, stored);
       // `@BeforeInsert` only fills omitted fields here: `@BeforeUpdate` must see the caller's values.
       const next = copyRow(fresh);
-      carried(first, layout, row).forEach((value, at) => {
+      rowUnder(layout, { layout: first, row }).forEach((value, at) => {
         const { property } = layout.schema.fields[at];
         if ((data as Properties)[property] !== undefined) next[at] = value;
       });

@@ -2,15 +2,15 @@
 import type { Layout } from '../../records/layout';
 import type { Row } from '../../schema/codec/types';
 import { sameValue } from '../../schema/mapping/equality';
-import type { ParentIds, RelationValues } from '../../schema/mapping/links';
+import type { ParentIds, RelationValues } from '../../schema/mapping/relation-properties';
 import { changedBetween, type TransientSnapshot } from '../../schema/mapping/transients';
 import type { Properties } from '../../schema/mapping/types';
 import { copyRow } from '../../schema/mapping/undeclared';
 import { fromValue } from '../../schema/mapping/values';
-import type { Session } from '../session';
+import type { Session } from '../session/session';
 import type { Written } from '../write/mutation';
 import type { Baseline } from './baseline';
-import { asSeen } from './entities';
+import { toGuess } from './entities';
 import { originOf, setOrigin, type Origin } from './origin';
 
 /** What a save read from its entity at the start, since the entity may change during the write. */
@@ -35,8 +35,8 @@ export function readSaveInput(
 ): SaveInput {
   const transients = mapper.transients(entity);
   return {
-    parentIds: mapper.links?.resolve(entity, loaded),
-    related: mapper.links?.read(entity),
+    parentIds: mapper.relationProperties?.resolve(entity, loaded),
+    related: mapper.relationProperties?.read(entity),
     transients,
     changedTransients: changedBetween(initial, transients),
   };
@@ -82,7 +82,7 @@ export function writeBack(
   const entity = target as Properties;
   const { layout, after } = written;
   const { mapper, schema } = layout;
-  const { links } = mapper;
+  const { relationProperties } = mapper;
   const { related, hooked, changedTransients } = input;
   const previous = originOf(entity);
   const base = copyRow(saved.base);
@@ -103,15 +103,15 @@ export function writeBack(
     }
   }
   let forgetRelations: (() => void) | undefined;
-  if (links) {
+  if (relationProperties) {
     const remaining = new Map(related);
-    for (const property of links.outdated(related!, previous?.base, base)) {
+    for (const property of relationProperties.outdated(related!, previous?.base, base)) {
       if (entity[property] === related!.get(property)) values[property] = undefined;
       remaining.delete(property);
     }
-    forgetRelations = links.remember(entity, remaining);
+    forgetRelations = relationProperties.remember(entity, remaining);
   }
-  if (session.holdsWrites) {
+  if (session.inTransaction) {
     const undo: Properties = {};
     for (const property in values) undo[property] = entity[property];
     session.onAbort(() => {
@@ -132,7 +132,7 @@ export function writeBack(
     table: session.table,
     layout: saved.layout,
     base,
-    seen: saved.layout === layout ? asSeen(layout, after!) : undefined,
+    seen: saved.layout === layout ? toGuess(layout, after!) : undefined,
     select: saved.select,
     baseline,
   });

@@ -6,6 +6,7 @@ import { StaleRecord, StaleSchema } from '../../engine/stale';
 import { ambientBuffer, runInside } from '../../engine/transaction/ambient';
 import { TransactionBuffer } from '../../engine/transaction/buffer';
 import { TransactionRun } from '../../engine/transaction/run';
+import { TransactionScope } from '../../engine/transaction/scope';
 import { writeMutex } from '../write/write-mutex';
 import { UnitOfWork } from './unit-of-work';
 
@@ -44,19 +45,15 @@ function runBody<R>(buffer: TransactionBuffer, body: Body<R>, ambient: boolean):
 }
 
 async function runOnce<R>(work: UnitOfWork, body: Body<R>, ambient: boolean): Promise<R> {
-  try {
-    const result = await runBody(work.root, body, ambient).catch(async (error: unknown) => {
-      // Reads from different moments may not fit together, so its error counts only if they hold.
-      await work.verify().catch((stale: unknown) => {
-        if (isStale(stale)) throw stale;
-      });
-      throw error;
+  const result = await runBody(work.root, body, ambient).catch(async (error: unknown) => {
+    // Reads from different moments may not fit together, so its error counts only if they hold.
+    await work.verify().catch((stale: unknown) => {
+      if (isStale(stale)) throw stale;
     });
-    await work.commit();
-    return result;
-  } finally {
-    await work.run.end();
-  }
+    throw error;
+  });
+  await work.commit();
+  return result;
 }
 
 /** Runs every task, and then throws the first error. */
@@ -66,29 +63,39 @@ async function runAll(tasks: readonly (() => Promise<void>)[]): Promise<void> {
   if (failures.length > 0) throw failures[0];
 }
 
-/** Runs a transaction that commits by itself. If it is `ambient`, the calls made inside it join. */
-export async function runOutermost<R>(context: Context, body: Body<R>, ambient: boolean) {
+async function runUntilCommitted<R>(
+  context: Context,
+  scope: TransactionScope,
+  body: Body<R>,
+  ambient: boolean,
+) {
   let lostOn: string | undefined;
   for (let attempt = 1; ; attempt++) {
-    const work = new TransactionRun(context).companion(UnitOfWork);
+    const work = new TransactionRun(context, scope).companion(UnitOfWork);
     const run = () => runOnce(work, body, ambient);
-    let result: R;
     try {
       // Transactions that lost on the same record rerun one at a time, as only one could win.
-      result = await (lostOn === undefined
+      const result = await (lostOn === undefined
         ? run()
         : writeMutex(context, context).run([lostOn], run));
+      return { result, afterCommit: work.root.afterCommit };
     } catch (error) {
       work.root.abort();
       if (!isStale(error)) throw error;
       if (error instanceof StaleRecord) lostOn = error.record;
       else await work.refresh();
       await awaitRetry(attempt, context.policy.maxAttempts, () => contended(context));
-      continue;
     }
-    await runAll(work.root.afterCommit);
-    return result;
   }
+}
+
+/** Runs a transaction that commits by itself. If it is `ambient`, the calls made inside it join. */
+export async function runOutermost<R>(context: Context, body: Body<R>, ambient: boolean) {
+  const scope = new TransactionScope();
+  const committed = runUntilCommitted(context, scope, body, ambient);
+  const { result, afterCommit } = await committed.finally(() => scope.end());
+  await runAll(afterCommit);
+  return result;
 }
 
 async function runNestedOnce<R>(parent: TransactionBuffer, body: Body<R>, ambient: boolean) {

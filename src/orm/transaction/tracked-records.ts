@@ -1,6 +1,7 @@
 import type { Tracked } from '../../engine/transaction/buffer';
 import type { Layout } from '../../records/layout';
 import type { Stored } from '../../schema/codec/types';
+import type { ClaimHolders } from './claim-holders';
 
 /** What a transaction has made of a record. */
 export interface RecordState {
@@ -23,4 +24,5 @@ export interface TrackedRecords {
   readonly reading: Map<string, Promise<TrackedRecord>>;
   /** Those whose read has ended. */
   readonly tracked: Map<string, TrackedRecord>;
+  readonly holders: ClaimHolders<TrackedRecord>;
 }

@@ -1,25 +1,23 @@
 import { AsyncResource } from 'node:async_hooks';
 import { ConflictError, ValidationError } from '../../common/errors';
-import type { InFlight } from '../../common/in-flight';
+import type { CallRunner } from '../../common/in-flight';
 import { awaitRetry } from '../../common/retry';
+import type { Ttl } from '../../common/ttl';
 import type { TransactionBuffer } from '../../engine/transaction/buffer';
+import { planLookup } from '../../query/access-paths';
 import { matches } from '../../query/filter';
-import type { Finder, Found } from '../../query/finder';
+import type { Found } from '../../query/finder';
 import { parseQuery, QUERY_OPTIONS } from '../../query/parse';
-import { planLookup } from '../../query/planner';
 import { Claim } from '../../records/claims/claim';
-import type { Sweeper } from '../../records/expiry/sweeper';
-import type { IdGenerator } from '../../records/ids/id-generator';
 import type { Layout } from '../../records/layout';
 import type { Table } from '../../records/table';
 import { appendEvents } from '../../records/write/events';
 import type { Stored } from '../../schema/codec/types';
-import type { Lifecycle } from '../hooks/lifecycle';
-import type { Includable } from '../relations/relations';
 import { RuleKeeper } from '../relations/rule-keeper';
-import { isChild } from '../relations/rules';
-import type { DirectSession, Session } from '../session';
-import { withKeptFields, type Mutation, type Written } from '../write/mutation';
+import type { EntityRuntime } from '../session/runtime';
+import type { Session } from '../session/session';
+import { decide, runsUserCode } from '../write/decide';
+import { changesNothing, type Mutation, type Written } from '../write/mutation';
 import { writeMutex } from '../write/write-mutex';
 import { runNested } from './run-transaction';
 import type { RecordState, TrackedRecord, TrackedRecords } from './tracked-records';
@@ -29,27 +27,22 @@ const LOOKUP_OPTIONS = ['where', 'select'];
 
 /** One entity in one run of a transaction: reads are remembered, and writes are held back. */
 export class TransactionSession implements Session {
+  readonly runtime: EntityRuntime;
   readonly table: Table;
-  readonly inFlight: InFlight;
-  readonly ids: IdGenerator;
-  readonly finder: Finder;
-  readonly sweeper: Sweeper;
-  readonly layout: Layout;
-  readonly lifecycle: Lifecycle | undefined;
-  readonly includable: ReadonlyMap<string, Includable>;
-  readonly traceIds: boolean;
-  readonly holdsWrites = true;
+  readonly inFlight: CallRunner;
+  readonly inTransaction = true;
+  private readonly layout: Layout;
   private readonly work: UnitOfWork;
   private readonly records: TrackedRecords;
 
   constructor(
-    readonly direct: DirectSession,
+    readonly direct: Session,
     private readonly buffer: TransactionBuffer,
     readonly checksEveryRead: boolean,
   ) {
-    ({ table: this.table, ids: this.ids, finder: this.finder, sweeper: this.sweeper } = direct);
-    ({ lifecycle: this.lifecycle, includable: this.includable, traceIds: this.traceIds } = direct);
-    this.inFlight = buffer.calls;
+    this.runtime = direct.runtime;
+    this.table = direct.table;
+    this.inFlight = checksEveryRead ? buffer.calls.explicit : buffer.calls;
     this.work = buffer.run.companion(UnitOfWork);
     this.records = this.work.recordsOf(direct.table);
     this.layout = this.records.layout;
@@ -66,13 +59,13 @@ export class TransactionSession implements Session {
 
   async first(input: unknown): Promise<Found> {
     const { layout, checksEveryRead } = this;
-    const columns = this.finder.columns(layout);
-    const query = parseQuery(columns, input, checksEveryRead ? LOOKUP_OPTIONS : QUERY_OPTIONS);
+    const querySchema = this.runtime.finder.querySchema(layout);
+    const query = parseQuery(querySchema, input, checksEveryRead ? LOOKUP_OPTIONS : QUERY_OPTIONS);
     const { branches, select, limit, offset } = query;
-    const lookup = branches.length === 1 ? planLookup(columns, branches[0]) : undefined;
+    const lookup = branches.length === 1 ? planLookup(querySchema, branches[0]) : undefined;
     if (lookup?.values.length !== 1 || limit === 0 || offset > 0) {
       if (!checksEveryRead) return this.direct.first(input);
-      const { entity } = columns;
+      const { entity } = querySchema;
       const message = `tx.repository reads ${entity} only by an id or one value of a unique index; run other queries through store.repository.`;
       throw new ValidationError(message, { entity });
     }
@@ -80,16 +73,16 @@ export class TransactionSession implements Session {
     const stored = lookup.unique
       ? await this.ownerOf(new Claim(layout, lookup.unique, value))
       : (await this.stateOf(value)).current;
-    const found = stored && matches(columns, branches[0], stored.row);
+    const found = stored && matches(querySchema, branches[0], stored.row);
     return { layout, records: found ? [stored] : [], select };
   }
 
-  async lifetime(id: string): Promise<number | null | undefined> {
+  async remainingTtl(id: string): Promise<Ttl | undefined> {
     const { current, ttl } = await this.stateOf(id);
     if (!current) return undefined;
     if (ttl !== undefined) return ttl;
     // If it has just gone, the guard on it makes the transaction run again.
-    return (await this.direct.lifetime(id)) ?? null;
+    return (await this.direct.remainingTtl(id)) ?? null;
   }
 
   pendingIds(): string[] {
@@ -100,9 +93,8 @@ export class TransactionSession implements Session {
     return written.map(({ id }) => id);
   }
 
-  mutate(id: string, given: Mutation): Promise<Written> {
-    const mutation = this.lifecycle?.screen(given) ?? given;
-    if (mutation === given && !given.edit) return this.apply(id, mutation);
+  mutate(id: string, mutation: Mutation): Promise<Written> {
+    if (!runsUserCode(mutation, this.runtime.lifecycle)) return this.apply(id, mutation);
     // The user's code may write too, and must not have written twice if it has to run again.
     const run = () => this.nest((session) => session.apply(id, mutation));
     const record = `${this.layout.schema.name}:${id}`;
@@ -116,55 +108,58 @@ export class TransactionSession implements Session {
     );
   }
 
+  onAbort(undo: () => void): void {
+    this.buffer.onAbort(undo);
+  }
+
   private async apply(id: string, mutation: Mutation): Promise<Written> {
     const { layout, buffer, table, work } = this;
-    const { rules } = this.direct;
+    const { rules, lifecycle } = this.runtime;
     buffer.enter(layout.partitions.of(id).hashtag, layout.schema.name);
     const record = await this.track(id);
-    const isParent = layout.schema.referencedBy !== undefined;
-    if (isParent && typeof mutation.ttl === 'number') await rules.assertMayExpire(table);
-    const toParents = isChild(table, layout) && (await rules.toParents(table, layout));
+    const checking = rules.beforeWrite(table, layout, mutation);
+    const toParents = checking && (await checking);
     const fromChildren =
-      isParent &&
-      mutation.removes &&
+      mutation.kind === 'delete' &&
+      layout.schema.referencedBy &&
       (await rules.fromChildren(table, (one) => work.recordsOf(one).layout));
     for (let attempt = 1; ; attempt++) {
       const state = buffer.get(record);
       const before = state.current;
-      const decided = mutation.decide(before, layout);
+      const decided = decide(mutation, { layout, id, before }, lifecycle);
       const decision = decided instanceof Promise ? await decided : decided;
       if (buffer.get(record) !== state) {
         await awaitRetry(attempt, layout.policy.maxAttempts, () => selfConflict(layout, id));
         continue;
       }
-      if (decision === undefined) return { layout, before, after: before };
-      const after = decision && { row: withKeptFields(layout, before, decision), stamp: '' };
-      const { ttl = state.ttl } = mutation;
-      buffer.set(record, { current: after, ttl });
-      const written = { layout, before, after };
-      if (before?.row !== after?.row) {
+      if (changesNothing(before, decision)) return { layout, before, after: before };
+      const { row, ttl = state.ttl } = decision;
+      const written = { layout, before, after: row && { row, stamp: '' } };
+      buffer.set(record, { current: written.after, ttl });
+      this.records.holders.add(record, row ?? undefined);
+      if (row !== before?.row) {
         this.schedule(id, written);
         if (toParents) work.run.companion(RuleKeeper).wroteChild(buffer, toParents);
-        if (fromChildren)
+        if (fromChildren) {
           await work.run.companion(RuleKeeper).deletedParent(this, buffer, fromChildren, id);
+        }
       }
-      if (typeof mutation.ttl === 'number') await this.sweeper.pace();
+      if (typeof decision.ttl === 'number') await table.sweeper.pace();
       return written;
     }
   }
 
-  onAbort(undo: () => void): void {
-    this.buffer.onAbort(undo);
-  }
-
   /** Holds back a write's event for the commit, and its after-hooks until that has succeeded. */
   private schedule(id: string, written: Written): void {
-    const { layout, lifecycle, buffer } = this;
+    const { layout, buffer } = this;
+    const { lifecycle } = this.runtime;
     if (layout.schema.events) {
       const steps = [{ before: written.before?.row, after: written.after?.row }];
       buffer.writes.push((plan) => appendEvents(plan, layout, id, steps));
     }
-    if (lifecycle) buffer.afterCommit.push(AsyncResource.bind(() => lifecycle.afterWrite(written)));
+    if (!lifecycle) return;
+    // The after-hooks run in the async context of this call, not in that of the commit.
+    buffer.afterCommit.push(AsyncResource.bind(() => lifecycle.afterWrite(written)));
   }
 
   /** Whether a read of a hashtag joins the transaction. */
@@ -208,7 +203,9 @@ export class TransactionSession implements Session {
     const { index, value, partition } = claim;
     const holds = (stored: Stored | null) => !!stored && index.claims(stored.row).includes(value);
     const holderIn = (level: TransactionBuffer) =>
-      [...this.records.tracked.values()].find((record) => holds(level.peek(record).current));
+      this.records.holders
+        .candidates(index.name, value)
+        .find((record) => holds(level.peek(record).current));
     buffer.assumeSame((level) => {
       const record = holderIn(level);
       return record && !holds(record.before) ? record : undefined;

@@ -3,7 +3,7 @@ import type { TransactionBuffer } from '../../engine/transaction/buffer';
 import type { Class } from '../../schema/types';
 import { joinStructure, type Joined } from '../../structures/transaction/join';
 import { RecordRepository } from '../repository/record-repository';
-import type { Sessions } from '../sessions';
+import type { Sessions } from '../session/sessions';
 import { TransactionSession } from './transaction-session';
 
 /** What a transaction's function is given. Every read through it is checked at the commit. */

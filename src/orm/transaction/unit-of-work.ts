@@ -11,6 +11,7 @@ import { overLimit, type TransactionRun } from '../../engine/transaction/run';
 import type { Claim } from '../../records/claims/claim';
 import type { Table } from '../../records/table';
 import { planChange, type Change } from '../../records/write/plan-change';
+import { ClaimHolders } from './claim-holders';
 import type { TrackedRecord, TrackedRecords } from './tracked-records';
 
 /** The records that one run of a transaction has read, and the commit of all that it has written. */
@@ -44,7 +45,13 @@ export class UnitOfWork {
   recordsOf(table: Table): TrackedRecords {
     let records = this.tables.get(table);
     if (!records) {
-      records = { layout: table.layout, reading: new Map(), tracked: new Map() };
+      const { layout } = table;
+      records = {
+        layout,
+        reading: new Map(),
+        tracked: new Map(),
+        holders: new ClaimHolders(layout),
+      };
       this.tables.set(table, records);
     }
     return records;
@@ -52,7 +59,9 @@ export class UnitOfWork {
 
   track(table: Table, record: TrackedRecord): void {
     this.records.push(record);
-    this.recordsOf(table).tracked.set(record.id, record);
+    const { tracked, holders } = this.recordsOf(table);
+    tracked.set(record.id, record);
+    holders.add(record, record.before?.row);
   }
 
   /** A read that meets a newer schema makes the whole transaction run again, even if it is caught. */

@@ -1,38 +1,93 @@
+/** Writes to one record, as data. `decide.ts` says what each kind makes of the record. */
+import type { Ttl } from '../../common/ttl';
 import type { Layout } from '../../records/layout';
 import type { Guess } from '../../records/write/read-modify-write';
 import type { Row, Stored } from '../../schema/codec/types';
 
-/** The row to store; null to delete the record; undefined to leave it. */
-export type Decision = Row | null | undefined;
+export type Mutation =
+  InsertMutation | PatchMutation | EditMutation | SetTtlMutation | DeleteMutation | MergeMutation;
 
-/** A write to one record, as a function of what the record is by then. */
-export interface Mutation {
-  /** It may be called again after a conflict. Giving `before.row` itself changes only `ttl`. */
-  decide(before: Stored | null, layout: Layout): Decision | Promise<Decision>;
-  /**
-   * Milliseconds to live; null for no deadline; undefined to keep the deadline. It may be a
-   * getter whose value `decide` settles, so read it after `decide`, and do not copy it.
-   */
-  readonly ttl?: number | null;
-  /** It deletes without looking, so only the indexed fields need to be read. */
-  readonly blind?: boolean;
+interface BaseMutation {
+  /** Undefined keeps the record's deadline. */
+  readonly ttl?: Ttl | undefined;
   /** What the record probably is, which saves reading it. */
-  readonly guess?: Guess;
-  /** It is synchronous, has no `ttl` and keeps the record, so it may share a write with others. */
-  readonly combinable?: boolean;
-  /** It deletes the record or leaves it, and never stores a row. */
-  readonly removes?: boolean;
-  /** Its row may lack required fields, until the before-hooks have run. */
-  readonly partial?: boolean;
-  /** `@BeforeInsert` has run on its row already. */
-  readonly prepared?: boolean;
-  /** The caller's object, whose transient properties hooks and validators may read. */
-  readonly source?: () => object | undefined;
-  /** What the hooks must know of an entity that the caller changed in place, as of the last `decide`. */
-  readonly edit?: () => Edit | undefined;
+  readonly guess?: Guess | undefined;
 }
 
-/** The caller's change to a loaded entity, beyond its stored fields. */
+/** Whether a mutation applies to a record. If it does not, or the record is missing, nothing happens. */
+export type RowCondition = (layout: Layout, row: Row) => boolean;
+
+/** A checked row for a new record. */
+export interface NewRecord {
+  readonly layout: Layout;
+  readonly row: Row;
+  /** The object that it was made from, whose transient properties hooks and validators may read. */
+  readonly source?: object | undefined;
+}
+
+export interface InsertMutation extends BaseMutation {
+  readonly kind: 'insert';
+  readonly record: NewRecord;
+}
+
+/** Sets or increments some fields. It runs none of the user's code. */
+export interface PatchMutation extends BaseMutation {
+  readonly kind: 'patch' | 'increment';
+  /** The change, compiled for a layout. */
+  readonly compiled: (layout: Layout) => (row: Row) => Row;
+  /** The user's patch, whose transient properties hooks and validators may read. */
+  readonly source?: object | undefined;
+  readonly condition?: RowCondition;
+}
+
+/** Has the user's function change an instance. */
+export interface EditMutation extends BaseMutation {
+  readonly kind: 'edit';
+  readonly change: (entity: never) => unknown;
+}
+
+export interface SetTtlMutation extends BaseMutation {
+  readonly kind: 'setTtl';
+  readonly ttl: Ttl;
+}
+
+export interface DeleteMutation extends BaseMutation {
+  readonly kind: 'delete';
+  readonly condition?: RowCondition;
+}
+
+/** Merges the caller's data with the stored record, by the rules of `save`, `upsert` or `replace`. */
+export interface MergeMutation extends BaseMutation {
+  readonly kind: 'merge';
+  /** The caller's data, unless it is an entity that is being saved. */
+  readonly source?: object | undefined;
+  /** It is called again after a conflict. */
+  merge(target: Target): Decision | Promise<Decision>;
+}
+
+/** The record that a mutation is applied to. */
+export interface Target {
+  readonly layout: Layout;
+  readonly id: string;
+  readonly before: Stored | null;
+}
+
+/** What a mutation makes of a record as it is. */
+export interface Decision {
+  /** Null is no record. The stored row itself changes no field. */
+  readonly row: Row | null;
+  /** Undefined keeps the record's deadline. */
+  readonly ttl?: Ttl | undefined;
+  /** The caller's object, whose transient properties hooks and validators may read. */
+  readonly source?: object | undefined;
+  readonly edit?: Edit | undefined;
+  /** The row may lack required fields, until the before-hooks have run. */
+  readonly partial?: boolean;
+  /** `@BeforeInsert` has run on the row already. */
+  readonly prepared?: boolean;
+}
+
+/** What the hooks must know of a loaded entity that the caller changed, beyond its stored fields. */
 export interface Edit {
   /** A transient property has changed, so `@BeforeUpdate` runs even if no stored field has. */
   readonly transientsChanged: boolean;
@@ -49,15 +104,9 @@ export interface Written {
   readonly after: Stored | null;
 }
 
-/** A decided row with the fields that the mapper keeps: the version and the two dates. */
-export function withKeptFields(layout: Layout, before: Stored | null, decided: Row): Row {
-  const { version, createdAt, updatedAt } = layout.at;
-  if (decided === before?.row || (version < 0 && createdAt < 0 && updatedAt < 0)) return decided;
-  const row: Row = decided.slice();
-  if (decided.unknown !== undefined) row.unknown = decided.unknown;
-  const now = Date.now();
-  if (version >= 0) row[version] = ((before?.row[version] as number | undefined) ?? 0) + 1;
-  if (createdAt >= 0) row[createdAt] = before?.row[createdAt] ?? row[createdAt] ?? now;
-  if (updatedAt >= 0) row[updatedAt] = now;
-  return row;
+export const DELETE: DeleteMutation = { kind: 'delete' };
+
+/** Whether a decision leaves the record and its deadline as they are. */
+export function changesNothing(before: Stored | null, { row, ttl }: Decision): boolean {
+  return before ? row === before.row && ttl === undefined : row === null;
 }

@@ -3,8 +3,8 @@ import { SchemaError } from '../../common/errors';
 import { collectOptions } from '../../common/options';
 import { MAX_ELEMENTS } from '../../common/policy';
 import { Field, type EntityOptions, type FieldOptions } from '../decorators/fields';
-import { ENTITY_RULES, EVENTS_RULES, isTagName, RESERVED_LEVELS } from '../decorators/options';
-import { ownNotes } from '../decorators/registry';
+import { ENTITY_RULES, EVENTS_RULES, isHashtagName, RESERVED_LEVELS } from '../decorators/options';
+import { ownDecorators } from '../decorators/registry';
 import { deepFreeze } from '../freeze';
 import type { EntityModel } from '../model';
 import { nestedFields, withElement } from '../paths';
@@ -13,22 +13,21 @@ import type { Class, EntitySchema, FieldSchema } from '../types';
 import { withFallbacks } from './fallbacks';
 import { buildClass, type BuildState, type BuiltClass } from './fields';
 import { buildHooks } from './hooks';
-import { buildIndexes } from './indexes';
+import { buildIndexSchemas } from './indexes';
 import { buildRelations, checkRelations, withRelationSchemas } from './relations';
 import { checkTags } from './tags';
-
-export type { EntityModel } from '../model';
 
 const TAG_NAME = 'may hold only letters, digits, _ and -, and may not start with _; rename it.';
 
 const entityDecorators = (target: Class) =>
-  ownNotes(target).filter((one) => one.decorator === 'Entity');
+  ownDecorators(target).filter((one) => one.decorator === 'Entity');
 
 function readEntityOptions(name: string, given: unknown, problems: string[]): EntityOptions {
   const options = collectOptions(given, ENTITY_RULES, `@Entity on ${name}`, problems);
   const { ttl, buckets, partitions = 1, group, proto, storage } = options;
-  if (!isTagName(name)) problems.push(`The entity name '${name}' ${TAG_NAME}`);
-  if (group !== undefined && !isTagName(group)) problems.push(`The group of ${name} ${TAG_NAME}`);
+  if (!isHashtagName(name)) problems.push(`The entity name '${name}' ${TAG_NAME}`);
+  if (group !== undefined && !isHashtagName(group))
+    problems.push(`The group of ${name} ${TAG_NAME}`);
   if (group !== undefined && RESERVED_LEVELS.includes(name)) {
     problems.push(`The name ${name} is reserved inside a group; rename the entity.`);
   }
@@ -93,7 +92,7 @@ function buildEntity(target: Class, problems: string[]): EntityModel | undefined
   const built = buildClass(target, state);
   const generate = readGenerate(name, built, problems);
   const fields = finishFields(state, built, options);
-  const indexes = buildIndexes(name, fields, state.indexes, problems);
+  const indexes = buildIndexSchemas(name, fields, state.indexes, problems);
   const relations = buildRelations(name, built.members, fields, indexes, problems);
   const hooks = buildHooks(target, name, problems);
   const events = readEvents(name, options, problems);

@@ -16,8 +16,8 @@ export function withFallbacks(
 ): FieldSchema[] {
   const shape = new Shape({ entity, path, policy: resolvePolicy() }, fields, model);
   const fresh = new model.target() as Record<string, unknown>;
-  return shape.slots.map((slot) => {
-    let { field } = slot;
+  return shape.mappings.map((mapping) => {
+    let { field } = mapping;
     const nested = model.fields.get(field.property)?.nested;
     if (nested) {
       const inner = withFallbacks(
@@ -25,20 +25,22 @@ export function withFallbacks(
         nestedFields(field.type),
         nested,
         problems,
-        slot.site.path,
+        mapping.context.path,
       );
       field = { ...field, type: withElement(field.type, { kind: 'object', fields: inner }) };
     }
     // A record from before its class had a version counts as version 0.
     if (field.role === 'version' && !field.optional) return { ...field, fallback: 0 };
-    if (!slot.defaulted || field.role === 'id') return field;
+    if (!mapping.defaulted || field.role === 'id') return field;
     try {
-      const value = slot.pack(fresh[field.property]);
+      const value = mapping.pack(fresh[field.property]);
       if (field.optional) return field;
       return { ...field, fallback: toJson(field.type, value) };
     } catch (error) {
       if (!(error instanceof KeywrightError)) throw error;
-      problems.push(`The default of ${entity}.${slot.site.path} is refused: ${error.message}`);
+      problems.push(
+        `The default of ${entity}.${mapping.context.path} is refused: ${error.message}`,
+      );
       return field;
     }
   });

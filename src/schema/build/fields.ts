@@ -1,4 +1,4 @@
-import { readMembers, type PropertyMetadata } from '../decorators/members';
+import { readProperties, type PropertyMetadata } from '../decorators/members';
 import { isPropertyName, isStoredName } from '../decorators/options';
 import { allDecorators, classChain, type DecoratorCall } from '../decorators/registry';
 import { readTypeOption } from '../decorators/type-option';
@@ -192,7 +192,7 @@ function whyUnusable(target: Class, fresh: Record<string, unknown>, property: st
 
 /** Builds a class's fields, and those of its nested classes. Invalid fields are left out. */
 export function buildClass(target: Class, state: BuildState): BuiltClass {
-  const members = readMembers(target, labelOf(state), state.problems);
+  const members = readProperties(target, labelOf(state), state.problems);
   const fresh = instantiate(target, state);
   const enclosing = [...state.enclosing, target];
   const at = (property: string) => ({ ...state, enclosing, parents: [...state.parents, property] });

@@ -110,7 +110,7 @@ function buildIndex(
 }
 
 /** Builds an entity's indexes. Invalid ones are left out. */
-export function buildIndexes(
+export function buildIndexSchemas(
   entity: string,
   fields: readonly FieldSchema[],
   uses: readonly IndexUse[],

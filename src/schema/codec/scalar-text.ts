@@ -2,10 +2,6 @@ import { scalarType } from '../field-types/registry';
 import type { LeafType } from '../types';
 import type { TextForm } from './types';
 
-export { bytesFromText } from '../field-types/bytes';
-export { parseJson } from './json-values';
-export type { TextForm };
-
 /** Converts one scalar to and from the text in a hash field or a structure. */
 export function textForm(type: LeafType): TextForm {
   return scalarType(type).text(type);

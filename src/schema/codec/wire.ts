@@ -9,8 +9,6 @@ import { elementType } from '../paths';
 import type { ElementType, FieldSchema, FieldType } from '../types';
 import type { Wire } from './types';
 
-export { elementType };
-
 /** The protobuf types that can hold a type, with the default first. */
 export function protobufTypes(type: ElementType): readonly string[] {
   return scalarType(type)?.protobufTypes ?? ['message'];

@@ -2,7 +2,7 @@ import { collectOptions, type Rules } from '../../common/options';
 import type { Class, FieldSchema } from '../types';
 import type { FieldOptions, PrimaryKeyOptions } from './fields';
 import { FIELD_RULES, KEY_RULES, MANAGED_FIELD_RULES } from './options';
-import { classChain, ownNotes, type DecoratorCall } from './registry';
+import { classChain, ownDecorators, type DecoratorCall } from './registry';
 
 /** The combined decorators of one property. */
 export interface PropertyMetadata {
@@ -64,7 +64,7 @@ function readMember(
 }
 
 /** A class's decorated properties, the base's first. A subclass may redeclare one. */
-export function readMembers(
+export function readProperties(
   target: Class,
   label: string,
   problems: string[],
@@ -72,7 +72,7 @@ export function readMembers(
   const members = new Map<string, PropertyMetadata>();
   for (const owner of classChain(target)) {
     const byProperty = new Map<string, DecoratorCall[]>();
-    for (const call of ownNotes(owner)) {
+    for (const call of ownDecorators(owner)) {
       const { decorator, property } = call;
       if (decorator === 'Entity' && property !== undefined) {
         problems.push(`@Entity is on ${label}.${String(property)}; move it to the class.`);

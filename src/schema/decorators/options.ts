@@ -93,7 +93,7 @@ export const INDEX_RULES: Rules<IndexOptions> = {
 export const RESERVED_LEVELS: readonly string[] = ['id', 'idx', 'meta', 'bucket', 'claims'];
 
 /** Whether a name can be an entity's or a group's. */
-export function isTagName(name: string): boolean {
+export function isHashtagName(name: string): boolean {
   return /^(?!_)[\p{L}\p{N}_-]+$/u.test(name);
 }
 

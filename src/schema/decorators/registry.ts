@@ -120,12 +120,12 @@ export function classChain(target: Class): Class[] {
 }
 
 /** The decorator calls on a class itself, in the order in which they ran. */
-export function ownNotes(target: Class): readonly DecoratorCall[] {
+export function ownDecorators(target: Class): readonly DecoratorCall[] {
   const metadata = metadataOf(target);
   return [...(calls.get(target) ?? []), ...((metadata && calls.get(metadata)) ?? [])];
 }
 
 /** The decorator calls on a class and its base classes, the base's first. */
 export function allDecorators(target: Class): readonly DecoratorCall[] {
-  return classChain(target).flatMap(ownNotes);
+  return classChain(target).flatMap(ownDecorators);
 }

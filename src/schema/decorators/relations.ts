@@ -3,8 +3,6 @@ import type { DataKey } from '../markers';
 import type { Class, DeleteRule } from '../types';
 import { calledRecorder, type MemberDecorator } from './registry';
 
-export type { DeleteRule };
-
 export interface ManyToOneOptions {
   /** The field of this class that holds the parent's id. */
   by: string;

@@ -1,6 +1,6 @@
 import { INTEGER_NAMES, INTEGER_TYPES } from '../codec/protobuf-integers';
 import { integerPart } from '../codec/sortable-text';
-import { refuse } from '../mapping/site';
+import { refuse } from '../validation-context';
 import type { ScalarType } from './scalar-type';
 
 const INTEGER = /^-?\d+$/;

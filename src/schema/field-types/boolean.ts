@@ -1,5 +1,5 @@
 import { VARINT } from '../codec/protobuf-integers';
-import { refuse } from '../mapping/site';
+import { refuse } from '../validation-context';
 import type { ScalarType } from './scalar-type';
 
 const INPUTS = new Map([

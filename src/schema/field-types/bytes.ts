@@ -1,6 +1,6 @@
 import { types } from 'node:util';
 import { DELIMITED } from '../codec/protobuf-integers';
-import { refuse } from '../mapping/site';
+import { refuse } from '../validation-context';
 import type { ScalarType } from './scalar-type';
 
 /** A `Buffer`. It is copied on the way in and on the way out, since rows are shared. */

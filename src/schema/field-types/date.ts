@@ -4,7 +4,7 @@ import { DELIMITED, fromLong, INTEGER_64_NAMES, VARINT } from '../codec/protobuf
 import { enterDelimited, integerCodec, TIMESTAMP } from '../codec/protobuf-values';
 import { integerPart } from '../codec/sortable-text';
 import type { ValueCodec } from '../codec/types';
-import { refuse, type Site } from '../mapping/site';
+import { refuse, type ValidationContext } from '../validation-context';
 import { numberFromText } from './number';
 import type { InputFormat, RejectValue, ScalarType } from './scalar-type';
 
@@ -90,7 +90,11 @@ function offsetMinutes(zone: string): number {
   return zone[0] === '-' ? -minutes : minutes;
 }
 
-function parseTime(context: Site, text: string, { dates, utcOffset }: InputFormat): number {
+function parseTime(
+  context: ValidationContext,
+  text: string,
+  { dates, utcOffset }: InputFormat,
+): number {
   const exact = dateFromText(text);
   if (exact !== undefined) return exact;
   const count = numberFromText(text);

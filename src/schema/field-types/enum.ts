@@ -3,8 +3,8 @@ import { INTEGER_NAMES, VARINT } from '../codec/protobuf-integers';
 import { integerCodec } from '../codec/protobuf-values';
 import { numberPart, textPart } from '../codec/sortable-text';
 import type { ValueCodec } from '../codec/types';
-import { refuse } from '../mapping/site';
 import type { LeafType } from '../types';
+import { refuse } from '../validation-context';
 import { isJsonNumber, numberFromText, numberToText, specialNumber } from './number';
 import type { RejectValue, ScalarType } from './scalar-type';
 

@@ -1,7 +1,7 @@
 import { INTEGER_NAMES } from '../codec/protobuf-integers';
 import { doubleCodec, integerCodec } from '../codec/protobuf-values';
 import { integerPart } from '../codec/sortable-text';
-import { refuse } from '../mapping/site';
+import { refuse } from '../validation-context';
 import { numberFromText, numberToJson, numberToText, numberType, parseNumberInput } from './number';
 import type { ScalarType } from './scalar-type';
 

@@ -1,6 +1,6 @@
 import { LimitError } from '../../common/errors';
 import { isJsonObject, parseJson, type JsonObject } from '../codec/json-values';
-import { nameOf, refuse, tooDeep, type Site } from '../mapping/site';
+import { nameOf, refuse, tooDeep, type ValidationContext } from '../validation-context';
 import type { ScalarType } from './scalar-type';
 
 /** The only key of a wrapper around JSON text that would not survive being embedded as a value. */
@@ -43,7 +43,7 @@ function isPlain(value: object): boolean {
 }
 
 /** The JSON text of a value that `JSON.parse` will give back exactly. */
-function toJsonText(context: Site, input: unknown): string {
+function toJsonText(context: ValidationContext, input: unknown): string {
   const { maxDepth, maxRecordBytes } = context.policy;
   const ancestors: object[] = [];
   // A lower bound on the text's size, so that shared parts cannot make the work explode.

@@ -2,7 +2,7 @@ import { FIXED32, INTEGER_NAMES } from '../codec/protobuf-integers';
 import { doubleCodec, integerCodec } from '../codec/protobuf-values';
 import { numberPart } from '../codec/sortable-text';
 import type { ValueCodec } from '../codec/types';
-import { refuse, type Site } from '../mapping/site';
+import { refuse, type ValidationContext } from '../validation-context';
 import type { RejectValue, ScalarType } from './scalar-type';
 
 /** A double. NaN is refused; -0 and the infinities are kept. */
@@ -84,7 +84,7 @@ function fromFloat(float: number): number | undefined {
   return isNumber(float) ? float : undefined;
 }
 
-export function parseNumberInput(context: Site, text: string): number {
+export function parseNumberInput(context: ValidationContext, text: string): number {
   const value = numberFromText(text) ?? refuse(context, 'is not a number', text);
   return losesDigits(text) ? refuse(context, 'has more digits than a number keeps', text) : value;
 }

@@ -1,6 +1,6 @@
 import type { TextForm, ValueCodec, Wire } from '../codec/types';
-import type { Site } from '../mapping/site';
 import type { LeafType } from '../types';
+import type { ValidationContext } from '../validation-context';
 
 /** Validates a user's value and returns its row form. `base` is the row's old value, which passes. */
 export type Pack = (value: unknown, base?: unknown) => unknown;
@@ -43,7 +43,7 @@ export interface ScalarType<Value = unknown, Type extends LeafType = LeafType> {
   /** Completes the message "The stored value is not …". */
   readonly description: string;
 
-  pack(context: Site, type: Type): Pack;
+  pack(context: ValidationContext, type: Type): Pack;
   /** Omit it if the user form and the row form are the same immutable value. */
   unpack?(this: void, value: Value): unknown;
   /** Omit it if row values are primitives. */
@@ -71,7 +71,7 @@ export interface ScalarType<Value = unknown, Type extends LeafType = LeafType> {
   readonly isText?: boolean;
 
   /** The user form of imported or command-line text. Omit it if such text is JSON. */
-  parseInput?(context: Site, text: string, format: InputFormat, type: Type): unknown;
+  parseInput?(context: ValidationContext, text: string, format: InputFormat, type: Type): unknown;
   /** Refuses command-line text that only an import's options could settle. */
-  checkArgument?(context: Site, text: string): void;
+  checkArgument?(context: ValidationContext, text: string): void;
 }

@@ -1,7 +1,7 @@
 /// <reference lib="es2024.string" />
 import { DELIMITED } from '../codec/protobuf-integers';
 import { textPart } from '../codec/sortable-text';
-import { refuse } from '../mapping/site';
+import { refuse } from '../validation-context';
 import type { ScalarType } from './scalar-type';
 
 export const stringType: ScalarType<string> = {

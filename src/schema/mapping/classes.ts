@@ -1,7 +1,7 @@
 /** Which classes' instances may stand for a declared class. A record does not store its class. */
-import { allDecorators, ownNotes } from '../decorators/registry';
+import { allDecorators, ownDecorators } from '../decorators/registry';
 import type { Class } from '../types';
-import { refuse, type Site } from './site';
+import { refuse, type ValidationContext } from '../validation-context';
 
 /** The class of an instance; undefined for a plain object, from any realm. */
 export function classOf(value: object): Class | undefined {
@@ -28,20 +28,25 @@ export function isOfOtherModel(target: Class, value: object): boolean {
 }
 
 /** Refuses an instance that would lose its class by being stored as a `target`. */
-export function checkClass(site: Site, target: Class, value: object, isRoot: boolean): void {
+export function checkClass(
+  context: ValidationContext,
+  target: Class,
+  value: object,
+  isRoot: boolean,
+): void {
   const own = classOf(value);
   if (!own || own === target) return;
   const isSubclass = value instanceof target;
   // Top-level input may be a DTO that extends the entity, or another entity that is being copied.
   const loses = isRoot
-    ? isSubclass && ownNotes(own).length > 0
+    ? isSubclass && ownDecorators(own).length > 0
     : isSubclass || isOfOtherModel(target, value);
   if (!loses) return;
   const fix = isRoot
     ? `use the repository of ${own.name}`
     : `give ${own.name} a field or structure of its own`;
   refuse(
-    site,
+    context,
     `was given an instance of ${own.name}, which would load as ${target.name}; ${fix}, or pass a plain object`,
   );
 }

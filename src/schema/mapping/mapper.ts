@@ -4,10 +4,10 @@ import type { Row } from '../codec/types';
 import type { EntityModel } from '../model';
 import type { EntitySchema } from '../types';
 import { INVALID, readField } from './accessors';
-import { compileDefaultsCheck, toMergePatch, toPatch } from './given';
-import { Links } from './links';
 import { checkKept, compileIncrement, compilePatch } from './patch';
+import { RelationProperties } from './relation-properties';
 import { Shape } from './shape';
+import { compileDefaultsCheck, toMergePatch, toPatch } from './to-patch';
 import { copyTransients, hasTransients, snapshot } from './transients';
 import type { Mapper } from './types';
 import { keepInRow, pickFields } from './undeclared';
@@ -22,40 +22,43 @@ export function createMapper<T>(
   const shape = new Shape({ entity, path: '', policy }, fields, model, {
     generatesId: generate !== undefined,
   });
-  const fixed = shape.slots.filter(
+  const fixed = shape.mappings.filter(
     ({ field }) => field.role === 'id' || field.role === 'createdAt',
   );
-  const links = model?.relations?.length ? new Links(shape, model.relations) : undefined;
-  const relations = links?.properties ?? [];
+  const relationProperties = model?.relations?.length
+    ? new RelationProperties(shape, model.relations)
+    : undefined;
+  const relations = relationProperties?.properties ?? [];
   const carriesTransients = hasTransients(shape);
   const watchesTransients = !!model?.hooks?.BeforeUpdate && hasTransients(shape, relations);
   const checkDefaults = compileDefaultsCheck(shape);
 
   function pack(data: unknown, base: Row | undefined, partial: boolean, loaded: Row | undefined) {
-    const ids = links?.resolve(data, loaded);
+    const ids = relationProperties?.resolve(data, loaded);
     if (!ids) return shape.pack(data, base, partial);
     const row = shape.pack(data, base, true);
-    for (const [slot, id] of ids) row[slot.position] = id === undefined ? id : slot.pack(id);
+    for (const [mapping, id] of ids)
+      row[mapping.position] = id === undefined ? id : mapping.pack(id);
     if (!partial) shape.checkRequired(row, base);
     return row;
   }
 
   function patch(data: unknown, loaded: Row | undefined, merges: boolean): (row: Row) => Row {
     if (!isRecord(data)) return compilePatch(shape, data);
-    const given = toPatch(shape, data, links?.resolve(data, loaded, !merges));
+    const given = toPatch(shape, data, relationProperties?.resolve(data, loaded, !merges));
     const apply = compilePatch(shape, merges ? toMergePatch(shape, given, loaded) : given);
     const isNew = !loaded && shape.target && (data as object) instanceof shape.target;
     const check = isNew ? checkDefaults(data) : undefined;
-    if (!check && !links) return apply;
+    if (!check && !relationProperties) return apply;
     return (row) => {
       check?.(row);
-      links?.checkNulls(data, row);
+      relationProperties?.checkNulls(data, row);
       return apply(row);
     };
   }
 
   return {
-    links,
+    relationProperties,
     hasSetters: shape.accessors.length > 0,
     watchesTransients,
     create: (data, loaded) => pack(data, undefined, false, loaded),
@@ -63,17 +66,17 @@ export function createMapper<T>(
     checkRequired: (row) => shape.checkRequired(row),
     capture(object, base) {
       const row = pack(object, base, false, base);
-      for (const slot of fixed) {
-        const held = base[slot.position];
-        if (held !== undefined) checkKept(slot, (row[slot.position] ??= held), held);
+      for (const mapping of fixed) {
+        const held = base[mapping.position];
+        if (held !== undefined) checkKept(mapping, (row[mapping.position] ??= held), held);
       }
       return keepInRow(fields, row, base);
     },
     read(object, base) {
       const row: Row = [];
-      for (const slot of shape.slots) {
-        const value = readField(slot, object, base[slot.position]);
-        row[slot.position] = value === INVALID ? base[slot.position] : value;
+      for (const mapping of shape.mappings) {
+        const value = readField(mapping, object, base[mapping.position]);
+        row[mapping.position] = value === INVALID ? base[mapping.position] : value;
       }
       return row;
     },
@@ -84,12 +87,12 @@ export function createMapper<T>(
     hydrate(row, positions) {
       const shown = positions ? pickFields(row, positions) : row;
       const object = shape.unpack(shown);
-      return (links ? links.clearDefaults(object, shown) : object) as T;
+      return (relationProperties ? relationProperties.clearDefaults(object, shown) : object) as T;
     },
     assign: (object, values) => shape.assign(object, values),
     copyTransients(from, to) {
       if (carriesTransients) copyTransients(shape, from, to);
-      links?.remember(to);
+      relationProperties?.remember(to);
     },
     transients: (object) => (watchesTransients ? snapshot(shape, object, relations) : undefined),
   };

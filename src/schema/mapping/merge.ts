@@ -1,9 +1,9 @@
 /** Row comparison, and the three-way merge of `save`: `base` was loaded, `mine` is the caller's, `theirs` is stored. */
 import type { Row } from '../codec/types';
-import { elementType } from '../codec/wire';
+import { elementType } from '../paths';
 import type { FieldSchema, FieldType } from '../types';
 import { sameFields, sameValue } from './equality';
-import { copyRow, fallbackOf, identityOf, loadedRows } from './undeclared';
+import { copyRow, elementOrigins, fallbackOf, identityOf } from './undeclared';
 
 /** Whether two rows of one schema hold the same values. Unknown parts are not compared. */
 export function sameRow(fields: readonly FieldSchema[], a: Row, b: Row): boolean {
@@ -33,7 +33,7 @@ function rebase(type: FieldType, base: unknown, mine: unknown, theirs: unknown):
   if (type.kind === 'array') {
     const indexInBase = new Map(old?.map((element, at) => [identityOf(element as Row), at]));
     return (own as Row[]).map((element, at) => {
-      const isLoaded = loadedRows.has(element);
+      const isLoaded = elementOrigins.has(element);
       const stays = type.of.kind === 'array' || sameValue(type.of, element, old?.[at], false);
       const from = indexInBase.get(identityOf(element)) ?? (stays ? at : -1);
       // An element moved here from another record keeps its own undeclared parts.
@@ -41,7 +41,7 @@ function rebase(type: FieldType, base: unknown, mine: unknown, theirs: unknown):
       const row = keepsOwn
         ? element
         : (rebase(type.of, old?.[from], element, other?.[from]) as Row);
-      if (isLoaded) loadedRows.set(row, identityOf(element));
+      if (isLoaded) elementOrigins.set(row, identityOf(element));
       return row;
     });
   }

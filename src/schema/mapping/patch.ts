@@ -1,9 +1,10 @@
 import { ConflictError } from '../../common/errors';
 import { isRecord } from '../../common/values';
 import type { Row } from '../codec/types';
-import { throughSetters } from './accessors';
-import type { Shape, Slot } from './shape';
-import { inside, nameOf, refuse } from './site';
+import { inside, nameOf, refuse } from '../validation-context';
+import { callSetters, throughSetters } from './accessors';
+import type { FieldMapping, Shape } from './shape';
+import type { Properties } from './types';
 import { copyRow, keepInValue } from './undeclared';
 
 /** In a patch, removes an optional field. */
@@ -11,13 +12,13 @@ export const UNSET: unique symbol = Symbol.for('keywright.unset');
 
 /** A field's new row value, or changes to the fields inside it. */
 interface FieldChange {
-  readonly slot: Slot;
+  readonly mapping: FieldMapping;
   readonly value: unknown;
   readonly inner: FieldChange[] | undefined;
 }
 
 /** The message for a dotted path that goes on past a field that is not a nested object. */
-function notNestedMessage({ field: { type } }: Slot): string {
+function notNestedMessage({ field: { type } }: FieldMapping): string {
   if (type.kind !== 'json' && type.kind !== 'array') {
     return 'is not a nested object, so a path cannot reach inside; set the field itself';
   }
@@ -25,44 +26,48 @@ function notNestedMessage({ field: { type } }: Slot): string {
   return `is ${what}, which is written whole, so a path cannot reach inside; change it in a function, as in update(id, (entity) => { ... }), or give the whole value`;
 }
 
-/** The slots along a dotted path, or null if it meets a transient property. */
-function slotsOf(root: Shape, path: string): Slot[] | null {
-  const slots: Slot[] = [];
+/** The field mappings along a dotted path, or null if it meets a transient property. */
+function mappingsOf(root: Shape, path: string): FieldMapping[] | null {
+  const mappings: FieldMapping[] = [];
   let shape: Shape | undefined = root;
   for (const property of path.includes('.') ? path.split('.') : [path]) {
     if (!shape) {
-      const last = slots[slots.length - 1];
-      return refuse(last.site, notNestedMessage(last));
+      const last = mappings[mappings.length - 1];
+      return refuse(last.context, notNestedMessage(last));
     }
-    const slot: Slot | null = shape.slot(property);
-    if (!slot) return null;
-    slots.push(slot);
-    shape = slot.shape;
+    const mapping: FieldMapping | null = shape.mapping(property);
+    if (!mapping) return null;
+    mappings.push(mapping);
+    shape = mapping.shape;
   }
-  return slots;
+  return mappings;
 }
 
-function addChange(changes: FieldChange[], slots: readonly Slot[], value: unknown): void {
+function addChange(
+  changes: FieldChange[],
+  mappings: readonly FieldMapping[],
+  value: unknown,
+): void {
   let level = changes;
-  for (let step = 0; step < slots.length; step++) {
-    const slot = slots[step];
-    const isLeaf = step === slots.length - 1;
-    let change = slot.shape && level.find((one) => one.slot === slot);
+  for (let step = 0; step < mappings.length; step++) {
+    const mapping = mappings[step];
+    const isLeaf = step === mappings.length - 1;
+    let change = mapping.shape && level.find((one) => one.mapping === mapping);
     if (change && (isLeaf || !change.inner)) {
-      refuse(slot.site, 'is patched both whole and by a dotted key; use one of them');
+      refuse(mapping.context, 'is patched both whole and by a dotted key; use one of them');
     }
-    if (!change) level.push((change = { slot, value, inner: isLeaf ? undefined : [] }));
+    if (!change) level.push((change = { mapping, value, inner: isLeaf ? undefined : [] }));
     level = change.inner ?? level;
   }
 }
 
 /** Refuses a change to the id, the version or the creation date. */
-export function checkKept({ field, site }: Slot, value: unknown, stored: unknown): void {
+export function checkKept({ field, context }: FieldMapping, value: unknown, stored: unknown): void {
   if (value === stored || field.role === 'updatedAt') return;
-  if (field.role !== 'version') refuse(site, 'cannot change; leave it as it is', value);
-  throw new ConflictError(`${nameOf(site)} is not the stored version; load the record again.`, {
-    entity: site.entity,
-    field: site.path,
+  if (field.role !== 'version') refuse(context, 'cannot change; leave it as it is', value);
+  throw new ConflictError(`${nameOf(context)} is not the stored version; load the record again.`, {
+    entity: context.entity,
+    field: context.path,
   });
 }
 
@@ -73,9 +78,9 @@ const setsValue = ({ value, inner }: FieldChange): boolean =>
 function createParent(shape: Shape, changes: readonly FieldChange[]): Row {
   // Defaults come first, so that a dotted key changes a nested default and keeps the rest of it.
   const row = applyChanges(shape, shape.defaults(), changes);
-  for (const { field, position, site } of shape.slots) {
+  for (const { field, position, context } of shape.mappings) {
     if (row[position] === undefined && !field.optional) {
-      refuse(site, 'is required, and its object does not exist yet; set the whole object');
+      refuse(context, 'is required, and its object does not exist yet; set the whole object');
     }
   }
   return row;
@@ -84,44 +89,86 @@ function createParent(shape: Shape, changes: readonly FieldChange[]): Row {
 function applyChanges(shape: Shape, row: Row, changes: readonly FieldChange[]): Row {
   const next = copyRow(row);
   for (const change of changes) {
-    const { slot, value, inner } = change;
-    const { position, field } = slot;
+    const { mapping, value, inner } = change;
+    const { position, field } = mapping;
     const held = row[position];
-    if (field.role) checkKept(slot, value, held);
+    if (field.role) checkKept(mapping, value, held);
     else if (!inner) next[position] = keepInValue(field.type, value, held);
-    else if (held) next[position] = applyChanges(slot.shape as Shape, held as Row, inner);
-    else if (setsValue(change)) next[position] = createParent(slot.shape as Shape, inner);
+    else if (held) next[position] = applyChanges(mapping.shape as Shape, held as Row, inner);
+    else if (setsValue(change)) next[position] = createParent(mapping.shape as Shape, inner);
   }
   return shape.accessors.length > 0 ? throughSetters(shape, next, row) : next;
 }
 
-/** Checks a patch now, and returns what applies it to a row. */
-export function compilePatch(shape: Shape, patch: unknown): (row: Row) => Row {
-  if (!isRecord(patch)) return refuse(shape.site, 'takes a patch that is an object', patch);
-  const changes: FieldChange[] = [];
-  for (const path of Object.keys(patch)) {
-    const value = patch[path];
-    const slots = value === undefined ? null : slotsOf(shape, path);
-    if (!slots) continue;
-    const slot = slots[slots.length - 1];
-    if (value === UNSET && (!slot.field.optional || slot.field.role)) {
-      refuse(slot.site, 'is required, so it cannot be UNSET; give it a value');
-    }
-    addChange(changes, slots, value === UNSET ? undefined : slot.pack(value));
-  }
-  return (row) => applyChanges(shape, row, changes);
+/** Whether a dotted path names a transient property that has a setter. */
+function isTransientSetter(shape: Shape | undefined, [property, ...rest]: string[]): boolean {
+  if (!shape) return false;
+  if (rest.length === 0) return shape.transientSetters.includes(property);
+  return isTransientSetter(shape.mapping(property)?.shape, rest);
 }
 
-function checkAmount({ field, site }: Slot, by: unknown): number | bigint {
+/** `row`, with what the transient setter at a dotted path does to the stored fields. */
+function applySetter(shape: Shape, row: Row, [property, ...rest]: string[], value: unknown): Row {
+  if (rest.length > 0) {
+    const { shape: inner, position, context } = shape.mapping(property)!;
+    if (!row[position]) refuse(context, 'does not exist yet; set the whole object');
+    const next = copyRow(row);
+    next[position] = applySetter(inner!, row[position] as Row, rest, value);
+    return next;
+  }
+  const object = shape.unpack(row) as Properties;
+  const changes = callSetters(shape, object, { [property]: value }).map((mapping) => {
+    const set = object[mapping.property];
+    return { mapping, value: set === undefined ? set : mapping.pack(set), inner: undefined };
+  });
+  const next = applyChanges(shape, row, changes);
+  shape.checkRequired(next, row);
+  return next;
+}
+
+/** Checks a patch now, and returns what applies it to a row. */
+export function compilePatch(shape: Shape, patch: unknown): (row: Row) => Row {
+  if (!isRecord(patch)) return refuse(shape.context, 'takes a patch that is an object', patch);
+  const changes: FieldChange[] = [];
+  let setters: [path: string[], value: unknown][] | undefined;
+  for (const path of Object.keys(patch)) {
+    const value = patch[path];
+    if (value === undefined) continue;
+    const mappings = mappingsOf(shape, path);
+    if (!mappings) {
+      const steps = path.split('.');
+      if (isTransientSetter(shape, steps))
+        (setters ??= []).push([steps, value === UNSET ? undefined : value]);
+      continue;
+    }
+    const mapping = mappings[mappings.length - 1];
+    if (value === UNSET && (!mapping.field.optional || mapping.field.role)) {
+      refuse(mapping.context, 'is required, so it cannot be UNSET; give it a value');
+    }
+    addChange(changes, mappings, value === UNSET ? undefined : mapping.pack(value));
+  }
+  if (!setters) return (row) => applyChanges(shape, row, changes);
+  return (row) =>
+    setters.reduce(
+      (next, [path, value]) => applySetter(shape, next, path, value),
+      applyChanges(shape, row, changes),
+    );
+}
+
+function checkAmount({ field, context }: FieldMapping, by: unknown): number | bigint {
   const { kind } = field.type;
   if (field.role || (kind !== 'number' && kind !== 'int' && kind !== 'bigint')) {
-    return refuse(site, 'cannot be incremented; name an ordinary number or bigint field');
+    return refuse(context, 'cannot be incremented; name an ordinary number or bigint field');
   }
   if (kind === 'bigint' && typeof by === 'bigint') return by;
   if (kind === 'number' ? Number.isFinite(by) : Number.isSafeInteger(by)) {
     return kind === 'bigint' ? BigInt(by as number) : (by as number);
   }
-  return refuse(site, `needs a ${kind === 'number' ? 'finite' : 'whole'} number as its step`, by);
+  return refuse(
+    context,
+    `needs a ${kind === 'number' ? 'finite' : 'whole'} number as its step`,
+    by,
+  );
 }
 
 /** Checks a path and an amount now, and returns what adds the amount. Unset and null count as zero. */
@@ -130,24 +177,26 @@ export function compileIncrement(
   path: string,
   by: unknown,
 ): (row: Row) => { row: Row; value: number | bigint } {
-  if (typeof path !== 'string') refuse(shape.site, 'needs the name of a field to increment', path);
-  const slots =
-    slotsOf(shape, path) ?? refuse(inside(shape.site, path), 'is transient; name a stored field');
-  const slot = slots[slots.length - 1];
-  const amount = checkAmount(slot, by);
+  if (typeof path !== 'string')
+    refuse(shape.context, 'needs the name of a field to increment', path);
+  const mappings =
+    mappingsOf(shape, path) ??
+    refuse(inside(shape.context, path), 'is transient; name a stored field');
+  const mapping = mappings[mappings.length - 1];
+  const amount = checkAmount(mapping, by);
   return (row) => {
     let held: unknown = row;
-    for (const { position, shape: inner } of slots) {
+    for (const { position, shape: inner } of mappings) {
       held = (held as Row)[position] ?? inner?.defaults();
     }
     // Both are bigints, or both are numbers.
     const sum = held === undefined ? amount : (held as number) + (amount as number);
     const changes: FieldChange[] = [];
-    addChange(changes, slots, slot.pack(sum));
+    addChange(changes, mappings, mapping.pack(sum));
     const next = applyChanges(shape, row, changes);
     // A setter may have changed the sum.
     let value: unknown = next;
-    for (const { position } of slots) value = (value as Row)[position];
+    for (const { position } of mappings) value = (value as Row)[position];
     return { row: next, value: value as number | bigint };
   };
 }

@@ -4,38 +4,49 @@ import { wireOf } from '../codec/wire';
 import { scalarType } from '../field-types/registry';
 import type { Pack } from '../field-types/scalar-type';
 import type { FieldSchema, FieldType } from '../types';
-import { refuse, type Site } from './site';
+import { refuse, type ValidationContext } from '../validation-context';
 
 type Limits = Pick<FieldSchema, 'wire' | 'min' | 'max'>;
 
 /** Adds a range check to `pack`. A value that the row already holds passes. */
 function within(
-  site: Site,
+  context: ValidationContext,
   pack: Pack,
   [min, max]: readonly [number | bigint, number | bigint],
   text: string,
 ): Pack {
   return (value, base) => {
     const packed = pack(value) as number | bigint;
-    return (packed >= min && packed <= max) || packed === base ? packed : refuse(site, text, value);
+    return (packed >= min && packed <= max) || packed === base
+      ? packed
+      : refuse(context, text, value);
   };
 }
 
 /** Validates one non-null scalar and returns its row form. */
-export function packScalar(site: Site, type: FieldType, { wire, min, max }: Limits = {}): Pack {
+export function packScalar(
+  context: ValidationContext,
+  type: FieldType,
+  { wire, min, max }: Limits = {},
+): Pack {
   if (type.kind === 'object' || type.kind === 'array') {
-    return (value) => refuse(site, 'is not a scalar; name a field inside it', value);
+    return (value) => refuse(context, 'is not a scalar; name a field inside it', value);
   }
   const scalar = scalarType(type);
   const { bounds } = scalar;
-  let pack = scalar.pack(site, type);
+  let pack = scalar.pack(context, type);
   if (!bounds) return pack;
 
   // An integer protobuf type bounds the field. The codec refuses whatever else it cannot hold.
   const integer = wire === undefined ? undefined : INTEGER_TYPES[wireOf({ type, wire }).type];
   const range = integer ?? bounds.defaultRange;
   if (range) {
-    pack = within(site, pack, [range.min, range.max], `must be from ${range.min} to ${range.max}`);
+    pack = within(
+      context,
+      pack,
+      [range.min, range.max],
+      `must be from ${range.min} to ${range.max}`,
+    );
   }
   if (min === undefined && max === undefined) return pack;
 
@@ -45,5 +56,5 @@ export function packScalar(site: Site, type: FieldType, { wire, min, max }: Limi
     min ? bounds.parse(min) : -Infinity,
     max ? bounds.parse(max) : Infinity,
   ] as const;
-  return within(site, pack, declared, `must be ${sides.join(' and ')}`);
+  return within(context, pack, declared, `must be ${sides.join(' and ')}`);
 }

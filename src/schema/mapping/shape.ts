@@ -5,11 +5,17 @@ import { scalarType } from '../field-types/registry';
 import type { Pack, Unpack } from '../field-types/scalar-type';
 import type { ClassModel, FieldModel } from '../model';
 import type { Class, FieldSchema, FieldType } from '../types';
-import { clearField, readField, restoreFields, throughSetters } from './accessors';
+import { inside, refuse, tooDeep, type ValidationContext } from '../validation-context';
+import {
+  clearField,
+  readField,
+  restoreFields,
+  throughSetters,
+  withSetterResults,
+} from './accessors';
 import { checkClass, isOfReloaded, reloadAdvice } from './classes';
 import { packScalar } from './scalars';
-import { inside, refuse, tooDeep, type Site } from './site';
-import { fallbackOf, identityOf, keepInRow, loadedRows } from './undeclared';
+import { elementOrigins, fallbackOf, identityOf, keepInRow } from './undeclared';
 
 type PropertyValues = Record<string, unknown>;
 
@@ -23,11 +29,11 @@ interface ValueConverter {
 }
 
 /** The compiled mapping of one declared field. `pack` accepts null; `unpack` does not. */
-export interface Slot extends ValueConverter {
+export interface FieldMapping extends ValueConverter {
   readonly field: FieldSchema;
   readonly property: string;
   readonly position: number;
-  readonly site: Site;
+  readonly context: ValidationContext;
   readonly defaulted: boolean;
   /** Whether the writer supplies the value. */
   readonly generated: boolean;
@@ -48,7 +54,7 @@ function convertElement(shape: Shape): ValueConverter {
         shape.target || origin.shape === shape ? origin.row : undefined,
       );
       const row = keepInRow(shape.fields, packed, origin.row, origin.shape.fields);
-      loadedRows.set(row, identityOf(origin.row));
+      elementOrigins.set(row, identityOf(origin.row));
       return row;
     },
     unpack(row) {
@@ -59,12 +65,16 @@ function convertElement(shape: Shape): ValueConverter {
   };
 }
 
-function convertArray(site: Site, element: ValueConverter, isEnum: boolean): ValueConverter {
+function convertArray(
+  context: ValidationContext,
+  element: ValueConverter,
+  isEnum: boolean,
+): ValueConverter {
   const { pack, unpack } = element.shape ? convertElement(element.shape) : element;
   return {
     element: element.element,
     pack(value, base) {
-      if (!Array.isArray(value)) return refuse(site, 'must be an array', value);
+      if (!Array.isArray(value)) return refuse(context, 'must be an array', value);
       const old = (base ?? undefined) as unknown[] | undefined;
       // A stored enum value that this class lacks stays valid when it moves within the array.
       const held = isEnum && old ? new Set(old) : undefined;
@@ -72,7 +82,7 @@ function convertArray(site: Site, element: ValueConverter, isEnum: boolean): Val
       for (let at = 0; at < value.length; at++) {
         const one: unknown = value[at];
         if (one === undefined || one === null) {
-          refuse(site, `has no value at index ${at}; remove null and missing elements`, value);
+          refuse(context, `has no value at index ${at}; remove null and missing elements`, value);
         }
         packed.push(pack(one, held?.has(one) ? one : old?.[at]));
       }
@@ -83,7 +93,7 @@ function convertArray(site: Site, element: ValueConverter, isEnum: boolean): Val
 }
 
 function convert(
-  site: Site,
+  context: ValidationContext,
   type: FieldType,
   field: FieldSchema,
   model: FieldModel | undefined,
@@ -91,14 +101,14 @@ function convert(
 ): ValueConverter {
   if (type.kind !== 'array' && type.kind !== 'object') {
     const own = model?.values ? ({ kind: 'enum', values: model.values } as const) : type;
-    return { pack: packScalar(site, own, field), unpack: scalarType(type).unpack };
+    return { pack: packScalar(context, own, field), unpack: scalarType(type).unpack };
   }
   let converter: ValueConverter;
   if (type.kind === 'array') {
-    const element = convert(site, type.of, field, model, depth + 1);
-    converter = convertArray(site, element, type.of.kind === 'enum');
+    const element = convert(context, type.of, field, model, depth + 1);
+    converter = convertArray(context, element, type.of.kind === 'enum');
   } else {
-    const shape = new Shape(site, type.fields, model?.nested, { depth: depth + 1 });
+    const shape = new Shape(context, type.fields, model?.nested, { depth: depth + 1 });
     converter = {
       pack: (value, base) => shape.pack(value, (base ?? undefined) as Row | undefined),
       unpack: (row) => shape.unpack(row as Row),
@@ -106,61 +116,63 @@ function convert(
       element: shape,
     };
   }
-  if (depth < site.policy.maxDepth) return converter;
+  if (depth < context.policy.maxDepth) return converter;
   const pack = () => {
-    throw tooDeep(site);
+    throw tooDeep(context);
   };
   return { pack, unpack: converter.unpack };
 }
 
-function packField(site: Site, field: FieldSchema, pack: Pack): Pack {
+function packField(context: ValidationContext, field: FieldSchema, pack: Pack): Pack {
   if (field.nullable) return (value, base) => (value === null ? null : pack(value, base));
   if (field.role === 'id' && field.type.kind === 'string') {
-    return (value) => pack(value) || refuse(site, 'must not be empty', value);
+    return (value) => pack(value) || refuse(context, 'must not be empty', value);
   }
   if (field.role) return pack;
   const text = 'must not be null; give it a value, or declare it nullable';
-  return (value, base) => (value === null ? refuse(site, text, value) : pack(value, base));
+  return (value, base) => (value === null ? refuse(context, text, value) : pack(value, base));
 }
 
 /** A default comes from a fresh instance; with no class, from the schema. */
-function defaultOf(slot: Slot, fresh: PropertyValues | undefined): unknown {
-  return fresh ? slot.pack(fresh[slot.property]) : fallbackOf(slot.field);
+function defaultOf(mapping: FieldMapping, fresh: PropertyValues | undefined): unknown {
+  return fresh ? mapping.pack(fresh[mapping.property]) : fallbackOf(mapping.field);
 }
 
 export class Shape {
-  readonly slots: readonly Slot[];
+  readonly mappings: readonly FieldMapping[];
   /** Unset when plain objects are mapped. */
   readonly target: Class | undefined;
   /** The fields that have a setter. */
-  readonly accessors: readonly Slot[];
+  readonly accessors: readonly FieldMapping[];
   readonly transient: readonly string[];
+  /** The transient properties that have a setter, which may set stored fields. */
+  readonly transientSetters: readonly string[];
   /** Whether any property has a setter, a transient one included. */
   private readonly hasSetters: boolean;
   /** Each property's mapping; null for a transient one. */
-  private readonly byProperty = new Map<string, Slot | null>();
+  private readonly byProperty = new Map<string, FieldMapping | null>();
   /** The starting row: unset, except for the fallbacks of undeclared fields. */
   private readonly empty: Row;
 
   constructor(
-    readonly site: Site,
+    readonly context: ValidationContext,
     readonly fields: readonly FieldSchema[],
     model: ClassModel | undefined,
     { depth = 0, generatesId = false } = {},
   ) {
     this.target = model?.target;
     this.empty = Array.from(fields, (field) => (field.undeclared ? fallbackOf(field) : undefined));
-    this.slots = fields.flatMap((field, position) => {
+    this.mappings = fields.flatMap((field, position) => {
       if (field.undeclared) return [];
       const { property, role } = field;
-      const at = inside(site, property);
+      const at = inside(context, property);
       const own = model?.fields.get(property);
       const { pack, unpack, shape, element } = convert(at, field.type, field, own, depth);
       return {
         field,
         property,
         position,
-        site: at,
+        context: at,
         defaulted: own ? own.defaulted : field.fallback !== undefined,
         generated: role === 'id' ? generatesId : role !== undefined,
         pack: packField(at, field, pack),
@@ -169,38 +181,43 @@ export class Shape {
         element,
       };
     });
-    this.accessors = this.slots.filter(({ property }) => model?.setters.has(property));
+    this.accessors = this.mappings.filter(({ property }) => model?.setters.has(property));
     this.hasSetters = !!model?.setters.size;
     this.transient = [...(model?.transient ?? [])];
+    this.transientSetters = this.transient.filter((property) => model?.setters.has(property));
     for (const property of this.transient) this.byProperty.set(property, null);
-    for (const slot of this.slots) this.byProperty.set(slot.property, slot);
+    for (const mapping of this.mappings) this.byProperty.set(mapping.property, mapping);
   }
 
   /** A property's mapping, or null if it is transient. Any other property is refused. */
-  slot(property: string): Slot | null {
-    const slot = this.byProperty.get(property);
-    if (slot !== undefined) return slot;
+  mapping(property: string): FieldMapping | null {
+    const mapping = this.byProperty.get(property);
+    if (mapping !== undefined) return mapping;
     const text = 'is not a field; remove it, or declare it with @Field or @Transient';
-    return refuse(inside(this.site, property), text);
+    return refuse(inside(this.context, property), text);
   }
 
   /** Refuses an instance of another class that cannot stand for this one. */
   checkInstance(data: object): void {
-    const { site, target } = this;
+    const { context, target } = this;
     if (!target || data.constructor === target) return;
-    checkClass(site, target, data, site.path === '');
+    checkClass(context, target, data, context.path === '');
     if (!isOfReloaded(target, data)) return;
     for (const [property, value] of Object.entries(data)) {
       if (value === undefined || this.byProperty.has(property)) continue;
-      refuse(inside(site, property), `is unknown to the store: ${reloadAdvice(target)}`);
+      refuse(inside(context, property), `is unknown to the store: ${reloadAdvice(target)}`);
     }
   }
 
   /** Validates an object and returns its row. `base` is the row that it was loaded from, if any. */
   pack(data: unknown, base?: Row, partial = false): Row {
-    if (!isRecord(data)) return refuse(this.site, 'must be an object of its fields', data);
+    if (!isRecord(data)) return refuse(this.context, 'must be an object of its fields', data);
+    if (this.transientSetters.length > 0) {
+      const completed = withSetterResults(this, data);
+      if (completed !== data) return this.pack(completed, base, partial);
+    }
     if (data.constructor !== Object) this.checkInstance(data);
-    const { slots } = this;
+    const { mappings } = this;
     const row: Row = this.empty.slice();
     let count = 0;
     let next = 0;
@@ -208,25 +225,25 @@ export class Shape {
       const value = data[property];
       if (value === undefined) continue;
       // Properties mostly come in the order of the class, which spares the look-up.
-      const slot =
-        next < slots.length && slots[next].property === property
-          ? slots[next]
-          : this.slot(property);
-      if (slot === null) continue;
-      row[slot.position] = slot.pack(value, base?.[slot.position]);
-      next = slot.position + 1;
+      const mapping =
+        next < mappings.length && mappings[next].property === property
+          ? mappings[next]
+          : this.mapping(property);
+      if (mapping === null) continue;
+      row[mapping.position] = mapping.pack(value, base?.[mapping.position]);
+      next = mapping.position + 1;
       count++;
     }
-    if (count < slots.length) this.complete(row, data, base, partial);
+    if (count < mappings.length) this.complete(row, data, base, partial);
     if (this.accessors.length === 0) return row;
     return throughSetters(this, row, base, data instanceof this.target!);
   }
 
   /** Refuses a row that lacks a required field, unless `base` lacks it too. */
   checkRequired(row: Row, base?: Row): void {
-    for (const { position, field, generated, site } of this.slots) {
+    for (const { position, field, generated, context } of this.mappings) {
       if (row[position] !== undefined || field.optional || generated) continue;
-      if (!base || base[position] !== undefined) refuse(site, REQUIRED);
+      if (!base || base[position] !== undefined) refuse(context, REQUIRED);
     }
   }
 
@@ -234,27 +251,28 @@ export class Shape {
   defaults(): Row {
     const row: Row = this.empty.slice();
     const fresh = this.target && (new this.target() as PropertyValues);
-    for (const slot of this.slots) if (slot.defaulted) row[slot.position] = defaultOf(slot, fresh);
+    for (const mapping of this.mappings)
+      if (mapping.defaulted) row[mapping.position] = defaultOf(mapping, fresh);
     return row;
   }
 
   /** Fills the unset fields of a row from accessors of `data` and from defaults, or refuses it. */
   private complete(row: Row, data: PropertyValues, base: Row | undefined, partial: boolean): void {
     let fresh: PropertyValues | undefined;
-    for (const slot of this.slots) {
-      const { position, property, field } = slot;
+    for (const mapping of this.mappings) {
+      const { position, property, field } = mapping;
       if (row[position] !== undefined) continue;
       const value = data[property];
       if (value !== undefined) {
-        row[position] = slot.pack(value, base?.[position]);
+        row[position] = mapping.pack(value, base?.[position]);
         continue;
       }
-      if (slot.generated || (base && base[position] === undefined)) continue;
-      if (slot.defaulted && this.takesDefault(field, data, base)) {
+      if (mapping.generated || (base && base[position] === undefined)) continue;
+      if (mapping.defaulted && this.takesDefault(field, data, base)) {
         if (this.target) fresh ??= new this.target() as PropertyValues;
-        row[position] = defaultOf(slot, fresh);
+        row[position] = defaultOf(mapping, fresh);
       } else if (!field.optional && !partial) {
-        refuse(slot.site, REQUIRED);
+        refuse(mapping.context, REQUIRED);
       }
     }
   }
@@ -267,10 +285,10 @@ export class Shape {
 
   /** A new instance with the values of a row. */
   unpack(row: Row): object {
-    const { slots, target } = this;
+    const { mappings, target } = this;
     const object = (target ? new target() : {}) as PropertyValues;
-    for (let at = 0; at < slots.length; at++) {
-      const { property, position, unpack, defaulted } = slots[at];
+    for (let at = 0; at < mappings.length; at++) {
+      const { property, position, unpack, defaulted } = mappings[at];
       const value = row[position];
       if (value !== undefined) object[property] = unpack && value !== null ? unpack(value) : value;
       else if (defaulted && target) clearField(object, property);
@@ -282,9 +300,9 @@ export class Shape {
   /** Sets some properties, and undoes what their setters do to other stored fields. */
   assign(object: object, values: PropertyValues): void {
     const wanted: Row = [];
-    for (const slot of this.hasSetters ? this.slots : []) {
-      const source = Object.hasOwn(values, slot.property) ? values : object;
-      wanted[slot.position] = readField(slot, source, undefined);
+    for (const mapping of this.hasSetters ? this.mappings : []) {
+      const source = Object.hasOwn(values, mapping.property) ? values : object;
+      wanted[mapping.position] = readField(mapping, source, undefined);
     }
     for (const property in values) {
       const value = values[property];

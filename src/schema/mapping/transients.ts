@@ -1,10 +1,10 @@
 /** Detects changes to transient properties and copies them to a hook's instance, at every depth. */
 import { isDeepStrictEqual, types } from 'node:util';
 import { isRecord } from '../../common/values';
+import { refuse } from '../validation-context';
 import { classOf } from './classes';
 import { UNSET } from './patch';
-import type { Shape, Slot } from './shape';
-import { refuse } from './site';
+import type { FieldMapping, Shape } from './shape';
 import type { Properties } from './types';
 
 /** The transient values in or under each top-level property, flattened for comparison. */
@@ -17,16 +17,16 @@ export function hasTransients(shape: Shape, except: readonly string[] = []): boo
   );
 }
 
-const nestedByShape = new WeakMap<Shape, Slot[]>();
+const nestedByShape = new WeakMap<Shape, FieldMapping[]>();
 
 /** The fields whose nested objects have transient properties. */
-function fieldsWithTransients(shape: Shape): Slot[] {
-  let slots = nestedByShape.get(shape);
-  if (!slots) {
-    slots = shape.slots.filter(({ element }) => element && hasTransients(element));
-    nestedByShape.set(shape, slots);
+function fieldsWithTransients(shape: Shape): FieldMapping[] {
+  let mappings = nestedByShape.get(shape);
+  if (!mappings) {
+    mappings = shape.mappings.filter(({ element }) => element && hasTransients(element));
+    nestedByShape.set(shape, mappings);
   }
-  return slots;
+  return mappings;
 }
 
 /** Lists a value's parts, to detect changes in place. A class instance is compared by identity. */
@@ -54,8 +54,8 @@ function flattenNested(shape: Shape, value: unknown, parts: unknown[]): unknown[
   if (Array.isArray(value)) for (const one of value) flattenNested(shape, one, parts);
   else if (isRecord(value)) {
     for (const property of shape.transient) flattenProperty(value, property, parts);
-    for (const slot of fieldsWithTransients(shape))
-      flattenNested(slot.element!, value[slot.property], parts);
+    for (const mapping of fieldsWithTransients(shape))
+      flattenNested(mapping.element!, value[mapping.property], parts);
   }
   return parts;
 }
@@ -95,7 +95,7 @@ export function changedBetween(
 /** Whether two array elements differ in a stored field, so one's transients are not the other's. */
 function isOtherElement(shape: Shape, from: unknown, to: unknown): boolean {
   if (!isRecord(from) || !isRecord(to) || classOf(from) !== shape.target) return false;
-  return shape.slots.some(
+  return shape.mappings.some(
     ({ property, element }) =>
       !element && from[property] !== undefined && !isDeepStrictEqual(from[property], to[property]),
   );
@@ -113,12 +113,12 @@ export function copyTransients(shape: Shape, from: unknown, to: unknown): void {
     .map((property) => [property, from[property]] as const)
     .filter(([, value]) => value !== undefined && value !== UNSET);
   if (values.length > 0) shape.assign(to, Object.fromEntries(values));
-  for (const { property, element, site } of fieldsWithTransients(shape)) {
+  for (const { property, element, context } of fieldsWithTransients(shape)) {
     copyTransients(element!, from[property], to[property]);
     // A patch may name a nested transient with a dotted key.
     for (const [path, value] of Object.entries(from)) {
       if (!path.startsWith(`${property}.`) || value === undefined || value === UNSET) continue;
-      if (!to[property]) refuse(site, 'does not exist yet; set the whole object');
+      if (!to[property]) refuse(context, 'does not exist yet; set the whole object');
       copyTransients(element!, { [path.slice(property.length + 1)]: value }, to[property]);
     }
   }

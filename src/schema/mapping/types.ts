@@ -1,5 +1,5 @@
 import type { Row } from '../codec/types';
-import type { Links } from './links';
+import type { RelationProperties } from './relation-properties';
 import type { TransientSnapshot } from './transients';
 
 /** A user's object, seen as its properties. */
@@ -13,7 +13,7 @@ export type Properties = Record<string, unknown>;
  */
 export interface Mapper<T> {
   /** Set if the class has relations. */
-  readonly links: Links | undefined;
+  readonly relationProperties: RelationProperties | undefined;
   /** Whether a top-level field has a setter. */
   readonly hasSetters: boolean;
   /** Whether a change to a transient property is an edit, since `@BeforeUpdate` may read it. */

@@ -1,7 +1,7 @@
 /** Preserves the stored fields that this class does not declare, so that a write cannot erase them. */
 import { fromJson } from '../codec/json';
 import type { Row } from '../codec/types';
-import { elementType } from '../codec/wire';
+import { elementType } from '../paths';
 import type { FieldSchema, FieldType } from '../types';
 import { sameValue } from './equality';
 
@@ -9,11 +9,11 @@ import { sameValue } from './equality';
  * Maps the row of an array element to the row that the element was loaded from. Elements have no
  * id, so this is how one is recognised after it has moved.
  */
-export const loadedRows = new WeakMap<Row, Row>();
+export const elementOrigins = new WeakMap<Row, Row>();
 
 /** The row that an array element was first loaded from, or else its own. */
 export function identityOf(element: Row): Row {
-  return loadedRows.get(element) ?? element;
+  return elementOrigins.get(element) ?? element;
 }
 
 /** A field's fallback as a row value. */
@@ -51,7 +51,7 @@ export function keepInValue(
   return (value as Row[]).map((element, at) => {
     const old = (base as Row[])[at];
     const stays = type.of.kind === 'array' || sameValue(type.of, element, old, false);
-    return stays && !loadedRows.has(element) ? keepInValue(type.of, element, old) : element;
+    return stays && !elementOrigins.has(element) ? keepInValue(type.of, element, old) : element;
   });
 }
 

@@ -3,8 +3,8 @@ import type { Id } from '../../common/id';
 import { resolvePolicy } from '../../common/policy';
 import { scalarType } from '../field-types/registry';
 import type { EntitySchema, FieldSchema, FieldType } from '../types';
+import { refuse } from '../validation-context';
 import { packScalar } from './scalars';
-import { refuse } from './site';
 
 const policy = resolvePolicy();
 
@@ -24,9 +24,9 @@ export function toValue(
   input: unknown,
   wire?: string,
 ): unknown {
-  const site = { entity: entityName, path, policy };
-  if (input === undefined || input === null) refuse(site, 'needs a value here', input);
-  return packScalar(site, type, rangeOnly(type, wire))(input);
+  const context = { entity: entityName, path, policy };
+  if (input === undefined || input === null) refuse(context, 'needs a value here', input);
+  return packScalar(context, type, rangeOnly(type, wire))(input);
 }
 
 /** A scalar's user form. */
@@ -42,15 +42,15 @@ const idReaders = new WeakMap<EntitySchema, (input: unknown) => unknown>();
 
 function idReader(schema: EntitySchema): (input: unknown) => unknown {
   const { property, type, wire } = schema.fields.find((one) => one.role === 'id') as FieldSchema;
-  const site = { entity: schema.name, path: property, policy };
-  const pack = packScalar(site, type, rangeOnly(type, wire));
+  const context = { entity: schema.name, path: property, policy };
+  const pack = packScalar(context, type, rangeOnly(type, wire));
   const isDigits = (input: unknown) => typeof input === 'string' && INTEGER.test(input);
   if (type.kind === 'int') return (input) => pack(isDigits(input) ? Number(input) : input);
   if (type.kind === 'bigint') {
     return (input) =>
       pack(isDigits(input) || Number.isSafeInteger(input) ? BigInt(input as string) : input);
   }
-  return (input) => pack(input) || refuse(site, 'must not be empty', input);
+  return (input) => pack(input) || refuse(context, 'must not be empty', input);
 }
 
 /** Checks an id. A numeric one may come as its digits, as a route gives it. */

@@ -2,8 +2,8 @@ import { CorruptRecordError, LimitError, ValidationError } from '../../common/er
 import type { Ttl } from '../../common/ttl';
 import type { Predicate } from '../../engine/commit/call';
 import { NO_ARGS } from '../../engine/read/reader';
+import { isNil } from '../../redis/replies';
 import type { StructureTransaction } from '../transaction/structure-transaction';
-import { isNil } from './reads';
 import type { StructureWrite } from './write';
 
 /** The commands for a number that is kept in one Redis type. */

@@ -2,10 +2,10 @@ import { NotFoundError } from '../../common/errors';
 import type { Id } from '../../common/id';
 import { fromPttl, toSecondsLeft, type Ttl } from '../../common/ttl';
 import { NO_ARGS } from '../../engine/read/reader';
+import { isNil } from '../../redis/replies';
 import type { StructureTransaction } from '../transaction/structure-transaction';
 import type { Definition } from './definition';
 import type { StructureOptions } from './options';
-import { isNil } from './reads';
 import type { RawValue } from './values';
 import { StructureWrite } from './write';
 

@@ -11,7 +11,7 @@ import {
 } from '../../common/options';
 import { MAX_ELEMENTS } from '../../common/policy';
 import type { TypeSpec } from '../../schema/decorators/fields';
-import { ENTITY_RULES, isTagName } from '../../schema/decorators/options';
+import { ENTITY_RULES, isHashtagName } from '../../schema/decorators/options';
 
 export interface GroupOptions {
   /** A hashtag shared with other structures, with a group of entities, or with one entity. */
@@ -39,7 +39,7 @@ export const SECONDS: Rule = ENTITY_RULES.ttl;
 
 export const GROUP_RULES: Rules<GroupOptions> = {
   group: [
-    (value) => typeof value === 'string' && isTagName(value),
+    (value) => typeof value === 'string' && isHashtagName(value),
     'a name of letters, digits, _ and -, that does not start with _',
   ],
 };

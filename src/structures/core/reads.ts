@@ -5,8 +5,6 @@ import { NO_ARGS, Reader, ReadKind, type Read } from '../../engine/read/reader';
 import { wrongType, type Connection } from '../../redis/connection';
 import { listOf } from '../../redis/replies';
 
-export { isNil, listOf } from '../../redis/replies';
-
 /** One command on one key. */
 class KeyRead implements Read {
   readonly kind = ReadKind.record;

@@ -1,26 +1,15 @@
 import { ValidationError } from '../../common/errors';
 import type { TransactionBuffer } from '../../engine/transaction/buffer';
-import type { Cache } from '../cache';
-import type { Counter } from '../counter';
-import type { HeldLock } from '../held-lock';
-import type { Leaderboard } from '../leaderboard';
-import type { List } from '../list';
-import type { MapStructure } from '../map';
-import type { Queue } from '../queue';
-import type { SetStructure } from '../set';
-import type { UniqueCounter } from '../unique-counter';
+import type { Cache, JoinedCache } from '../cache';
+import type { Counter, JoinedCounter } from '../counter';
+import type { HeldLock, JoinedLock } from '../held-lock';
+import type { JoinedLeaderboard, Leaderboard } from '../leaderboard';
+import type { JoinedList, List } from '../list';
+import type { JoinedMap, MapStructure } from '../map';
+import type { JoinedQueue, Queue } from '../queue';
+import type { JoinedSet, SetStructure } from '../set';
+import type { JoinedUniqueCounter, UniqueCounter } from '../unique-counter';
 import type { Joinable } from './view';
-import type {
-  JoinedCache,
-  JoinedCounter,
-  JoinedLeaderboard,
-  JoinedList,
-  JoinedLock,
-  JoinedMap,
-  JoinedQueue,
-  JoinedSet,
-  JoinedUniqueCounter,
-} from './views';
 
 /** What a structure offers inside a transaction. */
 export type Joined<Structure> =

@@ -1,6 +1,6 @@
 import { StaleRecord } from '../../engine/stale';
 import type { TransactionBuffer } from '../../engine/transaction/buffer';
-import type { TransactionRun } from '../../engine/transaction/run';
+import type { TransactionScope } from '../../engine/transaction/scope';
 import { keepAlive } from '../core/lease';
 import type { HeldLock } from '../held-lock';
 
@@ -20,9 +20,10 @@ interface KeptLock {
 
 /**
  * The locks that were released inside a transaction. The writes that they protect wait for its
- * commit, so they stay locked until it ends.
+ * commit, so they stay locked until it ends, through any reruns.
  */
 export class KeptLocks {
+  private static readonly byScope = new WeakMap<TransactionScope, KeptLocks>();
   private readonly kept = new Map<string, KeptLock>();
   /** The last lock that the transaction itself acquired on each key. */
   private readonly acquired = new Map<string, HeldLock>();
@@ -30,15 +31,18 @@ export class KeptLocks {
   private readonly failedWaits = new Set<string>();
   private ended = false;
 
-  constructor(run: TransactionRun) {
-    run.onEnd(() => {
+  private constructor(scope: TransactionScope) {
+    scope.onEnd(() => {
       this.ended = true;
       return this.unlock([...this.kept.keys()]);
     });
   }
 
   static of(buffer: TransactionBuffer): KeptLocks {
-    return buffer.run.companion(KeptLocks);
+    const { scope } = buffer.run;
+    let locks = KeptLocks.byScope.get(scope);
+    if (!locks) KeptLocks.byScope.set(scope, (locks = new KeptLocks(scope)));
+    return locks;
   }
 
   noteAcquired(lock: HeldLock): void {

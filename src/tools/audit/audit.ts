@@ -1,9 +1,9 @@
 import { isPageKey } from '../../engine/keys/parse';
 import type { Connection } from '../../redis/connection';
 import { readInfo } from '../../redis/eviction';
+import { KeyInspector } from './key-inspector';
 import { MappedKeys } from './mapped-keys';
 import { PatternTree, type Pattern } from './pattern-tree';
-import { Probe } from './probe';
 import { BreachCollector, checkKey, type Breach, type Finding } from './rules';
 import {
   checkCommands,
@@ -40,7 +40,7 @@ const STEP = 250;
 
 async function summarize(
   connection: Connection,
-  inspector: Probe,
+  inspector: KeyInspector,
   cluster: boolean,
 ): Promise<ServerSummary> {
   const [memory] = await readInfo(connection, 'memory');
@@ -79,13 +79,15 @@ export async function audit(
   const { match = '*', cache = false, onBreach, onProgress } = options;
   const denied = new Set<string>();
   const primaries = connection.primaries();
-  const inspectors = primaries.map((primary) => new Probe(primary, denied));
+  const inspectors = primaries.map((primary) => new KeyInspector(primary, denied));
   const mapped = new MappedKeys();
   const [servers, sizes] = await Promise.all([
     Promise.all(
       primaries.map((one, at) => summarize(one, inspectors[at], connection.driver.cluster)),
     ),
-    Promise.all(primaries.map((one) => new Probe(one, new Set()).ask<number>('dbsize', [[]]))),
+    Promise.all(
+      primaries.map((one) => new KeyInspector(one, new Set()).ask<number>('dbsize', [[]])),
+    ),
     Promise.all(inspectors.map((inspector) => mapped.discover(inspector))),
   ]);
   const total = (match === '*' && sizes.reduce((sum, [size = 0]) => sum + size, 0)) || undefined;
@@ -98,7 +100,7 @@ export async function audit(
     if (onBreach) for (const breach of breaches) await onBreach(breach);
   };
   let keys = 0;
-  const walk = async (inspector: Probe, at: number) => {
+  const walk = async (inspector: KeyInspector, at: number) => {
     const server = servers[at];
     const isCache = cache || evicts(server);
     for await (const names of inspector.scan(match, STEP)) {

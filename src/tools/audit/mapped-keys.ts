@@ -8,8 +8,8 @@ import {
   SCHEMA_KEY_PATTERN,
 } from '../../engine/keys/parse';
 import type { CatalogEntry } from '../../records/catalog/catalog';
-import { parseJson } from '../../schema/codec/scalar-text';
-import type { Probe } from './probe';
+import { parseJson } from '../../schema/codec/json-values';
+import type { KeyInspector } from './key-inspector';
 
 /** Keywright's bookkeeping, which never expires; a record that should expire; or any other key. */
 export type Role = 'bookkeeping' | 'expiring record' | 'data';
@@ -33,9 +33,9 @@ export class MappedKeys {
     return this.bases.size > 0;
   }
 
-  async discover(probe: Probe): Promise<void> {
-    for await (const keys of probe.scan(SCHEMA_KEY_PATTERN, 1000)) {
-      const texts = await probe.ask<string | null>(
+  async discover(inspector: KeyInspector): Promise<void> {
+    for await (const keys of inspector.scan(SCHEMA_KEY_PATTERN, 1000)) {
+      const texts = await inspector.ask<string | null>(
         'get',
         keys.map((key) => [key]),
       );

@@ -1,5 +1,5 @@
+import type { KeyFacts } from './key-inspector';
 import { nameText, patternOf, WILDCARD } from './key-name';
-import type { KeyFacts } from './probe';
 
 /** Totals for the keys that start with the same levels. */
 export interface Pattern {

@@ -1,6 +1,6 @@
 import { MAX_ELEMENTS, STRICT_VALUE_BYTES } from '../../common/policy';
+import type { KeyFacts } from './key-inspector';
 import { isCleanName, nameText } from './key-name';
-import type { KeyFacts } from './probe';
 
 const MAX_NAME_BYTES = 128;
 const SHOWN_NAME_BYTES = 1024;

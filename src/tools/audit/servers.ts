@@ -1,6 +1,6 @@
 /** The rules that concern whole servers. */
+import type { KeyFacts } from './key-inspector';
 import { hashtagOf, nameText } from './key-name';
-import type { KeyFacts } from './probe';
 import type { BreachCollector } from './rules';
 
 /** One primary's part of the keys. */

@@ -1,7 +1,5 @@
 import { ProblemList } from '../report';
 
-export type { Progress } from '../report';
-
 export type ProblemKind =
   | 'missing-record'
   | 'corrupt-record'

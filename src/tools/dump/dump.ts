@@ -8,12 +8,13 @@ import type { Layout } from '../../records/layout';
 import type { Partition } from '../../records/partition';
 import type { Table } from '../../records/table';
 import { wrongType } from '../../redis/connection';
+import { listOf } from '../../redis/replies';
 import { dateToText } from '../../schema/codec/date-text';
 import { hashCodec } from '../../schema/codec/hash';
 import { toJson } from '../../schema/codec/json';
 import type { Row } from '../../schema/codec/types';
 import { sameStored } from '../../schema/reconcile';
-import { listOf, RawReader, type KeyReading, type RawString } from '../raw-reader';
+import { RawReader, type KeyReading, type RawString } from '../raw-reader';
 import type { DumpLine, RawJson, RecordLine, SectionLine } from './format';
 
 /** A record that could not be read, and so is not in the dump. */

@@ -1,7 +1,7 @@
 import { isUtf8 } from 'node:buffer';
 import { LimitError, ValidationError } from '../../common/errors';
 import { isRecord } from '../../common/values';
-import { parseJson } from '../../schema/codec/scalar-text';
+import { parseJson } from '../../schema/codec/json-values';
 
 /** A line that is not blank: its object, or why it has none. */
 export type JsonLine = { readonly number: number } & (

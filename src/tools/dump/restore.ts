@@ -6,7 +6,7 @@ import { IdGenerator } from '../../records/ids/id-generator';
 import { raiseSequence } from '../../records/ids/id-sequence';
 import type { Table } from '../../records/table';
 import { sameFields } from '../../schema/mapping/equality';
-import { reportOrphans, type OrphanReport } from '../check/orphans';
+import { reportOrphans, type OrphanReport } from '../orphans';
 import { processRecords, putRecord, syncClocks, type ExternalRecord } from '../put-record';
 import type { SectionLine } from './format';
 import { readLines, type JsonLine } from './json-lines';

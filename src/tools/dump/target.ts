@@ -5,8 +5,8 @@ import { Catalog } from '../../records/catalog/catalog';
 import { CompiledSchema } from '../../records/compiled-schema';
 import type { Layout } from '../../records/layout';
 import type { Table } from '../../records/table';
-import { elementType } from '../../schema/codec/wire';
-import { isTagName } from '../../schema/decorators/options';
+import { isHashtagName } from '../../schema/decorators/options';
+import { elementType } from '../../schema/paths';
 import { reconcile } from '../../schema/reconcile';
 import type { EntitySchema, FieldSchema, RelationSchema } from '../../schema/types';
 import { openStoredTables } from '../stored-tables';
@@ -34,8 +34,8 @@ function areValidFields(fields: readonly FieldSchema[]): boolean {
 
 function hasValidRelations({ fields, relations = [], referencedBy = [] }: EntitySchema): boolean {
   const isRelation = ({ field, parent, onDelete }: RelationSchema) =>
-    fields.some(({ name }) => name === field) && isTagName(parent) && RULES.includes(onDelete);
-  return relations.every(isRelation) && referencedBy.every(isTagName);
+    fields.some(({ name }) => name === field) && isHashtagName(parent) && RULES.includes(onDelete);
+  return relations.every(isRelation) && referencedBy.every(isHashtagName);
 }
 
 /** Compiles a section's schema, so that a damaged one is never stored. Undefined if it is damaged. */
@@ -50,7 +50,7 @@ function compileSection(
       schema.name === entity &&
       Number.isSafeInteger(version) &&
       version >= 0 &&
-      [entity, schema.group ?? entity].every(isTagName) &&
+      [entity, schema.group ?? entity].every(isHashtagName) &&
       ['hash', 'protobuf'].includes(schema.storage) &&
       isCount(schema.partitions, MAX_PARTITIONS) &&
       isCount(schema.buckets ?? 1, Infinity) &&

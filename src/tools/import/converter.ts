@@ -1,15 +1,14 @@
 /** Turns a source record into the data for a new entity. */
 import { ValidationError } from '../../common/errors';
 import type { CompiledSchema } from '../../records/compiled-schema';
-import { tooDeep } from '../../schema/mapping/json-text';
-import { inside, refuse, type Site } from '../../schema/mapping/site';
 import { resolvePath, type FieldPath } from '../../schema/paths';
 import type { FieldSchema, FieldType } from '../../schema/types';
+import { inside, refuse, tooDeep, type ValidationContext } from '../../schema/validation-context';
 import type { RawString } from '../raw-reader';
 import { LongNumber, parseExactJson } from './exact-json';
 import { wildcardMatcher } from './name-pattern';
 import type { ResolvedOptions } from './options';
-import { scalarOf } from './scalar-input';
+import { parseScalar } from './scalar-input';
 import type { ReadableRecord } from './source-record';
 
 type Data = Record<string, unknown>;
@@ -17,7 +16,7 @@ type Data = Record<string, unknown>;
 /** The entity field that a source field fills. */
 interface FieldTarget {
   readonly path: FieldPath;
-  readonly site: Site;
+  readonly context: ValidationContext;
   readonly steps: readonly string[];
 }
 
@@ -44,7 +43,7 @@ export function findField(fields: readonly FieldSchema[], name: string): FieldPa
 const emptyData = () => Object.create(null) as Data;
 
 export class SourceConverter {
-  private readonly root: Site;
+  private readonly root: ValidationContext;
   private readonly isIgnored: (name: string) => boolean;
   private readonly renames: Map<string, string>;
   private readonly targets = new Map<string, FieldTarget | undefined>();
@@ -97,7 +96,7 @@ export class SourceConverter {
     const inArray = path?.arrays.slice(0, -1).some((depth) => depth > 0);
     const target =
       path && !inArray
-        ? { path, site: inside(this.root, path.property), steps: path.property.split('.') }
+        ? { path, context: inside(this.root, path.property), steps: path.property.split('.') }
         : undefined;
     if (this.targets.size < MAX_CACHED_TARGETS) this.targets.set(name, target);
     return target;
@@ -124,8 +123,8 @@ export class SourceConverter {
       if (isObject(json) && !Buffer.isBuffer(json)) return this.putAll(data, json, `${name}.`);
     }
     if (!target) return this.unknown(name);
-    const { path, site, steps } = target;
-    const converted = this.field(site, path.field, value, raw, name);
+    const { path, context, steps } = target;
+    const converted = this.field(context, path.field, value, raw, name);
     if (converted === undefined) return;
     let parent = data;
     for (let step = 0; step < steps.length - 1 && parent; step++) {
@@ -134,7 +133,7 @@ export class SourceConverter {
     }
     const last = steps[steps.length - 1];
     if (!parent || parent[last] !== undefined) {
-      refuse(site, 'is given by two source fields; list one in `ignore`');
+      refuse(context, 'is given by two source fields; list one in `ignore`');
     }
     parent[last] = converted;
   }
@@ -147,78 +146,89 @@ export class SourceConverter {
     );
   }
 
-  private field(site: Site, field: FieldSchema, value: unknown, raw: boolean, name: string) {
+  private field(
+    context: ValidationContext,
+    field: FieldSchema,
+    value: unknown,
+    raw: boolean,
+    name: string,
+  ) {
     const isAbsent = typeof value === 'string' && this.options.absent?.includes(value);
     if (isAbsent || value === null) {
       if (field.nullable) return null;
       if (isAbsent || field.optional) return undefined;
-      refuse(site, 'is null; make the field nullable or optional');
+      refuse(context, 'is null; make the field nullable or optional');
     }
     if (value === '' && NEVER_EMPTY.includes(field.type.kind)) {
-      refuse(site, 'is empty text; if that means no value, list it in `absent`');
+      refuse(context, 'is empty text; if that means no value, list it in `absent`');
     }
     return raw
-      ? this.text(site, field.type, value as RawString, name)
-      : this.json(site, field.type, value, name);
+      ? this.text(context, field.type, value as RawString, name)
+      : this.json(context, field.type, value, name);
   }
 
-  private text(site: Site, type: FieldType, text: RawString, name: string): unknown {
+  private text(
+    context: ValidationContext,
+    type: FieldType,
+    text: RawString,
+    name: string,
+  ): unknown {
     const { options } = this;
     if (typeof text !== 'string') {
       if (type.kind === 'bytes' && (options.bytes ?? 'raw') === 'raw') return text;
-      return refuse(site, 'is not UTF-8 text; declare it as a Buffer');
+      return refuse(context, 'is not UTF-8 text; declare it as a Buffer');
     }
     const point = options.format === 'redis-om' && POINT.exec(text);
     if (point && (type.kind === 'object' || type.kind === 'json')) {
       return this.json(
-        site,
+        context,
         type,
         { longitude: Number(point[1]), latitude: Number(point[2]) },
         name,
       );
     }
     if (type.kind !== 'array' && type.kind !== 'object') {
-      const value = scalarOf(site, type, text, options);
-      return type.kind === 'json' ? this.json(site, type, value, name) : value;
+      const value = parseScalar(context, type, text, options);
+      return type.kind === 'json' ? this.json(context, type, value, name) : value;
     }
     const flat = type.kind === 'array' && !['array', 'object', 'json'].includes(type.of.kind);
-    if (flat && options.separator !== undefined) return this.split(site, type.of, text, name);
+    if (flat && options.separator !== undefined) return this.split(context, type.of, text, name);
     const json = parseExactJson(text);
-    if (flat && !Array.isArray(json)) refuse(site, 'is not a JSON array; set `separator`', text);
-    return this.json(site, type, json, name);
+    if (flat && !Array.isArray(json)) refuse(context, 'is not a JSON array; set `separator`', text);
+    return this.json(context, type, json, name);
   }
 
-  private split(site: Site, of: FieldType, text: string, name: string): unknown[] {
+  private split(context: ValidationContext, of: FieldType, text: string, name: string): unknown[] {
     const { format, separator } = this.options;
     if (format !== 'redis-om') {
       if (text === '' && of.kind !== 'string') return [];
-      if (text === '') refuse(site, "could be [] or ['']; list the empty text in `absent`");
+      if (text === '') refuse(context, "could be [] or ['']; list the empty text in `absent`");
       if (text[0] === '[' && Array.isArray(parseExactJson(text))) {
         refuse(
-          site,
+          context,
           'could be a JSON array or joined text; leave out `separator` if it is JSON',
           text,
         );
       }
     }
-    return text.split(separator!).map((element) => this.text(site, of, element, name));
+    return text.split(separator!).map((element) => this.text(context, of, element, name));
   }
 
-  private json(site: Site, type: FieldType, json: unknown, name: string): unknown {
-    if (type.kind === 'json') return assertExact(site, json, 0) ?? json;
+  private json(context: ValidationContext, type: FieldType, json: unknown, name: string): unknown {
+    if (type.kind === 'json') return assertExact(context, json, 0) ?? json;
     if (type.kind === 'array') {
-      if (typeof json === 'string') return this.text(site, type, json, name);
-      if (!Array.isArray(json)) return refuse(site, 'is not an array', json);
-      return json.map((element) => this.json(site, type.of, element, name));
+      if (typeof json === 'string') return this.text(context, type, json, name);
+      if (!Array.isArray(json)) return refuse(context, 'is not an array', json);
+      return json.map((element) => this.json(context, type.of, element, name));
     }
     if (type.kind === 'object') {
-      if (!isObject(json)) return refuse(site, 'is not a JSON object', json);
+      if (!isObject(json)) return refuse(context, 'is not a JSON object', json);
       const data = emptyData();
       for (const key of Object.keys(json)) {
         const inner = `${name}.${key}`;
         if (this.isIgnored(inner)) continue;
         const { field, positions } = findField(type.fields, key) ?? this.unknown(inner);
-        const at = inside(site, field.property);
+        const at = inside(context, field.property);
         if (positions.length > 1) this.unknown(inner);
         if (data[field.property] !== undefined) refuse(at, 'is given twice; list one in `ignore`');
         data[field.property] = this.field(at, field, json[key], false, inner);
@@ -231,24 +241,24 @@ export class SourceConverter {
       const isByte = (one: unknown) => one === ((one as number) & 255);
       if (kind === 'Buffer' && Array.isArray(data) && data.every(isByte)) return Buffer.from(data);
       if (!this.options.bytes || typeof json !== 'string') {
-        refuse(site, 'is bytes in no known encoding; set `bytes` to base64, hex or raw');
+        refuse(context, 'is bytes in no known encoding; set `bytes` to base64, hex or raw');
       }
     }
-    if (json instanceof LongNumber) return scalarOf(site, type, json.text, this.options);
+    if (json instanceof LongNumber) return parseScalar(context, type, json.text, this.options);
     if (typeof json === 'number' && type.kind === 'number') return json;
     // A string field takes no fraction or boolean: parsing has lost how the source spelled it.
     const spelled =
       type.kind !== 'string' || typeof json === 'string' || Number.isSafeInteger(json);
-    if (typeof json === 'object' || !spelled) refuse(site, 'holds JSON of another type', json);
-    return scalarOf(site, type, `${json as string}`, this.options);
+    if (typeof json === 'object' || !spelled) refuse(context, 'holds JSON of another type', json);
+    return parseScalar(context, type, `${json as string}`, this.options);
   }
 }
 
 /** Refuses a `json` field's value if it holds a number that would lose digits. */
-function assertExact(site: Site, json: unknown, depth: number): undefined {
+function assertExact(context: ValidationContext, json: unknown, depth: number): undefined {
   if (json instanceof LongNumber)
-    refuse(site, 'holds a number with more digits than JavaScript keeps');
+    refuse(context, 'holds a number with more digits than JavaScript keeps');
   if (typeof json !== 'object' || json === null) return;
-  if (depth > site.policy.maxDepth) throw tooDeep(site);
-  for (const inner of Object.values(json)) assertExact(site, inner, depth + 1);
+  if (depth > context.policy.maxDepth) throw tooDeep(context);
+  for (const inner of Object.values(json)) assertExact(context, inner, depth + 1);
 }

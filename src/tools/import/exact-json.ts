@@ -1,24 +1,11 @@
 /** Parses other programs' JSON without rounding the numbers that a double cannot hold. */
 import { randomUUID } from 'node:crypto';
-import { parseJson } from '../../schema/codec/scalar-text';
+import { parseJson } from '../../schema/codec/json-values';
+import { losesDigits } from '../../schema/field-types/number';
 
 /** A number in JSON that would lose digits as a JavaScript number. */
 export class LongNumber {
   constructor(readonly text: string) {}
-}
-
-const significant = (text: string) => text.replace(/e.*|\D/gi, '').replace(/^0+|0+$/g, '');
-
-/** Whether a number's text would come back as another number. */
-export function losesDigits(text: string): boolean {
-  if (text.length < 16 && !/e/i.test(text)) return false;
-  const value = Number(text);
-  const digits = significant(text);
-  if (!Number.isFinite(value)) return digits !== '';
-  if (digits === significant(String(value))) return false;
-  // Some writers print a fraction with more digits than its double needs.
-  const padded = /[.e]/i.test(text) && digits.length > 0 && digits.length <= 100;
-  return !padded || digits !== significant(value.toPrecision(digits.length));
 }
 
 const MAY_LOSE = /[\d.]{16}|\d[eE][+-]?\d{3}/;

@@ -3,7 +3,7 @@ import { readAhead } from '../../common/read-ahead';
 import { validate } from '../../orm/hooks/validation';
 import { RelatedTables } from '../../orm/relations/related-tables';
 import { DeleteRules } from '../../orm/relations/rules';
-import { withKeptFields } from '../../orm/write/mutation';
+import { withManagedFields } from '../../orm/write/managed-fields';
 import { startingTtl } from '../../records/expiry/ttl';
 import { IdGenerator } from '../../records/ids/id-generator';
 import type { Layout } from '../../records/layout';
@@ -11,7 +11,7 @@ import type { Table } from '../../records/table';
 import type { Row } from '../../schema/codec/types';
 import { sameValue } from '../../schema/mapping/equality';
 import type { Validator } from '../../schema/validator';
-import { reportOrphans } from '../check/orphans';
+import { reportOrphans } from '../orphans';
 import { processRecords, putRecord, syncClocks } from '../put-record';
 import { RawReader } from '../raw-reader';
 import { SourceConverter } from './converter';
@@ -23,15 +23,13 @@ import {
   type ResolvedOptions,
 } from './options';
 import { SourceReader } from './source-reader';
-import { deadlineOf, type ReadableRecord, type SourceRecord } from './source-record';
-
-export type { ImportOptions, ImportReport, Rejection } from './options';
+import { sourceDeadline, type ReadableRecord, type SourceRecord } from './source-record';
 
 const LISTED_REJECTIONS = 1000;
 
 /** The row of an insert, except that a version or dates from the source replace the generated ones. */
 function withSourceMetadata(layout: Layout, row: Row): Row {
-  const kept = withKeptFields(layout, null, row);
+  const kept = withManagedFields(layout, null, row);
   const { version, updatedAt } = layout.at;
   for (const at of [version, updatedAt]) if (at >= 0 && row[at] !== undefined) kept[at] = row[at];
   return kept;
@@ -105,7 +103,7 @@ class ImportRun {
       const { schema, transient } = table.model!;
       await validate(validator, schema, transient, layout.mapper.hydrate(row));
     }
-    const deadline = deadlineOf(record, options.deadline) ?? this.defaultDeadline(layout, id);
+    const deadline = sourceDeadline(record, options.deadline) ?? this.defaultDeadline(layout, id);
     if (deadline !== null && layout.schema.referencedBy) await this.rules.assertMayExpire(table);
     const existing = options.dryRun
       ? ((await layout.records.load([id]))[0] ?? 'stored')

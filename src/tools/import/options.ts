@@ -9,13 +9,13 @@ import {
   type Rules,
 } from '../../common/options';
 import { isRecord } from '../../common/values';
-import type { OrphanReport } from '../check/orphans';
+import type { OrphanReport } from '../orphans';
 import { CHOICES } from './choices';
 
 type Choice<Name extends keyof typeof CHOICES> = (typeof CHOICES)[Name][number];
 
 /** How the source writes the values that could be read in more than one way. */
-export interface ValueOptions {
+export interface ConversionOptions {
   /** The unit of dates that are stored as numbers. */
   dates?: Choice<'dates'>;
   /** The zone of dates that name none: `Z`, or an offset such as `+08:00`. */
@@ -36,7 +36,7 @@ export interface Rejection {
   readonly reason: string;
 }
 
-export interface ImportOptions extends ValueOptions {
+export interface ImportOptions extends ConversionOptions {
   /** The source keys, such as `user:{id}` or `user:userid:{id}:{field}`. */
   pattern: string;
   /** How the source holds a record. It may be left out if the pattern has `{field}`. */

@@ -1,12 +1,12 @@
 import { scalarType } from '../../schema/field-types/registry';
 import type { InputFormat } from '../../schema/field-types/scalar-type';
-import { refuse, type Site } from '../../schema/mapping/site';
 import type { LeafType } from '../../schema/types';
+import { refuse, type ValidationContext } from '../../schema/validation-context';
 import { parseExactJson } from './exact-json';
 
 /** Parses imported or command-line text into a user's value. Ambiguous text is refused. */
-export function scalarOf(
-  context: Site,
+export function parseScalar(
+  context: ValidationContext,
   type: LeafType,
   text: string,
   format: InputFormat,

@@ -21,7 +21,10 @@ export type ReadableRecord = Exclude<SourceRecord, { problem: string }>;
 const SAME_DEADLINE_MS = 2000;
 
 /** When a record expires, or null if never. */
-export function deadlineOf(record: ReadableRecord, rule: ImportOptions['deadline']): number | null {
+export function sourceDeadline(
+  record: ReadableRecord,
+  rule: ImportOptions['deadline'],
+): number | null {
   if ('json' in record) return record.deadline;
   let [earliest, latest] = [Infinity, 0];
   for (const { deadline } of record.fields) {

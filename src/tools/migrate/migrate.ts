@@ -4,8 +4,6 @@ import type { Table } from '../../records/table';
 import { Migration } from './migration';
 import type { MigrateOptions, MigrationReport, Transform } from './types';
 
-export type { MigrateOptions, MigrationReport };
-
 const OPTIONS = {
   drop: BOOLEAN,
   dryRun: BOOLEAN,

@@ -1,7 +1,8 @@
 /** Works out the steps that lead from a stored schema to a class. */
 import { SchemaError } from '../../common/errors';
 import type { CatalogEntry } from '../../records/catalog/catalog';
-import { declaredFields, makeWay, undeclaredNames } from '../../schema/field-views';
+import { isComparable } from '../../schema/field-types/registry';
+import { declaredFields, demoteUndeclared, undeclaredNames } from '../../schema/field-views';
 import { resolvePath } from '../../schema/paths';
 import { reconcile } from '../../schema/reconcile';
 import type { EntitySchema, FieldSchema } from '../../schema/types';
@@ -30,7 +31,7 @@ const SETTINGS = ['storage', 'partitions', 'buckets', 'group'] as const;
 function assertIndexable({ name, fields, indexes }: EntitySchema): void {
   for (const index of indexes) {
     const paths = index.fields.map((field) => resolvePath(fields, field, 'name'));
-    const scalar = paths.every((path) => path && !['json', 'object'].includes(path.type.kind));
+    const scalar = paths.every((path) => path && isComparable(path.type));
     if (scalar && paths.flatMap((path) => path!.arrays).reduce((sum, depth) => sum + depth) <= 1)
       continue;
     throw new SchemaError(
@@ -84,7 +85,7 @@ export function planMigration(
     return { steps, drops: next.drops, indexes: next.indexes };
   }
 
-  const fields = makeWay(
+  const fields = demoteUndeclared(
     merged.fields,
     declared.storage === 'protobuf',
     stored.storage === 'protobuf',

@@ -7,7 +7,7 @@ import { createFormat } from '../../records/formats/create';
 import type { RecordFormat } from '../../records/formats/record-format';
 import { Layout } from '../../records/layout';
 import type { Row } from '../../schema/codec/types';
-import { shownFields, withoutBounds } from '../../schema/field-views';
+import { revealFields, withoutBounds } from '../../schema/field-views';
 import { createMapper } from '../../schema/mapping/mapper';
 import type { Mapper } from '../../schema/mapping/types';
 import { keepInRow } from '../../schema/mapping/undeclared';
@@ -53,12 +53,12 @@ export class Rewriter {
   ) {
     const { schema } = entry;
     // Bounds hold for what a transform returns; a record that merely moves keeps its values.
-    const shown = shownFields(
+    const shown = revealFields(
       rewrite.transforms.length > 0 ? rewrite.fields : withoutBounds(rewrite.fields),
     );
     this.source = new Layout(
       context,
-      { ...schema, fields: shownFields(schema.fields, shown) },
+      { ...schema, fields: revealFields(schema.fields, shown) },
       entry,
     );
     this.parents = new ParentCheck(this.source, rewrite.target);

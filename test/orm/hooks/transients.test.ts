@@ -115,6 +115,48 @@ describe.each(MODES)('%s, %s', (storage, mode) => {
     expect((await users.findById(1)).hash).toBe('3#theirs');
   });
 
+  test.each([undefined, () => []])(
+    'a transient setter sets stored fields in every write',
+    async (validate) => {
+      class Pin {
+        @Field({ type: String, tag: 1 }) hash;
+        @Transient set digits(digits) {
+          this.hash = `#${digits}`;
+        }
+      }
+      @Entity('login', { storage, validate })
+      class Login {
+        @PrimaryKey({ type: Number, tag: 1 }) id;
+        @Field({ type: String, tag: 2 }) salt = 's';
+        @Field({ type: String, tag: 3 }) hash;
+        @Field({ type: () => Pin, optional: true, tag: 4 }) pin;
+        @Transient set password(password) {
+          this.hash = `${this.salt}#${password}`;
+        }
+      }
+      const [logins] = await openIn(mode, [Login]);
+      const writes: [() => Promise<unknown>, object][] = [
+        [() => logins.insert({ id: 1, password: 'a', salt: 't' }), { hash: 't#a' }],
+        [() => logins.update(1, { password: 'b' }), { hash: 't#b' }],
+        [() => logins.upsert({ id: 1, password: 'c' }), { hash: 't#c' }],
+        [
+          () => logins.updateMany({ where: { id: 1 } }, { password: 'd', salt: 'u' }),
+          { hash: 'u#d' },
+        ],
+        [() => logins.replace({ id: 1, password: 'e' }), { hash: 's#e' }],
+        [() => logins.update(1, { pin: { digits: 1 } }), { hash: 's#e', pin: { hash: '#1' } }],
+        [() => logins.update(1, { 'pin.digits': 2 }), { pin: { hash: '#2' } }],
+        [() => logins.upsert({ id: 1, 'pin.digits': 3 }), { pin: { hash: '#3' } }],
+      ];
+      for (const [write, stored] of writes) {
+        await write();
+        expect(await logins.findById(1)).toMatchObject(stored);
+      }
+      expect((await logins.upsert({ id: 2, password: 'f' })).hash).toBe('s#f');
+      await expect(logins.update(2, { 'pin.digits': 1 })).rejects.toMatchObject({ field: 'pin' });
+    },
+  );
+
   test('what AfterLoad does to a stored field is no edit, and a hook can undo it', async () => {
     @Entity('note', { storage })
     class Note {

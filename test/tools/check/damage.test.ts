@@ -14,8 +14,8 @@ async function scene(topology, options) {
   for (const row of rows(COUNT)) {
     await users.insert(row, !options.buckets && row.id >= 10 && row.id < 20 ? { ttl: 600 } : {});
   }
-  await store.sessions.all[0].table.flush();
-  const { layout } = store.sessions.all[0].table;
+  await store.sessions.tables[0].flush();
+  const { layout } = store.sessions.tables[0];
   const { client } = box;
   const keys = await box.keys();
   const keysOf = (id) => layout.partitions.of(String(id)).keys;

@@ -36,7 +36,7 @@ describe.each([
     const { box, checker, repositories } = await scene();
     const [users] = repositories;
     await users.insertMany(rows(60, 1000).map((row) => ({ ...row, tags: ['still'] })));
-    await checker.sessions.all[0].table.flush();
+    await checker.sessions.tables[0].flush();
     await Promise.all(repositories.map((one) => one.count()));
     for (const key of await box.keys()) {
       if (/idx:(tags|id):0|:email:/.test(key) && !key.includes('idx:email'))

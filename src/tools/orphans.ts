@@ -1,13 +1,13 @@
 /** Finds the records whose parent is missing, though a delete rule should have kept it. */
-import type { RelatedTables } from '../../orm/relations/related-tables';
-import { isChild, rulesOf } from '../../orm/relations/rules';
-import { readAllIds } from '../../records/ids/id-walk';
-import type { Layout } from '../../records/layout';
-import type { Table } from '../../records/table';
-import { recordUnchanged } from '../../records/write/record-guard';
-import type { Stored } from '../../schema/codec/types';
-import { reportedId } from '../report';
-import { DAMAGED, loadTolerantly, missingIds, predicatesPass } from '../tolerant-reads';
+import type { RelatedTables } from '../orm/relations/related-tables';
+import { isChild, rulesOf } from '../orm/relations/rules';
+import { readAllIds } from '../records/ids/id-walk';
+import type { Layout } from '../records/layout';
+import type { Table } from '../records/table';
+import { recordUnchanged } from '../records/write/record-guard';
+import type { Stored } from '../schema/codec/types';
+import { reportedId } from './report';
+import { DAMAGED, loadTolerantly, missingIds, predicatesPass } from './tolerant-reads';
 
 /** A record that holds the id of no parent. */
 export interface Orphan {

@@ -3,7 +3,8 @@ import { ConnectionError } from '../../common/errors';
 import { STRICT_VALUE_BYTES } from '../../common/policy';
 import { monotonicNow } from '../../common/timers';
 import { failureReason, type Connection } from '../../redis/connection';
-import { replyCode, type Argument } from '../../redis/driver';
+import type { Argument } from '../../redis/driver';
+import { replyCode } from '../../redis/errors';
 import { scanPages } from '../../redis/scan';
 
 /** What is known of a key. A fact is undefined if its command was denied. */
@@ -33,7 +34,7 @@ const SMALL_BYTES = STRICT_VALUE_BYTES / 2;
 /** The length of a HyperLogLog in its dense form. */
 const HYPERLOGLOG_BYTES = 12_304;
 
-export class Probe {
+export class KeyInspector {
   constructor(
     private readonly connection: Connection,
     /** Collects the commands that Redis denied, for some keys or for all. */

@@ -1,12 +1,12 @@
 /** Turns the input of `update` and `upsert` into a patch. */
 import type { Row } from '../codec/types';
+import { refuse } from '../validation-context';
 import { readField } from './accessors';
 import { classOf } from './classes';
 import { sameValue } from './equality';
-import type { ParentIds } from './links';
 import { UNSET } from './patch';
+import type { ParentIds } from './relation-properties';
 import type { Shape } from './shape';
-import { refuse } from './site';
 import type { Properties } from './types';
 
 const AMBIGUOUS =
@@ -18,7 +18,7 @@ export function toPatch(shape: Shape, data: Properties, ids: ParentIds | undefin
   if (!isInstance && !ids) return data;
   if (isInstance) shape.checkInstance(data);
   const patch = { ...data };
-  if (isInstance) for (const { property } of shape.slots) patch[property] = data[property];
+  if (isInstance) for (const { property } of shape.mappings) patch[property] = data[property];
   for (const [{ property }, id] of ids ?? []) patch[property] = id === undefined ? UNSET : id;
   return patch;
 }
@@ -26,7 +26,7 @@ export function toPatch(shape: Shape, data: Properties, ids: ParentIds | undefin
 /** The patch of an upsert. It unsets fields removed from a loaded entity, and skips the id, version and dates. */
 export function toMergePatch(shape: Shape, given: Properties, loaded: Row | undefined): Properties {
   const patch = { ...given };
-  for (const { property, position, field } of shape.slots) {
+  for (const { property, position, field } of shape.mappings) {
     if (field.role) patch[property] = undefined;
     else if (patch[property] === undefined && field.optional && loaded?.[position] !== undefined) {
       patch[property] = UNSET;
@@ -40,17 +40,17 @@ export function toMergePatch(shape: Shape, given: Properties, loaded: Row | unde
  * set that field: writing it could lose the stored value, and skipping it could lose the caller's.
  */
 export function compileDefaultsCheck(shape: Shape): (data: object) => (stored: Row) => void {
-  const slots = shape.slots.filter(({ defaulted, field }) => defaulted && !field.role);
-  const read = (object: object) => slots.map((slot) => readField(slot, object, undefined));
-  const first = shape.target && slots.length > 0 ? read(new shape.target()) : [];
+  const mappings = shape.mappings.filter(({ defaulted, field }) => defaulted && !field.role);
+  const read = (object: object) => mappings.map((mapping) => readField(mapping, object, undefined));
+  const first = shape.target && mappings.length > 0 ? read(new shape.target()) : [];
   return (data) => {
     const [given, fresh] = [read(data), read(new shape.target!())];
     return (stored) =>
-      slots.forEach(({ field: { type }, position, site }, at) => {
+      mappings.forEach(({ field: { type }, position, context }, at) => {
         const same = (a: unknown, b: unknown) => sameValue(type, a, b, false);
         if (given[at] === undefined || same(given[at], stored[position])) return;
         // A default that varies, like the time or a random token, could be any value.
-        if (same(given[at], fresh[at]) || !same(first[at], fresh[at])) refuse(site, AMBIGUOUS);
+        if (same(given[at], fresh[at]) || !same(first[at], fresh[at])) refuse(context, AMBIGUOUS);
       });
   };
 }

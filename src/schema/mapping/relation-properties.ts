@@ -1,28 +1,28 @@
 /** Relation properties in a write: a parent sets its id field, and changed children are refused. */
 import { isRecord } from '../../common/values';
 import type { Row } from '../codec/types';
-import { readMembers } from '../decorators/members';
+import { readProperties } from '../decorators/members';
 import type { RelationModel } from '../model';
+import { inside, refuse, type ValidationContext } from '../validation-context';
 import { classOf, isOfOtherModel } from './classes';
 import { UNSET } from './patch';
-import type { Shape, Slot } from './shape';
-import { inside, refuse, type Site } from './site';
+import type { FieldMapping, Shape } from './shape';
 import type { Properties } from './types';
 
 /** An entity's relation properties at one moment. Arrays are copies. */
 export type RelationValues = ReadonlyMap<string, unknown>;
 
 /** The new values of the id fields whose `@ManyToOne` property was set. Undefined unsets one. */
-export type ParentIds = ReadonlyMap<Slot, unknown>;
+export type ParentIds = ReadonlyMap<FieldMapping, unknown>;
 
 interface RelationProperty extends RelationModel {
-  readonly site: Site;
+  readonly context: ValidationContext;
   /** Whether a new instance holds a value, such as `null` or `[]`. */
   readonly defaulted: boolean;
 }
 
 interface ParentProperty extends RelationProperty {
-  readonly slot: Slot;
+  readonly mapping: FieldMapping;
   /** The parent's id property. */
   readonly key: string;
   /** What a new instance holds in the id field. */
@@ -44,28 +44,32 @@ function sameElements(a: unknown, b: readonly unknown[]): boolean {
   return a.every((one) => others.has(one));
 }
 
-function refuseMismatch({ site, by }: RelationProperty): never {
-  return refuse(site, `and ${by} name different records; set only one of them`);
+function refuseMismatch({ context, by }: RelationProperty): never {
+  return refuse(context, `and ${by} name different records; set only one of them`);
 }
 
-function parentId({ site, target, key, slot, by }: ParentProperty, parent: unknown): unknown {
+function parentId({ context, target, key, mapping, by }: ParentProperty, parent: unknown): unknown {
   if (parent === null) {
-    if (slot.field.nullable) return null;
-    if (slot.field.optional) return undefined;
+    if (mapping.field.nullable) return null;
+    if (mapping.field.optional) return undefined;
     refuse(
-      site,
+      context,
       `cannot be null, since ${by} is required; give it a parent, or make ${by} nullable`,
     );
   }
   if (!isRecord(parent) || isOfOtherModel(target, parent)) {
-    return refuse(site, `must be a ${target.name} or null; to give only an id, set ${by}`, parent);
+    return refuse(
+      context,
+      `must be a ${target.name} or null; to give only an id, set ${by}`,
+      parent,
+    );
   }
   const text = `has no ${key} yet; store the ${target.name} first, with its own repository, or set ${by}`;
-  return parent[key] ?? refuse(site, text);
+  return parent[key] ?? refuse(context, text);
 }
 
 /** The relation properties of one entity class. */
-export class Links {
+export class RelationProperties {
   readonly properties: readonly string[];
   private readonly parents: ParentProperty[] = [];
   private readonly children: RelationProperty[] = [];
@@ -76,25 +80,25 @@ export class Links {
     relations: readonly RelationModel[],
   ) {
     const fresh = new shape.target!() as Properties;
-    this.id = shape.slots.find(({ field }) => field.role === 'id')!.property;
+    this.id = shape.mappings.find(({ field }) => field.role === 'id')!.property;
     this.properties = relations.map(({ property }) => property);
     for (const relation of relations) {
       const { property, target, by } = relation;
       const defaulted = fresh[property] !== undefined;
-      const mapped = { ...relation, site: inside(shape.site, property), defaulted };
+      const mapped = { ...relation, context: inside(shape.context, property), defaulted };
       if (relation.many) {
         this.children.push(mapped);
         continue;
       }
-      const [key] = [...readMembers(target, '', [])].find(([, { role }]) => role === 'id')!;
-      this.parents.push({ ...mapped, key, slot: shape.slot(by)!, defaultId: fresh[by] });
+      const [key] = [...readProperties(target, '', [])].find(([, { role }]) => role === 'id')!;
+      this.parents.push({ ...mapped, key, mapping: shape.mapping(by)!, defaultId: fresh[by] });
     }
   }
 
   /** Removes a default `null` from an instance that has a parent, so that assigning `null` is a change. */
   clearDefaults<T extends object>(entity: T, row: Row): T {
-    for (const { defaulted, property, slot } of this.parents) {
-      if (defaulted && row[slot.position] !== null) Reflect.set(entity, property, undefined);
+    for (const { defaulted, property, mapping } of this.parents) {
+      if (defaulted && row[mapping.position] !== null) Reflect.set(entity, property, undefined);
     }
     return entity;
   }
@@ -136,14 +140,14 @@ export class Links {
   resolve(data: unknown, loaded: Row | undefined, isPatch = false): ParentIds | undefined {
     if (!isRecord(data)) return undefined;
     for (const relation of this.children) this.checkChildren(relation, data, !!loaded, isPatch);
-    let ids: Map<Slot, unknown> | undefined;
+    let ids: Map<FieldMapping, unknown> | undefined;
     for (const relation of this.parents) {
       const parent = data[relation.property];
       if (parent === undefined || parent === remembered.get(data)?.get(relation.property)) continue;
       const given = data[relation.by];
       const isNew = !loaded && classOf(data) === this.shape.target;
       const initial = loaded
-        ? loaded[relation.slot.position]
+        ? loaded[relation.mapping.position]
         : isNew
           ? relation.defaultId
           : undefined;
@@ -155,7 +159,7 @@ export class Links {
         if (parent === null ? !isNew : includedIn.get(parent)?.has(data[this.id])) continue;
       }
       const id = parentId(relation, parent);
-      if (!idChanged) (ids ??= new Map()).set(relation.slot, id);
+      if (!idChanged) (ids ??= new Map()).set(relation.mapping, id);
       else if ((id ?? null) !== (given ?? null)) refuseMismatch(relation);
     }
     return ids;
@@ -168,20 +172,20 @@ export class Links {
   checkNulls(input: object, stored: Row | undefined): void {
     const data = input as Properties;
     for (const relation of this.parents) {
-      const { property, by, slot, onDelete, defaulted } = relation;
+      const { property, by, mapping, onDelete, defaulted } = relation;
       const id = data[by] ?? UNSET;
       if (data[property] !== null || id === UNSET || classOf(data) === this.shape.target) continue;
       if (!stored && defaulted) continue;
       // Under 'ignore', `include` also gives null for the id of a deleted parent.
       const loadsAsNull =
-        onDelete === 'ignore' || (stored && (stored[slot.position] ?? null) === null);
+        onDelete === 'ignore' || (stored && (stored[mapping.position] ?? null) === null);
       if (!loadsAsNull || data[this.id] === undefined) refuseMismatch(relation);
     }
   }
 
   /** The parent properties that no longer match their id field, after a save changed that field. */
   outdated(related: RelationValues, before: Row | undefined, after: Row): string[] {
-    return this.parents.flatMap(({ property, key, slot: { position } }) => {
+    return this.parents.flatMap(({ property, key, mapping: { position } }) => {
       const parent = related.get(property) as Properties | null | undefined;
       if (parent === undefined || (before && before[position] === after[position])) return [];
       return (parent?.[key] ?? null) === (after[position] ?? null) ? [] : property;
@@ -194,7 +198,7 @@ export class Links {
     isLoaded: boolean,
     isPatch: boolean,
   ): void {
-    const { property, site, target, by, defaulted } = relation;
+    const { property, context, target, by, defaulted } = relation;
     const value = data[property];
     if (value === undefined) return;
     const known =
@@ -205,13 +209,13 @@ export class Links {
     const harmless = isEmpty && (defaulted || value === null || !(isLoaded || isPatch));
     if (known?.some((child) => changeDetectors.get(child as object)?.(child as object))) {
       refuse(
-        site,
+        context,
         `holds a ${target.name} with unsaved changes, which this write would not store; first await save(child) on the repository of ${target.name}`,
       );
     }
     if (known ? sameElements(value ?? [], known) : harmless) return;
     refuse(
-      site,
+      context,
       `is a @OneToMany, which no write stores; leave it out, and insert, update or delete each child with the repository of ${target.name}, setting its ${by}`,
     );
   }

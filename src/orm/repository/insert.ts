@@ -11,54 +11,59 @@ import {
 } from '../../common/errors';
 import type { Id } from '../../common/id';
 import { KeyedMutex } from '../../common/keyed-queue';
-import { backoff } from '../../common/retry';
+import { awaitRetry } from '../../common/retry';
 import type { Ttl } from '../../common/ttl';
 import { isRecord } from '../../common/values';
+import { planLookup } from '../../query/access-paths';
 import { matches } from '../../query/filter';
 import { parseQuery } from '../../query/parse';
-import { planLookup } from '../../query/planner';
 import { fromValue } from '../../schema/mapping/values';
-import type { Session } from '../session';
-import type { Written } from '../write/mutation';
-import { insertion, type NewRecord } from './mutations';
+import type { Session } from '../session/session';
+import type { Mutation, NewRecord, Written } from '../write/mutation';
 import { loadedRow } from './origin';
 import { presentOne, presentWritten } from './present';
 
 /** How many generated ids an insert tries, since records with explicit ids may have taken some. */
 const ID_ATTEMPTS = 8;
+const FIND_ATTEMPTS = 5;
 
 /** Validates the data for a new record, and runs `@BeforeInsert` on it. */
 export function prepare(
-  { table, lifecycle }: Session,
+  { runtime: { table, lifecycle } }: Session,
   data: unknown,
 ): NewRecord | Promise<NewRecord> {
   const { layout } = table;
   const { mapper } = layout;
-  const loaded = mapper.links && loadedRow(table, data);
-  if (mapper.links && isRecord(data)) mapper.links.checkNulls(data, undefined);
+  const loaded = mapper.relationProperties && loadedRow(table, data);
+  if (mapper.relationProperties && isRecord(data))
+    mapper.relationProperties.checkNulls(data, undefined);
   if (!lifecycle?.hooks.BeforeInsert) {
     return {
       layout,
       row: mapper.create(data, loaded),
-      source: lifecycle && (() => data as object),
+      source: data as object,
     };
   }
   const row = mapper.createPartial(data, loaded);
   return lifecycle
     .beforeInsert(layout, row, data as object)
-    .then((entity) => ({ layout, row: mapper.create(entity, row), source: () => entity }));
+    .then((entity) => ({ layout, row: mapper.create(entity, row), source: entity }));
+}
+
+function insertion(record: NewRecord, ttl: Ttl): Mutation {
+  return { kind: 'insert', record, ttl, guess: { layout: record.layout, state: null } };
 }
 
 async function insertGenerated(session: Session, record: NewRecord, ttl: Ttl) {
   const { layout, row } = record;
   for (let attempt = 1; ; attempt++) {
-    const id = await session.ids.next();
+    const id = await session.runtime.ids.next();
     row[layout.at.id] = layout.idValue(id);
     try {
-      return await session.mutate(id, insertion(record, id, ttl));
+      return await session.mutate(id, insertion(record, ttl));
     } catch (error) {
       if (!(error instanceof DuplicateKeyError) || attempt === ID_ATTEMPTS) throw error;
-      await session.ids.skipTaken();
+      await session.runtime.ids.skipTaken();
     }
   }
 }
@@ -67,7 +72,7 @@ export function insertRecord(session: Session, record: NewRecord, ttl: Ttl): Pro
   const { layout, row } = record;
   if (row[layout.at.id] === undefined) return insertGenerated(session, record, ttl);
   const id = layout.idText(row[layout.at.id]);
-  return session.mutate(id, insertion(record, id, ttl));
+  return session.mutate(id, insertion(record, ttl));
 }
 
 export function insert(session: Session, data: unknown, ttl: Ttl): Promise<Written> {
@@ -121,7 +126,7 @@ export async function insertMany<T>(session: Session, rows: unknown, ttl: Ttl): 
     one.status === 'rejected' ? [one.reason] : [],
   );
   // In a transaction a `LimitError` is about the whole transaction, so it is thrown as it is.
-  const limit = session.holdsWrites && reasons.find((reason) => reason instanceof LimitError);
+  const limit = session.inTransaction && reasons.find((reason) => reason instanceof LimitError);
   if (reasons.length > 0) throw limit || new InsertManyError(entity, outcomes);
   return outcomes.map((outcome) => (outcome as PromiseFulfilledResult<T>).value);
 }
@@ -134,10 +139,10 @@ export async function findOrInsert<T>(
   ttl: Ttl,
 ): Promise<{ entity: T; created: boolean }> {
   const { layout } = session.table;
-  const columns = session.finder.columns(layout);
-  const { entity } = columns;
-  const { branches } = parseQuery(columns, query, ['where']);
-  const lookup = branches.length === 1 ? planLookup(columns, branches[0]) : undefined;
+  const querySchema = session.runtime.finder.querySchema(layout);
+  const { entity } = querySchema;
+  const { branches } = parseQuery(querySchema, query, ['where']);
+  const lookup = branches.length === 1 ? planLookup(querySchema, branches[0]) : undefined;
   if (lookup?.values.length !== 1 || lookup.used.length !== branches[0].length) {
     const message = `findOrInsert on ${entity} needs a where with just an id or one value of a unique index.`;
     throw new ValidationError(message, { entity });
@@ -145,12 +150,12 @@ export async function findOrInsert<T>(
   const given = Object.entries(data ?? {}).filter(([, value]) => value !== undefined);
   const implied = lookup.used
     .filter(({ column }) => column.path.positions.length === 1 && !column.path.many)
-    .map(({ column: { path }, spans }) => [path.property, fromValue(path.type, spans[0].value)]);
+    .map(({ column: { path }, ranges }) => [path.property, fromValue(path.type, ranges[0].value)]);
   for (let attempt = 1; ; attempt++) {
     const found = await presentOne<T>(session, await session.first(query));
     if (found) return { entity: found, created: false };
     const record = await prepare(session, Object.fromEntries([...implied, ...given]));
-    if (!matches(columns, branches[0], record.row)) {
+    if (!matches(querySchema, branches[0], record.row)) {
       const message = `The data for findOrInsert on ${entity} does not match its where; give both the same value.`;
       throw new ValidationError(message, { entity });
     }
@@ -160,8 +165,8 @@ export async function findOrInsert<T>(
     } catch (error) {
       // The record that won the race may be deleted before it is read, so retry a few times.
       const clash = error instanceof DuplicateKeyError || error instanceof UniqueViolationError;
-      if (!clash || attempt === 4) throw error;
-      if (attempt > 1) await backoff(attempt);
+      if (!clash) throw error;
+      await awaitRetry(attempt, FIND_ATTEMPTS, () => error);
     }
   }
 }

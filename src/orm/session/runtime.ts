@@ -1,0 +1,36 @@
+import type { Traced } from '../../common/tracing';
+import { Finder } from '../../query/finder';
+import { IdGenerator } from '../../records/ids/id-generator';
+import type { Table } from '../../records/table';
+import type { Lifecycle } from '../hooks/lifecycle';
+import type { Includable } from '../relations/relations';
+import type { DeleteRules } from '../relations/rules';
+
+/** What the entities of one store share. */
+export interface SharedRuntime {
+  readonly rules: DeleteRules;
+  readonly traceIds: boolean;
+}
+
+/** The parts of one entity that last as long as its store, and are the same in every session. */
+export class EntityRuntime implements Traced {
+  readonly label: string;
+  readonly traceIds: boolean;
+  readonly rules: DeleteRules;
+  readonly ids: IdGenerator;
+  readonly finder: Finder;
+
+  constructor(
+    readonly table: Table,
+    shared: SharedRuntime,
+    readonly lifecycle: Lifecycle | undefined = undefined,
+    /** The relations that `include` can fill, by property. */
+    readonly includable: ReadonlyMap<string, Includable> = new Map(),
+  ) {
+    this.label = table.declared.name;
+    this.traceIds = shared.traceIds;
+    this.rules = shared.rules;
+    this.ids = new IdGenerator(table);
+    this.finder = new Finder(table, table.sweeper);
+  }
+}

@@ -1,0 +1,39 @@
+import type { CallRunner } from '../../common/in-flight';
+import type { Ttl } from '../../common/ttl';
+import type { Found } from '../../query/finder';
+import type { Table } from '../../records/table';
+import type { Mutation, Written } from '../write/mutation';
+import type { EntityRuntime } from './runtime';
+
+/** Gives a repository the session for each call. */
+export interface SessionSource {
+  current(): Session;
+}
+
+/** How a repository reads and writes its records: directly, or through a transaction. */
+export interface Session {
+  readonly runtime: EntityRuntime;
+  readonly table: Table;
+  /** The calls that closing the store, or ending the transaction, waits for. */
+  readonly inFlight: CallRunner;
+  readonly inTransaction: boolean;
+  /** Whether it refuses a read that the commit could not check, as `tx.repository` does. */
+  readonly checksEveryRead: boolean;
+  /** The entity's session outside any transaction, through which queries read committed data. */
+  readonly direct: Session;
+  /** Another entity's session of the same kind. */
+  peer(table: Table): Session;
+  /** One record or null for each id. */
+  load(ids: readonly string[], select?: readonly number[]): Promise<Found>;
+  /** The first match of a query, or no record. */
+  first(query: unknown): Promise<Found>;
+  /** Undefined if there is no record. */
+  remainingTtl(id: string): Promise<Ttl | undefined>;
+  /** The ids of the records whose writes wait for a commit. */
+  pendingIds(): string[];
+  mutate(id: string, mutation: Mutation): Promise<Written>;
+  /** Runs several calls as a nested transaction, if there is a transaction. */
+  nest<R>(body: (session: Session) => Promise<R>): Promise<R>;
+  /** Registers how to take back a change to a user's object, should its write never happen. */
+  onAbort(undo: () => void): void;
+}

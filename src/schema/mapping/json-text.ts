@@ -1,1 +1,0 @@
-export { tooDeep } from './site';
