@@ -2,7 +2,7 @@
 // starts, `call(input)`, which is timed, and `check(samples, inputs)`, which runs afterwards.
 // An operation that the client cannot do is left undefined.
 import assert from 'node:assert/strict';
-import { drive } from '../harness/drive.js';
+import { runCalls } from '../harness/run-calls.js';
 import { cycle, times } from './draw.js';
 import { Model } from './model.js';
 import { COUNTRIES, MAX_SCORE, shapes } from './shapes.js';
@@ -20,7 +20,7 @@ async function resize(client, model, size = model.restingSize) {
       model.size < size
         ? () => client.insert(model.record(model.add()))
         : () => client.delete(model.fieldOf(model.removeOldest(), 'id'));
-    await drive(call, Array(count), LOAD_CALLERS);
+    await runCalls(call, Array(count), LOAD_CALLERS);
   }
 }
 
