@@ -3,7 +3,7 @@ export type CallRunner = Pick<InFlight, 'run'>;
 /** Counts the operations in flight, so that they can finish before their owner closes. */
 export class InFlight {
   protected count = 0;
-  private closed = false;
+  protected closed = false;
   private onDrained: (() => void) | undefined;
 
   constructor(private readonly closedError: () => Error) {}

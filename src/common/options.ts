@@ -41,17 +41,20 @@ export interface OptionsOwner {
 
 type Report = (owner: OptionsOwner, message: string, value: unknown, name?: string) => void;
 
+const namesOf = (rules: object) => Object.keys(rules).join(', ');
+
 /** Reports each unknown or invalid option. One that is `undefined` counts as absent. */
 function inspect(given: unknown, rules: Rules<object>, owner: OptionsOwner, report: Report): void {
   const { label } = owner;
-  const known = () => Object.keys(rules).join(', ');
   if (!isRecord(given)) {
-    return report(owner, `${label} takes an object of options${known() && ': '}${known()}.`, given);
+    const known = namesOf(rules);
+    return report(owner, `${label} takes an object of options${known && ': '}${known}.`, given);
   }
   for (const name in given) {
     const value = given[name];
     if (!Object.hasOwn(rules, name)) {
-      const fix = owner.advise?.(name) ?? (known() ? `use one of ${known()}` : 'remove it');
+      const known = namesOf(rules);
+      const fix = owner.advise?.(name) ?? (known ? `use one of ${known}` : 'remove it');
       report(owner, `${label} has no option ${name.slice(0, 40)}; ${fix}.`, undefined, name);
     } else if (value !== undefined) {
       const [test, expected] = (rules as Record<string, Rule>)[name];

@@ -54,17 +54,26 @@ export class QueryExecutor {
   }
 
   /** Returns fewer matches than the slice asked for only at the end of the result. */
-  async execute(first: QueryPlan): Promise<QueryMatch[]> {
+  execute(plan: QueryPlan): Promise<QueryMatch[]> {
+    if (plan.kind === 'skip') return this.skip(plan);
+    const { input, offset, limit } = plan;
+    if (limit === 0) return Promise.resolve([]);
+    // The commonest query, by an id or a unique value, is spared a promise.
+    const single = input.kind === 'lookup' && input.lookup.values.length === 1;
+    if (single && offset === 0) return this.lookup(input);
+    return this.run(input).then((found) =>
+      offset === 0 && found.length <= limit ? found : found.slice(offset, offset + limit),
+    );
+  }
+
+  private async skip(first: QueryPlan): Promise<QueryMatch[]> {
     let plan = first;
     while (plan.kind === 'skip') {
       const after = (await this.run(plan.input)).at(plan.count - 1);
       if (!after) return [];
       plan = planQuery(this.schema, this.query, { ...plan.rest, after });
     }
-    const { input, offset, limit } = plan;
-    if (limit === 0) return [];
-    const found = await this.run(input);
-    return offset === 0 && found.length <= limit ? found : found.slice(offset, offset + limit);
+    return this.execute(plan);
   }
 
   private run(node: PlanNode): Promise<QueryMatch[]> {
@@ -90,11 +99,11 @@ export class QueryExecutor {
     }
   }
 
-  private async lookup({ search, lookup }: LookupNode): Promise<QueryMatch[]> {
+  private lookup({ search, lookup }: LookupNode): Promise<QueryMatch[]> {
     if (search.resumable || lookup.values.length > 1) {
       return this.sort({ kind: 'sort', search, inputs: [lookup], order: this.schema.idOrder });
     }
-    return this.load(search, await lookUpIds(this.layout, lookup));
+    return this.load(search, lookUpIds(this.layout, lookup));
   }
 
   private async concat({ inputs, limit }: ConcatNode): Promise<QueryMatch[]> {
@@ -244,10 +253,10 @@ export class QueryExecutor {
   }
 
   /** Loads the matches among some ids, for a search that needs no sort keys. */
-  private async load(search: Search, ids: readonly string[]): Promise<QueryMatch[]> {
+  private async load(search: Search, ids: string[] | Promise<string[]>): Promise<QueryMatch[]> {
     const { branch, index } = search;
     const found: QueryMatch[] = [];
-    for (const stored of await this.layout.records.load(ids, this.fields)) {
+    for (const stored of await this.layout.records.load(await ids, this.fields)) {
       if (stored && this.accepts(search, stored.row))
         found.push({ stored, key: '', branch, index });
     }

@@ -39,16 +39,26 @@ const COUNT: Rule = [
 /** `where`, `orderBy`, `select` and `cursor` are checked by their own parsers. */
 const RULES: Record<string, Rule> = { limit: COUNT, offset: COUNT, scan: BOOLEAN };
 
-const rulesByOptions = new WeakMap<readonly string[], Rules<QueryOptions>>();
+type OptionChecker = (query: unknown) => Partial<QueryOptions>;
 
-function rulesFor(allowed: readonly string[]): Rules<QueryOptions> {
-  let rules = rulesByOptions.get(allowed);
-  if (!rules) {
-    const entries = allowed.map((name) => [name, RULES[name] ?? ANY]);
-    rules = Object.fromEntries(entries) as Rules<QueryOptions>;
-    rulesByOptions.set(allowed, rules);
-  }
-  return rules;
+/** Made once for each entity and kind of call, since every query runs one. */
+const checkers = new WeakMap<QuerySchema, Map<readonly string[], OptionChecker>>();
+
+function checkerFor(schema: QuerySchema, allowed: readonly string[]): OptionChecker {
+  let byCall = checkers.get(schema);
+  if (!byCall) checkers.set(schema, (byCall = new Map<readonly string[], OptionChecker>()));
+  let checker = byCall.get(allowed);
+  if (!checker) byCall.set(allowed, (checker = createChecker(schema, allowed)));
+  return checker;
+}
+
+function createChecker(schema: QuerySchema, allowed: readonly string[]): OptionChecker {
+  const { entity } = schema;
+  const entries = allowed.map((name) => [name, RULES[name] ?? ANY]);
+  const rules = Object.fromEntries(entries) as Rules<QueryOptions>;
+  const advise = (name: string) => filterHint(schema, name) ?? optionHint(name, allowed);
+  const owner = { label: `${entity}'s query`, entity, advise };
+  return (query) => checkOptions(query, rules, owner);
 }
 
 /** The positions of the selected fields and of the id, in order. */
@@ -83,12 +93,7 @@ export function parseQuery(
   query: unknown,
   allowed: readonly string[],
 ): ParsedQuery {
-  const { entity } = schema;
-  const { where, orderBy, limit, offset, select, scan } = checkOptions(query, rulesFor(allowed), {
-    label: `${entity}'s query`,
-    entity,
-    advise: (name) => filterHint(schema, name) ?? optionHint(name, allowed),
-  });
+  const { where, orderBy, limit, offset, select, scan } = checkerFor(schema, allowed)(query);
   return {
     branches: where === undefined ? EVERYTHING : parseWhere(schema, where),
     order: orderBy === undefined ? undefined : parseOrder(schema, orderBy),

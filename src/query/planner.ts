@@ -118,7 +118,7 @@ function planUnsorted(schema: QuerySchema, given: Search, sizes: IndexSizes): Pl
   const chosen = given.index ? [resumedAccess(schema, given)] : narrowest(schema, given, sizes);
   if (!Array.isArray(chosen)) return chosen;
   const [access] = chosen;
-  const search = { ...given, index: access.index.name };
+  const search = withIndex(given, access.index.name);
   if (access.kind === 'lookup') return { kind: 'lookup', search, lookup: access };
   if (isStable(access)) {
     const scans = [{ scan: access, from: access.fixedColumns, complete: true }];
@@ -128,6 +128,12 @@ function planUnsorted(schema: QuerySchema, given: Search, sizes: IndexSizes): Pl
   if (search.resumable) return planById(schema, search, access, schema.idOrder, sizes);
   const fallback = defer({ ...search, resumable: true });
   return { kind: 'snapshot', search, scan: access, fallback };
+}
+
+/** Spelled out, since a spread here costs a small query several percent of its time. */
+function withIndex(search: Search, index: string): Search {
+  const { branches, order, branch, after, limit, readAhead, resumable, inMemory } = search;
+  return { branches, order, branch, index, after, limit, readAhead, resumable, inMemory };
 }
 
 /** The access that a branch began with, which it must keep for its positions to stay valid. */

@@ -36,11 +36,11 @@ export class TransactionCalls extends InFlight {
   async end(): Promise<void> {
     this.returned = true;
     do {
-      await this.idle();
+      if (this.count > 0) await this.idle();
       await runContinuations();
       if (this.lateFailures.length > 0) throw this.lateFailures[0];
     } while (this.count > 0);
-    await this.close();
+    this.closed = true;
   }
 
   /** Waits for the calls of a function that threw, and refuses those that they lead to. */

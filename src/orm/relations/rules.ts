@@ -42,9 +42,12 @@ export class DeleteRules {
     { kind, ttl }: Mutation,
   ): Promise<Reference[] | undefined> | undefined {
     const isChildWrite = kind !== 'delete' && isChild(table, layout);
-    const parents = () => (isChildWrite ? this.toParents(table, layout) : undefined);
-    const expiresParent = layout.schema.referencedBy && typeof ttl === 'number';
-    return expiresParent ? this.assertMayExpire(table).then(parents) : parents();
+    if (!layout.schema.referencedBy || typeof ttl !== 'number') {
+      return isChildWrite ? this.toParents(table, layout) : undefined;
+    }
+    return this.assertMayExpire(table).then(() =>
+      isChildWrite ? this.toParents(table, layout) : undefined,
+    );
   }
 
   /** The references in which a table is the child. */

@@ -26,6 +26,7 @@ import { presentOne, presentWritten } from './present';
 /** How many generated ids an insert tries, since records with explicit ids may have taken some. */
 const ID_ATTEMPTS = 8;
 const FIND_ATTEMPTS = 5;
+const WHERE_ONLY = ['where'];
 
 /** Validates the data for a new record, and runs `@BeforeInsert` on it. */
 export function prepare(
@@ -141,7 +142,7 @@ export async function findOrInsert<T>(
   const { layout } = session.table;
   const querySchema = session.runtime.finder.querySchema(layout);
   const { entity } = querySchema;
-  const { branches } = parseQuery(querySchema, query, ['where']);
+  const { branches } = parseQuery(querySchema, query, WHERE_ONLY);
   const lookup = branches.length === 1 ? planLookup(querySchema, branches[0]) : undefined;
   if (lookup?.values.length !== 1 || lookup.used.length !== branches[0].length) {
     const message = `findOrInsert on ${entity} needs a where with just an id or one value of a unique index.`;

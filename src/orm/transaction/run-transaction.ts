@@ -45,13 +45,16 @@ function runBody<R>(buffer: TransactionBuffer, body: Body<R>, ambient: boolean):
 }
 
 async function runOnce<R>(work: UnitOfWork, body: Body<R>, ambient: boolean): Promise<R> {
-  const result = await runBody(work.root, body, ambient).catch(async (error: unknown) => {
+  let result: R;
+  try {
+    result = await runBody(work.root, body, ambient);
+  } catch (error) {
     // Reads from different moments may not fit together, so its error counts only if they hold.
     await work.verify().catch((stale: unknown) => {
       if (isStale(stale)) throw stale;
     });
     throw error;
-  });
+  }
   await work.commit();
   return result;
 }
@@ -63,38 +66,32 @@ async function runAll(tasks: readonly (() => Promise<void>)[]): Promise<void> {
   if (failures.length > 0) throw failures[0];
 }
 
-async function runUntilCommitted<R>(
-  context: Context,
-  scope: TransactionScope,
-  body: Body<R>,
-  ambient: boolean,
-) {
-  let lostOn: string | undefined;
-  for (let attempt = 1; ; attempt++) {
-    const work = new TransactionRun(context, scope).companion(UnitOfWork);
-    const run = () => runOnce(work, body, ambient);
-    try {
-      // Transactions that lost on the same record rerun one at a time, as only one could win.
-      const result = await (lostOn === undefined
-        ? run()
-        : writeMutex(context, context).run([lostOn], run));
-      return { result, afterCommit: work.root.afterCommit };
-    } catch (error) {
-      work.root.abort();
-      if (!isStale(error)) throw error;
-      if (error instanceof StaleRecord) lostOn = error.record;
-      else await work.refresh();
-      await awaitRetry(attempt, context.policy.maxAttempts, () => contended(context));
-    }
-  }
-}
-
 /** Runs a transaction that commits by itself. If it is `ambient`, the calls made inside it join. */
 export async function runOutermost<R>(context: Context, body: Body<R>, ambient: boolean) {
   const scope = new TransactionScope();
-  const committed = runUntilCommitted(context, scope, body, ambient);
-  const { result, afterCommit } = await committed.finally(() => scope.end());
-  await runAll(afterCommit);
+  let lostOn: string | undefined;
+  let work: UnitOfWork;
+  let result: R;
+  const run = () => runOnce(work, body, ambient);
+  try {
+    for (let attempt = 1; ; attempt++) {
+      work = new TransactionRun(context, scope).companion(UnitOfWork);
+      try {
+        // Transactions that lost on the same record rerun one at a time, as only one could win.
+        result = await (lostOn ? writeMutex(context, context).run([lostOn], run) : run());
+        break;
+      } catch (error) {
+        work.root.abort();
+        if (!isStale(error)) throw error;
+        if (error instanceof StaleRecord) lostOn = error.record;
+        else await work.refresh();
+        await awaitRetry(attempt, context.policy.maxAttempts, () => contended(context));
+      }
+    }
+  } finally {
+    await scope.end();
+  }
+  if (work.root.afterCommit.length > 0) await runAll(work.root.afterCommit);
   return result;
 }
 

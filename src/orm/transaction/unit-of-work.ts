@@ -81,13 +81,12 @@ export class UnitOfWork {
 
   /** Commits every write, if every read still holds. */
   commit(): Promise<void> {
-    const store = () => this.reportingRetry(this.store());
-    return isTraced() ? trace({ operation: 'commit' }, store) : store();
+    return isTraced() ? trace({ operation: 'commit' }, () => this.store()) : this.store();
   }
 
   /** Only checks that every read still holds. */
-  verify(): Promise<void> {
-    return this.reportingRetry(this.send(false));
+  verify(): Promise<unknown> {
+    return this.send(false).catch(reportAndThrow);
   }
 
   private async store(): Promise<void> {
@@ -96,18 +95,8 @@ export class UnitOfWork {
       await this.send(true);
     } catch (error) {
       // An error counts only if the reads that led to it still hold.
-      if (error instanceof KeywrightError && !isConnectionFailure(error)) await this.send(false);
-      throw error;
-    }
-  }
-
-  private async reportingRetry(sending: Promise<void>): Promise<void> {
-    try {
-      await sending;
-    } catch (error) {
-      if (error instanceof StaleRecord) reportRetry('record');
-      if (error instanceof StaleSchema) reportRetry('schema');
-      throw error;
+      if (error instanceof KeywrightError && !isConnectionFailure(error)) await this.verify();
+      reportAndThrow(error);
     }
   }
 
@@ -137,6 +126,12 @@ export class UnitOfWork {
     const [first] = changes;
     await commitPlan(context, hashtag, contribute, first?.layout.partitions.of(first.id).throttled);
   }
+}
+
+function reportAndThrow(error: unknown): never {
+  if (error instanceof StaleRecord) reportRetry('record');
+  if (error instanceof StaleSchema) reportRetry('schema');
+  throw error;
 }
 
 function checkLimits({ indexEntries, bytes }: Plan, policy: Policy): void {

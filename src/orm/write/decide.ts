@@ -36,7 +36,8 @@ function propose(mutation: Mutation, target: Target, lifecycle: Lifecycle | unde
   const { layout, id, before } = target;
   const { ttl } = mutation;
   const unchanged = before && before.row;
-  if ('condition' in mutation && !(before && mutation.condition!(layout, before.row))) {
+  const { condition } = mutation as PatchMutation;
+  if (condition && !(before && condition(layout, before.row))) {
     return { row: unchanged };
   }
   switch (mutation.kind) {

@@ -4,7 +4,11 @@ import { StaleRecord } from '../../engine/stale';
 import type { Layout } from '../../records/layout';
 import { appendEvents, type Transition } from '../../records/write/events';
 import { commitChange } from '../../records/write/plan-change';
-import { readModifyWrite, type Guess } from '../../records/write/read-modify-write';
+import {
+  readModifyWrite,
+  type Guess,
+  type RecordTask,
+} from '../../records/write/read-modify-write';
 import type { Row, Stored } from '../../schema/codec/types';
 import type { Reference } from '../relations/reference';
 import { expectParents } from '../relations/rules';
@@ -33,46 +37,64 @@ export type Decider = (target: Target) => CombinedDecision | Promise<CombinedDec
  * Commits a write to one record outside any transaction. Where `decider` combines several mutations,
  * `mutation` is the first of them.
  */
-export async function writeRecord(
+export function writeRecord(
   runtime: EntityRuntime,
   id: string,
   mutation: Mutation,
   guess: Guess | undefined,
   decider: Decider,
 ): Promise<Written> {
-  const { table, rules } = runtime;
+  const { table } = runtime;
+  const task = new WriteTask(runtime, id, mutation, guess, decider);
   const pause = typeof mutation.ttl === 'number' ? table.sweeper.pace() : undefined;
-  if (pause) await pause;
-  return readModifyWrite<Stored | null, Written>(table, id, {
-    guess,
-    forUser: true,
-    read: async (layout) =>
-      (await layout.records.load([id], fieldsToRead(runtime, mutation, layout)))[0],
-    async write(layout, before, guessed) {
-      if (mutation.kind === 'delete' && layout.schema.referencedBy) throw new MayHaveChildren();
-      const checking = rules.beforeWrite(table, layout, mutation);
-      const parents = checking && (await checking);
-      const target = { layout, id, before };
-      let decision: CombinedDecision | undefined;
-      try {
-        const decided = decider(target);
-        decision = decided instanceof Promise ? await decided : decided;
-        if (!changesNothing(before, decision)) {
-          const change = { layout, id, before, guessed, after: decision.row, ttl: decision.ttl };
-          const also = eventsAndParentGuards(target, decision.row, decision.steps, parents);
-          return { layout, before, after: await commitChange(change, also) };
-        }
-      } catch (error) {
-        // A claim in another partition is reserved before the guard on the record has run.
-        const early = layout.partitions.all.length > 1 && error instanceof UniqueViolationError;
-        if (guessed && (!decision || early)) await confirmGuess(target);
-        throw error;
-      }
-      if (guessed) await confirmGuess(target);
-      return { layout, before, after: before };
-    },
-  });
+  return pause
+    ? pause.then(() => readModifyWrite(table, id, task))
+    : readModifyWrite(table, id, task);
 }
+
+class WriteTask implements RecordTask<Stored | null, Written> {
+  readonly forUser = true;
+
+  constructor(
+    private readonly runtime: EntityRuntime,
+    private readonly id: string,
+    private readonly mutation: Mutation,
+    readonly guess: Guess | undefined,
+    private readonly decider: Decider,
+  ) {}
+
+  read(layout: Layout): Promise<Stored | null> {
+    const fields = fieldsToRead(this.runtime, this.mutation, layout);
+    return layout.records.load([this.id], fields).then(first);
+  }
+
+  async write(layout: Layout, before: Stored | null, guessed: boolean): Promise<Written> {
+    const { runtime, id, mutation } = this;
+    if (mutation.kind === 'delete' && layout.schema.referencedBy) throw new MayHaveChildren();
+    const checking = runtime.rules.beforeWrite(runtime.table, layout, mutation);
+    const parents = checking && (await checking);
+    const target = { layout, id, before };
+    let decision: CombinedDecision | undefined;
+    try {
+      const decided = this.decider(target);
+      decision = decided instanceof Promise ? await decided : decided;
+      if (!changesNothing(before, decision)) {
+        const change = { layout, id, before, guessed, after: decision.row, ttl: decision.ttl };
+        const also = eventsAndParentGuards(target, decision.row, decision.steps, parents);
+        return { layout, before, after: await commitChange(change, also) };
+      }
+    } catch (error) {
+      // A claim in another partition is reserved before the guard on the record has run.
+      const early = layout.partitions.all.length > 1 && error instanceof UniqueViolationError;
+      if (guessed && (!decision || early)) await confirmGuess(target);
+      throw error;
+    }
+    if (guessed) await confirmGuess(target);
+    return { layout, before, after: before };
+  }
+}
+
+const first = <T>(items: readonly T[]) => items[0];
 
 /** The top-level fields that a mutation needs; undefined for all. A plain delete needs the indexed ones. */
 function fieldsToRead({ lifecycle }: EntityRuntime, mutation: Mutation, layout: Layout) {
