@@ -16,15 +16,11 @@ import { planSearch, type IndexSizes } from './planner';
 import type { QuerySchema } from './query-schema';
 
 /** Counts a scan's members. It may stop once it has passed `enough`. */
-export async function countMembers(
-  layout: Layout,
-  scan: IndexScan,
-  enough?: number,
-): Promise<number> {
+export function countMembers(layout: Layout, scan: IndexScan, enough?: number): Promise<number> {
   const { all } = layout.partitions;
   if (all.length === 1) return all[0].tree(scan.index.name).count(scan.ranges, enough);
   const sizes = all.map((partition) => partition.tree(scan.index.name).count(scan.ranges, enough));
-  return (await Promise.all(sizes)).reduce((sum, size) => sum + size);
+  return Promise.all(sizes).then((all) => all.reduce((sum, size) => sum + size));
 }
 
 /** Counts what a deferred node asks for and plans it again, until the planner needs nothing more. */

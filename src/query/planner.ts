@@ -91,19 +91,21 @@ function planInput(
   limit: number,
   sizes: IndexSizes,
 ): PlanNode {
-  for (const branch of branches) {
-    if (!scan && !isIndexed(schema, branch, order)) throw unindexedError(schema, branch, order);
+  const lookup = !order && !after && branches.length === 1 && planLookup(schema, branches[0]);
+  for (const branch of lookup || scan ? [] : branches) {
+    if (!isIndexed(schema, branch, order)) throw unindexedError(schema, branch, order);
   }
   const search: Search = {
     branches,
     order,
     branch: after?.branch ?? 0,
-    index: after?.index ?? '',
+    index: lookup ? lookup.index.name : (after?.index ?? ''),
     after: after?.key,
     limit,
     readAhead,
     resumable,
   };
+  if (lookup) return { kind: 'lookup', search, lookup };
   if (order || branches.length === 1) return planSearch(schema, search, sizes);
   // Branches are deferred, so that those which the limit never reaches cost nothing.
   const inputs = branches.slice(search.branch).map((branch, i) => {
@@ -118,7 +120,7 @@ function planUnsorted(schema: QuerySchema, given: Search, sizes: IndexSizes): Pl
   const chosen = given.index ? [resumedAccess(schema, given)] : narrowest(schema, given, sizes);
   if (!Array.isArray(chosen)) return chosen;
   const [access] = chosen;
-  const search = withIndex(given, access.index.name);
+  const search = { ...given, index: access.index.name };
   if (access.kind === 'lookup') return { kind: 'lookup', search, lookup: access };
   if (isStable(access)) {
     const scans = [{ scan: access, from: access.fixedColumns, complete: true }];
@@ -128,12 +130,6 @@ function planUnsorted(schema: QuerySchema, given: Search, sizes: IndexSizes): Pl
   if (search.resumable) return planById(schema, search, access, schema.idOrder, sizes);
   const fallback = defer({ ...search, resumable: true });
   return { kind: 'snapshot', search, scan: access, fallback };
-}
-
-/** Spelled out, since a spread here costs a small query several percent of its time. */
-function withIndex(search: Search, index: string): Search {
-  const { branches, order, branch, after, limit, readAhead, resumable, inMemory } = search;
-  return { branches, order, branch, index, after, limit, readAhead, resumable, inMemory };
 }
 
 /** The access that a branch began with, which it must keep for its positions to stay valid. */

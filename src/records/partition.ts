@@ -4,7 +4,7 @@ import { commitPlan, type CommitOptions } from '../engine/commit-plan';
 import { keyExists } from '../engine/commit/call';
 import type { Committer } from '../engine/commit/committer';
 import { predicateGuard, type Guard } from '../engine/commit/guard';
-import { readAt, type Location } from '../engine/commit/location';
+import { existsAt, readAt, type Location } from '../engine/commit/location';
 import type { PlanContributor } from '../engine/commit/plan';
 import { millisecondsOf } from '../engine/commit/server-clock';
 import type { Context } from '../engine/context';
@@ -106,7 +106,7 @@ export class Partition implements TreeHost {
   /** Throws `StaleSchema` unless the epoch in Redis is still this one's. */
   confirmEpoch(): Promise<unknown> {
     const read = plainRead({ name: 'EXISTS', key: this.keys.epoch });
-    return this.reader.sharedText('epoch', () => [read]);
+    return this.reader.shared('epoch', () => this.reader.text([read]));
   }
 
   /** Throws an error that follows from the stored schema, or `StaleSchema` if that has changed. */
@@ -118,8 +118,20 @@ export class Partition implements TreeHost {
   /** The time on its server, by a read. */
   async readTime(): Promise<number> {
     const read = { name: 'TIME', keys: [this.keys.epoch], args: NO_ARGS, kind: ReadKind.keyless };
-    return millisecondsOf((await this.reader.sharedText('time', () => [read]))[0]);
+    return millisecondsOf((await this.reader.shared('time', () => this.reader.text([read])))[0]);
   }
+
+  /** Reads whether any record here has a deadline. The callers of one tick share the answer. */
+  readExpiring(): Promise<boolean> {
+    return this.reader.shared('expiring', this.fetchExpiring);
+  }
+
+  private readonly fetchExpiring = async (): Promise<boolean> => {
+    const [exists] = await this.reader.text([plainRead(existsAt({ key: this.deadlinesKey }))]);
+    if (exists) this.markExpiring();
+    else this.expiring = false;
+    return this.expiring;
+  };
 
   readonly markExpiring = (): void => {
     this.expiring = true;

@@ -87,7 +87,7 @@ function remainingReads(reads: readonly Read[], count: number): Read[] {
 export class Reader {
   private readonly batcher = new TickBatcher<ReadRequest>((requests) => this.dispatch(requests));
   /** The requests of this tick that callers may share, by name. */
-  private readonly shared = new Map<string, Promise<unknown[]>>();
+  private readonly sharedReads = new Map<string, Promise<unknown>>();
   /** A moving average of the size of the hashes that were read. */
   private hashBytes = 0;
 
@@ -101,11 +101,11 @@ export class Reader {
     return this.enqueue('json', reads);
   }
 
-  /** As `text`, but callers in one tick who give the same name share the request and its reply. */
-  sharedText(name: string, reads: () => readonly Read[]): Promise<unknown[]> {
-    let replies = this.shared.get(name);
-    if (!replies) this.shared.set(name, (replies = this.text(reads())));
-    return replies;
+  /** Callers in one tick who give the same name share one run of `read`, which must read through this. */
+  shared<T>(name: string, read: () => Promise<T>): Promise<T> {
+    let result = this.sharedReads.get(name) as Promise<T> | undefined;
+    if (!result) this.sharedReads.set(name, (result = read()));
+    return result;
   }
 
   /** One reply for each key of each read, with strings as Buffers. */
@@ -141,7 +141,7 @@ export class Reader {
   }
 
   private dispatch(requests: ReadRequest[]): void {
-    if (this.shared.size > 0) this.shared.clear();
+    if (this.sharedReads.size > 0) this.sharedReads.clear();
     const [{ mode: first }] = requests;
     if (requests.every(({ mode }) => mode === first)) return this.sendInBatches(first, requests);
     for (const mode of MODES)

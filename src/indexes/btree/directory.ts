@@ -79,9 +79,8 @@ export class Directory {
   /** Reads a directory afresh. Undefined if it is gone, in which case its parent is read too. */
   async read(directory: IndexPage): Promise<string[] | undefined> {
     const { key } = directory;
-    const [reply] = await this.reader.sharedText(key, () => [
-      { name: 'ZRANGE', keys: [key], args: EVERYTHING, kind: ReadKind.page },
-    ]);
+    const read = { name: 'ZRANGE', keys: [key], args: EVERYTHING, kind: ReadKind.page };
+    const [reply] = await this.reader.shared(key, () => this.reader.text([read]));
     const entries = membersOf(reply);
     if (directory === this.root) this.empty = !entries;
     if (entries) directory.setEntries(entries);

@@ -1,7 +1,6 @@
 import { oncePerTick } from '../../common/tick-batcher';
 import { clearTimeout, setTimeout } from '../../common/timers';
 import { Plan } from '../../engine/commit/plan';
-import { plainRead } from '../../engine/read/reader';
 import { TreeCursor } from '../../indexes/btree/cursor';
 import { DEADLINE_INDEX, dueBy } from '../../indexes/kinds/deadline';
 import { idOfMember } from '../../indexes/member';
@@ -17,15 +16,8 @@ const INTERVAL_MS = 500;
 /** The partitions in which some record has a deadline. */
 async function expiringPartitions({ format, partitions: { all } }: Layout): Promise<Partition[]> {
   if (!format.supportsTtl) return [];
-  const roots = all.map(({ reader, deadlinesKey: key }) =>
-    reader.sharedText('expiring', () => [plainRead({ name: 'EXISTS', key })]),
-  );
-  const found = roots.length === 1 ? [await roots[0]] : await Promise.all(roots);
-  return all.filter((partition, i) => {
-    if (found[i][0]) partition.markExpiring();
-    else partition.expiring = false;
-    return partition.expiring;
-  });
+  const expiring = await Promise.all(all.map((partition) => partition.readExpiring()));
+  return all.filter((_, i) => expiring[i]);
 }
 
 /** Takes expired records out of an entity's indexes, in the background and before a count. */
@@ -43,6 +35,8 @@ export class Sweeper {
 
   /** Whether any record has a deadline. Its reads go out before any that the caller sends next. */
   anyExpiring(layout: Layout): Promise<boolean> {
+    const { all } = layout.partitions;
+    if (all.length === 1 && layout.format.supportsTtl) return all[0].readExpiring();
     return expiringPartitions(layout).then((partitions) => partitions.length > 0);
   }
 

@@ -89,7 +89,7 @@ describe.each(topologies)('on %s', (topology) => {
 
   test('a shared read is shared only within its tick', async () => {
     const { client, key, reader } = await setUp();
-    const read = () => reader.sharedText('name', () => [get(key('a'))]);
+    const read = () => reader.shared('name', () => reader.text([get(key('a'))]));
     const first = read();
     expect(read()).toBe(first);
     expect(await first).toEqual([false]);
