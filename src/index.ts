@@ -1,5 +1,5 @@
-export { OPERATION_CHANNEL, RETRY_CHANNEL } from './common/tracing';
-export type { OperationMessage, RetryMessage } from './common/tracing';
+export { OPERATION_CHANNEL, RESET_CHANNEL, RETRY_CHANNEL } from './common/tracing';
+export type { OperationMessage, ResetMessage, RetryMessage } from './common/tracing';
 export {
   ConflictError,
   ConnectionError,

@@ -7,6 +7,8 @@ import type { CallRunner } from './in-flight';
 export const OPERATION_CHANNEL = 'keywright:operation';
 /** The name of the channel that tells of each write which lost a race and starts again. */
 export const RETRY_CHANNEL = 'keywright:retry';
+/** The name of the channel that tells when a store finds that its server lost data or changed. */
+export const RESET_CHANNEL = 'keywright:reset';
 
 /** What the subscribers of one operation share. */
 export interface OperationMessage {
@@ -27,8 +29,19 @@ export interface RetryMessage {
   readonly reason: 'record' | 'schema';
 }
 
+export interface ResetMessage {
+  /** An entity's name, or a structure's kind and name. */
+  readonly entity: string;
+  /**
+   * What was noticed, and is being restored: a stored schema that was lost or went back, a partition
+   * on a new or restarted primary, or a counter that went back.
+   */
+  readonly reason: 'schema' | 'server' | 'counter';
+}
+
 const operations = tracingChannel<unknown, OperationMessage>(OPERATION_CHANNEL);
 const retries = channel(RETRY_CHANNEL);
+const resets = channel(RESET_CHANNEL);
 const { start, end, asyncStart, asyncEnd, error: failure } = operations;
 
 /** Whether anyone listens to operations. Early Node 20 cannot tell for the channel as a whole. */
@@ -84,4 +97,8 @@ export function runOperation<R>(
 
 export function reportRetry(reason: RetryMessage['reason'], entity?: string): void {
   if (retries.hasSubscribers) retries.publish({ entity, reason } satisfies RetryMessage);
+}
+
+export function reportReset(reason: ResetMessage['reason'], entity: string): void {
+  if (resets.hasSubscribers) resets.publish({ entity, reason } satisfies ResetMessage);
 }
