@@ -50,7 +50,10 @@ export class Store extends Structures {
     const context = await Context.open(options);
     try {
       const store = new Store(context, new Sessions(context, models, options));
-      await openEntities(context, store.sessions.tables, options.migrating === true);
+      const { tables } = store.sessions;
+      // A store with no entities may hold only caches, so each structure checks eviction for itself.
+      if (tables.length === 0) await context.eviction.inspect();
+      else await openEntities(context, tables, options.migrating === true);
       return store;
     } catch (error) {
       await context.close();

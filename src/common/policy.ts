@@ -24,10 +24,11 @@ export interface Policy {
   /** How many replicas must acknowledge each write. */
   readonly replicas: number;
   /**
-   * `'refuse'` refuses a server that is seen to evict any key, and `'accept'` opens it.
-   * `'never'` vouches that the server evicts nothing, for users who may not run INFO.
+   * `'refuse'` allows only caches on a server that may evict keys with no TTL, and `'accept'` allows
+   * everything. For a server whose policy cannot be seen or is unknown, `'never'` vouches that it
+   * evicts nothing, and `'volatile'` that it evicts only keys with a TTL.
    */
-  readonly eviction: 'refuse' | 'accept' | 'never';
+  readonly eviction: 'refuse' | 'accept' | 'never' | 'volatile';
   /** Entries at which an index page splits, in place of the entity's `indexes` setting. */
   readonly pageSize: number | undefined;
 }
@@ -73,7 +74,7 @@ const RULES: Rules<Policy> = {
   timeout: COUNT,
   connectTimeout: COUNT,
   replicas: wholeNumber(0, 2 ** 30),
-  eviction: oneOf('refuse', 'accept', 'never'),
+  eviction: oneOf('refuse', 'accept', 'never', 'volatile'),
   pageSize: wholeNumber(4, 3500),
 };
 

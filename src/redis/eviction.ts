@@ -24,27 +24,70 @@ export function readInfo(connection: Connection, section: string): Promise<(Info
   return Promise.all(connection.primaries().map(read));
 }
 
-/** The eviction policy in force, or undefined if the server has no cap or never evicts. */
-function activePolicy(memory: Info): string | undefined {
+/** Which keys a server evicts when it is full. `unknown` says why that cannot be told. */
+type Reach =
+  | { readonly evicts: 'nothing' | 'volatile' }
+  | { readonly evicts: 'any'; readonly policy: string }
+  | { readonly evicts: 'unknown'; readonly cause: string; readonly fix: string };
+
+function reachOf(memory: Info | undefined): Reach {
+  if (!memory) {
+    const fix = "add +info to the user's ACL";
+    return { evicts: 'unknown', cause: 'the user may not run INFO', fix };
+  }
   const policy = memory.get('maxmemory_policy');
-  return Number(memory.get('maxmemory')) > 0 && policy !== 'noeviction' ? policy : undefined;
+  if (!policy) {
+    const fix = "look it up in the host's settings";
+    return { evicts: 'unknown', cause: 'INFO has no maxmemory_policy', fix };
+  }
+  if (policy === 'noeviction') return { evicts: 'nothing' };
+  // Other servers have names of their own. Upstash's `optimistic-volatile` and Dragonfly's
+  // `eviction` both evict keys that have no TTL.
+  if (!/^(volatile|allkeys)-/.test(policy)) {
+    const cause = `maxmemory-policy ${policy} is not one of Redis's`;
+    return { evicts: 'unknown', cause, fix: 'turn eviction off at the host' };
+  }
+  // Some hosts leave their cap out of INFO, so only a stated 0 means that there is none.
+  if (memory.get('maxmemory') === '0') return { evicts: 'nothing' };
+  return policy.startsWith('volatile') ? { evicts: 'volatile' } : { evicts: 'any', policy };
 }
+
+/** A server's eviction policy is refused. Unlike other connection errors, it does not pass by waiting. */
+export class EvictionError extends ConnectionError {}
 
 /** What the server may evict. */
 export class Eviction {
+  /** The reach of each primary, as `inspect` found it. */
+  private reaches: readonly Reach[] = [];
+
   constructor(
     private readonly connection: Connection,
     private readonly policy: Policy,
   ) {}
 
-  /** Refuses a server that is seen to evict keys that have no TTL. */
-  async assertSafe(): Promise<void> {
+  /** Reads the eviction policy of each primary, for `assertKeeps`. */
+  async inspect(): Promise<void> {
     if (this.policy.eviction === 'accept') return;
-    for (const memory of await readInfo(this.connection, 'memory')) {
-      const policy = memory && activePolicy(memory);
-      if (policy?.startsWith('allkeys')) {
-        throw new ConnectionError(
-          `Redis evicts any key (maxmemory-policy ${policy}), which would lose records and index entries; use noeviction or a volatile policy, or set policy: { eviction: 'accept' }.`,
+    this.reaches = (await readInfo(this.connection, 'memory')).map(reachOf);
+  }
+
+  /** Refuses a server that may evict keys that have no TTL. */
+  async assertSafe(): Promise<void> {
+    await this.inspect();
+    this.assertKeeps('records and index entries');
+  }
+
+  /** Throws if the inspected server may evict keys that have no TTL, and so lose `data`. */
+  assertKeeps(data: string): void {
+    for (const reach of this.reaches) {
+      if (reach.evicts === 'any') {
+        throw new EvictionError(
+          `Redis evicts any key (maxmemory-policy ${reach.policy}), which would lose ${data}; use noeviction or a volatile policy, or set policy: { eviction: 'accept' }.`,
+        );
+      }
+      if (reach.evicts === 'unknown' && this.policy.eviction === 'refuse') {
+        throw new EvictionError(
+          `Redis may evict any key (${reach.cause}), which would lose ${data}; ${reach.fix}. To vouch for the server, set policy: { eviction: 'never' } if it evicts nothing, or 'volatile' if it evicts only keys with a TTL.`,
         );
       }
     }
@@ -58,7 +101,7 @@ export class Eviction {
       readInfo(this.connection, 'stats'),
     ]);
     return (
-      memory.some((info) => !info || activePolicy(info) !== undefined) ||
+      memory.some((info) => reachOf(info).evicts !== 'nothing') ||
       stats.some((info) => !info || Number(info.get('evicted_keys')) > 0)
     );
   });

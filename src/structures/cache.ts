@@ -27,6 +27,7 @@ export const CACHE: StructureKind<CacheOptions> = {
   name: 'cache',
   rules: { ...VALUE_RULES, loadTtl: SECONDS },
   deadlines: ['ttl'],
+  evictable: true,
 };
 
 /** The result of a load, which the callers in one process share. */

@@ -78,7 +78,7 @@ describe('eviction', () => {
 
 test('everything runs as a user who has only the prefix, and no admin or dangerous command', async () => {
   const server = await ownServer();
-  const rules = ['on', '>pw', '~shop:*', '+@all', '-@admin', '-@dangerous'];
+  const rules = ['on', '>pw', '~shop:*', '+@all', '-@admin', '-@dangerous', '+info'];
   await server.call('ACL', 'SETUSER', 'app', ...rules);
   const login = { host: server.host, port: server.port, username: 'app', password: 'pw' };
   const { store, users } = await openUsers({ ...login, enableReadyCheck: false }, { pageSize: 4 });

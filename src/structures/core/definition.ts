@@ -24,6 +24,8 @@ export interface StructureKind<Options> {
   readonly rules: Rules<Options>;
   /** The options that set a deadline. At most one may be given, and the strict policy needs one. */
   readonly deadlines: readonly (keyof Options & string)[];
+  /** Losing any of its keys does no harm, so it may be used on a server that evicts any key. */
+  readonly evictable?: true;
 }
 
 /** The body of a call. It is given `tx` if the call is part of a transaction. */
@@ -75,6 +77,7 @@ export class Definition<Options extends StructureOptions = StructureOptions> {
       );
     }
     if (problems.length > 0) throw new SchemaError(problems);
+    if (!kind.evictable) context.eviction.assertKeeps(`the data of ${label}`);
 
     this.keys = new StructureKeys(context.keyspace, kind.name, name, options.group);
     this.hashtag = this.keys.hashtag;

@@ -1,0 +1,84 @@
+import { ConnectionError, Store } from 'keywright';
+import { openStore } from '../../src/nestjs/open-store';
+import { startCluster } from '../support/servers';
+import { afterTest } from '../support/store';
+import { openUsers, ownServer, User } from './entities';
+
+const ALLKEYS = ['--maxmemory', '4mb', '--maxmemory-policy', 'allkeys-lru'];
+const KINDS = 'counter sequence lock map list queue set leaderboard uniqueCounter'.split(' ');
+
+async function openBare(redis, policy = {}) {
+  const store = await Store.open({ redis, policy });
+  afterTest(() => store.close());
+  return store;
+}
+
+describe('a user who may not run INFO', () => {
+  async function login() {
+    const server = await ownServer();
+    await server.call('ACL', 'SETUSER', 'app', 'on', '>pw', '~*', '+@all', '-info');
+    const { host, port } = server;
+    return { host, port, username: 'app', password: 'pw', enableReadyCheck: false };
+  }
+
+  test('is refused, and told what to write', async () => {
+    const redis = await login();
+    const error = await openUsers(redis).catch((error) => error);
+    expect(error).toBeInstanceOf(ConnectionError);
+    expect(error.name).toBe('ConnectionError');
+    expect(error.message).toMatch(/\+info.*policy: \{ eviction: 'never' \}.*'volatile'/);
+    const store = await openBare(redis);
+    expect(() => store.lock('job')).toThrow(/lock job.*\+info/);
+    expect(await store.cache('page').getOrLoad(1, () => 'text')).toBe('text');
+  });
+
+  test.each([
+    ['never', false],
+    ['volatile', true],
+    ['accept', true],
+  ])('opens with eviction: %s', async (eviction, possible) => {
+    const { store, users } = await openUsers(await login(), { eviction });
+    await users.insert({ id: 1 });
+    expect(await store.sequence('invoice').next()).toBe(1);
+    expect(await store.context.eviction.possible()).toBe(possible);
+  });
+});
+
+describe('a server that evicts any key', () => {
+  test.each(['never', 'volatile'])('is refused despite eviction: %s', async (eviction) => {
+    const server = await ownServer({ args: ALLKEYS });
+    await expect(openUsers(server.url, { eviction })).rejects.toThrow(/allkeys-lru/);
+  });
+
+  test('serves caches while it evicts, and refuses every other structure', async () => {
+    const server = await ownServer({ args: ALLKEYS });
+    const store = await openBare(server.url);
+    const pages = store.cache('page', { type: String });
+    const text = (id) => String(id).padEnd(20_000, '.');
+    for (let id = 0; id < 400; id++) await pages.set(id, text(id));
+    expect(await server.call('INFO', 'stats')).toMatch(/evicted_keys:[1-9]/);
+    for (let id = 0; id < 50; id++)
+      expect(await pages.getOrLoad(id, () => text(id))).toBe(text(id));
+
+    const accepting = await openBare(server.url, { eviction: 'accept' });
+    for (const kind of KINDS) {
+      expect(() => store[kind]('a')).toThrow(new RegExp(`allkeys-lru.* a; .*eviction: 'accept'`));
+      expect(accepting[kind]('a')).toBeDefined();
+    }
+  });
+
+  test('is refused by the NestJS module without retries', async () => {
+    const server = await ownServer({ args: ALLKEYS });
+    const options = { redis: server.url, retryAttempts: 3, retryDelay: 1 };
+    await expect(openStore('default', options, [User])).rejects.toThrow(/allkeys-lru/);
+    expect(await server.call('INFO', 'commandstats')).toMatch(/cmdstat_time:calls=1,/);
+  });
+
+  test('is refused when it is one primary of a Cluster', async () => {
+    const cluster = await startCluster();
+    afterTest(() => cluster.stop());
+    await cluster.masters[2].call('CONFIG', 'SET', 'maxmemory', '100mb');
+    await cluster.masters[2].call('CONFIG', 'SET', 'maxmemory-policy', 'allkeys-lfu');
+    await expect(openUsers(cluster.masters[0].url)).rejects.toThrow(/allkeys-lfu/);
+  });
+});
