@@ -1,5 +1,6 @@
-import { createWriteStream, existsSync, statSync } from 'node:fs';
+import { accessSync, constants, createWriteStream, existsSync, statSync } from 'node:fs';
 import { rename, rm } from 'node:fs/promises';
+import { tmpdir } from 'node:os';
 import { pipeline } from 'node:stream/promises';
 import { ValidationError } from '../common/errors';
 
@@ -14,6 +15,19 @@ export function assertWritable(file: string, overwrite: boolean | undefined): vo
   if (!existsSync(file)) return;
   if (!statSync(file).isFile()) throw new ValidationError(`${file} is not a plain file.`);
   if (!overwrite) throw new ValidationError(`${file} is there already; --overwrite replaces it.`);
+}
+
+/** The system's folder for temporary files, which a container may not be allowed to write to. */
+export function temporaryFolder(): string {
+  const folder = tmpdir();
+  try {
+    accessSync(folder, constants.W_OK);
+    return folder;
+  } catch {
+    throw new ValidationError(
+      `A temporary file is needed, and ${folder} cannot be written to; set TMPDIR to a folder that can, or use --output.`,
+    );
+  }
 }
 
 /** Writes a file that only its owner may read. It appears under its name only once complete. */

@@ -109,11 +109,15 @@ function addTransferCommands(program: Command): void {
   keywright import user 'user:userid:{id}:{field}' --rename username=name
   keywright import user 'user:{id}' --layout hash --dates seconds`,
     );
-  add(program, 'dump [entities...]', 'write schemas and records as JSON Lines')
+  add(
+    program,
+    'dump [entities...]',
+    'write all entities and structures, or the named entities, as JSON Lines',
+  )
     .option('-o, --output <file>', 'in place of standard output')
     .option('--overwrite', 'replace the file if it is there');
-  add(program, 'restore <file>', 'store the records of a dump; - reads standard input', unlessDry)
-    .option('--overwrite', 'replace stored records that have the same id')
+  add(program, 'restore <file>', 'store what a dump holds; - reads standard input', unlessDry)
+    .option('--overwrite', 'replace stored records and structures that differ from the dumped ones')
     .option(...DRY_RUN);
 }
 

@@ -10,9 +10,12 @@ export async function storedTables(context: Context, names: readonly string[]): 
     names.length > 0 ? [...new Set(names)] : undefined,
   );
   if (tables.length > 0) return tables;
-  const { root } = context.keyspace;
+  throw nothingStored(context);
+}
+
+export function nothingStored({ keyspace: { root } }: Context): SchemaError {
   const where = root ? `under the prefix ${root.slice(0, -1)}` : 'without a prefix';
-  throw new SchemaError(
+  return new SchemaError(
     `No entity is stored ${where}; check --prefix, or look with keywright audit.`,
   );
 }

@@ -173,6 +173,26 @@ test('dump and restore go through files and pipes', async () => {
   expect((await cli('restore', 'absent.jsonl')).code).toBe(2);
 });
 
+test('dump takes structures too, unless entities are named', async () => {
+  const [{ cli, open, env }, alone] = [await shop(), await sandbox()];
+  await (await open([])).sequence('invoice').next();
+  expect((await cli('dump', 'user')).stdout).not.toMatch('invoice');
+  expect((await cli('dump', '-o', 'all.jsonl')).stdout).toMatch('and 1 key of structures');
+
+  expect((await cli('dump', '-p', alone.prefix)).code).toBe(4);
+  await (await alone.open([])).set('tags').add(1, 'a');
+  const { stdout: input } = await cli('dump', '-p', alone.prefix);
+  expect(await keywright(['restore', '-'], { env, input })).toMatchObject({
+    code: 0,
+    stdout: 'Restored 0 records and 1 key of structures; 0 unchanged, 0 expired, 0 rejected.\n',
+  });
+  const noFolder = { env: { ...env, TMPDIR: scratch('absent') } };
+  expect(await keywright(['dump'], noFolder)).toMatchObject({
+    code: 2,
+    stderr: expect.stringMatching('set TMPDIR'),
+  });
+});
+
 test('check finds and repairs a lost claim', async () => {
   const { cli, client, prefix } = await shop();
   await client.del(`${prefix}:{user}:email:ann@x.org`);

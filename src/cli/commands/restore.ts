@@ -17,9 +17,12 @@ async function source(file: string): Promise<{ chunks: AsyncIterable<Buffer>; si
 }
 
 function describe(report: RestoreReport, dryRun: boolean | undefined): string[] {
-  const { restored, unchanged, expired, rejected, incomplete } = report;
+  const { restored, keys, rejected, incomplete } = report;
+  const ofKeys = keys ? ` and ${counted(keys.restored, 'key')} of structures` : '';
+  const unchanged = report.unchanged + (keys?.unchanged ?? 0);
+  const expired = report.expired + (keys?.expired ?? 0);
   return [
-    `${dryRun ? 'Would restore' : 'Restored'} ${counted(restored, 'record')}; ${formatNumber(unchanged)} unchanged, ${formatNumber(expired)} expired, ${formatNumber(rejected)} rejected.`,
+    `${dryRun ? 'Would restore' : 'Restored'} ${counted(restored, 'record')}${ofKeys}; ${formatNumber(unchanged)} unchanged, ${formatNumber(expired)} expired, ${formatNumber(rejected)} rejected.`,
     ...describeOrphans(report),
     ...(incomplete ? [incomplete] : []),
   ];

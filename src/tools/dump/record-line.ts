@@ -1,14 +1,12 @@
 /// <reference lib="es2024.string" />
 import { CorruptRecordError, ValidationError } from '../../common/errors';
 import type { CompiledSchema } from '../../records/compiled-schema';
-import { dateFromText } from '../../schema/codec/date-text';
 import { fromJson } from '../../schema/codec/json';
 import { STAMP_NAME, type Row } from '../../schema/codec/types';
-import { bytesFromText } from '../../schema/field-types/bytes';
 import { resolvePath } from '../../schema/paths';
 import type { EntitySchema, FieldType } from '../../schema/types';
 import type { ExternalRecord } from '../put-record';
-import type { RawJson } from './format';
+import { assertMembers, deadlineFromJson, rawFromJson } from './raw-json';
 
 const MEMBERS = ['of', 'record', 'expires', 'extra'];
 
@@ -45,10 +43,9 @@ function extraOf({ schema, format }: CompiledSchema, extra: unknown): (string | 
   const damaged = () => refuse('Its `extra` is damaged.');
   if (!Array.isArray(extra) || extra.length % 2 === 1) return damaged();
   if (!format.hashFields) refuseUnknownField(schema);
-  return (extra as (RawJson | null)[]).map((raw, at) => {
-    if (typeof raw !== 'string') {
-      return (typeof raw?.base64 === 'string' && bytesFromText(raw.base64)) || damaged();
-    }
+  return extra.map((json, at) => {
+    const raw = rawFromJson(json) ?? damaged();
+    if (typeof raw !== 'string') return raw;
     const declared =
       at % 2 === 0 && (raw === STAMP_NAME || resolvePath(schema.fields, raw, 'name'));
     return declared ? refuse(`Its extra field ${raw} is one of ${schema.name}'s own.`) : raw;
@@ -75,15 +72,9 @@ export function parseRecordLine(
   compiled: CompiledSchema,
   line: Record<string, unknown>,
 ): ExternalRecord {
-  for (const member in line) {
-    if (!MEMBERS.includes(member)) refuse(`It has the unknown member ${member.slice(0, 40)}.`);
-  }
+  assertMembers(line, MEMBERS);
   const row = rowOf(compiled, line.record);
-  const deadline =
-    line.expires === undefined
-      ? null
-      : (dateFromText(typeof line.expires === 'string' ? line.expires : '') ??
-        refuse('Its `expires` is not a date.'));
+  const deadline = deadlineFromJson(line.expires);
   const extra = line.extra === undefined ? undefined : extraOf(compiled, line.extra);
   return { id: compiled.idText(row[compiled.at.id]), row, deadline, extra };
 }

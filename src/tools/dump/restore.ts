@@ -1,4 +1,4 @@
-import { KeywrightError, ValidationError } from '../../common/errors';
+import { KeywrightError, UniqueViolationError, ValidationError } from '../../common/errors';
 import type { Context } from '../../engine/context';
 import { RelatedTables } from '../../orm/relations/related-tables';
 import { isKnownFormat } from '../../records/catalog/format-version';
@@ -11,6 +11,8 @@ import { processRecords, putRecord, syncClocks, type ExternalRecord } from '../p
 import type { SectionLine } from './format';
 import { readLines, type JsonLine } from './json-lines';
 import { parseRecordLine } from './record-line';
+import { KeyRestorer } from './restore-keys';
+import { releaseSwappedValues } from './swapped-values';
 import { openTarget, type RestoreTarget } from './target';
 
 /** A line that was not restored. */
@@ -20,7 +22,7 @@ export interface RejectedLine {
 }
 
 export interface RestoreOptions {
-  /** Replaces records that have the id of a dumped one. By default they are kept and reported. */
+  /** Replaces records and keys that differ from the dumped ones. By default they are kept and reported. */
   overwrite?: boolean;
   /** Reads and compares, and writes nothing. */
   dryRun?: boolean;
@@ -28,18 +30,30 @@ export interface RestoreOptions {
   onRejected?: (rejected: RejectedLine) => void | Promise<void>;
 }
 
-export interface RestoreReport extends OrphanReport {
+export interface RestoreCounts {
   restored: number;
   /** Stored already, with the same values. */
   unchanged: number;
   /** Past their deadline. */
   expired: number;
+}
+
+/** Its own counts are of records. */
+export interface RestoreReport extends RestoreCounts, OrphanReport {
+  /** The keys of structures, if the dump has any. */
+  keys?: RestoreCounts;
+  /** Lines of either kind. */
   rejected: number;
   /** Why the file is not a whole dump, if it is not. */
   incomplete?: string;
 }
 
 type ObjectLine = Extract<JsonLine, { json: unknown }>;
+
+function kindOf(line: JsonLine): 'record' | 'key' | undefined {
+  if (!('json' in line)) return undefined;
+  return 'record' in line.json ? 'record' : 'key' in line.json ? 'key' : undefined;
+}
 
 /** For a dry run, which goes by the local clock. */
 const hasExpired = ({ deadline }: ExternalRecord) => (deadline ?? Infinity) <= Date.now();
@@ -50,34 +64,39 @@ class RestoreRun {
   private target: RestoreTarget | undefined;
   private readonly written: Table[] = [];
   /** The counts so far, to compare with those in the end line. */
-  private seen = { entities: 0, records: 0 };
+  private seen = { entities: 0, records: 0, keyLines: 0, damaged: 0 };
   private lastLine = 0;
   /** The last unreadable line, which may have been the section line of the records after it. */
   private lastDamagedLine: number | undefined;
+  /** With `overwrite`, the section's records whose unique value a later line may set free. */
+  private blocked: ObjectLine[] = [];
+  private readonly keys: KeyRestorer;
 
   constructor(
     private readonly context: Context,
     private readonly options: RestoreOptions,
-  ) {}
+  ) {
+    this.keys = new KeyRestorer(context, options);
+  }
 
   async restoreLines(lines: JsonLine[]): Promise<void> {
-    let records: ObjectLine[] = [];
-    for (const line of lines) {
-      this.lastLine = line.number;
-      if (this.state === 'inside' && 'json' in line && 'record' in line.json) {
-        records.push(line);
-        continue;
-      }
-      await this.restoreRecords(records);
-      records = [];
-      await this.handleOtherLine(line);
+    for (let at = 0; at < lines.length;) {
+      const start = at;
+      const kind = this.state === 'inside' ? kindOf(lines[at]) : undefined;
+      do at++;
+      while (kind && at < lines.length && kindOf(lines[at]) === kind);
+      this.lastLine = lines[at - 1].number;
+      const run = lines.slice(start, at) as ObjectLine[];
+      if (kind === 'record') await this.restoreRecords(run);
+      else if (kind === 'key') await this.restoreKeys(run);
+      else await this.handleOtherLine(lines[start]);
     }
-    await this.restoreRecords(records);
   }
 
   async finish(): Promise<void> {
     if (this.state === 'start') throw new ValidationError('The dump is empty.');
     await this.closeSection();
+    await this.keys.discardUnfinished();
     const related = new RelatedTables(this.context, this.written);
     Object.assign(this.report, await reportOrphans(this.written, related));
     if (this.state === 'ended') return;
@@ -91,7 +110,7 @@ class RestoreRun {
     if (json.end === 'dump') return this.end(json, number);
     if ('schema' in json || 'entity' in json) return this.openSection(json, number);
     this.lastDamagedLine = number;
-    this.seen.records++;
+    this.seen.damaged++;
     await this.reject(number, 'problem' in line ? line.problem : 'It is no line of a dump.');
   }
 
@@ -108,14 +127,19 @@ class RestoreRun {
       this.report.incomplete = `A dump is cut off before line ${number}.`;
     await this.closeSection();
     this.state = 'inside';
-    this.seen = { entities: 0, records: 0 };
+    this.seen = { entities: 0, records: 0, keyLines: 0, damaged: 0 };
   }
 
-  private end({ entities, records }: Record<string, unknown>, number: number): void {
+  private end({ entities, records, keyLines = 0 }: Record<string, unknown>, number: number): void {
     const { seen } = this;
     this.state = 'ended';
-    if (entities === seen.entities && records === seen.records) return;
-    this.report.incomplete = `Line ${number} counts ${Number(records)} records of ${Number(entities)} entities, and the dump has ${seen.records} of ${seen.entities}: lines were lost or added.`;
+    // A damaged line, which has been reported, may have been of either kind.
+    const lost = [Number(records) - seen.records, Number(keyLines) - seen.keyLines];
+    const linesFit = lost[0] + lost[1] === seen.damaged && Math.min(...lost) >= 0;
+    if (entities === seen.entities && linesFit) return;
+    const ofStructures = (count: unknown) =>
+      keyLines || seen.keyLines ? ` and ${Number(count)} lines of structures` : '';
+    this.report.incomplete = `Line ${number} counts ${Number(records)} records of ${Number(entities)} entities${ofStructures(keyLines)}, and the dump has ${seen.records} of ${seen.entities}${ofStructures(seen.keyLines)}: lines were lost or added.`;
   }
 
   private async openSection(json: Record<string, unknown>, number: number): Promise<void> {
@@ -141,13 +165,13 @@ class RestoreRun {
 
   private async closeSection(): Promise<void> {
     const table = this.target?.table;
+    if (table && this.blocked.length > 0) await this.restoreBlocked(this.target!, table);
     this.target = this.lastDamagedLine = undefined;
     if (table && !this.options.dryRun) await new IdGenerator(table).skipTaken();
   }
 
   private async restoreRecords(lines: ObjectLine[]): Promise<void> {
-    const { target, report } = this;
-    if (lines.length === 0) return;
+    const { target } = this;
     if (!target) {
       const number = this.lastDamagedLine ?? lines[0].number;
       throw new ValidationError(
@@ -155,10 +179,38 @@ class RestoreRun {
       );
     }
     this.seen.records += lines.length;
+    await this.storeRecords(target, lines, this.options.overwrite === true);
+  }
+
+  private async storeRecords(target: RestoreTarget, lines: ObjectLine[], mayWait: boolean) {
     const outcomes = await processRecords(lines, ({ json }) => this.restoreRecord(target, json));
     for (const [at, outcome] of outcomes.entries()) {
+      if (typeof outcome === 'string') this.report[outcome]++;
+      else if (mayWait && outcome instanceof UniqueViolationError) this.blocked.push(lines[at]);
+      else await this.reject(lines[at].number, outcome.message);
+    }
+  }
+
+  private async restoreBlocked(target: RestoreTarget, table: Table): Promise<void> {
+    await this.storeRecords(target, this.blocked.splice(0), true);
+    const lines = this.blocked.splice(0);
+    await table.attempt((layout) =>
+      releaseSwappedValues(
+        layout,
+        lines.map(({ json }) => parseRecordLine(layout, json)),
+      ),
+    );
+    await this.storeRecords(target, lines, false);
+  }
+
+  private async restoreKeys(lines: ObjectLine[]): Promise<void> {
+    await this.closeSection();
+    this.seen.keyLines += lines.length;
+    const counts = (this.report.keys ??= { restored: 0, unchanged: 0, expired: 0 });
+    const outcomes = await this.keys.restore(lines.map(({ json }) => json));
+    for (const [at, outcome] of outcomes.entries()) {
       if (outcome instanceof KeywrightError) await this.reject(lines[at].number, outcome.message);
-      else report[outcome]++;
+      else if (outcome) counts[outcome]++;
     }
   }
 
@@ -190,7 +242,7 @@ class RestoreRun {
   }
 }
 
-/** Stores the entities of a dump under a context's prefix, with their schemas if those are new. */
+/** Stores a dump's entities and structures under a context's prefix, with the schemas that are new. */
 export async function restore(
   context: Context,
   input: AsyncIterable<Buffer> | Iterable<Buffer>,

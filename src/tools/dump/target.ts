@@ -103,9 +103,10 @@ export async function openTarget(
   const catalog = new Catalog(context);
   if (!(await catalog.read(section.entity))) {
     if (dryRun) return { dumped, table: undefined };
-    // The restore writes every record to every index, so no index needs a build.
+    // The restore writes every record to every index, so no index needs a build. A unique index
+    // that was not built yet is left for its class to declare again: the records may not satisfy it.
     const indexes = section.schema.indexes
-      .filter(({ state }) => state !== 'dropping')
+      .filter(({ state, unique }) => state === 'ready' || (state === 'building' && !unique))
       .map((index) => ({ ...index, state: 'ready' as const }));
     await catalog.publish(undefined, {
       version: section.version,

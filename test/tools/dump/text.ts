@@ -2,13 +2,15 @@ import { dumpLines } from '../../../src/tools/dump/dump';
 import { restore } from '../../../src/tools/dump/restore';
 import { openStoredTables } from '../../../src/tools/stored-tables';
 
-export async function dump({ context }, unreadable: any[] = []) {
+/** A dump of a whole prefix. `between` runs between the steps of its walk, with the records so far. */
+export async function dump({ context }, findings: any[] = [], between?: (records: number) => any) {
   let text = '';
-  for await (const lines of dumpLines(
-    await openStoredTables(context),
-    (one) => void unreadable.push(one),
-  )) {
-    for (const line of lines) text += `${JSON.stringify(line)}\n`;
+  let records = 0;
+  const options = { structuresOf: context, onProgress: (counts) => (records = counts.records) };
+  const tables = await openStoredTables(context);
+  for await (const lines of dumpLines(tables, (one) => void findings.push(one), options)) {
+    for (const line of lines) text += `${line}\n`;
+    if (!text) await between?.(records);
   }
   return text;
 }

@@ -1,0 +1,189 @@
+/** Stores the keys of structures. A key appears whole, with its deadline, or not at all. */
+import { randomUUID } from 'node:crypto';
+import { ConflictError, ValidationError, type KeywrightError } from '../../common/errors';
+import { keyExists } from '../../engine/commit/call';
+import { Plan } from '../../engine/commit/plan';
+import type { Context } from '../../engine/context';
+import { restoringKey } from '../../engine/keys/structure-parse';
+import { processRecords } from '../put-record';
+import { ContentSum, KEY_TYPES, parseKeyLine, type KeyPart } from './key-line';
+import { KeyReader } from './key-reader';
+
+/** Undefined for a part that is not its key's last. */
+export type KeyOutcome = 'restored' | 'unchanged' | 'expired' | undefined;
+
+/** A key whose parts are still coming. */
+interface Unfinished {
+  readonly first: KeyPart;
+  readonly sum: ContentSum;
+  /** Where its parts are gathered. Undefined if they are only compared. */
+  readonly staging: string | undefined;
+  parts: number;
+}
+
+/** What a stopped restore had gathered expires this long after its last part. */
+const STAGING_TTL_MS = 10 * 60_000;
+
+/** Plans run in the order of their lines, so that a queue's message is there before what names it. */
+function planFor({ hashtag, key }: KeyPart): Plan {
+  const plan = new Plan(hashtag, 'ordered');
+  plan.locks.push(key);
+  return plan;
+}
+
+function addValues(plan: Plan, key: string, { type, values }: KeyPart): Plan {
+  // ZADD takes each score before its member.
+  const args = type === 'zset' ? values.map((_, at) => values[at ^ 1]) : values;
+  for (const value of values) plan.bytes += value.length;
+  plan.effort += values.length;
+  return plan.runEach(KEY_TYPES[type].add, key, args);
+}
+
+export class KeyRestorer {
+  private readonly reader: KeyReader;
+  private unfinished: Unfinished | undefined;
+
+  constructor(
+    private readonly context: Context,
+    private readonly options: { readonly overwrite?: boolean; readonly dryRun?: boolean },
+  ) {
+    this.reader = new KeyReader(context.connection);
+  }
+
+  /** Restores consecutive key lines, and gives each one's outcome or the error that rejected it. */
+  async restore(lines: Record<string, unknown>[]): Promise<(KeyOutcome | KeywrightError)[]> {
+    const isWhole = (line: object) => !('part' in line || 'more' in line);
+    const outcomes: (KeyOutcome | KeywrightError)[][] = [];
+    for (let at = 0; at < lines.length;) {
+      const start = at++;
+      // Whole keys are stored side by side, and parts one after the other.
+      while (isWhole(lines[start]) && at < lines.length && isWhole(lines[at])) at++;
+      outcomes.push(await processRecords(lines.slice(start, at), (line) => this.restoreLine(line)));
+    }
+    return outcomes.flat();
+  }
+
+  /** Removes what has been gathered of a key whose last part has not come. */
+  async discardUnfinished(): Promise<void> {
+    const { first, staging } = this.unfinished ?? {};
+    this.unfinished = undefined;
+    if (!first || !staging) return;
+    await this.commit(planFor(first).markFreeing().run({ name: 'UNLINK', key: staging }));
+  }
+
+  private restoreLine(line: Record<string, unknown>): Promise<KeyOutcome> {
+    const part = parseKeyLine(this.context.keyspace, line);
+    if (part.isLastNumber) return this.raiseLastNumber(part);
+    if (part.more || part.part > 0) return this.restorePart(part);
+    return this.install(
+      part,
+      (plan) => addValues(plan, part.key, part),
+      () => new ContentSum(part.type).add(part.values),
+    );
+  }
+
+  /** A sequence or a fence never falls, even with `overwrite`. */
+  private async raiseLastNumber(part: KeyPart): Promise<KeyOutcome> {
+    const { key } = part;
+    const plan = planFor(part).expect({
+      read: { name: 'GET', key },
+      min: 0,
+      max: Number(part.values[0]) - 1,
+    });
+    const raised = this.options.dryRun
+      ? Number(await this.context.connection.call('get', [key])) < Number(part.values[0])
+      : await this.commit(addValues(plan, key, part));
+    return raised ? 'restored' : 'unchanged';
+  }
+
+  private async restorePart(part: KeyPart): Promise<KeyOutcome> {
+    if (part.part === 0) await this.begin(part);
+    const { unfinished } = this;
+    const { key, type } = unfinished?.first ?? {};
+    if (key !== part.key || type !== part.type || unfinished?.parts !== part.part) {
+      await this.discardUnfinished();
+      throw new ValidationError(
+        `An earlier part of ${part.key} is missing, so the key is left out.`,
+      );
+    }
+    const { staging, sum } = unfinished;
+    sum.add(part.values);
+    if (staging) {
+      const plan = addValues(planFor(part), staging, part);
+      if (part.part > 0) this.expectStaging(plan, staging, part);
+      await this.commit(
+        plan.run({ name: 'PEXPIRE', key: staging, args: [String(STAGING_TTL_MS)] }),
+      );
+    }
+    unfinished.parts++;
+    if (part.more) return undefined;
+    const rename = (plan: Plan) =>
+      this.expectStaging(plan, staging!, part)
+        .run({ name: 'RENAME', key: staging!, args: [{ key: part.key }] })
+        .run({ name: 'PERSIST', key: part.key });
+    try {
+      return await this.install(part, staging === undefined ? undefined : rename, () => sum);
+    } finally {
+      await this.discardUnfinished();
+    }
+  }
+
+  private async begin(first: KeyPart): Promise<void> {
+    await this.discardUnfinished();
+    const { dryRun, overwrite } = this.options;
+    const writes = !dryRun && (overwrite || !(await this.exists(first.key)));
+    const staging = writes ? restoringKey(first.hashtag, randomUUID()) : undefined;
+    this.unfinished = { first, sum: new ContentSum(first.type), staging, parts: 0 };
+  }
+
+  private expectStaging(plan: Plan, staging: string, { key }: KeyPart): Plan {
+    return plan.expect(keyExists(staging, 1), () => {
+      throw new ConflictError(
+        `The earlier parts of ${key} expired or were evicted; run the restore again.`,
+      );
+    });
+  }
+
+  /** Has `write` make the key, unless one is there that must be kept. With no `write` it only compares. */
+  private async install(
+    part: KeyPart,
+    write: ((plan: Plan) => Plan) | undefined,
+    dumpedSum: () => ContentSum,
+  ): Promise<KeyOutcome> {
+    const { key, hashtag, deadline } = part;
+    const { dryRun, overwrite } = this.options;
+    if (deadline !== null && deadline <= this.context.committer.now(hashtag)) return 'expired';
+    if (dryRun) {
+      if (overwrite || !(await this.exists(key))) return 'restored';
+    } else if (write) {
+      const plan = planFor(part);
+      // Redis checks memory only until a script's first write, so this one comes before the UNLINK.
+      if (overwrite) plan.run({ name: 'SET', key, args: ['', 'NX'] }).run({ name: 'UNLINK', key });
+      else plan.expectAbsent(key);
+      write(plan);
+      if (deadline !== null) plan.run({ name: 'PEXPIREAT', key, args: [String(deadline)] });
+      if (await this.commit(plan)) return 'restored';
+    }
+    if (await this.holds(part, dumpedSum())) return 'unchanged';
+    throw new ValidationError(
+      `${key} is there already, with other contents, and was kept; --overwrite replaces it.`,
+    );
+  }
+
+  private async holds({ key, type }: KeyPart, dumped: ContentSum): Promise<boolean> {
+    const stored = new ContentSum(type);
+    for await (const page of this.reader.pagesFrom(await this.reader.firstPage(key))) {
+      if (page.type !== type) return false;
+      stored.add(page.values);
+    }
+    return stored.equals(dumped);
+  }
+
+  private async exists(key: string): Promise<boolean> {
+    return (await this.context.connection.call('exists', [key])) === 1;
+  }
+
+  private async commit(plan: Plan): Promise<boolean> {
+    return (await this.context.committer.tryCommit(plan)).failures.length === 0;
+  }
+}
