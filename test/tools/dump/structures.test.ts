@@ -1,8 +1,9 @@
 import fc from 'fast-check';
+import { Store } from 'keywright';
 import { KeyReader } from '../../../src/tools/dump/key-reader';
 import { define } from '../../schema/define';
-import { topologies } from '../../support/servers';
-import { sandbox } from '../../support/store';
+import { startRedis, topologies } from '../../support/servers';
+import { afterTest, sandbox } from '../../support/store';
 import { dump, restored } from './text';
 
 const range = (count, from = 0) => Array.from({ length: count }, (_, at) => from + at);
@@ -171,6 +172,27 @@ test('a list that shifts between two steps is read on from the same element', as
       expected,
     );
   }
+});
+
+test('a user with only its prefixes and no dangerous commands can dump and restore', async () => {
+  const server = await startRedis();
+  afterTest(() => server.stop());
+  await server.call(
+    ...'ACL SETUSER shop on >pw ~shop:* +@all -@admin -@dangerous +info'.split(' '),
+  );
+  const redis = server.url.replace('//', '//shop:pw@');
+  const [from, to] = await Promise.all(
+    ['shop', 'shop:copy'].map((prefix) =>
+      Store.open({ redis, prefix, entities: [], policy: { eviction: 'never' } }),
+    ),
+  );
+  afterTest(() => Promise.all([from.close(), to.close()]));
+  const { jobs } = structuresOf(from);
+  await jobs.pushMany(1, range(1500));
+  await jobs.take(1);
+  expect((await restored(to as any, await dump(from as any))).lines).toEqual([]);
+  const copy = structuresOf(to).jobs;
+  expect([await copy.size(1), await copy.pending(1)]).toEqual([1499, 1]);
 });
 
 test('a step is bounded by bytes', async () => {
