@@ -147,7 +147,9 @@ export class Batch {
     const reachAt = out.push(2 + args.length, 0, name, this.position(key)) - 3;
     for (const arg of args) {
       if (typeof arg === 'string' && arg.length <= INLINE_LENGTH) out.push(arg);
-      else {
+      else if (typeof arg === 'object' && 'fromNow' in arg) {
+        out[reachAt] = out.push([arg.fromNow]) - reachAt - 1;
+      } else {
         const isValue = typeof arg === 'string' || Buffer.isBuffer(arg);
         out.push(isValue ? -(this.values.push(arg) + FIXED_ARGV) : this.position(arg.key));
         out[reachAt] = out.length - reachAt - 1;

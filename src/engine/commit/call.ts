@@ -1,7 +1,12 @@
 /** Redis commands as data. */
 
 /** An argument of a command. A key after the first is wrapped, so that it travels in KEYS. */
-export type Operand = string | Buffer | { readonly key: string };
+export type Operand = string | Buffer | { readonly key: string } | ServerTime;
+
+/** The server's time when the command runs, plus these whole milliseconds. */
+export interface ServerTime {
+  readonly fromNow: number;
+}
 
 /** A Redis command on a key. Keep it to `MAX_ARGUMENTS`. */
 export interface Call {

@@ -15,7 +15,7 @@ export const commitScript = new Script(`
 --
 -- Tests and commands are flat lists, since a Lua table for each would cost more than running it.
 -- call     length, reach, name, key, argument…; among the first 'reach' of the 'length' words that
---          start at name, a number n is KEYS[n] and -n is ARGV[n]
+--          start at name, a number n is KEYS[n], -n is ARGV[n], and [n] is the time in n ms
 -- test     (text or false, false, call), (text, offset, call), (SHA-1, true, call) or (min, max, call)
 -- command  a call, or (0, test, call) to run it only if the test passes
 --
@@ -25,13 +25,17 @@ export const commitScript = new Script(`
 -- sizes    what the [min, max] tests read; missing when the batch had run before
 
 local call, pcall_, type, unpack, KEYS, ARGV = redis.call, redis.pcall, type, unpack, KEYS, ARGV
+local time = call('TIME')
+local now = time[1] * 1000 + math.floor(time[2] / 1000)
 
 -- These two also return the position after what they have read.
 local function invoke(how, list, at)
   list[at + 3] = KEYS[list[at + 3]]
   for i = at + 4, at + 1 + list[at + 1] do
     local n = list[i]
-    if type(n) == 'number' then list[i] = n > 0 and KEYS[n] or ARGV[-n] end
+    local kind = type(n)
+    if kind == 'number' then list[i] = n > 0 and KEYS[n] or ARGV[-n]
+    elseif kind == 'table' then list[i] = string.format('%d', now + n[1]) end
   end
   local last = at + 1 + list[at]
   return how(unpack(list, at + 2, last)), last + 1
@@ -52,8 +56,6 @@ local function passes(list, at)
   return got == a, after
 end
 
-local time = call('TIME')
-local now = time[1] * 1000 + math.floor(time[2] / 1000)
 local number, cutoff = tonumber(ARGV[2]), tonumber(ARGV[3])
 
 local receipt = call('HGET', KEYS[1], ARGV[1])

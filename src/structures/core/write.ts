@@ -56,7 +56,8 @@ export class StructureWrite {
   add(command: Command): this {
     this.commands.push(command);
     for (const arg of command.args ?? []) {
-      this.bytes += typeof arg === 'string' || Buffer.isBuffer(arg) ? arg.length : arg.key.length;
+      if (typeof arg === 'string' || Buffer.isBuffer(arg)) this.bytes += arg.length;
+      else if ('key' in arg) this.bytes += arg.key.length;
     }
     return this;
   }
