@@ -117,9 +117,10 @@ export type {
 export type { List, ListOptions, RangeOptions } from './structures/list';
 export type { AcquireOptions, Lock, LockOptions } from './structures/lock';
 export type { MapStructure } from './structures/map';
-export type { Message } from './structures/message';
+export type { Message, ReleaseOptions } from './structures/message';
 export type { Period } from './structures/period';
 export type { Queue, QueueOptions } from './structures/queue';
+export type { DeadLetter, DeadLetterPageOptions } from './structures/queue-dead-letters';
 export type { Sequence, SequenceOptions } from './structures/sequence';
 export type { SetStructure } from './structures/set';
 export type { UniqueCounter } from './structures/unique-counter';

@@ -1,22 +1,37 @@
 import { ConflictError } from '../common/errors';
+import type { Rules } from '../common/options';
+import type { RawValue } from './core/values';
+import { DELAY, type Redelivery } from './queue-redelivery';
 import type { MessageDelivery, QueueStorage } from './queue-storage';
 import type { StructureTransaction } from './transaction/structure-transaction';
 
-/** A message that a consumer has taken. Unless it is acknowledged in time, it returns to its queue. */
+export interface ReleaseOptions {
+  /** Seconds until it is delivered again, in place of the queue's backoff. */
+  delay?: number | undefined;
+}
+
+const RELEASE_RULES: Rules<ReleaseOptions> = { delay: DELAY };
+
+/** A message that a consumer has taken. Unless it is acknowledged in time, it is delivered again. */
 export class Message<T> {
   readonly value: T;
+  /** How many times it has been delivered, this time included. */
+  readonly receiveCount: number;
   /** @internal */
   readonly storage: QueueStorage;
   /** @internal */
   readonly delivery: MessageDelivery;
-  private readonly ackWithinMs: number;
+  private readonly redelivery: Redelivery;
+  private readonly raw: RawValue;
 
   /** @internal */
-  constructor(value: T, storage: QueueStorage, delivery: MessageDelivery, ackWithinMs: number) {
+  constructor(value: T, raw: RawValue, delivery: MessageDelivery, redelivery: Redelivery) {
     this.value = value;
-    this.storage = storage;
+    this.receiveCount = delivery.receiveCount;
+    this.raw = raw;
+    this.storage = redelivery.storage;
     this.delivery = delivery;
-    this.ackWithinMs = ackWithinMs;
+    this.redelivery = redelivery;
   }
 
   /**
@@ -44,11 +59,16 @@ export class Message<T> {
     tx.put(storage.buildRemove([delivery]), [delivery.token], null);
   }
 
-  /** Puts it back at the front of its queue now. False if it is no longer this consumer's. */
-  release(): Promise<boolean> {
-    return this.storage.definition.run('release', this.storage.id, () =>
-      this.storage.requeue([this.delivery]),
-    );
+  /**
+   * Gives it back, to come again after the queue's backoff, or to be a dead letter if this was its
+   * last delivery. False if it is no longer this consumer's.
+   */
+  release(options: ReleaseOptions = {}): Promise<boolean> {
+    const { definition, id } = this.storage;
+    return definition.run('release', id, async () => {
+      const { delay } = definition.checkOptions(options, RELEASE_RULES);
+      return this.redelivery.release(this.delivery, this.raw, delay);
+    });
   }
 
   /** Keeps it for the queue's `ackWithin` again, or for this many seconds. False if it is too late. */
@@ -56,7 +76,7 @@ export class Message<T> {
     const { storage, delivery } = this;
     return storage.definition.run('renew', this.storage.id, async () => {
       const ackWithinMs =
-        seconds === undefined ? this.ackWithinMs : storage.definition.duration('time', seconds);
+        seconds === undefined ? storage.ackWithinMs : storage.definition.duration('time', seconds);
       return (await storage.buildRenew(delivery, ackWithinMs).commitAndSum()) > 0;
     });
   }

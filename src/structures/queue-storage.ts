@@ -1,56 +1,71 @@
 import { isOutOfMemory } from '../common/connection-failure';
+import { LimitError } from '../common/errors';
 import type { Id } from '../common/id';
-import type { Predicate } from '../engine/commit/call';
+import { keyExists, type Predicate } from '../engine/commit/call';
 import { predicateGuard, type Guard } from '../engine/commit/guard';
-import { deliveryKey, takenKey } from '../engine/keys/structure-keys';
+import { delayedKey, deliveryKey, receiveCountsKey, takenKey } from '../engine/keys/structure-keys';
+import { NO_ARGS, ReadKind } from '../engine/read/reader';
 import { isNil, listOf } from '../redis/replies';
 import { LIST_TYPE, SORTED_SET_TYPE } from './core/collection';
 import type { Definition } from './core/definition';
 import type { RawValue } from './core/values';
 import { StructureWrite } from './core/write';
+import { countedToken, countInEntry, receiveCountOf, risingToken } from './queue-tokens';
 
-/** How many taken messages one plan returns or removes. */
-const STEP_SIZE = '100';
+/** How many messages one plan moves or removes. */
+export const STEP_SIZE = 100;
 
-/**
- * Tells `take` that overdue messages must return first. It never leaves this file, so one instance
- * does.
- */
-const OVERDUE = new Error('overdue');
+/** Tells `take` that due messages must return first. It never leaves this file, so one instance does. */
+const DUE = new Error('due');
 
-function throwOverdue(): never {
-  throw OVERDUE;
+function throwDue(): never {
+  throw DUE;
 }
 
 /** One delivery of a message. */
 export interface MessageDelivery {
   readonly token: string;
-  /** The key that holds the message while it is taken. */
+  /** The key that holds the message while it is taken or delayed. */
   readonly key: string;
+  readonly receiveCount: number;
+}
+
+export interface TakenMessage {
+  readonly raw: RawValue;
+  readonly delivery: MessageDelivery;
 }
 
 /**
- * The keys and writes of one id of a queue. Waiting messages are a list. A taken one is a list of
- * its own, named by a token, and a sorted set holds each token with the server time at which it is
- * due to return.
+ * The keys of one id of a queue, and the writes that push, take and acknowledge. Ready messages are
+ * a list. A taken or delayed one is a list of its own, named by a token, and `taken` holds each token
+ * with the time at which it is due to return. Those times come from the server as it runs the write,
+ * since the client's copy of its clock is wrong after a step or a slow request.
  */
 export class QueueStorage {
   readonly key: string;
+  /** Delayed messages are here too, so that a 0.1.0 process delivers and deletes them. */
   readonly taken: string;
-  /** The guard that the takes of one millisecond share. */
-  private latest: { readonly now: number; readonly guard: Guard } | undefined;
-  private returning: Promise<void> | undefined;
+  /** The tokens in `taken` that no consumer holds. It serves only to count them. */
+  readonly delayed: string;
+  /** An entry for each message that has returned, in the order that they have at the list's front. */
+  readonly receiveCounts: string;
+  private readonly noneDue: Guard;
 
   constructor(
     readonly definition: Definition,
     readonly id: Id,
+    readonly ackWithinMs: number,
   ) {
     this.key = definition.keyOf(id);
     this.taken = takenKey(this.key);
+    this.delayed = delayedKey(this.key);
+    this.receiveCounts = receiveCountsKey(this.key);
+    const read = { name: 'ZCOUNT', key: this.taken, args: ['0', { fromNow: 0 }] };
+    this.noneDue = predicateGuard({ read, min: 0, max: 0 }, throwDue);
   }
 
-  delivery(token: string): MessageDelivery {
-    return { token, key: deliveryKey(this.key, token) };
+  delivery(token: string, receiveCount = receiveCountOf(token)): MessageDelivery {
+    return { token, key: deliveryKey(this.key, token), receiveCount };
   }
 
   /** Passes while the message is still taken in this delivery. */
@@ -61,24 +76,41 @@ export class QueueStorage {
   buildPush(raws: readonly RawValue[]): StructureWrite {
     const write = this.write(this.key).guardKey(LIST_TYPE, raws.length);
     if (raws.length === 0) return write.runForReply('LLEN');
-    return write.runChunked('RPUSH', raws).setTtl(this.definition.ttlMs);
+    return this.restartTtl(write.runChunked('RPUSH', raws));
   }
 
-  /** Takes the oldest message for `ackWithinMs`, once the overdue ones have returned. */
-  async take(delivery: MessageDelivery, ackWithinMs: number): Promise<RawValue | null> {
-    for (let full = false; ;) {
-      const write = this.write(this.key).guardFirst(this.noneOverdue());
+  /**
+   * Takes the oldest message. If any are due to return, it calls `returnDue` first. `'crowded'` means
+   * that delayed messages fill the room that the strict policy gives to `taken`.
+   */
+  async take(returnDue: () => Promise<void>): Promise<TakenMessage | 'crowded' | null> {
+    for (let full = false, returned = false; ;) {
+      const delivery = this.delivery(risingToken(), 1);
+      const write = this.write(this.key);
+      // One look is enough: a steady stream of due messages would otherwise starve the take.
+      if (returned) write.guardKey(SORTED_SET_TYPE, 0, this.taken);
+      else write.guardFirst(this.noneDue);
       if (full) this.allowWhenFull(write);
       write
         .guardKey(LIST_TYPE)
         .guardCapacity(SORTED_SET_TYPE, 1, this.taken)
-        .runForReply('LMOVE', [{ key: delivery.key }, 'LEFT', 'LEFT']);
+        .guardKey(LIST_TYPE, 0, this.receiveCounts)
+        .runForReply('LMOVE', [{ key: delivery.key }, 'LEFT', 'LEFT'])
+        .add({ name: 'LPOP', key: this.receiveCounts, reply: true });
       try {
-        const [raw] = await this.markTaken(write, delivery, ackWithinMs).commit();
-        return isNil(raw) ? null : (raw as RawValue);
+        const [reply, entry] = await this.markTaken(write, delivery, this.ackWithinMs).commit();
+        if (isNil(reply)) return null;
+        const raw = reply as RawValue;
+        const before = isNil(entry) ? 0 : countInEntry((entry as Buffer).toString(), raw);
+        if (before === 0) return { raw, delivery };
+        const counted = await this.recordCount(delivery, before + 1);
+        if (counted) return { raw, delivery: counted };
       } catch (error) {
-        if (error === OVERDUE) await (this.returning ??= this.returnOverdue());
-        else if (!full && isOutOfMemory(error)) full = true;
+        if (error === DUE) {
+          await returnDue();
+          returned = true;
+        } else if (!full && isOutOfMemory(error)) full = true;
+        else if (error instanceof LimitError && (await this.hasDelayed())) return 'crowded';
         else throw error;
       }
     }
@@ -102,44 +134,112 @@ export class QueueStorage {
     );
   }
 
-  /** Moves each message to the front in turn, if it is due by `max`. Says whether any went back. */
-  async requeue(
-    deliveries: readonly MessageDelivery[],
-    max = Number.MAX_SAFE_INTEGER,
-  ): Promise<boolean> {
-    const { key, taken } = this;
-    const write = this.write(key)
-      .guardKey(LIST_TYPE)
-      .guardKey(SORTED_SET_TYPE, 0, taken)
-      .addEffort(deliveries.length);
-    this.allowWhenFull(write);
-    for (const { token, key: own } of deliveries) {
-      const when = { read: { name: 'ZSCORE', key: taken, args: [token] }, min: 0, max };
-      write
-        .guardKey(LIST_TYPE, 0, own)
-        .add({ name: 'EXISTS', key: own, when, reply: true })
-        .add({ name: 'LMOVE', key: own, args: [{ key }, 'LEFT', 'LEFT'], when })
-        .add({ name: 'ZREM', key: taken, args: [token], when });
+  /** How many messages are ready or delayed, and how many consumers hold. */
+  async counts(): Promise<{ waiting: number; taken: number }> {
+    const reads = [
+      ['llen', this.key],
+      ['zcard', this.taken],
+      ['zcard', this.delayed],
+    ].map(([name, key]) => ({ name, keys: [key], args: NO_ARGS, kind: ReadKind.plain }));
+    for (;;) {
+      const [ready, out, delayed] = (await this.definition.reads.reader.text(reads)).map(Number);
+      // A 0.1.0 process returns or deletes a delayed message and leaves its token in `delayed`.
+      if (delayed > 0 && (await this.prune(this.delayed, deliveryKey))) continue;
+      return { waiting: ready + delayed, taken: Math.max(out - delayed, 0) };
     }
-    return (await write.setTtl(this.definition.ttlMs).commitAndSum()) > 0;
   }
 
-  /** Removes the waiting messages, then those taken. Says whether there were any. */
-  async delete(): Promise<boolean> {
-    let count = await this.write(this.key).runForReply('UNLINK').markFreeing().commitAndSum();
+  /** Removes the ready messages, then those taken or delayed. It gives 0 if there were none. */
+  async delete(): Promise<number> {
+    let count = await this.write(this.key)
+      .runForReply('UNLINK')
+      .add({ name: 'UNLINK', key: this.receiveCounts, args: [{ key: this.delayed }] })
+      .markFreeing()
+      .commitAndSum();
     for (;;) {
-      const deliveries = await this.deliveries('zrange', ['0', STEP_SIZE]);
-      if (deliveries.length === 0) return count > 0;
-      count += await this.buildRemove(deliveries).commitAndSum();
+      const tokens = await this.firstTokens(this.taken, STEP_SIZE);
+      if (tokens.length === 0) return count;
+      count += await this.buildRemove(tokens.map((token) => this.delivery(token))).commitAndSum();
     }
+  }
+
+  /** Removes the tokens at the front of a sorted set whose messages have gone. False if none had. */
+  async prune(set: string, keyOf: (idKey: string, token: string) => string): Promise<boolean> {
+    for (let pruned = false; ; pruned = true) {
+      const [first] = await this.firstTokens(set, 1);
+      if (first === undefined) return pruned;
+      if (Number(await this.definition.reads.call('exists', keyOf(this.key, first)))) return pruned;
+      const write = this.write(set).guardKey(SORTED_SET_TYPE).addEffort(STEP_SIZE).markFreeing();
+      for (const token of await this.firstTokens(set, STEP_SIZE)) {
+        write.run('ZREM', [token], keyExists(keyOf(this.key, token), 0));
+      }
+      await write.commit();
+    }
+  }
+
+  /** Reads a message from its own key. Values may be large, so each gets a command, not a script. */
+  async readMessage(key: string): Promise<RawValue | null> {
+    const raw = await this.definition.context.connection.call('lindex', [key, '0'], true);
+    return isNil(raw) ? null : (raw as RawValue);
+  }
+
+  async firstTokens(set: string, count: number): Promise<string[]> {
+    return listOf(await this.definition.reads.call('zrange', set, ['0', String(count - 1)]));
+  }
+
+  /** Adds the commands that start the ttl of the ready messages again. */
+  restartTtl(write: StructureWrite): StructureWrite {
+    const { ttlMs } = this.definition;
+    if (ttlMs === undefined) return write;
+    return write
+      .setTtl(ttlMs)
+      .add({ name: 'PEXPIRE', key: this.receiveCounts, args: [`${ttlMs}`] });
+  }
+
+  /** Adds the commands that keep keys at least until the queue's ttl after a message is due. */
+  extendTtl(write: StructureWrite, keys: readonly string[], dueInMs: number): StructureWrite {
+    const { ttlMs } = this.definition;
+    if (ttlMs === undefined) return write;
+    for (const key of keys) {
+      const sooner = { read: { name: 'PTTL', key }, min: -1, max: dueInMs + ttlMs };
+      write.add({ name: 'PEXPIRE', key, args: [String(dueInMs + ttlMs)], when: sooner });
+    }
+    return write;
   }
 
   /**
    * Starts a write with a ZREM that removes nothing. A full Redis then runs it, so consumers can
    * drain the queue.
    */
-  private allowWhenFull(write: StructureWrite): StructureWrite {
+  allowWhenFull(write: StructureWrite): StructureWrite {
     return write.add({ name: 'ZREM', key: this.taken, args: [''] }).markFreeing();
+  }
+
+  write(key = this.key): StructureWrite {
+    return new StructureWrite(this.definition, this.id, key);
+  }
+
+  /**
+   * Puts a message's receive count in its token before a consumer gets it, so that the count
+   * survives that consumer. Null if the message has returned meanwhile.
+   */
+  private async recordCount(
+    { token, key }: MessageDelivery,
+    receiveCount: number,
+  ): Promise<MessageDelivery | null> {
+    const counted = this.delivery(countedToken(token, receiveCount));
+    const write = this.write(counted.key)
+      .guardKey(SORTED_SET_TYPE, 0, this.taken)
+      .markFreeing()
+      .add({ name: 'ZREM', key: this.taken, args: [token] })
+      .add({ name: 'LMOVE', key, args: [{ key: counted.key }, 'LEFT', 'LEFT'] })
+      .runForReply('EXISTS');
+    const held = await this.markTaken(write, counted, this.ackWithinMs).commitAndSum();
+    return held > 0 ? counted : null;
+  }
+
+  private async hasDelayed(): Promise<boolean> {
+    return (await this.firstTokens(this.delayed, 1)).length > 0;
   }
 
   /** Adds the commands that record when a taken message is due. */
@@ -148,58 +248,12 @@ export class QueueStorage {
     delivery: MessageDelivery,
     ackWithinMs: number,
   ): StructureWrite {
-    const { taken } = this;
-    const when = this.held(delivery);
-    write.add({
-      name: 'ZADD',
-      key: taken,
-      args: [String(this.now() + ackWithinMs), delivery.token],
-      when,
-    });
+    const args = [{ fromNow: ackWithinMs }, delivery.token];
+    write.add({ name: 'ZADD', key: this.taken, args, when: this.held(delivery) });
     const { ttlMs } = this.definition;
     if (ttlMs === undefined) return write;
     // The queue's ttl starts when the message is due, so that it can still return.
-    const args = [String(ackWithinMs + ttlMs)];
-    const sooner = { read: { name: 'PTTL', key: taken }, min: -1, max: ackWithinMs + ttlMs };
-    return write
-      .add({ name: 'PEXPIRE', key: delivery.key, args })
-      .add({ name: 'PEXPIRE', key: taken, args, when: sooner });
-  }
-
-  private noneOverdue(): Guard {
-    const now = this.now();
-    if (this.latest?.now !== now) {
-      const read = { name: 'ZCOUNT', key: this.taken, args: ['0', String(now)] };
-      const test = { read, min: 0, max: 0 };
-      this.latest = { now, guard: predicateGuard(test, throwOverdue) };
-    }
-    return this.latest.guard;
-  }
-
-  /** Requeues overdue messages, the latest first, so that the earliest ends at the front. */
-  private async returnOverdue(): Promise<void> {
-    try {
-      for (const now = this.now(); ;) {
-        const args = [String(now), '0', 'LIMIT', '0', STEP_SIZE];
-        const deliveries = await this.deliveries('zrevrangebyscore', args);
-        if (deliveries.length > 0) await this.requeue(deliveries, now);
-        if (deliveries.length < Number(STEP_SIZE)) return;
-      }
-    } finally {
-      this.returning = undefined;
-    }
-  }
-
-  private async deliveries(command: string, args: string[]): Promise<MessageDelivery[]> {
-    const tokens = await this.definition.reads.call(command, this.taken, args);
-    return listOf<string>(tokens).map((token) => this.delivery(token));
-  }
-
-  private now(): number {
-    return this.definition.context.committer.now(this.definition.hashtag);
-  }
-
-  private write(key: string): StructureWrite {
-    return new StructureWrite(this.definition, this.id, key);
+    write.add({ name: 'PEXPIRE', key: delivery.key, args: [String(ackWithinMs + ttlMs)] });
+    return this.extendTtl(write, [this.taken], ackWithinMs);
   }
 }

@@ -1,7 +1,6 @@
 import { ValidationError } from '../common/errors';
 import type { Id } from '../common/id';
 import { toMilliseconds } from '../common/ttl';
-import { nextToken } from '../engine/keys/token';
 import type { TransactionBuffer } from '../engine/transaction/buffer';
 import type { TypeSpec } from '../schema/decorators/fields';
 import type { Definition, StructureKind } from './core/definition';
@@ -11,38 +10,38 @@ import { Wait, WAIT_RULES, type WaitOptions } from './core/wait';
 import type { Watcher } from './core/watcher';
 import type { StructureWrite } from './core/write';
 import { Message } from './message';
+import { DeadLetters, type DeadLetter, type DeadLetterPageOptions } from './queue-dead-letters';
+import { Redelivery, REDELIVERY_RULES, type RedeliveryOptions } from './queue-redelivery';
 import { QueueStorage } from './queue-storage';
 import type { StructureTransaction } from './transaction/structure-transaction';
 import { StructureView } from './transaction/view';
 
-export interface QueueOptions<Type extends TypeSpec = TypeSpec> extends ValueOptions<Type> {
+export interface QueueOptions<Type extends TypeSpec = TypeSpec>
+  extends ValueOptions<Type>, RedeliveryOptions {
   /** Seconds in which a taken message must be acknowledged, or it returns. The default is 30. */
   ackWithin?: number | undefined;
 }
 
 export const QUEUE: StructureKind<QueueOptions> = {
   name: 'queue',
-  rules: { ...VALUE_RULES, ackWithin: SECONDS },
+  rules: { ...VALUE_RULES, ...REDELIVERY_RULES, ackWithin: SECONDS },
   deadlines: ['ttl'],
 };
 
-let takes = 0;
+/** The watcher would wake a take at once while messages are ready, so one with no room polls. */
+const CROWDED_POLL_MS = 250;
 
-/** Messages that are due in the same millisecond return in the order of their tokens. */
-function risingToken(): string {
-  return `${1e6 + (takes++ % 1e6)}${nextToken()}`;
-}
-
-/** Messages for each id, oldest first. Each is delivered until a consumer acknowledges it. */
+/**
+ * Messages for each id, oldest first. Each is delivered until a consumer acknowledges it, or until
+ * it has failed so often that it is kept as a dead letter.
+ */
 export class Queue<T> {
   /** @internal */
   readonly definition: Definition<QueueOptions>;
   private readonly watcher: Watcher;
   private readonly codec: StructureCodec<T>;
-  /** Whether the server's clock has been read for this hashtag. */
-  private clockSynced = false;
-  /** The storage of the id that was used last. Concurrent takes on one id share its guard. */
-  private storage: QueueStorage | undefined;
+  /** That of the id that was used last. Concurrent takes on one id share its guard. */
+  private redelivery: Redelivery | undefined;
 
   /** @internal */
   constructor(definition: Definition<QueueOptions>, watcher: Watcher) {
@@ -56,12 +55,12 @@ export class Queue<T> {
     return this.definition.keyOf(id);
   }
 
-  /** Adds a message, and gives the number that wait. */
+  /** Adds a message, and gives the number that are ready to be taken. */
   push(id: Id, value: T): Promise<number> {
     return this.definition.write('push', id, (tx) => this.append(id, [value], tx));
   }
 
-  /** Adds messages in one step, and gives the number that wait. */
+  /** Adds messages in one step, and gives the number that are ready to be taken. */
   pushMany(id: Id, values: readonly T[]): Promise<number> {
     return this.definition.write('pushMany', id, (tx) => this.append(id, values, tx));
   }
@@ -73,25 +72,23 @@ export class Queue<T> {
   take(id: Id, options: WaitOptions = {}): Promise<Message<T> | null> {
     const { definition, watcher } = this;
     return definition.run('take', id, async () => {
-      const storage = this.storageOf(id);
-      const ackWithinMs = toMilliseconds(definition.options.ackWithin ?? 30);
+      const redelivery = this.redeliveryOf(id);
+      const { storage } = redelivery;
       const { timeout = Infinity, signal } = definition.checkOptions(options, WAIT_RULES);
       const wait = new Wait(definition.context, timeout, signal);
       try {
-        if (!this.clockSynced) await this.syncClock();
         for (;;) {
-          const delivery = storage.delivery(risingToken());
-          const raw = await storage.take(delivery, ackWithinMs);
-          if (raw !== null) {
+          const taken = await storage.take(redelivery.returnDue);
+          if (taken === 'crowded') {
+            if (wait.over() || !(await wait.pause(CROWDED_POLL_MS))) return null;
+            continue;
+          }
+          if (taken) {
+            const { raw, delivery } = taken;
             if (!wait.cancelled) {
-              return new Message(
-                this.codec.decode(raw, delivery.key),
-                storage,
-                delivery,
-                ackWithinMs,
-              );
+              return new Message(this.codec.decode(raw, delivery.key), raw, delivery, redelivery);
             }
-            await storage.requeue([delivery]).catch(() => undefined); // the message returns by itself when due
+            await redelivery.undoTake(delivery, raw).catch(() => undefined); // the message returns by itself when due
           }
           if (wait.over() || !(await watcher.pause(storage.key, wait))) return null;
         }
@@ -101,25 +98,54 @@ export class Queue<T> {
     });
   }
 
-  /** How many messages wait. */
+  /** How many messages wait, delayed ones included. */
   size(id: Id): Promise<number> {
-    const { definition } = this;
-    return definition.run('size', id, async () =>
-      Number(await definition.reads.call('llen', this.keyOf(id))),
-    );
+    return this.definition.run('size', id, async () => (await this.storageOf(id).counts()).waiting);
   }
 
   /** How many messages have been taken, and neither acknowledged nor returned. */
   pending(id: Id): Promise<number> {
-    const { definition } = this;
-    return definition.run('pending', id, async () =>
-      Number(await definition.reads.call('zcard', this.storageOf(id).taken)),
+    return this.definition.run(
+      'pending',
+      id,
+      async () => (await this.storageOf(id).counts()).taken,
     );
   }
 
-  /** Removes the id's messages, taken ones too, and says whether there were any. */
+  /** A page of the messages that failed too often, oldest first. */
+  deadLetters(id: Id, options: DeadLetterPageOptions = {}): Promise<DeadLetter<T>[]> {
+    return this.definition.run('deadLetters', id, async () =>
+      this.deadLettersOf(id).page(options, this.codec),
+    );
+  }
+
+  countDeadLetters(id: Id): Promise<number> {
+    return this.definition.run('countDeadLetters', id, async () => this.deadLettersOf(id).count());
+  }
+
+  /**
+   * Sends these dead letters again, or all of them, as new messages at the back of the queue. It
+   * gives the number sent.
+   */
+  redrive(id: Id, letterIds?: readonly string[]): Promise<number> {
+    return this.definition.writeOutsideTransaction('redrive', id, async () =>
+      this.deadLettersOf(id).redrive(letterIds),
+    );
+  }
+
+  /** Removes these dead letters, or all of them, and gives the number removed. */
+  removeDeadLetters(id: Id, letterIds?: readonly string[]): Promise<number> {
+    return this.definition.writeOutsideTransaction('removeDeadLetters', id, async () =>
+      this.deadLettersOf(id).remove(letterIds),
+    );
+  }
+
+  /** Removes the id's messages, whatever their state, and says whether there were any. */
   delete(id: Id): Promise<boolean> {
-    return this.definition.writeOutsideTransaction('delete', id, () => this.storageOf(id).delete());
+    return this.definition.writeOutsideTransaction('delete', id, async () => {
+      const removed = await this.storageOf(id).delete();
+      return removed + (await this.deadLettersOf(id).remove()) > 0;
+    });
   }
 
   /** @internal */
@@ -144,17 +170,22 @@ export class Queue<T> {
     return waiting + tx.stateOf(write.key).pushed.length;
   }
 
-  private storageOf(id: Id): QueueStorage {
-    if (!this.storage || this.storage.id !== id)
-      this.storage = new QueueStorage(this.definition, id);
-    return this.storage;
+  private redeliveryOf(id: Id): Redelivery {
+    if (!this.redelivery || this.redelivery.storage.id !== id) {
+      const { definition } = this;
+      const ackWithinMs = toMilliseconds(definition.options.ackWithin ?? 30);
+      const storage = new QueueStorage(definition, id, ackWithinMs);
+      this.redelivery = new Redelivery(storage, definition.options, this.watcher);
+    }
+    return this.redelivery;
   }
 
-  /** Reads the server's clock, in which the due times of messages are given. */
-  private async syncClock(): Promise<void> {
-    const { context, hashtag } = this.definition;
-    await context.committer.syncClock(hashtag);
-    this.clockSynced = true;
+  private storageOf(id: Id): QueueStorage {
+    return this.redeliveryOf(id).storage;
+  }
+
+  private deadLettersOf(id: Id): DeadLetters {
+    return new DeadLetters(this.storageOf(id));
   }
 }
 

@@ -29,12 +29,32 @@ export function periodKey(idKey: string, period: string): string {
   return `${idKey}:${period}`;
 }
 
-/** The sorted set of a queue's taken messages, given the key of its id. */
+/** The sorted set of a queue's taken and delayed messages, given the key of its id. */
 export function takenKey(idKey: string): string {
   return `${idKey}:taken`;
 }
 
-/** The list that holds one taken message of a queue, given the key of its id. */
+/** The list that holds one taken or delayed message of a queue, given the key of its id. */
 export function deliveryKey(idKey: string, token: string): string {
   return `${takenKey(idKey)}:${token}`;
+}
+
+/** The sorted set that tells a queue's delayed messages from the taken ones. */
+export function delayedKey(idKey: string): string {
+  return `${idKey}:delayed`;
+}
+
+/** The list of receive counts for the messages that have returned to the front of a queue. */
+export function receiveCountsKey(idKey: string): string {
+  return `${idKey}:counts`;
+}
+
+/** The sorted set of a queue's dead letters, given the key of its id. */
+export function deadLettersKey(idKey: string): string {
+  return `${idKey}:dead`;
+}
+
+/** The list that holds one dead letter of a queue, given the key of its id. */
+export function deadLetterKey(idKey: string, token: string): string {
+  return `${deadLettersKey(idKey)}:${token}`;
 }

@@ -30,6 +30,11 @@ export class Watcher {
     });
   }
 
+  /** Wakes a waiter after a delay, if that is too short to leave to its regular look. */
+  wakeAfter(key: string, delayMs: number): void {
+    if (delayMs <= BLOCK_MS) setTimeout(() => this.waiters.wakeFirst(key), delayMs + 1).unref();
+  }
+
   private async watch(key: string): Promise<void> {
     this.watched.add(key);
     while (this.waiters.has(key)) {
