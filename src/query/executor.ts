@@ -1,4 +1,5 @@
 import { END, idOfMember, PAST_END, TOP } from '../indexes/member';
+import { MAX_MISSING } from '../records/expiry/missing-records';
 import type { Layout } from '../records/layout';
 import type { Row, Stored } from '../schema/codec/types';
 import { isSatisfiable, matches, withCondition } from './filter';
@@ -40,11 +41,13 @@ export const BATCH_SIZE = 256;
 export class QueryExecutor {
   /** The top-level fields to load: those selected, filtered or sorted on. Undefined for all. */
   private readonly fields: readonly number[] | undefined;
+  /** Ids that an ordered index gave, and that have no record. */
+  missing: string[] | undefined;
 
   constructor(
-    private readonly layout: Layout,
+    readonly layout: Layout,
     private readonly schema: QuerySchema,
-    private readonly query: ParsedQuery,
+    readonly query: ParsedQuery,
   ) {
     const { select, branches, order } = query;
     if (!select) return;
@@ -125,7 +128,7 @@ export class QueryExecutor {
     ) {
       const members = await readSnapshot(this.layout, node, count);
       if (!members) break;
-      const found = await this.load(search, [...new Set(this.idsOf(members))]);
+      const found = await this.load(search, [...new Set(this.idsOf(members))], true);
       if (found.length >= search.limit || members.length < count) return found;
       if (count === MAX_SNAPSHOT) break;
     }
@@ -142,6 +145,7 @@ export class QueryExecutor {
       const candidates = await this.candidateIds(input);
       for (let ids; (ids = await candidates.take(BATCH_SIZE)).length > 0;) {
         const records = await this.layout.records.load(ids, this.fields);
+        if (input.kind !== 'lookup') this.noteMissing(ids, records);
         for (let i = 0; i < records.length; i++) {
           const stored = records[i];
           if (!stored || !this.accepts(search, stored.row)) continue;
@@ -238,7 +242,9 @@ export class QueryExecutor {
     const found: QueryMatch[] = [];
     for (let count = Math.min(limit, BATCH_SIZE); found.length < limit;) {
       const keys = await stream.take(count);
-      const records = await this.layout.records.load(this.idsOf(keys), this.fields);
+      const ids = this.idsOf(keys);
+      const records = await this.layout.records.load(ids, this.fields);
+      this.noteMissing(ids, records);
       for (let i = 0; i < records.length && found.length < limit; i++) {
         const stored = records[i];
         // A different sort key means that the record has moved, or that this is a later array element.
@@ -253,14 +259,27 @@ export class QueryExecutor {
   }
 
   /** Loads the matches among some ids, for a search that needs no sort keys. */
-  private async load(search: Search, ids: string[] | Promise<string[]>): Promise<QueryMatch[]> {
+  private async load(
+    search: Search,
+    source: string[] | Promise<string[]>,
+    fromIndex = false,
+  ): Promise<QueryMatch[]> {
     const { branch, index } = search;
     const found: QueryMatch[] = [];
-    for (const stored of await this.layout.records.load(await ids, this.fields)) {
+    const ids = await source;
+    const records = await this.layout.records.load(ids, this.fields);
+    if (fromIndex) this.noteMissing(ids, records);
+    for (const stored of records) {
       if (stored && this.accepts(search, stored.row))
         found.push({ stored, key: '', branch, index });
     }
     return found;
+  }
+
+  private noteMissing(ids: readonly string[], records: readonly (Stored | null)[]): void {
+    for (let i = 0; i < records.length; i++) {
+      if (!records[i] && (this.missing ??= []).length < MAX_MISSING) this.missing.push(ids[i]);
+    }
   }
 
   private accepts(search: Search, row: Row): boolean {

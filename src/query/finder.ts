@@ -41,7 +41,9 @@ export class Finder {
   find(input: unknown, maxLimit = Infinity): Promise<Found> {
     return this.table.attempt(async (layout) => {
       const query = parseQuery(this.querySchema(layout), input, QUERY_OPTIONS);
-      const matches = await this.run(layout, query, findSlice(query, maxLimit));
+      const executor = this.executor(layout, query);
+      const matches = await this.run(executor, findSlice(query, maxLimit));
+      if (executor.missing) await this.sweeper.reportMissing(executor.missing);
       return { layout, records: recordsOf(matches), select: query.select };
     });
   }
@@ -51,7 +53,9 @@ export class Finder {
       const { name } = layout.schema;
       const query = parseQuery(this.querySchema(layout), input, PAGE_OPTIONS);
       const { limit, select } = query;
-      const matches = await this.run(layout, query, pageSlice(name, query, cursorOf(input)));
+      const executor = this.executor(layout, query);
+      const matches = await this.run(executor, pageSlice(name, query, cursorOf(input)));
+      if (executor.missing) await this.sweeper.reportMissing(executor.missing);
       return {
         layout,
         records: recordsOf(matches.slice(0, limit)),
@@ -72,7 +76,9 @@ export class Finder {
         const limit = Math.min(remaining, BATCH_SIZE);
         const readAhead = Math.min(remaining - limit, MAX_BUFFERED);
         const slice = { after, offset: 0, limit, readAhead, resumable: true };
-        const matches = await this.run(layout, { ...query, select }, slice);
+        const executor = this.executor(layout, { ...query, select });
+        const matches = await this.run(executor, slice);
+        if (executor.missing) await this.sweeper.reportMissing(executor.missing);
         const records = recordsOf(matches.slice(Math.max(query.offset - seen, 0)));
         seen += matches.length;
         after = matches.at(-1);
@@ -117,8 +123,12 @@ export class Finder {
     });
   }
 
-  private run(layout: Layout, query: ParsedQuery, slice: ResultSlice): Promise<QueryMatch[]> {
-    const executor = new QueryExecutor(layout, this.querySchema(layout), query);
+  private executor(layout: Layout, query: ParsedQuery): QueryExecutor {
+    return new QueryExecutor(layout, this.querySchema(layout), query);
+  }
+
+  private run(executor: QueryExecutor, slice: ResultSlice): Promise<QueryMatch[]> {
+    const { layout, query } = executor;
     return this.withPlan(layout, query, slice, (plan) => executor.execute(plan));
   }
 

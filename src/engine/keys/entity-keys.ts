@@ -34,6 +34,9 @@ export class EntityKeys {
   readonly events: string;
   /** The checkpoint of an index build. */
   readonly buildProgress: string;
+  /** How far the stores have got with the records that are due, and with the search for evicted ones. */
+  readonly dueCursor: string;
+  readonly evictionCursor: string;
 
   constructor(keyspace: Keyspace, { name, group, partitions }: KeyPlacement, partition: number) {
     const owner = group ?? name;
@@ -45,6 +48,8 @@ export class EntityKeys {
     this.fence = `${this.meta}fence`;
     this.events = `${this.meta}events`;
     this.buildProgress = `${this.meta}build`;
+    this.dueCursor = `${this.meta}sweep:due`;
+    this.evictionCursor = `${this.meta}sweep:evicted`;
   }
 
   record(id: string): string {

@@ -17,6 +17,7 @@ export type KeyKind =
   | 'note'
   | 'fence'
   | 'buildProgress'
+  | 'sweepCursor'
   | 'meta'
   | 'unknown';
 
@@ -42,6 +43,7 @@ function parseId(level: string): string | undefined {
 
 function parseMeta(name: string): ParsedKey {
   if (name.startsWith('note:')) return { kind: 'note', id: parseId(name.slice('note:'.length)) };
+  if (name.startsWith('sweep:')) return { kind: 'sweepCursor' };
   return { kind: name === 'fence' ? 'fence' : name === 'build' ? 'buildProgress' : 'meta' };
 }
 

@@ -1,3 +1,4 @@
+import { integerOfPart } from '../../schema/codec/sortable-text';
 import type { Stored } from '../../schema/codec/types';
 import type { Range } from '../btree/directory';
 import { END, partOf, PAST_END } from '../member';
@@ -11,6 +12,11 @@ const timePart = (time: number) => partOf({ kind: 'int' }, time, false);
 /** The range of the records whose deadline is at or before `time`. */
 export function dueBy(time: number): Range {
   return { min: '', max: timePart(time) + PAST_END };
+}
+
+/** The time under which a member of this index holds its record. */
+export function deadlineOfMember(member: string): number {
+  return Number(integerOfPart(member.slice(0, member.indexOf(END))));
 }
 
 /** The records that expire, by deadline. */

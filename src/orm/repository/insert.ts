@@ -17,6 +17,7 @@ import { isRecord } from '../../common/values';
 import { planLookup } from '../../query/access-paths';
 import { matches } from '../../query/filter';
 import { parseQuery } from '../../query/parse';
+import { retryAfterSweep } from '../../records/expiry/make-room';
 import { fromValue } from '../../schema/mapping/values';
 import type { Session } from '../session/session';
 import type { Mutation, NewRecord, Written } from '../write/mutation';
@@ -57,14 +58,20 @@ function insertion(record: NewRecord, ttl: Ttl): Mutation {
 
 async function insertGenerated(session: Session, record: NewRecord, ttl: Ttl) {
   const { layout, row } = record;
+  const { ids } = session.runtime;
   for (let attempt = 1; ; attempt++) {
-    const id = await session.runtime.ids.next();
+    let id: string;
+    try {
+      id = await ids.next();
+    } catch (error) {
+      id = await retryAfterSweep(layout.context, error, async () => ids.next());
+    }
     row[layout.at.id] = layout.idValue(id);
     try {
       return await session.mutate(id, insertion(record, ttl));
     } catch (error) {
       if (!(error instanceof DuplicateKeyError) || attempt === ID_ATTEMPTS) throw error;
-      await session.runtime.ids.skipTaken();
+      await ids.skipTaken();
     }
   }
 }

@@ -101,7 +101,11 @@ export class Repository<T extends object> extends RecordRepository<T> {
   /** Deletes every record, in bounded steps, and returns their number. */
   deleteAll(): Promise<number> {
     const { session } = this;
-    return operate(session, 'deleteAll', undefined, () => changeMatches(session, {}, DELETE));
+    return operate(session, 'deleteAll', undefined, async () => {
+      const count = await changeMatches(session, {}, DELETE);
+      await session.table.sweeper.sweepAll();
+      return count;
+    });
   }
 
   /** The entity's change events from a starting point, which is fixed once this resolves. */

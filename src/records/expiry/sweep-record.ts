@@ -12,6 +12,9 @@ import { notedEntries, noteUnchanged, parseNote, removeNote, type ExpiryNote } f
 /** What a sweep found: a record that is still there, an expired one's note, or neither. */
 export type SweepResult = 'alive' | 'swept' | 'none';
 
+/** Records in one step of a sweep. */
+export const SWEEP_STEP = 256;
+
 const EXPIRY = [{ before: undefined, after: undefined }];
 
 function planSweep(plan: Plan, layout: Layout, id: string, note: ExpiryNote): void {

@@ -8,6 +8,7 @@ import { StaleRecord } from '../../engine/stale';
 import { deadlineOf, newStamp } from '../../indexes/stamp';
 import type { Row, Stored } from '../../schema/codec/types';
 import { behindError } from '../catalog/schema-version';
+import { retryAfterSweep } from '../expiry/make-room';
 import { removeNote, writeNote } from '../expiry/note';
 import { sweepRecord } from '../expiry/sweep-record';
 import type { Layout } from '../layout';
@@ -159,5 +160,11 @@ export function commitChange(change: Change, also?: PlanContributor): Promise<St
     stored = planChange(plan, change);
     also?.(plan);
   };
-  return commitPlan(context, hashtag, contribute, throttled).then(() => stored);
+  return commitPlan(context, hashtag, contribute, throttled).then(
+    () => stored,
+    (error) =>
+      retryAfterSweep(context, error, () =>
+        commitPlan(context, hashtag, contribute, throttled).then(() => stored),
+      ),
+  );
 }

@@ -153,7 +153,10 @@ export async function checkTables(
     );
     await table.refresh(table.layout);
     records += await table.attempt((layout) => check.run(layout));
-    if (options.repair) await table.flush();
+    if (!options.repair) continue;
+    // What evicted records leave is no problem to report, but it takes memory.
+    if (await table.context.eviction.possible()) await table.sweeper.sweepAll();
+    await table.flush();
   }
   return reporter.report(records);
 }
