@@ -1,7 +1,7 @@
 /** Reads the keys of structures back into their parts, for tools that have no definition of them. */
 import { literalPattern } from '../../redis/scan';
 import type { Keyspace } from './keyspace';
-import { takenKey } from './structure-keys';
+import { deadLettersKey, delayedKey, receiveCountsKey, takenKey } from './structure-keys';
 
 export interface ParsedStructureKey {
   readonly key: string;
@@ -45,7 +45,13 @@ export function structurePattern({ root }: Keyspace, target: 'all' | 'meta'): st
 
 /** The keys among which the messages of a queue's id move. Its waiting messages come last. */
 export function queueKeys(idKey: string): string[] {
-  return [`${idKey}:dead`, `${idKey}:delayed`, takenKey(idKey), `${idKey}:counts`, idKey];
+  return [
+    deadLettersKey(idKey),
+    delayedKey(idKey),
+    takenKey(idKey),
+    receiveCountsKey(idKey),
+    idKey,
+  ];
 }
 
 /** Whether a key is one of `queueKeys`, or holds a message that one of those names. */
