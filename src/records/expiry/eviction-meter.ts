@@ -12,7 +12,9 @@ export const EVICTED_SHARE = 1 / 8;
 /** How long a reading is reused. A small server turns its keys over sooner. */
 const MIN_AGE_MS = 5;
 const MAX_AGE_MS = 500;
-const BYTES_PER_MS = 1024 * 1024;
+const CAP_BYTES_PER_MS = 1024 * 1024;
+/** The fastest that writers are taken to fill a server's free memory. */
+const FREE_BYTES_PER_MS = 128 * 1024;
 const DATABASES = Array.from({ length: 16 }, (_, number) => `db${number}`);
 
 /** How many keys each server has evicted, by its run id. */
@@ -34,6 +36,8 @@ export class Evictions {
     readonly servers: readonly ServerReading[],
     /** Some server may evict, and does not say how much. */
     readonly hidden: boolean,
+    /** For how many milliseconds it may be reused. */
+    readonly maxAge = MAX_AGE_MS,
   ) {}
 
   get counts(): EvictedCounts {
@@ -58,18 +62,22 @@ async function readEvictions({ connection, policy, eviction }: Context): Promise
   if (policy.eviction === 'never') return new Evictions([], false);
   const servers: ServerReading[] = [];
   let hidden = false;
+  let maxAge = MAX_AGE_MS;
   for (const [position, info] of (await readInfo(connection, 'default')).entries()) {
     const number = (name: string) => Number(info?.get(name));
     const [evicted, cap] = [number('evicted_keys'), number('maxmemory') || Infinity];
+    const used = number('used_memory') || 0;
+    const age = Math.max(cap / CAP_BYTES_PER_MS, (cap - used) / FREE_BYTES_PER_MS, MIN_AGE_MS);
+    maxAge = Math.min(maxAge, age);
     if (!info || Number.isNaN(evicted)) hidden = true;
-    else if (evicted > 0 || number('used_memory') > cap / 2) {
+    else if (evicted > 0 || used > cap / 2) {
       const sizes = DATABASES.map((db) => /expires=(\d+)/.exec(info.get(db) ?? '')?.[1] ?? 0);
       const volatile = sizes.reduce<number>((sum, size) => sum + Number(size), 0);
       const id = info.get('run_id')?.slice(0, 8) ?? String(position);
       servers.push({ id, evicted, volatile, cap });
     }
   }
-  return new Evictions(servers, hidden && (await eviction.possible()));
+  return new Evictions(servers, hidden && (await eviction.possible()), maxAge);
 }
 
 /** Shares one recent reading among the sweepers of a store. */
@@ -79,12 +87,15 @@ export class EvictionMeter {
 
   constructor(private readonly context: Context) {}
 
+  forget(): void {
+    this.reading = undefined;
+  }
+
   read(): Promise<Evictions> {
     if (this.reading && monotonicNow() < this.staleAt) return this.reading;
     this.staleAt = monotonicNow() + MAX_AGE_MS;
     return (this.reading = readEvictions(this.context).then((evictions) => {
-      const ages = evictions.servers.map(({ cap }) => cap / BYTES_PER_MS);
-      this.staleAt = monotonicNow() + Math.max(Math.min(MAX_AGE_MS, ...ages), MIN_AGE_MS);
+      this.staleAt = monotonicNow() + evictions.maxAge;
       return evictions;
     }));
   }

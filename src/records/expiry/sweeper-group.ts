@@ -64,6 +64,8 @@ export class SweeperGroup {
 
   /** Has every member sweep for a moment. False if none had anything to sweep. */
   makeRoom(): Promise<boolean> {
+    // The last reading may be from before the evictions that filled Redis with leftovers.
+    this.meter.forget();
     return (this.makingRoom ??= Promise.all(Array.from(this.members, (one) => one.makeRoom()))
       .then((busy) => busy.includes(true))
       .finally(() => (this.makingRoom = undefined)));

@@ -57,6 +57,18 @@ test.each(['volatile-lru', 'volatile-lfu', 'volatile-random', 'volatile-ttl'])(
   },
 );
 
+test('a burst into an empty server never leaves it nearly without live records', async () => {
+  const redis = await ownRedis(...capped('volatile-random'), '--maxmemory', '6mb');
+  const sessions = (await redis.open([Session])).repository(Session);
+  let fewest = Infinity;
+  for (let id = 0; id < TOTAL; id += 500) {
+    await fill(sessions, id, id + 500);
+    const live = Number(/expires=(\d+)/.exec(await redis.client.info('keyspace'))[1]);
+    if (id >= 4000) fewest = Math.min(fewest, live);
+  }
+  expect(fewest).toBeGreaterThan(1500);
+});
+
 test('stores that live for one call keep up with eviction', async () => {
   const redis = await ownRedis(...capped());
   for (let id = 0; id < TOTAL; id += 100) {
