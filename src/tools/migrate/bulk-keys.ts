@@ -20,6 +20,7 @@ const DATA_KINDS: readonly KeyKind[] = [
   'note',
   'fence',
   'buildProgress',
+  'sweepCursor',
 ];
 
 /** Selects the pages and claims of some indexes. */
