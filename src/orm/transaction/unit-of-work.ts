@@ -9,6 +9,7 @@ import { StaleRecord, StaleSchema } from '../../engine/stale';
 import { TransactionBuffer } from '../../engine/transaction/buffer';
 import { overLimit, type TransactionRun } from '../../engine/transaction/run';
 import type { Claim } from '../../records/claims/claim';
+import { retryAfterSweep } from '../../records/expiry/make-room';
 import type { Table } from '../../records/table';
 import { planChange, type Change } from '../../records/write/plan-change';
 import { ClaimHolders } from './claim-holders';
@@ -124,7 +125,13 @@ export class UnitOfWork {
       checkLimits(plan, context.policy);
     };
     const [first] = changes;
-    await commitPlan(context, hashtag, contribute, first?.layout.partitions.of(first.id).throttled);
+    const options = first?.layout.partitions.of(first.id).throttled;
+    const commit = () => commitPlan(context, hashtag, contribute, options);
+    try {
+      await commit();
+    } catch (error) {
+      await retryAfterSweep(context, error, commit);
+    }
   }
 }
 

@@ -134,6 +134,12 @@ describe('a server that is full of leftovers', () => {
     expect(await sessions.insertMany(rows(5000, 50))).toHaveLength(50);
   });
 
+  test('takes a transaction', async () => {
+    const store = await (await clogged()).open([Session]);
+    await store.transaction((tx) => tx.repository(Session).insert(rows(5000, 1)[0]));
+    expect(await store.repository(Session).exists(5000)).toBe(true);
+  });
+
   test('takes a write to another entity, with a generated id', async () => {
     @Entity('order')
     class Order {
