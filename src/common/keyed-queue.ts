@@ -18,6 +18,10 @@ export class KeyedQueue<Key, Job> {
     return false;
   }
 
+  isHeld(key: Key): boolean {
+    return this.waiting.has(key);
+  }
+
   /** The job that `next` would give. */
   peek(key: Key): Job | undefined {
     return this.waiting.get(key)?.peek();
@@ -45,6 +49,10 @@ export class KeyedMutex<Key> {
   private readonly queue = new KeyedQueue<Key, (key: Key) => boolean>();
 
   constructor(private readonly limits?: MutexLimits) {}
+
+  isHeld(key: Key): boolean {
+    return this.queue.isHeld(key);
+  }
 
   /** `keys` must be distinct. A task joins all their queues at once, so no two wait for each other. */
   async run<Result>(keys: readonly Key[], task: () => Result | Promise<Result>): Promise<Result> {

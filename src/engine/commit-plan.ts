@@ -39,6 +39,7 @@ export async function commitPlan(
   const permit = semaphore?.acquire();
   if (permit) await permit;
   let failure: unknown;
+  /** The participant of the last attempt, which tells the next one what it has learnt. */
   let previous: Participant | undefined;
   try {
     for (let attempt = 1; ; attempt++) {
@@ -48,6 +49,7 @@ export async function commitPlan(
       const ready = !prerequisites && (participant?.prepare(previous) ?? true);
       if (prerequisites) await Promise.all(prerequisites.map((task) => task()));
       else previous = participant;
+      // Most plans are ready at once, and are spared an await.
       if (ready === true || (await ready)) {
         let outcome: Outcome;
         try {

@@ -44,7 +44,7 @@ export class Partition implements TreeHost {
   readonly pageSize: number;
   readonly compact: boolean;
   /** The options with which users' writes commit. */
-  readonly throttled: CommitOptions;
+  readonly userCommitOptions: CommitOptions;
   /** Every plan starts with it, so that none made under an older schema, or in a pause, can run. */
   readonly epochGuard: Guard;
   /** The root of the deadline index, which exists only while some record here has a deadline. */
@@ -67,7 +67,7 @@ export class Partition implements TreeHost {
     this.keys = new EntityKeys(context.keyspace, entry.schema, number);
     this.hashtag = this.keys.hashtag;
     this.committer = context.committer;
-    this.throttled = { semaphore: new Semaphore(MAX_WRITES_IN_FLIGHT, policy.timeout) };
+    this.userCommitOptions = { semaphore: new Semaphore(MAX_WRITES_IN_FLIGHT, policy.timeout) };
     this.compact = compiled.schema.pages === 'compact';
     this.pageSize = policy.pageSize ?? (this.compact ? LISTPACK_ENTRIES : FAST_PAGE_ENTRIES);
     const [key, value] = [this.keys.epoch, String(entry.epoch)];

@@ -57,7 +57,7 @@ export class Lifecycle {
     const { hooks } = this;
     const checks = (source: unknown) => this.validators.length > 0 || !!this.changedOnLoad(source);
     switch (mutation.kind) {
-      case 'insert':
+      case 'insert': // `@BeforeInsert` has run by now, as it may make the id
         return checks(mutation.record.source);
       case 'patch':
       case 'increment':

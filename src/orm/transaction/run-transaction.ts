@@ -1,6 +1,6 @@
 /** Runs a transaction's function until what it read still holds at its end. */
 import { ConflictError } from '../../common/errors';
-import { awaitRetry } from '../../common/retry';
+import { awaitRetry, internalAttempts } from '../../common/retry';
 import type { Context } from '../../engine/context';
 import { StaleRecord, StaleSchema } from '../../engine/stale';
 import { ambientBuffer, runInside } from '../../engine/transaction/ambient';
@@ -118,7 +118,7 @@ export async function runNested<R>(parent: TransactionBuffer, body: Body<R>): Pr
       return await (attempt === 1 ? run() : writeMutex(parent, context).run([RERUNS], run));
     } catch (error) {
       if (!(error instanceof StaleParent)) throw error;
-      await awaitRetry(attempt, context.policy.maxAttempts, () => contended(context));
+      await awaitRetry(attempt, internalAttempts(context.policy), () => contended(context));
     }
   }
 }

@@ -13,6 +13,7 @@ import type { Layout } from '../../records/layout';
 import type { Table } from '../../records/table';
 import { appendEvents } from '../../records/write/events';
 import type { Stored } from '../../schema/codec/types';
+import type { Reference } from '../relations/reference';
 import { RuleKeeper } from '../relations/rule-keeper';
 import type { EntityRuntime } from '../session/runtime';
 import type { Session } from '../session/session';
@@ -93,12 +94,27 @@ export class TransactionSession implements Session {
     return written.map(({ id }) => id);
   }
 
-  mutate(id: string, mutation: Mutation): Promise<Written> {
-    if (!runsUserCode(mutation, this.runtime.lifecycle)) return this.apply(id, mutation);
-    // The user's code may write too, and must not have written twice if it has to run again.
-    const run = () => this.nest((session) => session.apply(id, mutation));
-    const record = `${this.layout.schema.name}:${id}`;
-    return writeMutex(this.buffer, this.table.context).run([record], run);
+  async mutate(id: string, mutation: Mutation): Promise<Written> {
+    const { layout, buffer, table, work } = this;
+    const { rules, lifecycle } = this.runtime;
+    buffer.enter(layout.partitions.of(id).hashtag, layout.schema.name);
+    // A slow decision holds its record, so that later calls neither overtake it nor make it run again.
+    const mutex = writeMutex(buffer, table.context);
+    const holds = mutation.kind === 'merge' || runsUserCode(mutation, lifecycle);
+    const key = `${layout.schema.name}:${id}`;
+    let fromChildren: Reference[] | undefined;
+    const apply = async () => {
+      if (mutation.kind === 'delete' && layout.schema.referencedBy) {
+        fromChildren = await rules.fromChildren(table, (one) => work.recordsOf(one).layout);
+      }
+      return await this.apply(id, mutation);
+    };
+    const written = await (holds || mutex.isHeld(key) ? mutex.run([key], apply) : apply());
+    // The record is no longer held here, as a cascade may lead back to it.
+    if (fromChildren && written.before !== written.after) {
+      await work.run.companion(RuleKeeper).deletedParent(this, buffer, fromChildren, id);
+    }
+    return written;
   }
 
   nest<R>(body: (session: TransactionSession) => Promise<R>): Promise<R> {
@@ -115,14 +131,9 @@ export class TransactionSession implements Session {
   private async apply(id: string, mutation: Mutation): Promise<Written> {
     const { layout, buffer, table, work } = this;
     const { rules, lifecycle } = this.runtime;
-    buffer.enter(layout.partitions.of(id).hashtag, layout.schema.name);
     const record = await this.track(id);
     const checking = rules.beforeWrite(table, layout, mutation);
     const toParents = checking && (await checking);
-    const fromChildren =
-      mutation.kind === 'delete' &&
-      layout.schema.referencedBy &&
-      (await rules.fromChildren(table, (one) => work.recordsOf(one).layout));
     for (let attempt = 1; ; attempt++) {
       const state = buffer.get(record);
       const before = state.current;
@@ -140,9 +151,6 @@ export class TransactionSession implements Session {
       if (row !== before?.row) {
         this.schedule(id, written);
         if (toParents) work.run.companion(RuleKeeper).wroteChild(buffer, toParents);
-        if (fromChildren) {
-          await work.run.companion(RuleKeeper).deletedParent(this, buffer, fromChildren, id);
-        }
       }
       if (typeof decision.ttl === 'number') await table.sweeper.pace();
       return written;

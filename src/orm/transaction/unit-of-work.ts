@@ -125,7 +125,7 @@ export class UnitOfWork {
       checkLimits(plan, context.policy);
     };
     const [first] = changes;
-    const options = first?.layout.partitions.of(first.id).throttled;
+    const options = first?.layout.partitions.of(first.id).userCommitOptions;
     const commit = () => commitPlan(context, hashtag, contribute, options);
     try {
       await commit();

@@ -36,7 +36,7 @@ function propose(mutation: Mutation, target: Target, lifecycle: Lifecycle | unde
   const { layout, id, before } = target;
   const { ttl } = mutation;
   const unchanged = before && before.row;
-  const { condition } = mutation as PatchMutation;
+  const { condition } = mutation;
   if (condition && !(before && condition(layout, before.row))) {
     return { row: unchanged };
   }

@@ -12,6 +12,7 @@ interface BaseMutation {
   readonly ttl?: Ttl | undefined;
   /** What the record probably is, which saves reading it. */
   readonly guess?: Guess | undefined;
+  readonly condition?: RowCondition;
 }
 
 /** Whether a mutation applies to a record. If it does not, or the record is missing, nothing happens. */
@@ -37,7 +38,6 @@ export interface PatchMutation extends BaseMutation {
   readonly compiled: (layout: Layout) => (row: Row) => Row;
   /** The user's patch, whose transient properties hooks and validators may read. */
   readonly source?: object | undefined;
-  readonly condition?: RowCondition;
 }
 
 /** Has the user's function change an instance. */
@@ -53,7 +53,6 @@ export interface SetTtlMutation extends BaseMutation {
 
 export interface DeleteMutation extends BaseMutation {
   readonly kind: 'delete';
-  readonly condition?: RowCondition;
 }
 
 /** Merges the caller's data with the stored record, by the rules of `save`, `upsert` or `replace`. */

@@ -20,7 +20,7 @@ const REREAD_EVERY = 4;
 /** A mutation in a record's queue. */
 class QueuedWrite extends Pending<Mutation, Written> {
   /** A combined write failed, so this mutation is retried by itself. */
-  alone = false;
+  retriesAlone = false;
   /** When it began to wait, if it had to. */
   since = 0;
   /** Why its write failed. */
@@ -71,7 +71,7 @@ export class WriteQueue {
       if (live.length > 1) {
         guess = await this.runCombined(id, live, guess);
         ahead = live[0];
-        if (!ahead.alone) continue;
+        if (live.every((write) => !write.retriesAlone)) continue;
       }
       for (const write of live) {
         if (this.timesOut(write, ahead)) continue;
@@ -152,7 +152,7 @@ export class WriteQueue {
       const final = isConnectionFailure(error) || error instanceof ConflictError;
       for (const write of group) {
         if (final) write.reject((write.failure = error));
-        else write.alone = true;
+        else write.retriesAlone = true;
       }
       return undefined;
     }

@@ -154,17 +154,17 @@ export function planChange(plan: Plan, change: Change): Stored | null {
  * `StaleRecord` or `StaleSchema` for the caller to read again.
  */
 export function commitChange(change: Change, also?: PlanContributor): Promise<Stored | null> {
-  const { context, hashtag, throttled } = change.layout.partitions.of(change.id);
+  const { context, hashtag, userCommitOptions } = change.layout.partitions.of(change.id);
   let stored: Stored | null;
   const contribute = (plan: Plan) => {
     stored = planChange(plan, change);
     also?.(plan);
   };
-  return commitPlan(context, hashtag, contribute, throttled).then(
+  return commitPlan(context, hashtag, contribute, userCommitOptions).then(
     () => stored,
     (error) =>
       retryAfterSweep(context, error, () =>
-        commitPlan(context, hashtag, contribute, throttled).then(() => stored),
+        commitPlan(context, hashtag, contribute, userCommitOptions).then(() => stored),
       ),
   );
 }

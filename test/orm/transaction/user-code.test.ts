@@ -1,5 +1,13 @@
 import { AsyncLocalStorage } from 'node:async_hooks';
-import { AfterUpdate, BeforeUpdate, Entity, Field, PrimaryKey } from 'keywright';
+import {
+  AfterUpdate,
+  BeforeDelete,
+  BeforeUpdate,
+  Entity,
+  Field,
+  ManyToOne,
+  PrimaryKey,
+} from 'keywright';
 import { range, refused, shop } from '../../support/shop';
 import { sandbox } from '../../support/store';
 
@@ -77,6 +85,32 @@ describe('update functions in a transaction', () => {
     expect(await users.findByIds([1, 2])).toMatchObject([{ score: 11 }, { score: 1 }]);
   });
 
+  test('are not overtaken by a later patch or delete', async () => {
+    const { store, users } = await shop();
+    await users.insertMany([{ id: 1 }, { id: 2 }]);
+    const set = async (user) => void (user.score = 1);
+    await store.transaction(() =>
+      Promise.all([
+        users.update(1, set),
+        users.update(1, { score: 2 }),
+        users.update(2, set),
+        users.delete(2),
+      ]),
+    );
+    expect(await users.findByIds([1, 2])).toMatchObject([{ score: 2 }, null]);
+  });
+
+  test('that share a record do not conflict with each other', async () => {
+    const { store, users } = await shop({ ttl: 600 }, { policy: { maxAttempts: 1 } });
+    await users.insertMany(range(6).map((id) => ({ id })));
+    const count = async (user) => void (user.score = await users.increment(5, 'score'));
+    await store.transaction(async () => {
+      await Promise.all(range(5).map((id) => users.update(id, count)));
+      await Promise.all(range(5).map((stock) => users.upsert({ id: 5, stock })));
+    });
+    expect(await users.findById(5)).toMatchObject({ score: 5, stock: 4 });
+  });
+
   test('are refused if they keep writing their own record', async () => {
     const { store, users } = await shop({}, { policy: { maxAttempts: 5 } });
     await users.insert({ id: 1 });
@@ -117,6 +151,32 @@ test('hooks in a transaction run once for each write, in their caller’s contex
   );
   expect([await audit.get('updates'), (await accounts.findById(1)).balance]).toEqual([10, 10]);
   expect(seen).toEqual(['before', 'after'].flatMap((hook) => range(10).map((n) => `${hook} ${n}`)));
+});
+
+test('a record that a cascade reaches by two paths runs its hook once', async () => {
+  let runs = 0;
+  @Entity('author')
+  class Author {
+    @PrimaryKey id: number;
+  }
+  @Entity('post')
+  class Post {
+    @PrimaryKey id: number;
+    @Field() authorId: number;
+    @Field({ optional: true }) replyTo?: number;
+    @ManyToOne(() => Author, { by: 'authorId', onDelete: 'cascade' }) author?: any;
+    @ManyToOne(() => Post, { by: 'replyTo', onDelete: 'cascade' }) parent?: any;
+    @BeforeDelete async count() {
+      runs++;
+    }
+  }
+  const store = await (await sandbox()).open([Author, Post]);
+  const [authors, posts] = [store.repository(Author), store.repository(Post)];
+  await authors.insert({ id: 1 });
+  for (const id of range(20))
+    await posts.insert({ id, authorId: 1, replyTo: id ? id - 1 : undefined });
+  await authors.delete(1);
+  expect([runs, await posts.count()]).toEqual([20, 0]);
 });
 
 test('findOrInsert of one value, twice at once in a transaction, inserts once', async () => {
