@@ -75,6 +75,7 @@ export class Batch {
   outcomes({ failures, replies, sizes }: BatchResult): (Outcome | undefined)[] {
     if (failures.length > 0) return this.failedOutcomes(failures);
     if (sizes) this.reportSizes(sizes);
+    else this.reportMaybeEmpty();
     let next = 0;
     return this.plans.map((plan) => {
       if (next === replies.length) return APPLIED;
@@ -163,6 +164,13 @@ export class Batch {
     for (const { container, added, removed } of this.containers.values()) {
       const before = Number(sizes[next++]);
       container.resized?.(before + added - removed);
+    }
+  }
+
+  /** A receipt holds no sizes, so each container that shrank is reported at its least size. */
+  private reportMaybeEmpty(): void {
+    for (const { container, added, removed } of this.containers.values()) {
+      if (removed > 0 && added === 0) container.resized?.(container.min);
     }
   }
 

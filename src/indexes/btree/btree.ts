@@ -95,7 +95,11 @@ export class BTree {
       const { pieces, rest } = await this.directory.cut(remaining, reverse, width);
       const found = await this.fetch(pieces, (piece) => readRange(piece, reverse, wanted));
       if (!found) continue;
-      for (const reply of found) members = members.concat(membersOf(reply)!);
+      for (let i = 0; i < found.length; i++) {
+        const some = membersOf(found[i])!;
+        if (some.length === 0 && pieces[i].whole) this.maintainer.observeEmpty(pieces[i]);
+        members = members.concat(some);
+      }
       remaining = rest;
       // Each page may return up to `limit` members, so only sparse scans read many pages at once.
       width = Math.min(width * 2, STEP_PAGES, members.length * 2 < limit ? STEP_PAGES : 2);
@@ -153,8 +157,11 @@ export class BTree {
       const { pieces, rest } = await this.directory.cut(remaining, false, STEP_PAGES);
       const found = await this.fetch(pieces, (piece, i) => countRange(piece, isInner(pieces, i)));
       if (!found) continue;
-      for (let i = 0; i < found.length; i++)
-        total += (found[i] as number) - (isInner(pieces, i) ? 1 : 0);
+      for (let i = 0; i < found.length; i++) {
+        const size = (found[i] as number) - (isInner(pieces, i) ? 1 : 0);
+        if (size === 0 && pieces[i].whole) this.maintainer.observeEmpty(pieces[i]);
+        total += size;
+      }
       remaining = rest;
     }
     return total;

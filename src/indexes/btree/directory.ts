@@ -13,6 +13,8 @@ export interface Range {
 /** A page, and a range of members that belong in it. */
 export interface PageRange extends Range {
   readonly page: IndexPage;
+  /** It is all of the page's range. */
+  readonly whole: boolean;
 }
 
 const EVERYTHING = ['0', '-1'];
@@ -53,7 +55,7 @@ export class Directory {
       if (at > 0 && page.bound > min) min = page.bound;
       if (at + 1 < children.length && children[at + 1].bound < max) max = children[at + 1].bound;
     }
-    return { page, min, max };
+    return { page, min, max, whole: true };
   }
 
   /** The leaf for a member; undefined if the index has no pages. */
@@ -65,13 +67,16 @@ export class Directory {
     }
   }
 
-  /** Rereads a leaf's ancestors and finds it again. Undefined if it is gone. */
+  /** Finds a leaf again, and rereads each directory above it. Undefined if it is gone. */
   async relocate(leaf: IndexPage): Promise<IndexPage | undefined> {
-    const above: IndexPage[] = [];
-    for (let page = leaf.parent; page; page = page.parent) above.push(page);
-    await Promise.all(above.map((directory) => this.read(directory)));
-    const page = (await this.locate(leaf.anchor, leaf.anchorIsPast))?.page;
-    if (page?.key !== leaf.key) return undefined;
+    // The leaf may now be under other directories than its old ones, whose copies can be stale too.
+    let page = this.root;
+    while (page.level !== 0) {
+      const exists = await this.read(page);
+      if (!exists && page === this.root) return undefined;
+      page = (exists && page.children[page.childAt(leaf.anchor, leaf.anchorIsPast)]) ?? this.root;
+    }
+    if (page.key !== leaf.key) return undefined;
     page.setAnchor(leaf.anchor, leaf.anchorIsPast);
     return page;
   }
@@ -121,6 +126,7 @@ export class Directory {
           page: leaf.page,
           min: leaf.min > min ? leaf.min : min,
           max: leaf.max < max ? leaf.max : max,
+          whole: leaf.min >= min && leaf.max <= max,
         };
         pieces.push(piece);
         if (reverse) max = piece.min;

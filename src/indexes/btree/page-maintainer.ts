@@ -1,7 +1,7 @@
 import { clearTimeout, setTimeout } from '../../common/timers';
 import type { Committer } from '../../engine/commit/committer';
 import { ReadKind, type Reader } from '../../engine/read/reader';
-import { membersOf, type Directory } from './directory';
+import { membersOf, type Directory, type PageRange } from './directory';
 import type { IndexPage } from './page';
 import {
   planCreation,
@@ -51,6 +51,8 @@ export class PageMaintainer {
   private readonly splitting = new Map<IndexPage, Promise<void>>();
   private timer: NodeJS.Timeout | undefined;
   private running: Promise<void> | undefined;
+  /** Whether this store has written to the index. */
+  private writes = false;
 
   constructor(
     private readonly host: TreeHost,
@@ -59,6 +61,7 @@ export class PageMaintainer {
 
   /** Schedules a page's split or removal, if its size calls for one. */
   observe(page: IndexPage, size: number): void {
+    this.writes = true;
     const limit = this.limit(page);
     if (size <= limit && (size > 1 || page.level !== 0)) {
       if (this.due.size > 0) this.due.delete(page);
@@ -67,6 +70,16 @@ export class PageMaintainer {
     this.due.set(page, size);
     if (size > limit + Math.min(OVERRUN, limit * 7)) void this.run();
     else this.schedule();
+  }
+
+  /**
+   * Schedules the removal of a leaf that a read found empty, as the store that emptied it may have
+   * died first. A store that only reads the index leaves it to the others.
+   */
+  observeEmpty({ page, min }: PageRange): void {
+    if (!this.writes) return;
+    page.setAnchor(min);
+    this.observe(page, 1);
   }
 
   /** Does all the work that is due. */
@@ -102,7 +115,7 @@ export class PageMaintainer {
     clearTimeout(this.timer);
     this.timer = undefined;
     return (this.running ??= this.round()
-      // Nothing is lost by giving up: the next write to such a page schedules it again.
+      // Giving up is safe: the next write to a full page, or read of an empty one, schedules it again.
       .catch(() => this.due.clear())
       .finally(() => {
         this.running = undefined;
@@ -117,7 +130,7 @@ export class PageMaintainer {
     await Promise.all(full.map(([page, size]) => this.splitLeaf(page, size)));
     for (const [page, size] of work) {
       if (page.level !== 0) await this.splitDirectory(page);
-      else if (size === 1) await this.remove(page);
+      else if (size <= 1) await this.remove(page);
     }
   }
 
@@ -138,7 +151,8 @@ export class PageMaintainer {
     const sorted = incoming.toSorted();
     const found = replies.flatMap((reply) => membersOf(reply)!);
     const cuts = [...new Set([...found, ...multiples(step, sorted.length).map((i) => sorted[i])])];
-    if (cuts.length === 0) return;
+    // The leaf has shrunk since its size was read, perhaps to nothing. The removal's guard tells.
+    if (cuts.length === 0) return this.observe(leaf, 1);
     const { plan, pages } = planLeafSplit(this.host, leaf, cuts.sort(), compact);
     plan.effort = size;
     const { failures, replies: sizes } = await this.host.committer.tryCommit(plan);
