@@ -1,6 +1,7 @@
 import { ConnectionError, CorruptRecordError } from '../common/errors';
 import { backoff } from '../common/retry';
-import { clearInterval, monotonicNow, setInterval } from '../common/timers';
+import { timeoutEnd, watchStalls } from '../common/stalls';
+import { clearInterval, monotonicNow, nextLoopTurn, setInterval } from '../common/timers';
 import type { Argument, Driver } from './driver';
 import { ConnectionLostError, isTransient, NotRunError, replyCode, ReplyError } from './errors';
 import { fakeTicksHint } from './real-ticks';
@@ -32,7 +33,10 @@ class SentCommand {
   ) {}
 }
 
-/** Adds timeouts to a driver's commands, and retries to those that are safe to repeat. */
+/**
+ * Adds timeouts to a driver's commands, and retries to those that are safe to repeat. Each timeout
+ * ends later by as long as the process stalled meanwhile.
+ */
 export class Connection {
   private readonly unanswered = new Set<SentCommand>();
   private timer: NodeJS.Timeout | undefined;
@@ -62,13 +66,17 @@ export class Connection {
 
   /** Backs off after a transient error, and reroutes if need be. False if no time is left to retry. */
   async prepareRetry(error: unknown, attempt: number, timeoutAt: number): Promise<boolean> {
-    if (monotonicNow() >= timeoutAt) return false;
+    if (this.hasPassed(timeoutAt)) return false;
+    // A stall does not move a batch's cut-off, so a batch that Redis found late stays late.
+    const late = error instanceof NotRunError && this.driver.state() === 'ready';
+    if (late && monotonicNow() >= timeoutAt) return false;
+    watchStalls();
     const code = replyCode(error);
     if (code === 'READONLY' || code === 'MOVED' || (!code && this.driver.cluster)) {
       this.driver.reroute();
     }
     await backoff(attempt + 2, 200);
-    return monotonicNow() < timeoutAt;
+    return !this.hasPassed(timeoutAt);
   }
 
   /** Sends a command that is safe to repeat. Give its name in lower case. */
@@ -144,7 +152,7 @@ export class Connection {
   ): void {
     const command = new SentCommand(timeoutAt, extendable, this.driver.generation(), reject);
     this.unanswered.add(command);
-    this.timer ??= setInterval(() => this.rejectOverdue(), CHECK_INTERVAL_MS).unref();
+    this.timer ??= this.startChecking();
     reply.then(
       (value) => {
         this.unanswered.delete(command);
@@ -157,15 +165,29 @@ export class Connection {
     );
   }
 
+  private hasPassed(timeoutAt: number): boolean {
+    return monotonicNow() >= timeoutEnd(timeoutAt - this.timeout, this.timeout);
+  }
+
+  private startChecking(): NodeJS.Timeout {
+    const check = () => {
+      watchStalls();
+      // Node runs timers before it reads sockets, so the check waits for the answers that have arrived.
+      void nextLoopTurn().then(() => this.rejectOverdue());
+    };
+    watchStalls();
+    return setInterval(check, CHECK_INTERVAL_MS).unref();
+  }
+
   private rejectOverdue(): void {
     const { lastAnswered } = this;
     const now = monotonicNow();
     const generation = this.driver.generation();
     if (lastAnswered !== this.progress.lastAnswered) this.progress = { lastAnswered, seenAt: now };
-    const progressing = now - this.progress.seenAt < this.timeout;
+    const progressing = now < timeoutEnd(this.progress.seenAt, this.timeout);
     for (const command of this.unanswered) {
       const extended = command.extendable && progressing && lastAnswered <= command.timeoutAt;
-      const timedOut = now >= command.timeoutAt && !extended;
+      const timedOut = now >= command.timeoutAt && !extended && this.hasPassed(command.timeoutAt);
       if (this.closed || timedOut || generation !== command.generation) {
         this.unanswered.delete(command);
         command.reject(new ConnectionLostError('no answer'));

@@ -1,7 +1,9 @@
 import { Fifo } from '../../common/fifo';
 import { Pending } from '../../common/pending';
+import { timeoutEnd } from '../../common/stalls';
 import { TickBatcher } from '../../common/tick-batcher';
 import { monotonicNow } from '../../common/timers';
+import { isTransient } from '../../redis/errors';
 import { Batch } from './batch';
 import { BatchError, type Lane } from './lane';
 import type { Outcome, Plan } from './plan';
@@ -43,6 +45,13 @@ export function takeBatch<Entry extends { item: Plan }>(
   return batch;
 }
 
+/** Has a plan made again if it holds a reading of the clock, which a long stall has outdated. */
+function failClockGuard({ item: plan, resolve }: QueuedPlan): boolean {
+  const guard = plan.guards.find(({ kind }) => kind === 'clock');
+  if (guard) resolve({ failures: [{ guard, size: 0, wrongType: false }], replies: [] });
+  return guard !== undefined;
+}
+
 /** Gathers the plans of one tick into batches, and gives each batch a lane. */
 export class CommitQueue {
   readonly lanes: Lane[] = [];
@@ -77,23 +86,30 @@ export class CommitQueue {
       const backlog = waiting.length > BATCH_PLANS * maxLanes;
       const batch = takeBatch(waiting, backlog ? BACKLOG_BATCH_PLANS : BATCH_PLANS);
       // A long queue is no reason to time out while Redis keeps answering.
-      void this.send(lane, batch, Math.max(batch[0].queuedAt, this.lastResultAt) + this.timeout);
+      void this.send(lane, batch, Math.max(batch[0].queuedAt, this.lastResultAt));
     }
   }
 
   /** Sends plans until each has an outcome. If one's guard fails, the others are sent again. */
-  private async send(lane: Lane, batched: QueuedPlan[], timeoutAt: number): Promise<void> {
+  private async send(lane: Lane, batched: QueuedPlan[], since: number): Promise<void> {
     let pending = batched;
     let outsideMulti = false;
     while (pending.length > 0) {
+      const timeoutAt = timeoutEnd(since, this.timeout);
+      if (timeoutAt - since > 2 * this.timeout) {
+        pending = pending.filter((queued) => !failClockGuard(queued));
+        if (pending.length === 0) break;
+      }
       try {
         if (monotonicNow() >= timeoutAt) throw BatchError.timedOut();
         const batch = new Batch(pending.map(({ item }) => item));
         const outcomes = batch.outcomes(await lane.send(batch, timeoutAt, outsideMulti));
-        this.lastResultAt = monotonicNow();
-        timeoutAt = this.lastResultAt + this.timeout;
+        since = this.lastResultAt = monotonicNow();
         pending = pending.filter(({ resolve }, i) => !outcomes[i] || resolve(outcomes[i]));
       } catch (error) {
+        // A stall used up the batch's time before it could run, so it goes again with a later cut-off.
+        const notRun = error instanceof BatchError && !error.mayHaveRun && isTransient(error.cause);
+        if (notRun && timeoutEnd(since, this.timeout) > timeoutAt) continue;
         // Out of memory, Redis refuses MULTI but still runs a script that starts with a removal.
         outsideMulti = error instanceof BatchError && error.outOfMemory && !outsideMulti;
         pending = pending.filter(({ item: plan, reject }) => {
