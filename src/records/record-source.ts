@@ -1,6 +1,4 @@
-import { fromPttl, type Ttl } from '../common/ttl';
-import { existsAt } from '../engine/commit/location';
-import { plainRead } from '../engine/read/reader';
+import type { Ttl } from '../common/ttl';
 import type { Stored } from '../schema/codec/types';
 import { EpochLease } from './epoch-lease';
 import type { RecordFormat } from './formats/record-format';
@@ -32,13 +30,9 @@ export class RecordSource {
   }
 
   /** The time that a record has left; undefined if there is no record. */
-  async remainingTtl(id: string): Promise<Ttl | undefined> {
+  remainingTtl(id: string): Promise<Ttl | undefined> {
     const partition = this.partitions.of(id);
-    const location = partition.locate(id);
-    const { supportsTtl } = this.format;
-    const read = supportsTtl ? { name: 'PTTL', key: location.key } : existsAt(location);
-    const [reply] = await partition.reader.text([plainRead(read)]);
-    return supportsTtl ? fromPttl(reply) : reply ? null : undefined;
+    return this.format.remainingTtl(partition.reader, partition.locate(id));
   }
 
   private loadFrom(partition: Partition, ids: readonly string[], positions?: readonly number[]) {

@@ -9,6 +9,9 @@ export type CommitQueueName = 'records' | 'pages' | 'ordered';
 /** The one way to add to a plan. It is called again, with a new plan, on each attempt to commit. */
 export type PlanContributor = (plan: Plan) => void;
 
+/** A predicate, with the size of the value that it reads if that is known to be large. */
+export type SizedPredicate = Predicate & { readonly bytes?: number | undefined };
+
 /** A part of a write that has work of its own before and after the commit, as unique claims do. */
 export interface Participant {
   /**
@@ -31,7 +34,7 @@ export class Plan {
   readonly locks: string[] = [];
   /** The ids to report if the outcome is unknown. */
   readonly ids: Id[] = [];
-  /** Roughly how many bytes it sends. */
+  /** Roughly how many bytes it sends, and has the script read. */
   bytes = 0;
   /** Work beyond its guards and commands, counted in elements. */
   effort = 0;
@@ -72,7 +75,8 @@ export class Plan {
   }
 
   /** Guards on a predicate. */
-  expect(predicate: Predicate, onFailure?: FailureHandler): this {
+  expect(predicate: SizedPredicate, onFailure?: FailureHandler): this {
+    this.bytes += predicate.bytes ?? 0;
     this.guards.push(predicateGuard(predicate, onFailure));
     return this;
   }

@@ -1,7 +1,7 @@
 import { Script } from '../../redis/script';
 
-/** Kilobytes of replies after which the script leaves the remaining records for another call. */
-const REPLY_BUDGET_KB = 8 * 1024;
+/** Bytes of records after which the script leaves the remaining ones for another call. */
+export const READ_STEP_BYTES = 2 * 1024 * 1024;
 
 export const readScript = new Script(`
 -- Runs many reads in one step. As JSON they come back in one string, which is far cheaper for a
@@ -16,22 +16,33 @@ export const readScript = new Script(`
 --
 -- Replies  one reply for each read that ran. An error is {err}; in JSON, an empty list is {}.
 
-local pcall_, unpack, memory, KEYS = redis.pcall, unpack, collectgarbage, KEYS
-local groups, replies, n, at = cjson.decode(ARGV[1]), {}, 0, 1
-local full = memory('count') + ${REPLY_BUDGET_KB}
+local pcall_, type, unpack, KEYS = redis.pcall, type, unpack, KEYS
+local groups, replies, n, at, bytes = cjson.decode(ARGV[1]), {}, 0, 1, 0
+
+-- Lua keeps equal strings once, so its own count of memory would miss them.
+local function size(reply)
+  local kind, sum = type(reply), 0
+  if kind == 'string' then return #reply end
+  if kind == 'table' then for i = 1, #reply do sum = sum + size(reply[i]) end end
+  return sum
+end
 
 while groups[at] do
   local kind, first = groups[at + 1], at + 3
-  local last = first + groups[at + 2] - 1
+  local last, flat = first + groups[at + 2] - 1, groups[first] == 'HMGET'
   for _ = 1, groups[at] do
-    if kind == 2 and n % 4 == 3 and memory('count') > full then
+    if kind == 2 and bytes > ${READ_STEP_BYTES} then
       last = #groups
       break
     end
     n = n + 1
     groups[first + 1] = KEYS[n]
     local reply = pcall_(unpack(groups, first, kind == 3 and first or last))
-    if kind == 1 and (reply == 0 or type(reply) == 'table' and not next(reply))
+    if kind == 2 and flat then -- the commonest read, measured without calls
+      for i = 1, #reply do bytes = bytes + #(reply[i] or '') end
+    elseif kind == 2 then
+      bytes = bytes + size(reply)
+    elseif kind == 1 and (reply == 0 or type(reply) == 'table' and not next(reply))
       and pcall_('EXISTS', KEYS[n]) == 0 then reply = false end
     replies[n] = reply
   end

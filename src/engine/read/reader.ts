@@ -6,8 +6,9 @@ import { wrongType, type Connection } from '../../redis/connection';
 import type { Argument } from '../../redis/driver';
 import { isErrorReply } from '../../redis/replies';
 import type { Call } from '../commit/call';
-import { readAt, type Location } from '../commit/location';
+import type { Location } from '../commit/location';
 import { readScript } from './read-script';
+import { ReplySizes } from './reply-sizes';
 
 /** How the read script treats a read. */
 export const ReadKind = {
@@ -45,11 +46,13 @@ export function plainRead({ name, key, args }: Call): Read {
 
 class ReadRequest extends Pending<readonly Read[], unknown[]> {
   mode: ReplyMode = 'json';
+  /** For strings: a key of another type is an error, and not a missing value. */
+  strict = false;
   /** How many replies it gets. */
   readonly size = this.item.reduce((size, read) => size + read.keys.length, 0);
 }
 
-/** How replies travel: in one JSON text, as binary replies of the script, or by MGET. */
+/** How replies travel: in one JSON text, as binary replies of the script, or as strings, by MGET where that is safe. */
 const MODES = ['json', 'raw', 'strings'] as const;
 type ReplyMode = (typeof MODES)[number];
 
@@ -63,6 +66,10 @@ const BATCH_KEYS = 256;
 const STAGGERED_REPLIES = 16;
 /** Past this size, copying a hash through Lua and JSON costs more than a command of its own. */
 const LARGE_HASH_BYTES = 2048;
+/** MGET cannot stop at a size, so more keys than this go through the script, which can. */
+const MGET_KEYS = 32;
+/** Once this share of batches has misses, the script costs less than looking again after MGET. */
+const FREQUENT_MISSES = 0.2;
 
 type HmgetReply = (string | null | false)[];
 
@@ -88,8 +95,10 @@ export class Reader {
   private readonly batcher = new TickBatcher<ReadRequest>((requests) => this.dispatch(requests));
   /** The requests of this tick that callers may share, by name. */
   private readonly sharedReads = new Map<string, Promise<unknown>>();
-  /** A moving average of the size of the hashes that were read. */
-  private hashBytes = 0;
+  private readonly hashSizes = new ReplySizes();
+  private readonly stringSizes = new ReplySizes();
+  /** A moving average of the share of string batches in which a strict read missed. */
+  private missRate = 0;
 
   constructor(
     private readonly connection: Connection,
@@ -113,28 +122,39 @@ export class Reader {
     return this.enqueue('raw', reads);
   }
 
-  /** The values of string keys, by MGET. */
-  strings(keys: readonly string[]): Promise<(Buffer | null)[]> {
-    const read = { name: 'GET', keys, args: NO_ARGS, kind: ReadKind.plain };
-    return this.enqueue('strings', [read]) as Promise<(Buffer | null)[]>;
+  /** The values of string keys. A key of another type gives null, or with `strict` is an error. */
+  strings(keys: readonly string[], strict = false): Promise<(Buffer | null)[]> {
+    const read = { name: 'GET', keys, args: NO_ARGS, kind: ReadKind.record };
+    return this.enqueue('strings', [read], strict) as Promise<(Buffer | null)[]>;
   }
 
-  /** The values at locations that are all keys, or all fields. */
-  values(locations: readonly Location[]): Promise<(Buffer | null)[]> {
-    if (locations[0]?.field === undefined) return this.strings(locations.map(({ key }) => key));
-    const reads = locations.map((location) => plainRead(readAt(location)));
+  /** The values at locations that are all keys, or all fields. `strict` is as for `strings`. */
+  values(locations: readonly Location[], strict = false): Promise<(Buffer | null)[]> {
+    if (locations[0]?.field === undefined) {
+      return this.strings(
+        locations.map(({ key }) => key),
+        strict,
+      );
+    }
+    const reads = locations.map(({ key, field }) => ({
+      name: 'HGET',
+      keys: [key],
+      args: [field!],
+      kind: ReadKind.record,
+    }));
     return this.binary(reads) as Promise<(Buffer | null)[]>;
   }
 
-  /** Throws for a key of another type, which `values` takes for an absent one. */
+  /** Throws for a key of another type, which `values` takes for an absent one unless it is strict. */
   async assertString({ key, field }: Location): Promise<void> {
     if (field === undefined) await this.text([plainRead({ name: 'STRLEN', key })]);
   }
 
-  private enqueue(mode: ReplyMode, reads: readonly Read[]): Promise<unknown[]> {
+  private enqueue(mode: ReplyMode, reads: readonly Read[], strict = false): Promise<unknown[]> {
     return new Promise((resolve, reject) => {
       const request = new ReadRequest(reads, resolve, reject);
       request.mode = mode;
+      request.strict = strict;
       if (request.size === 0) resolve([]);
       else this.batcher.add(request);
     });
@@ -172,20 +192,22 @@ export class Reader {
     let requests = batched;
     try {
       const single = requests.length === 1 && requests[0].size === 1;
-      if (mode === 'json' && (single || this.hashBytes > LARGE_HASH_BYTES)) {
+      if (mode === 'json' && (single || this.hashSizes.average > LARGE_HASH_BYTES)) {
         requests = await this.readDirectly(requests);
         if (requests.length === 0) return;
       }
-      const replies = await (mode === 'strings'
-        ? this.mget(requests)
-        : this.runScript(mode, requests));
+      const byMget = mode === 'strings' && this.suitsMget(requests);
+      const replies = await (byMget ? this.mget(requests) : this.runScript(mode, requests));
       if (replies.length >= STAGGERED_REPLIES && batched.length > 1) await nextLoopTurn();
       let next = 0;
       if (this.watched && String(replies[next++]) !== this.watched.value) {
         throw this.watched.changed();
       }
+      if (mode === 'strings') this.observeStrings(requests, replies);
       for (const request of requests) {
-        this.resolveRequest(mode, request, replies.slice(next, (next += request.size)));
+        const own = replies.slice(next, (next += request.size));
+        if (mode === 'strings') this.resolveStrings(request, own, byMget);
+        else this.resolveRequest(request, own);
       }
     } catch (error) {
       for (const request of requests) request.reject(error);
@@ -202,37 +224,80 @@ export class Reader {
     const argLists: string[][] = [];
     for (const { item } of direct)
       for (const key of item[0].keys) argLists.push([key, ...item[0].args]);
-    const hashes = (await this.connection
-      .callEach('hmget', argLists)
-      .catch(noneIfWrongType)) as HmgetReply[];
+    const hashes: HmgetReply[] = [];
+    while (hashes.length < argLists.length) {
+      const step = argLists.slice(hashes.length, hashes.length + this.hashSizes.perStep);
+      const some = await this.connection.callEach('hmget', step).catch(noneIfWrongType);
+      if (some.length === 0) return requests;
+      for (const hash of some as HmgetReply[]) {
+        if (hash[0]) this.observeHash(hash);
+        hashes.push(hash);
+      }
+    }
     let next = 0;
     return requests.filter((request) => {
       if (!readsHashes(request)) return true;
       const own = hashes.slice(next, (next += request.size));
-      if (own.length === 0 || !own.every((hash) => hash[0])) return true;
-      this.observeSize(own[0]);
+      if (!own.every((hash) => hash[0])) return true;
       request.resolve(own);
       return false;
     });
   }
 
-  private observeSize(hash: HmgetReply): void {
+  private observeHash(hash: HmgetReply): void {
     let bytes = 0;
     for (const value of hash) if (value) bytes += value.length;
-    this.hashBytes += (bytes - this.hashBytes) / 8;
+    this.hashSizes.observe(bytes);
   }
 
-  private resolveRequest(mode: ReplyMode, request: ReadRequest, replies: unknown[]): void {
-    const failed = mode === 'strings' ? -1 : replies.findIndex(isErrorReply);
-    if (failed >= 0) {
-      request.reject(wrongType(remainingReads(request.item, failed)[0].keys[0]));
-    } else if (replies.length === request.size) {
-      if (readsHashes(request)) this.observeSize(replies[0] as HmgetReply);
-      request.resolve(replies);
-    } else {
-      const rest = this.enqueue(mode, remainingReads(request.item, replies.length));
-      request.resolve(rest.then((more) => replies.concat(more)));
+  private suitsMget(requests: ReadRequest[]): boolean {
+    let keys = 0;
+    for (const { size } of requests) keys += size;
+    return keys <= Math.min(MGET_KEYS, this.stringSizes.perStep) && this.missRate < FREQUENT_MISSES;
+  }
+
+  private observeStrings(requests: ReadRequest[], replies: unknown[]): void {
+    let largest = 0;
+    let missed = false;
+    let next = this.watched ? 1 : 0;
+    for (const { size, strict } of requests) {
+      for (const end = Math.min(next + size, replies.length); next < end; next++) {
+        const reply = replies[next];
+        if (Buffer.isBuffer(reply)) largest = Math.max(largest, reply.length);
+        else missed ||= strict;
+      }
     }
+    if (largest > 0) this.stringSizes.observe(largest);
+    this.missRate += (Number(missed) - this.missRate) / 4;
+  }
+
+  private resolveStrings(request: ReadRequest, replies: unknown[], byMget: boolean): void {
+    if (!byMget) {
+      const lenient = (reply: unknown) => (isErrorReply(reply) ? null : reply);
+      this.resolveRequest(request, request.strict ? replies : replies.map(lenient));
+    } else if (request.strict && replies.includes(null)) {
+      // MGET gives nil for a key of another type too. GET tells the two apart.
+      const [read] = request.item;
+      const keys = read.keys.filter((_, at) => replies[at] === null);
+      const merge = (again: unknown[]) => replies.map((reply) => reply ?? again.shift());
+      request.resolve(this.binary([{ ...read, keys }]).then(merge));
+    } else request.resolve(replies);
+  }
+
+  private resolveRequest(request: ReadRequest, replies: unknown[]): void {
+    const failed = replies.findIndex(isErrorReply);
+    if (failed >= 0) {
+      return request.reject(wrongType(remainingReads(request.item, failed)[0].keys[0]));
+    }
+    const whole = replies.length === request.size;
+    if (replies.length > 0 && readsHashes(request)) {
+      // Of a request that was cut short, the last hash is the one that filled the step.
+      this.observeHash(replies[whole ? 0 : replies.length - 1] as HmgetReply);
+    }
+    if (whole) return request.resolve(replies);
+    const { mode, item, strict } = request;
+    const rest = this.enqueue(mode, remainingReads(item, replies.length), strict);
+    request.resolve(rest.then((more) => replies.concat(more)));
   }
 
   private mget(requests: ReadRequest[]): Promise<unknown[]> {
@@ -264,9 +329,10 @@ export class Reader {
       }
     }
     args[1] = String(args.length - 2);
-    args.push(JSON.stringify(groups), mode);
-    const reply = await this.connection.evaluate(readScript, args, mode === 'raw');
-    return (mode === 'raw' ? reply : JSON.parse(reply as string)) as unknown[];
+    const binary = mode !== 'json';
+    args.push(JSON.stringify(groups), binary ? 'raw' : 'json');
+    const reply = await this.connection.evaluate(readScript, args, binary);
+    return (binary ? reply : JSON.parse(reply as string)) as unknown[];
   }
 }
 

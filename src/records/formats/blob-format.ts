@@ -1,8 +1,9 @@
 import type { Policy } from '../../common/policy';
+import { fromPttl, type Ttl } from '../../common/ttl';
 import type { Predicate } from '../../engine/commit/call';
 import { writeAt, type Location } from '../../engine/commit/location';
 import type { Plan } from '../../engine/commit/plan';
-import type { Reader } from '../../engine/read/reader';
+import { plainRead, type Reader } from '../../engine/read/reader';
 import type { BlobCodec, Row } from '../../schema/codec/types';
 import type { EntitySchema } from '../../schema/types';
 import { decodeAt, KeyPerRecordFormat, type RecordFormat } from './record-format';
@@ -22,8 +23,17 @@ export class BlobFormat extends KeyPerRecordFormat implements RecordFormat {
   }
 
   async load(reader: Reader, locations: Location[]) {
-    const blobs = await reader.values(locations);
-    return blobs.map((blob, i) => decodeAt(locations[i], this.decode, blob));
+    const blobs = await reader.values(locations, true);
+    return blobs.map((blob, i) => {
+      if (blob) this.observeSize?.(locations[i], blob.length);
+      return decodeAt(locations[i], this.decode, blob);
+    });
+  }
+
+  async remainingTtl(reader: Reader, { key }: Location): Promise<Ttl | undefined> {
+    // STRLEN is there to fail on a key of another type.
+    const [left] = await reader.text(['PTTL', 'STRLEN'].map((name) => plainRead({ name, key })));
+    return fromPttl(left);
   }
 
   assertNoForeignData(reader: Reader, location: Location): Promise<void> {
@@ -44,6 +54,7 @@ export class BlobFormat extends KeyPerRecordFormat implements RecordFormat {
     const blob = this.codec.encode(row, stamp);
     this.checkSize(blob.length);
     plan.bytes += blob.length;
+    this.observeSize?.(location, blob.length);
     const keepsTtl = before && this.supportsTtl;
     plan.run(
       keepsTtl
@@ -51,4 +62,7 @@ export class BlobFormat extends KeyPerRecordFormat implements RecordFormat {
         : writeAt(location, blob),
     );
   }
+
+  /** Called with the size of each blob that is read or written. */
+  protected observeSize?(location: Location, bytes: number): void;
 }

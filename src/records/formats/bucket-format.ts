@@ -1,12 +1,17 @@
 import { LimitError, SchemaError } from '../../common/errors';
 import { MAX_ELEMENTS } from '../../common/policy';
-import type { Predicate } from '../../engine/commit/call';
-import { readAt, type Location } from '../../engine/commit/location';
-import type { Plan } from '../../engine/commit/plan';
+import type { Ttl } from '../../common/ttl';
+import { existsAt, readAt, type Location } from '../../engine/commit/location';
+import type { Plan, SizedPredicate } from '../../engine/commit/plan';
 import type { EntityKeys } from '../../engine/keys/entity-keys';
 import { hashText } from '../../engine/keys/hash';
+import { plainRead, type Reader } from '../../engine/read/reader';
 import type { Row } from '../../schema/codec/types';
 import { BlobFormat } from './blob-format';
+
+/** A full batch of guards on smaller blobs than this reads about a megabyte. */
+const LARGE_BLOB_BYTES = 8192;
+const MAX_LARGE_BLOBS = 10_000;
 
 /** Stores blobs and claims as fields of a fixed number of shared hashes, to save memory. */
 export class BucketFormat extends BlobFormat {
@@ -16,6 +21,8 @@ export class BucketFormat extends BlobFormat {
   override readonly claimKeyKind = 'claimBucket';
   override readonly sharesKeys = true;
   override readonly supportsTtl = false;
+  /** The sizes of the large records that were seen last, by id. A guard on a stamp reads the whole blob. */
+  private readonly largeBlobs = new Map<string, number>();
 
   override locateRecord(keys: EntityKeys, id: string): Location {
     return { key: keys.bucket(this.bucketOf(id)), field: id };
@@ -25,8 +32,14 @@ export class BucketFormat extends BlobFormat {
     return { key: keys.claimBucket(index, this.bucketOf(value)), field: value };
   }
 
-  override hasStamp(location: Location, stamp: string): Predicate {
-    return { read: readAt(location), equals: stamp, offset: this.codec.stampOffset };
+  override async remainingTtl(reader: Reader, location: Location): Promise<Ttl | undefined> {
+    const [exists] = await reader.text([plainRead(existsAt(location))]);
+    return exists ? null : undefined;
+  }
+
+  override hasStamp(location: Location, stamp: string): SizedPredicate {
+    const bytes = this.largeBlobs.get(location.field!);
+    return { read: readAt(location), equals: stamp, offset: this.codec.stampOffset, bytes };
   }
 
   override write(plan: Plan, at: Location, before: Row | undefined, row: Row, stamp: string): void {
@@ -43,6 +56,14 @@ export class BucketFormat extends BlobFormat {
     throw new SchemaError(
       `${this.schema.name} packs records in buckets, which take no deadline; use one or the other.`,
     );
+  }
+
+  protected override observeSize({ field }: Location, bytes: number): void {
+    const { largeBlobs } = this;
+    if (largeBlobs.size > 0) largeBlobs.delete(field!);
+    if (bytes < LARGE_BLOB_BYTES) return;
+    if (largeBlobs.size === MAX_LARGE_BLOBS) largeBlobs.delete(largeBlobs.keys().next().value!);
+    largeBlobs.set(field!, bytes);
   }
 
   private readonly refuseFullBucket = (): never => {

@@ -1,3 +1,4 @@
+import { fromPttl, type Ttl } from '../../common/ttl';
 import type { Predicate } from '../../engine/commit/call';
 import { readAt, type Location } from '../../engine/commit/location';
 import type { Plan } from '../../engine/commit/plan';
@@ -11,6 +12,7 @@ type PartialCodec = Pick<HashCodec, 'fields' | 'decode'>;
 
 /** How many different selections of fields are kept compiled. */
 const MAX_SELECTIONS = 256;
+const STAMP_ARGS = [STAMP_NAME];
 
 /** The most bytes that a value can take as text, with its field's name. */
 function sizeBound(value: unknown): number {
@@ -40,12 +42,18 @@ export class HashFormat extends KeyPerRecordFormat implements RecordFormat {
     return replies.map((values, i) => decodeAt(locations[i], decode, values));
   }
 
-  async assertNoForeignData(reader: Reader, { key }: Location): Promise<void> {
-    const [exists, stamped] = await reader.text([
-      plainRead({ name: 'EXISTS', key }),
-      plainRead({ name: 'HSTRLEN', key, args: [STAMP_NAME] }),
+  async remainingTtl(reader: Reader, { key }: Location): Promise<Ttl | undefined> {
+    const [reply, stamped] = await reader.text([
+      plainRead({ name: 'PTTL', key }),
+      { name: 'HSTRLEN', keys: [key], args: STAMP_ARGS, kind: ReadKind.plain },
     ]);
-    if (exists && !stamped) throw Object.assign(unstamped(this.schema.name), { key });
+    const left = fromPttl(reply);
+    if (left !== undefined && !stamped) throw Object.assign(unstamped(this.schema.name), { key });
+    return left;
+  }
+
+  async assertNoForeignData(reader: Reader, location: Location): Promise<void> {
+    await this.remainingTtl(reader, location);
   }
 
   preservesUnknown(): boolean {

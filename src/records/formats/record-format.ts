@@ -1,8 +1,8 @@
 import { CorruptRecordError, LimitError } from '../../common/errors';
 import { valueLimit, type Policy } from '../../common/policy';
-import type { Predicate } from '../../engine/commit/call';
+import type { Ttl } from '../../common/ttl';
 import type { Location } from '../../engine/commit/location';
-import type { Plan } from '../../engine/commit/plan';
+import type { Plan, SizedPredicate } from '../../engine/commit/plan';
 import type { EntityKeys } from '../../engine/keys/entity-keys';
 import type { Reader } from '../../engine/read/reader';
 import type { Row, Stored } from '../../schema/codec/types';
@@ -34,10 +34,12 @@ export interface RecordFormat {
     locations: Location[],
     positions?: readonly number[],
   ): Promise<(Stored | null)[]>;
+  /** The time that a record has left; undefined if there is none. Throws for data that is not a record. */
+  remainingTtl(reader: Reader, location: Location): Promise<Ttl | undefined>;
   /** Throws if a location holds data that is not a record, and so blocks an insert. */
   assertNoForeignData(reader: Reader, location: Location): Promise<void>;
   /** Passes while the record has this stamp. */
-  hasStamp(location: Location, stamp: string): Predicate;
+  hasStamp(location: Location, stamp: string): SizedPredicate;
   /** Guards on there being space for a new record or claim at a shared location. */
   expectSpace?(plan: Plan, location: Location): void;
   /** Adds the commands that store a row, keeping the record's deadline. */
