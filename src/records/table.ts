@@ -5,12 +5,13 @@ import type { EntityModel } from '../schema/model';
 import { reconcile, sameStored } from '../schema/reconcile';
 import type { EntitySchema } from '../schema/types';
 import { Catalog, type CatalogEntry, type StoredEntry } from './catalog/catalog';
-import { isClosed, isPaused, pausedError } from './catalog/conversion';
+import { isClosed, isPaused, pausedError, unconvertedError } from './catalog/conversion';
 import { formatOf } from './catalog/format-version';
 import { aheadProblems, isBehind } from './catalog/schema-version';
 import { Sweeper } from './expiry/sweeper';
 import { readEdgeIds } from './ids/id-walk';
 import { Layout, underLayout, type LayoutOwner, type LayoutSource } from './layout';
+import { SchemaKeeper } from './schema-keeper';
 
 /** One entity of one store: its class, kept in step with the schema that Redis holds. */
 export class Table implements LayoutOwner, LayoutSource {
@@ -19,9 +20,14 @@ export class Table implements LayoutOwner, LayoutSource {
   readonly sweeper = new Sweeper(this);
   /** Set by the tools that let a table write while one of its unique indexes is unbuilt. */
   assertUnheld: LayoutOwner['assertUnheld'];
-  /** Whether the class has ever matched the stored schema. */
+  /** Set by the tools. It works on an entry's `restoring`, and says whether it replaced the entry. */
+  restoreIndexes: ((context: Context, entry: StoredEntry) => Promise<boolean>) | undefined;
+  /** Finds the table at the other end of a delete rule. */
+  related: ((entity: string) => Promise<Table | undefined>) | undefined;
+  /** Whether the class has matched the stored schema, and Redis has not lost that since. */
   matched = false;
   private readonly catalog: Catalog;
+  private readonly keeper: SchemaKeeper;
   /** What of the class may be stored: all when it opens, and after that its fields, or nothing. */
   private stores: 'all' | 'fields' | 'nothing' = 'all';
   /** It has no class, and takes whatever is stored for one. */
@@ -36,6 +42,7 @@ export class Table implements LayoutOwner, LayoutSource {
     readonly model?: EntityModel,
   ) {
     this.catalog = new Catalog(context);
+    this.keeper = new SchemaKeeper(context, this);
     context.afterDrain.add(async () => {
       await this.sweeper.stop();
       await this.flush();
@@ -119,6 +126,13 @@ export class Table implements LayoutOwner, LayoutSource {
     await this.attempt(({ partitions }) => partitions.confirmEpoch());
   }
 
+  /** The stored entry, after restoring what Redis has lost of it. It leaves the layout as it is. */
+  async restoreEntry(): Promise<StoredEntry | undefined> {
+    const entry = await this.keeper.current();
+    if (entry && this.keeper.awaitsMigration(entry)) this.matched = false;
+    return entry;
+  }
+
   /** Finishes the page splits and removals that are due. */
   async flush(): Promise<void> {
     await this.layout?.partitions.flush();
@@ -129,7 +143,11 @@ export class Table implements LayoutOwner, LayoutSource {
     const { catalog } = this;
     const { name, schemaVersion } = this.declared;
     for (;;) {
-      const entry = await catalog.current(name);
+      const entry = await this.restoreEntry();
+      if (entry?.unconverted) {
+        if (await this.keeper.acceptUnconverted(entry)) continue;
+        this.refuse(unconvertedError(this.context.keyspace, entry.schema, entry.unconverted));
+      }
       if (entry && this.mirrors) this.declared = { ...entry.schema, schemaVersion: entry.version };
       // A class that is behind only reads, and must not bring back what a newer one removed.
       const stores = isBehind(this.declared, entry?.version) ? 'nothing' : this.stores;
@@ -149,11 +167,24 @@ export class Table implements LayoutOwner, LayoutSource {
         continue;
       }
       if (entry.epoch !== this.layout?.epoch) {
+        // Operations wait for the new layout, so none runs before all is restored.
+        await Promise.all([catalog.register(name), this.restoreRelated(entry)]);
+        if (entry.restoring && (await this.restoreIndexes?.(this.context, entry))) continue;
         this.layout = new Layout(this.context, schema, entry, this);
       }
+      this.keeper.keep(entry);
       this.matched = true;
       if (this.stores === 'all') this.stores = 'fields';
       return entry;
+    }
+  }
+
+  /** A delete rule is stored at both of its ends, so after a reset it needs the other one too. */
+  private async restoreRelated({ schema, resetAt = 0 }: StoredEntry): Promise<void> {
+    if (!this.layout || resetAt <= this.layout.epoch) return;
+    const { relations = [], referencedBy = [] } = schema;
+    for (const entity of new Set([...relations.map(({ parent }) => parent), ...referencedBy])) {
+      await (await this.related?.(entity))?.restoreEntry();
     }
   }
 

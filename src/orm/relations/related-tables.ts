@@ -8,9 +8,12 @@ export class RelatedTables {
 
   constructor(
     private readonly context: Context,
-    known: readonly Table[],
+    private readonly known: readonly Table[],
   ) {
-    for (const table of known) this.tables.set(table.declared.name, Promise.resolve(table));
+    for (const table of known) {
+      this.tables.set(table.declared.name, Promise.resolve(table));
+      table.related ??= (entity) => this.named(entity);
+    }
   }
 
   /** Undefined if the entity is not stored. That is asked again each time, as it may be by then. */
@@ -28,6 +31,8 @@ export class RelatedTables {
     const entry = await new Catalog(this.context).read(entity);
     if (!entry) return undefined;
     const table = new Table(this.context, entry.schema);
+    table.restoreIndexes = this.known[0]?.restoreIndexes;
+    table.related = (other) => this.named(other);
     await table.mirror();
     return table;
   }

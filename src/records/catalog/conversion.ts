@@ -1,4 +1,6 @@
 import { SchemaError } from '../../common/errors';
+import { EntityKeys } from '../../engine/keys/entity-keys';
+import type { Keyspace } from '../../engine/keys/keyspace';
 import type { EntitySchema } from '../../schema/types';
 
 /**
@@ -33,6 +35,18 @@ export function effectiveSchema(entry: {
   const { schema, version = 0, conversion } = entry;
   if (!conversion || !isClosed(conversion)) return { schema, version };
   return { schema: conversion.target, version: conversion.version };
+}
+
+/** The refusal of an entity that holds records from both before and after a conversion. */
+export function unconvertedError(
+  keyspace: Keyspace,
+  schema: EntitySchema,
+  partitions: readonly number[],
+): SchemaError {
+  const prefixes = partitions.map((number) => new EntityKeys(keyspace, schema, number).base);
+  return new SchemaError(
+    `A shard went back to before the last conversion of ${schema.name}, so the records under ${prefixes.join(' and ')} are in their older form; restore that shard from a later snapshot, or remove the keys that start so.`,
+  );
 }
 
 export function pausedError(entity: string): SchemaError {

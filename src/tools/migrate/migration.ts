@@ -4,7 +4,12 @@ import { awaitRetry } from '../../common/retry';
 import { StaleSchema } from '../../engine/stale';
 import { standInName } from '../../indexes/stand-in';
 import { Catalog, type CatalogEntry, type StoredEntry } from '../../records/catalog/catalog';
-import { effectiveSchema, isClosed, type Conversion } from '../../records/catalog/conversion';
+import {
+  effectiveSchema,
+  isClosed,
+  unconvertedError,
+  type Conversion,
+} from '../../records/catalog/conversion';
 import type { Table } from '../../records/table';
 import { reconcile, sameStored } from '../../schema/reconcile';
 import type { IndexSchema } from '../../schema/types';
@@ -57,6 +62,7 @@ export class Migration {
   /** Refuses transforms that do not end at the class's version. It changes nothing. */
   async checkVersions(): Promise<void> {
     const { declared } = this.table;
+    if (!this.options.dryRun) await this.table.restoreEntry();
     if (this.options.abort) return;
     assertExpected(declared, this.transforms);
     const entry = await this.catalog.read(declared.name);
@@ -106,6 +112,9 @@ export class Migration {
     const { table, options, reporter } = this;
     const { conversion } = entry;
     if (options.abort) return this.abort(entry);
+    if (entry.unconverted) {
+      throw unconvertedError(table.context.keyspace, entry.schema, entry.unconverted);
+    }
     // Once the old records are being removed, the conversion must be finished before anything else.
     const closed = isClosed(conversion);
     const base = { ...entry, ...effectiveSchema(entry) };
@@ -198,7 +207,8 @@ export class Migration {
       return this.advance(entry, { conversion: undefined });
     }
     await install(context, entry, this.reporter);
-    return this.advance(entry, { schema, version, conversion: undefined, rebuilding: undefined });
+    const finished = { conversion: undefined, rebuilding: undefined, restoring: undefined };
+    return this.advance(entry, { schema, version, convertedAt: entry.epoch, ...finished });
   }
 
   /** Makes the next transition of a migration that only drops and builds indexes. */

@@ -4,15 +4,22 @@
  */
 import { SchemaError, UniqueViolationError } from '../../common/errors';
 import { declaredName } from '../../indexes/stand-in';
+import { indexesToRestore } from '../../records/catalog/restoration';
 import type { Layout } from '../../records/layout';
 import type { Table } from '../../records/table';
 import { DAMAGED, loadTolerantly } from '../tolerant-reads';
 import { buildIndexes } from './build';
 import { MigrationReporter } from './reporter';
-import { describeBlocked, unbuiltUnique } from './unique';
+import { restoreIndexes } from './restore-indexes';
+import type { MigrationProblem } from './types';
+import { describeBlocked, listIds, unbuiltUnique } from './unique';
 
-/** The ids of the records that hold a unique value without its claim, by index and value. */
-type Unclaimed = Map<string, string[]>;
+/** What a backfill could not claim. */
+interface Unclaimed {
+  /** The ids of the records that hold a unique value without its claim, by index and value. */
+  readonly holders: Map<string, string[]>;
+  readonly problems: readonly MigrationProblem[];
+}
 
 /** The unique values of some records in the indexes that are being built, by record. */
 async function valuesOf(layout: Layout, ids: readonly string[]): Promise<string[][]> {
@@ -32,19 +39,22 @@ async function claimAll(layout: Layout, names: readonly string[]): Promise<Uncla
   await buildIndexes(layout, reporter, names);
   if (reporter.omitted > 0) throw new SchemaError(describeBlocked(reporter.problems));
   const ids = [...new Set(reporter.problems.map(({ id }) => String(id)))];
-  const unclaimed: Unclaimed = new Map();
+  const holders = new Map<string, string[]>();
   for (const [at, values] of (await valuesOf(layout, ids)).entries()) {
-    for (const value of values) unclaimed.set(value, [...(unclaimed.get(value) ?? []), ids[at]]);
+    for (const value of values) holders.set(value, [...(holders.get(value) ?? []), ids[at]]);
   }
-  return unclaimed;
+  return { holders, problems: reporter.problems };
 }
 
+/** Also lets the table build the indexes that a reset of Redis leaves unbuilt. */
 export function guardUnbuiltIndexes(table: Table): void {
+  table.restoreIndexes = restoreIndexes;
   const passes = new WeakMap<Layout, Promise<Unclaimed>>();
   table.assertUnheld = async (index, value, layout, releaser) => {
-    const names = unbuiltUnique(table.declared, layout.schema)
+    const declared = unbuiltUnique(table.declared, layout.schema)
       .filter(({ state }) => state === 'building')
       .map(({ name }) => name);
+    const names = [...new Set([...declared, ...indexesToRestore(layout.entry)])];
     if (!names.includes(index.name)) return;
     let pass = passes.get(layout);
     if (!pass) {
@@ -52,11 +62,17 @@ export function guardUnbuiltIndexes(table: Table): void {
       pass.catch(() => passes.delete(layout));
     }
     const wanted = `${index.name}:${value}`;
-    const ids = (await pass).get(wanted)?.filter((id) => id !== releaser);
+    const { holders, problems } = await pass;
+    const ids = holders.get(wanted)?.filter((id) => id !== releaser);
     if (!ids?.length) return;
     const at = (await valuesOf(layout, ids)).findIndex((values) => values.includes(wanted));
     if (at < 0) return;
     const { name } = layout.schema;
-    throw new UniqueViolationError(name, declaredName(index.name), layout.idValue(ids[at]));
+    const error = new UniqueViolationError(name, declaredName(index.name), layout.idValue(ids[at]));
+    if (indexesToRestore(layout.entry).includes(index.name)) {
+      const pairs = listIds(problems.filter((problem) => problem.index === error.index));
+      error.message += ` Since Redis lost data, the records with these ids share a value: ${pairs}; change or delete one of each pair, and run store.migrate().`;
+    }
+    throw error;
   };
 }

@@ -38,6 +38,19 @@ export function unbuiltUnique(declared: EntitySchema, stored: EntitySchema): Ind
   );
 }
 
+/** The ids of the first problems' records, for a message. */
+export function listIds(problems: readonly MigrationProblem[]): string {
+  const ids = problems
+    .slice(0, SHOWN)
+    .map(({ id, ownerId }) =>
+      (ownerId === undefined ? [id] : [ownerId, id])
+        .map((one) => JSON.stringify(one))
+        .join(' and '),
+    );
+  if (problems.length > SHOWN) ids.push('and more, which store.migrate({ dryRun: true }) lists');
+  return ids.join(', ');
+}
+
 /** One sentence for each index and kind of problem, with the ids of the records. */
 export function describeBlocked(problems: readonly MigrationProblem[]): string[] {
   const groups = new Map<string, MigrationProblem[]>();
@@ -48,18 +61,11 @@ export function describeBlocked(problems: readonly MigrationProblem[]): string[]
   }
   return Array.from(groups.values(), (group) => {
     const { kind, entity, index, message } = group[0];
-    const ids = group
-      .slice(0, SHOWN)
-      .map(({ id, ownerId }) =>
-        (ownerId === undefined ? [id] : [ownerId, id])
-          .map((one) => JSON.stringify(one))
-          .join(' and '),
-      );
-    if (group.length > SHOWN) ids.push('and more, which store.migrate({ dryRun: true }) lists');
+    const ids = listIds(group);
     const head = `The unique index ${index} of ${entity} cannot be built`;
     return kind === 'duplicate-value'
-      ? `${head}, as the records with these ids share a value: ${ids.join(', ')}; open the store with \`migrating: true\`, and change or delete one of each pair.`
-      : `${head} for the records with these ids: ${ids.join(', ')}. ${message} To do so, open the store with \`migrating: true\`.`;
+      ? `${head}, as the records with these ids share a value: ${ids}; open the store with \`migrating: true\`, and change or delete one of each pair.`
+      : `${head} for the records with these ids: ${ids}. ${message} To do so, open the store with \`migrating: true\`.`;
   });
 }
 
