@@ -16,6 +16,7 @@ export function withFlagNames(message: string): string {
     .replace(' of importRecords on ', ' of an import of ')
     .replace(/`?(?:\{ )?scan: true(?: \})?`?/, '--scan')
     .replace("set policy: { eviction: 'accept' }", 'pass --accept-eviction')
+    .replace(/To vouch for the server, .*/, 'To write all the same, pass --accept-eviction.')
     .replace('policy.timeout', '--timeout')
     .replace(/^redis is not/, '--url is not');
 }

@@ -8,8 +8,12 @@ export type Fault = { done(): void } & (
   | { kind: 'hold-request' | 'hold-reply'; released: Promise<void> }
 );
 
+export type Edit = (reply: Buffer) => Buffer;
+
 export interface Rules {
   faultFor(request: Buffer): Fault | undefined;
+  /** What changes the reply to a request, if anything does. */
+  editFor(request: Buffer): Edit | undefined;
   /** Resolves when traffic that arrives now may pass. */
   passage(): Promise<unknown>;
 }
@@ -27,7 +31,7 @@ export function link(client: net.Socket, target: Address, rules: Rules): net.Soc
   const redis = net.connect({ ...target, noDelay: true });
   const toRedis = lane(rules);
   const toClient = lane(rules);
-  const awaited: { replies: Buffer[]; count: number; fault?: Fault }[] = [];
+  const awaited: { replies: Buffer[]; count: number; fault?: Fault; edit?: Edit }[] = [];
   let commands: Buffer[] = [];
   let doomed = false;
 
@@ -46,7 +50,7 @@ export function link(client: net.Socket, target: Address, rules: Rules): net.Soc
       fault.done();
       toRedis(() => fault.released);
     }
-    awaited.push({ replies: [], count, fault });
+    awaited.push({ replies: [], count, fault, edit: rules.editFor(request) });
     toRedis(() => redis.write(request));
   }
 
@@ -75,10 +79,10 @@ export function link(client: net.Socket, target: Address, rules: Rules): net.Soc
     splitValues((value) => {
       const isPush = value[0] === '>'.charCodeAt(0);
       if (isPush || awaited.length === 0) return onReply(value);
-      const { replies, count, fault } = awaited[0];
+      const { replies, count, fault, edit = (reply) => reply } = awaited[0];
       if (replies.push(value) < count) return;
       awaited.shift();
-      onReply(Buffer.concat(replies), fault);
+      onReply(edit(Buffer.concat(replies)), fault);
     }),
   );
 

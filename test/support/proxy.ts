@@ -3,7 +3,7 @@ import net from 'node:net';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Address } from '../../scripts/redis-servers';
 import { HOST, reservePort } from '../../scripts/servers/ports';
-import { link, type Fault } from './proxy-link';
+import { link, type Edit, type Fault } from './proxy-link';
 
 /**
  * Picks a request by its bytes as text. A request is one command, or a whole MULTI … EXEC.
@@ -44,6 +44,7 @@ export async function startProxy(server: string | Address) {
 
   const sockets = new Set<net.Socket>();
   const planned: { match: Match; fault: Fault }[] = [];
+  const edits: { match: Match; edit: Edit }[] = [];
   let paused: ReturnType<typeof signal> | undefined;
   let delayMs = 0;
 
@@ -53,6 +54,7 @@ export async function startProxy(server: string | Address) {
         const position = planned.findIndex(({ match }) => matches(match, request.toString()));
         return position < 0 ? undefined : planned.splice(position, 1)[0].fault;
       },
+      editFor: (request) => edits.find(({ match }) => matches(match, request.toString()))?.edit,
       passage: () => Promise.all([paused?.fired, delayMs > 0 && sleep(delayMs)]),
     });
     for (const socket of [client, redis]) {
@@ -81,6 +83,17 @@ export async function startProxy(server: string | Address) {
         fault: { kind: `hold-${what}`, done: held.fire, released: released.fired },
       });
       return { held: held.fired, release: released.fire };
+    },
+
+    /** From now on, changes the text with which Redis answers each matching request. */
+    rewrite(match: Match, change: (text: string) => string) {
+      const edit = (reply: Buffer) => {
+        const body = reply.toString().slice(reply.indexOf('\n') + 1, -2);
+        // A verbatim string of RESP3 starts with its format.
+        const text = change(reply.toString('latin1', 0, 1) === '=' ? body.slice(4) : body);
+        return Buffer.from(`$${Buffer.byteLength(text)}\r\n${text}\r\n`);
+      };
+      edits.push({ match, edit });
     },
 
     /** Forgets the cuts and holds that no request has matched yet. */
