@@ -3,7 +3,7 @@
  * garbage collection or a suspended container. It can neither send nor read then, so that time says
  * nothing about Redis.
  */
-import { clearInterval, monotonicNow, setInterval } from './timers';
+import { clearInterval, clearTimeout, monotonicNow, setInterval, setTimeout } from './timers';
 
 /** How often the event loop is sampled. A sample that is late by more than this shows a stall. */
 const SAMPLE_MS = 50;
@@ -50,4 +50,24 @@ export function timeoutEnd(since: number, timeout: number): number {
     end += stalls[i].to - Math.max(stalls[i].from, since);
   }
   return end;
+}
+
+/** Whether the process has stalled since a reading of the monotonic clock. */
+export function stalledSince(since: number): boolean {
+  return timeoutEnd(since, monotonicNow() - since) > monotonicNow();
+}
+
+/** Calls `onTimeout` once `timeout` has passed, not counting stalls. It returns what cancels that. */
+export function startTimeout(onTimeout: () => void, timeout: number): () => void {
+  const since = monotonicNow();
+  let next: NodeJS.Timeout;
+  const check = () => {
+    watchStalls();
+    const left = timeoutEnd(since, timeout) - monotonicNow();
+    if (left > 0) next = setTimeout(check, Math.min(left, 2 * SAMPLE_MS));
+    else onTimeout();
+  };
+  watchStalls();
+  next = setTimeout(check, Math.min(timeout, 2 * SAMPLE_MS));
+  return () => clearTimeout(next);
 }

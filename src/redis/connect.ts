@@ -1,6 +1,7 @@
 import { Cluster, Redis, type RedisOptions } from 'ioredis';
 import { ConnectionError, ValidationError } from '../common/errors';
-import { clearTimeout, loadedFakeTimers, setTimeout } from '../common/timers';
+import { stalledSince, startTimeout } from '../common/stalls';
+import { loadedFakeTimers, monotonicNow } from '../common/timers';
 import type { Driver } from './driver';
 import { IoredisDriver } from './ioredis-driver';
 import { connectError } from './ioredis-errors';
@@ -34,13 +35,18 @@ function whenReady(client: Redis | Cluster, timeout: number, hint = ''): Promise
   }
   return new Promise((resolve, reject) => {
     const finish = (error?: unknown) => {
-      clearTimeout(timer);
-      client.off('ready', finish).off('error', finish);
+      cancel();
+      client.off('ready', finish).off('error', onError);
       if (error) reject(connectError(error, hint));
       else resolve();
     };
-    const timer = setTimeout(finish, timeout, new Error(`no answer in ${timeout} ms`));
-    client.on('ready', finish).on('error', finish);
+    const since = monotonicNow();
+    // A stall also trips the client's own timeout, after which it connects again.
+    const onError = (error: NodeJS.ErrnoException) => {
+      if (error.code !== 'ETIMEDOUT' || !stalledSince(since)) finish(error);
+    };
+    const cancel = startTimeout(() => finish(new Error(`no answer in ${timeout} ms`)), timeout);
+    client.on('ready', finish).on('error', onError);
     if (client.status === 'wait') client.connect().catch(() => undefined);
   });
 }
@@ -59,10 +65,12 @@ async function openOwned<C extends Redis | Cluster>(make: () => C, timeout: numb
 }
 
 async function isClusterNode(client: Redis, timeout: number): Promise<boolean> {
-  let timer: NodeJS.Timeout | undefined;
-  const late = new Promise<string>((resolve) => (timer = setTimeout(resolve, timeout, '')));
+  let cancel!: () => void;
+  const late = new Promise<string>(
+    (resolve) => (cancel = startTimeout(() => resolve(''), timeout)),
+  );
   const info = await Promise.race([client.info('cluster').catch(() => ''), late]);
-  clearTimeout(timer);
+  cancel();
   return info.includes('cluster_enabled:1');
 }
 

@@ -46,6 +46,15 @@ describe.each(topologies)('after a stall of the event loop on %s', (topology) =>
     expect(await store.check()).toEqual({ records: 1501, problems: [] });
   });
 
+  test('deadlines are as exact as ever', async () => {
+    const { store, users } = await setUp();
+    const calls = Promise.all(range(700).map((id) => users.insert({ id }, { ttl: 600 })));
+    await turn();
+    stall(1200);
+    await calls;
+    expect(await store.check()).toEqual({ records: 701, problems: [] });
+  });
+
   test('a blocking read still gets its message', async () => {
     const { store } = await setUp();
     const jobs = store.queue('job');
@@ -104,4 +113,13 @@ describe('through a proxy that stalls too', () => {
     proxy.resume();
     expect(await users.findById(1)).toBeNull();
   });
+});
+
+test.each([0, 1, 3, 6])('Store.open outlasts a stall after %i turns of the loop', async (turns) => {
+  const server = await ownServer();
+  const redis = { host: server.host, port: server.port, connectTimeout: 300 };
+  const opening = openUsers(redis, { ...policy, connectTimeout: 300 });
+  for (let i = 0; i < turns; i++) await turn();
+  stall(500);
+  expect(await (await opening).users.count()).toBe(0);
 });

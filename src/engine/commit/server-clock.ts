@@ -1,4 +1,8 @@
+import { stalledSince } from '../../common/stalls';
 import { monotonicNow } from '../../common/timers';
+
+/** A reply that puts the clock back by more than this may have waited out a stall. */
+const SUSPECT_MS = 100;
 
 /** The milliseconds in a reply to TIME. */
 export function millisecondsOf(time: unknown): number {
@@ -9,6 +13,7 @@ export function millisecondsOf(time: unknown): number {
 /** Estimates a server's time from its last reply. The estimate lags a little, and is never ahead. */
 export class ServerClock {
   private offset: number;
+  private synced = false;
 
   /** Until its server has replied, it follows `initial`, or else the local clock. */
   constructor(initial?: ServerClock) {
@@ -25,6 +30,10 @@ export class ServerClock {
   }
 
   sync(serverTime: number): void {
-    this.offset = serverTime - monotonicNow();
+    const offset = serverTime - monotonicNow();
+    // A reply that lay unread during a stall tells the time before that stall.
+    const late = offset < this.offset - SUSPECT_MS && stalledSince(monotonicNow() - SUSPECT_MS);
+    if (!late || !this.synced) this.offset = offset;
+    this.synced = true;
   }
 }
