@@ -17,6 +17,7 @@ export const commitScript = new Script(`
 -- call     length, reach, name, key, argument…; among the first 'reach' of the 'length' words that
 --          start at name, a number n is KEYS[n], -n is ARGV[n], and [n] is the time in n ms
 -- test     (text or false, false, call), (text, offset, call), (SHA-1, true, call) or (min, max, call)
+--          its call may be (INFO, any key, section, field), which reads that one field
 -- command  a call, or (0, test, call) to run it only if the test passes
 --
 -- Replies  {now}                            too late, or an old number: nothing ran
@@ -27,6 +28,11 @@ export const commitScript = new Script(`
 local call, pcall_, type, unpack, KEYS, ARGV = redis.call, redis.pcall, type, unpack, KEYS, ARGV
 local time = call('TIME')
 local now = time[1] * 1000 + math.floor(time[2] / 1000)
+
+local function infoField(_, _, section, field)
+  local text = pcall_('INFO', section)
+  return type(text) == 'string' and text:match(field .. ':(%w+)') or false
+end
 
 -- These two also return the position after what they have read.
 local function invoke(how, list, at)
@@ -42,7 +48,8 @@ local function invoke(how, list, at)
 end
 
 local function passes(list, at)
-  local a, b, got, after = list[at], list[at + 1], invoke(pcall_, list, at + 2)
+  local how = list[at + 4] == 'INFO' and infoField or pcall_
+  local a, b, got, after = list[at], list[at + 1], invoke(how, list, at + 2)
   local kind = type(got)
   if kind == 'table' then
     if got.err then return false, after, -1 end
