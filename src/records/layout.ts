@@ -7,6 +7,7 @@ import type { EntityModel } from '../schema/model';
 import type { EntitySchema } from '../schema/types';
 import type { StoredEntry } from './catalog/catalog';
 import { isBehind } from './catalog/schema-version';
+import type { ClaimWatch } from './claims/watch';
 import { CompiledSchema } from './compiled-schema';
 import { Partitions } from './partitions';
 import { RecordSource } from './record-source';
@@ -15,6 +16,8 @@ import { RecordSource } from './record-source';
 export interface LayoutOwner {
   readonly declared: EntitySchema;
   readonly model?: EntityModel;
+  /** Holds back the use of claims that a shard may have lost. */
+  readonly claimWatch?: ClaimWatch | undefined;
   /** Called when a partition turns out to have records with deadlines. */
   onExpiring(): void;
   /** Refuses a value of an unbuilt unique index if a record other than `releaser` holds it. */

@@ -20,6 +20,8 @@ export class Table implements LayoutOwner, LayoutSource {
   readonly sweeper = new Sweeper(this);
   /** Set by the tools that let a table write while one of its unique indexes is unbuilt. */
   assertUnheld: LayoutOwner['assertUnheld'];
+  /** Set by the tools that repair claims after a shard has lost writes. */
+  claimWatch: LayoutOwner['claimWatch'];
   /** Set by the tools. It works on an entry's `restoring`, and says whether it replaced the entry. */
   restoreIndexes: ((context: Context, entry: StoredEntry) => Promise<boolean>) | undefined;
   /** Finds the table at the other end of a delete rule. */

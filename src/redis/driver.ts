@@ -24,6 +24,11 @@ export interface Driver {
   state(): 'ready' | 'connecting' | 'ended';
   /** Changes whenever a connection is lost, after which the client may have sent a command twice. */
   generation(): unknown;
+  /**
+   * Gives a function that tells which connection serves a key. Its result changes when that
+   * connection is replaced, and when a redirect or a failover sends the key to another node.
+   */
+  routeOf(key: string): () => unknown;
   /** Strings in the reply are Buffers if `binary` is set. */
   call(command: string, args: Argument[], binary: boolean): Promise<unknown>;
   /** Sends a command once for each list of arguments, in one write. Rejects if any fails. */

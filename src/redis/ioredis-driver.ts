@@ -1,4 +1,4 @@
-import type { Cluster, Redis } from 'ioredis';
+import { Command, type Cluster, type Redis } from 'ioredis';
 import type { Argument, Driver, ExecResult, ReplicaWait } from './driver';
 import { toDriverError } from './ioredis-errors';
 import { withRealTicks } from './real-ticks';
@@ -70,6 +70,24 @@ export class IoredisDriver implements Driver {
 
   generation(): unknown {
     return isCluster(this.client) ? this.lostNodes : this.client.stream;
+  }
+
+  routeOf(key: string): () => unknown {
+    const { client } = this;
+    if (!isCluster(client)) return () => client.stream;
+    const slot = new Command('get', [this.keyPrefix + key]).getSlot();
+    let node: Redis | undefined;
+    let nodeAddress: string | undefined;
+    let { lostNodes } = this;
+    return () => {
+      // The client changes its table of slots before it follows a MOVED.
+      const address = client.slots[slot]?.[0];
+      if (!node || address !== nodeAddress || lostNodes !== this.lostNodes) {
+        node = client.nodes().find(({ options }) => `${options.host}:${options.port}` === address);
+        [nodeAddress, lostNodes] = [address, this.lostNodes];
+      }
+      return node?.stream ?? `${address} ${lostNodes}`;
+    };
   }
 
   call(command: string, args: Argument[], binary: boolean): Promise<unknown> {

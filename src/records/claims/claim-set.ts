@@ -5,6 +5,7 @@ import type { Partition } from '../partition';
 import { ownedText, type Claim, type ClaimChange } from './claim';
 import { reserveClaims, settleReservations, type Reservation } from './reservations';
 import { resolveClaim } from './resolve';
+import { watchOf } from './watch';
 
 /**
  * The unique values that one plan takes and releases. They are planned once all its records are in,
@@ -47,13 +48,28 @@ export class ClaimSet implements Participant {
 
   prepare(previous: Participant | undefined): boolean | Promise<boolean> {
     this.unclaimed = (previous as ClaimSet | undefined)?.unclaimed;
-    // The check of an unbuilt index waits for a backfill, so a backfill must not wait for it.
-    const unbuilt = !this.backfilling && this.changes.some(takesUnbuilt);
-    return unbuilt ? this.prepareUnbuilt() : this.planAll();
+    return this.changes.some(takesUnconfirmed)
+      ? this.prepareUnconfirmed()
+      : this.prepareConfirmed();
   }
 
   finish(written: boolean): Promise<void> | undefined {
     return this.reservations && settleReservations(this.reservations, written);
+  }
+
+  /** A partition may be on a new primary, which may lack claims. */
+  private async prepareUnconfirmed(): Promise<boolean> {
+    for (const change of this.changes) {
+      const { layout, partition } = change.claim;
+      if (takesUnconfirmed(change)) await watchOf(layout)!.confirm(layout, partition);
+    }
+    return this.prepareConfirmed();
+  }
+
+  private prepareConfirmed(): boolean | Promise<boolean> {
+    // The check of an unbuilt index waits for a backfill, so a backfill must not wait for it.
+    const unbuilt = !this.backfilling && this.changes.some(takesUnbuilt);
+    return unbuilt ? this.prepareUnbuilt() : this.planAll();
   }
 
   /** Until an index is built, older records may hold a value that has no claim. */
@@ -94,6 +110,7 @@ export class ClaimSet implements Participant {
       plan.run({ ...removeAt(location), when: { read: readAt(location), equals: held } });
       return;
     }
+    claim.expectWhole(plan);
     plan.expectValue(location, expectsHeld ? held : null, onFailure);
     if (!expectsHeld) layout.format.expectSpace?.(plan, location);
     plan.run(writeAt(location, ownedText(taker)));
@@ -102,7 +119,7 @@ export class ClaimSet implements Participant {
   /** A claim was not simply its releaser's: it is reserved, or the releaser never had it. */
   private async onNotHeld(change: ClaimChange): Promise<void> {
     const { claim, releaser } = change;
-    if ((await claim.read())?.owner === releaser) await resolveClaim(change);
+    if ((await claim.peek())?.owner === releaser) await resolveClaim(change);
     else (this.unclaimed ??= new Set()).add(locationName(claim.location));
   }
 
@@ -115,6 +132,10 @@ export class ClaimSet implements Participant {
     this.reservations = await reserveClaims(remote);
     return this.reservations !== undefined;
   }
+}
+
+function takesUnconfirmed({ claim, taker }: ClaimChange): boolean {
+  return taker !== undefined && watchOf(claim.layout)?.isCurrent(claim.partition) === false;
 }
 
 function takesUnbuilt({ claim, taker }: ClaimChange): boolean {

@@ -7,6 +7,7 @@ import { declaredName } from '../../indexes/stand-in';
 import type { Stored } from '../../schema/codec/types';
 import type { Layout } from '../layout';
 import type { Partition } from '../partition';
+import { watchOf } from './watch';
 
 /** A claim's text that starts with this goes on with a token, and then the id. */
 const MARK = '\0';
@@ -51,7 +52,15 @@ export class Claim {
     this.location = layout.format.locateClaim(this.partition.keys, index.name, value);
   }
 
-  async read(): Promise<ClaimState | undefined> {
+  /** What it holds, once any claims that a shard lost have been repaired. */
+  read(): Promise<ClaimState | undefined> {
+    const { layout, partition, location } = this;
+    const reading = watchOf(layout)?.read(layout, partition, location);
+    return reading?.then((text) => (text ? parseClaim(text.toString()) : undefined)) ?? this.peek();
+  }
+
+  /** What it holds now. That is enough for a write, whose guards wait for a repair. */
+  async peek(): Promise<ClaimState | undefined> {
     const [text] = await this.partition.reader.values([this.location]);
     return text ? parseClaim(text.toString()) : undefined;
   }
@@ -59,6 +68,12 @@ export class Claim {
   /** Whether a record has this value. */
   isHeldBy(stored: Stored | null): boolean {
     return stored !== null && this.index.claims(stored.row).includes(this.value);
+  }
+
+  /** Has a plan that takes it fail if its partition may have lost claims since it was confirmed. */
+  expectWhole(plan: Plan): void {
+    const guards = watchOf(this.layout)?.guards(this.partition);
+    if (guards) for (const guard of guards) plan.expectOnce(guard);
   }
 
   /** Replaces its text if that is still `from`, and says whether it did. Null is no claim. */
@@ -70,6 +85,7 @@ export class Claim {
     // Deleting a record needs a swap, so one must work on a full Redis.
     if (from !== null) plan.overwrite(location, to);
     else {
+      this.expectWhole(plan);
       this.layout.format.expectSpace?.(plan, location);
       if (to !== null) plan.run(writeAt(location, to));
     }

@@ -2,10 +2,16 @@
 import { nextToken } from '../../engine/keys/token';
 import { ownedText, reservedText, type ClaimChange } from './claim';
 import { resolveClaim } from './resolve';
+import { watchOf } from './watch';
 
 /** A reservation that this writer holds. */
 export interface Reservation extends ClaimChange {
   readonly text: string;
+}
+
+/** Where INFO is denied, no guard keeps a reservation from being resent to a new primary. */
+function isOnNewConnection({ claim, taker }: Reservation): boolean {
+  return taker !== undefined && watchOf(claim.layout)?.isTrusted(claim.partition) === false;
 }
 
 /** Reserves all of some claims. Undefined means that it holds none of them, and the write must retry. */
@@ -18,10 +24,10 @@ export async function reserveClaims(changes: ClaimChange[]): Promise<Reservation
     const from = releaser === undefined ? null : ownedText(releaser);
     if (await claim.swap(from, text)) held.push({ ...change, text });
     // A value that the record never had a claim on needs no release.
-    else if (from === null || (await claim.read())?.owner === releaser) blocked.push(change);
+    else if (from === null || (await claim.peek())?.owner === releaser) blocked.push(change);
   });
   const failure = (await Promise.allSettled(attempts)).find((one) => one.status === 'rejected');
-  if (!failure && blocked.length === 0) return held;
+  if (!failure && blocked.length === 0 && !held.some(isOnNewConnection)) return held;
   // A writer that waits holds nothing, so that two cannot wait for each other.
   await settleReservations(held, false);
   if (failure) throw failure.reason;

@@ -15,7 +15,7 @@ async function isStalled(claim: Claim, { text }: ClaimState): Promise<boolean> {
   const end = monotonicNow() + STALL_MS;
   for (let pause = 1; monotonicNow() < end; pause = Math.min(pause * 2, 32)) {
     await sleep(pause);
-    if ((await claim.read())?.text !== text) return false;
+    if ((await claim.peek())?.text !== text) return false;
   }
   return true;
 }
@@ -26,7 +26,7 @@ async function isStalled(claim: Claim, { text }: ClaimState): Promise<boolean> {
  */
 export async function resolveClaim({ claim, taker, releaser }: ClaimChange): Promise<void> {
   const { layout, location, partition } = claim;
-  const state = await claim.read();
+  const state = await claim.peek();
   if (!state) return partition.reader.assertString(location);
   const { owner, text } = state;
   const loadOwner = async () => (await layout.records.load([owner]))[0];

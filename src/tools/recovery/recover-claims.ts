@@ -1,0 +1,181 @@
+/** Decides from an entity's markers whether its claims need a repair, and has one store make it. */
+import { isOutOfMemory } from '../../common/connection-failure';
+import { ConnectionError, SchemaError } from '../../common/errors';
+import { awaitRetry, backoff } from '../../common/retry';
+import { monotonicNow } from '../../common/timers';
+import { reportReset } from '../../common/tracing';
+import { probe, UNKNOWN_PRIMARY, type Probe } from '../../records/claims/marker';
+import { ClaimWatch, watchOf } from '../../records/claims/watch';
+import { Layout } from '../../records/layout';
+import type { Partition } from '../../records/partition';
+import type { Table } from '../../records/table';
+import { readInfo } from '../../redis/eviction';
+import { ClaimRepair } from './repair-claims';
+import { LeaseLost, RepairLease, STALLED_REPAIR_MS } from './repair-lease';
+
+const MAX_ATTEMPTS = 20;
+
+/** Whether one repair finished in every partition. A shard that went back may show an older one. */
+function haveOneRepair(probes: readonly Probe[]): boolean {
+  return probes.every(
+    ({ marker }) => marker?.primary && marker.repair === probes[0].marker?.repair,
+  );
+}
+
+function hasOtherPrimary({ marker, primary }: Probe): boolean {
+  return primary !== undefined && marker?.primary !== undefined && marker.primary !== primary;
+}
+
+/** One store's work from doubting an entity's claims to knowing that they are whole. */
+class Recovery {
+  /** It has no owner, so that the repair does not wait for itself. */
+  private readonly layout: Layout;
+
+  constructor(
+    { context, schema, entry }: Layout,
+    private readonly previous: (partition: Partition) => Probe | undefined,
+    private readonly assertOpen: () => void,
+  ) {
+    this.layout = new Layout(context, schema, entry);
+  }
+
+  async run(): Promise<Probe[]> {
+    /** The probes that this store's last repair began with. */
+    let repaired: Probe[] | undefined;
+    const unsettled = () =>
+      new ConnectionError(`The primaries of ${this.layout.schema.name} keep changing; try again.`);
+    for (let attempts = 0; ;) {
+      this.assertOpen();
+      const probes = await this.probeAll();
+      const [first] = probes;
+      if (haveOneRepair(probes) && !probes.some(hasOtherPrimary)) {
+        const unproven = (found: Probe, i: number) =>
+          this.isUnproven(found, repaired?.[i] ?? this.previous(found.partition));
+        if (!probes.some(unproven)) return probes;
+        await awaitRetry(++attempts, MAX_ATTEMPTS, unsettled);
+        await this.repairAlone();
+        repaired = probes;
+      } else if (!first.marker?.running || (await this.isStalled(first))) {
+        await awaitRetry(++attempts, MAX_ATTEMPTS, unsettled);
+        if (await this.repairForAll(probes)) repaired = probes;
+      }
+    }
+  }
+
+  /** A repair starts and ends at the first marker, so reading that first never shows one half done. */
+  private async probeAll(): Promise<Probe[]> {
+    const [first, ...others] = this.layout.partitions.all;
+    return [await probe(first), ...(await Promise.all(others.map(probe)))];
+  }
+
+  /** Without INFO, any new connection may lead to a new primary. */
+  private isUnproven({ primary, connection }: Probe, before: Probe | undefined): boolean {
+    if (primary !== undefined) return false;
+    // A single server goes back as a whole, which harms only the writes that are in flight.
+    if (!before) return this.layout.context.connection.driver.cluster;
+    return before.connection !== connection;
+  }
+
+  /** Waits while another store's repair has a heartbeat. */
+  private async isStalled({ partition, text }: Probe): Promise<boolean> {
+    const end = monotonicNow() + STALLED_REPAIR_MS;
+    for (let step = 3; monotonicNow() < end; step++) {
+      await backoff(step, 100);
+      this.assertOpen();
+      if ((await probe(partition)).text !== text) return false;
+    }
+    return true;
+  }
+
+  /** Makes sure of the claims on a mere suspicion, which is no reason to hold up other stores. */
+  private async repairAlone(): Promise<void> {
+    const repair = new ClaimRepair(this.layout, this.assertOpen);
+    await this.repair(repair, true);
+    if (repair.foundLoss) reportReset('server', this.layout.schema.name);
+  }
+
+  /** False if the claims were not looked at, or another store took over. */
+  private async repairForAll(probes: readonly Probe[]): Promise<boolean> {
+    // A shard that lost its data lost the epoch too, and the table must restore that first.
+    await Promise.all(probes.map(({ partition }) => partition.confirmEpoch()));
+    const moved = await this.onlySlotsMoved(probes);
+    const lost = probes.some((found) => this.showsLoss(found));
+    // A new entity has no marker, nor has data of a release that kept none.
+    const firstTime = !lost && probes.every(({ marker }) => !marker);
+    const lease = new RepairLease(probes);
+    const repair = new ClaimRepair(this.layout, () => {
+      this.assertOpen();
+      lease.assertHeld();
+    });
+    try {
+      await lease.run(async () => {
+        if (moved) return;
+        if (lost) reportReset('server', this.layout.schema.name);
+        await this.repair(repair, !firstTime);
+        if (firstTime && repair.foundLoss) reportReset('server', this.layout.schema.name);
+      });
+      return !moved;
+    } catch (error) {
+      if (error instanceof LeaseLost) return false;
+      throw error;
+    }
+  }
+
+  /** Only a loss leaves orphans, or takes claims from the finished part of an index build. */
+  private async repair(repair: ClaimRepair, afterLoss: boolean): Promise<void> {
+    const indexes = this.layout.indexes.filter(
+      ({ unique, state }) => unique && (state === 'ready' || (afterLoss && state === 'building')),
+    );
+    await repair.addMissing(indexes);
+    if (afterLoss) await repair.removeOrphans();
+    await this.layout.partitions.flush();
+  }
+
+  private showsLoss(found: Probe): boolean {
+    if (!found.marker) return this.previous(found.partition) !== undefined;
+    return hasOtherPrimary(found) && found.marker.primary !== UNKNOWN_PRIMARY;
+  }
+
+  /** Whether each partition that has a new primary came from one that still runs as it did. */
+  private async onlySlotsMoved(probes: readonly Probe[]): Promise<boolean> {
+    const { connection } = this.layout.context;
+    if (!connection.driver.cluster || !haveOneRepair(probes)) return false;
+    const changed = probes.filter(hasOtherPrimary);
+    // A primary that was replaced may not know it yet.
+    if (changed.some(({ marker, predecessor }) => marker?.primary === predecessor)) return false;
+    const infos = await readInfo(connection, 'replication').catch(() => []);
+    const running = infos.map(
+      (info) => info?.get('role') === 'master' && info.get('master_replid'),
+    );
+    return changed.every(({ marker }) => running.includes(marker?.primary));
+  }
+}
+
+/** Has a table repair its claims whenever one of its partitions may have lost writes. */
+export function watchClaims(table: Table): void {
+  const { context } = table;
+  let closing = false;
+  const assertOpen = () => {
+    if (closing) throw new ConnectionError('The store is closed; open another.');
+  };
+  const watch = new ClaimWatch(context, (layout, previous) =>
+    new Recovery(layout, previous, assertOpen).run(),
+  );
+  table.claimWatch = watch;
+  context.afterDrain.add(() => {
+    closing = true;
+    return watch.idle();
+  });
+}
+
+/** Repairs what was lost while no store was open. */
+export async function confirmClaims(table: Table): Promise<void> {
+  try {
+    await table.attempt(async (layout) => {
+      if (layout.indexes.some(({ unique }) => unique)) await watchOf(layout)?.confirmAll(layout);
+    });
+  } catch (error) {
+    // A store must open to free memory or to migrate. Each use of a claim tries again.
+    if (!(error instanceof SchemaError) && !isOutOfMemory(error)) throw error;
+  }
+}
