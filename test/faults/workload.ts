@@ -18,7 +18,7 @@ import {
 export const LONG = process.env.KEYWRIGHT_FAULTS === 'long';
 /** How many times a scenario strikes, as a multiple of its short form. */
 export const SCALE = LONG ? 10 : 1;
-const SEED = Number(process.env.KEYWRIGHT_SEED ?? 1);
+export const SEED = Number(process.env.KEYWRIGHT_SEED ?? 1);
 
 async function open(redis) {
   const store = await Store.open({ redis, prefix: 'bank', entities, policy: POLICY });
