@@ -55,6 +55,12 @@ export class SchemaKeeper {
     for (let attempt = 1; ; attempt++) {
       const { known } = this;
       const entry = await catalog.current(name, known?.epoch);
+      const placement = known?.schema ?? this.owner.declared;
+      if (!entry && (await catalog.restoreFromCopy(placement, known?.epoch ?? 0))) {
+        reportReset('schema', name);
+        await catalog.awaitRetry(attempt, name);
+        continue;
+      }
       if (!known) return entry;
       const intact = entry !== undefined && descendsFrom(entry, known);
       if ((!intact || (entry.resetAt ?? 0) > known.epoch) && this.reported !== known) {

@@ -30,6 +30,8 @@ export class EntityKeys {
   /** The prefix of the bookkeeping keys, and of a staged copy. */
   readonly meta: string;
   readonly epoch: string;
+  /** On a Cluster, a copy of the stored schema, whose own shard may lose it alone. */
+  readonly schemaCopy: string;
   readonly fence: string;
   readonly events: string;
   /** The checkpoint of an index build. */
@@ -45,6 +47,7 @@ export class EntityKeys {
     this.records = `${this.base}id:`;
     this.meta = `${this.base}meta:`;
     this.epoch = `${this.meta}epoch`;
+    this.schemaCopy = `${this.meta}copy`;
     this.fence = `${this.meta}fence`;
     this.events = `${this.meta}events`;
     this.buildProgress = `${this.meta}build`;

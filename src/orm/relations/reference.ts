@@ -1,9 +1,11 @@
 import { SchemaError, UnindexedQueryError, ValidationError } from '../../common/errors';
-import { existsAt } from '../../engine/commit/location';
+import { predicateGuard, type Guard } from '../../engine/commit/guard';
+import { existsAt, readAt } from '../../engine/commit/location';
 import type { Plan } from '../../engine/commit/plan';
 import type { Range } from '../../indexes/btree/directory';
 import { END, partOf, PAST_END } from '../../indexes/member';
 import type { Layout } from '../../records/layout';
+import type { Partition } from '../../records/partition';
 import type { Table } from '../../records/table';
 import { indexOn } from '../../schema/build/relations';
 import type { Row } from '../../schema/codec/types';
@@ -20,6 +22,7 @@ export class Reference {
   readonly at: number;
   /** The relation's name in messages. */
   readonly label: string;
+  private readonly epochGuards = new WeakMap<Partition, Guard>();
 
   /** `schema` lays out the child's rows. A class's own fields keep their places in every layout. */
   constructor(
@@ -86,8 +89,10 @@ export class Reference {
 
   /** Guards a plan on a parent's being there, with no deadline from before the rule. */
   expectParent(plan: Plan, id: string): void {
-    const { partitions, format } = this.parent.layout;
-    const location = partitions.of(id).locate(id);
+    const { partitions, format, epoch } = this.parent.layout;
+    const partition = partitions.of(id);
+    const location = partition.locate(id);
+    plan.expectOnce(this.epochGuardOf(partition, epoch));
     const lasts = format.supportsTtl
       ? { read: { name: 'PTTL', key: location.key }, min: NO_DEADLINE, max: NO_DEADLINE }
       : { read: existsAt(location), min: 1, max: 1 };
@@ -117,6 +122,17 @@ export class Reference {
     return new SchemaError(
       `A record of ${this.parent.declared.name} cannot expire, since ${this.label} has the rule '${this.rule}'; delete it instead, or set onDelete: 'ignore'.`,
     );
+  }
+
+  /** The parent's end of the rule may have been lost with its schema. Catching up restores it. */
+  private epochGuardOf(partition: Partition, epoch: number): Guard {
+    let guard = this.epochGuards.get(partition);
+    if (!guard) {
+      const current = { read: readAt({ key: partition.keys.epoch }), equals: String(epoch) };
+      guard = predicateGuard(current, () => this.parent.catchUp());
+      this.epochGuards.set(partition, guard);
+    }
+    return guard;
   }
 
   private invalidParent(id: string, problem: string): ValidationError {

@@ -70,6 +70,12 @@ function completesIndex(before: EntitySchema, after: EntitySchema): boolean {
   );
 }
 
+function swapPlan(hashtag: string, key: string, from: string | null, to: string): Plan {
+  const plan = new Plan(hashtag).expectValue({ key }, from);
+  // `overwrite` works on a full Redis, so a conversion that filled it can still be abandoned.
+  return from === null ? plan.run(writeAt({ key }, to)) : plan.overwrite({ key }, to);
+}
+
 /** The schemas stored under a prefix. */
 export class Catalog {
   constructor(private readonly context: Context) {}
@@ -82,8 +88,31 @@ export class Catalog {
     ].sort();
   }
 
-  async read(entity: string): Promise<StoredEntry | undefined> {
-    const { key } = this.context.keyspace.schemaOf(entity);
+  read(entity: string): Promise<StoredEntry | undefined> {
+    return this.readAt(this.context.keyspace.schemaOf(entity).key, entity);
+  }
+
+  /**
+   * Puts a missing entry back from the newest copy that a partition holds, if that is later than
+   * `after` and is of the partitions' newest epoch. Says whether there was such a copy.
+   */
+  async restoreFromCopy(placement: KeyPlacement, after: number): Promise<boolean> {
+    const { name } = placement;
+    const epochs = await this.partitionEpochs(placement);
+    const newest = Math.max(...epochs);
+    if (newest <= after) return false;
+    const copy = await this.readAt(
+      this.partitionsOf(placement)[epochs.indexOf(newest)].schemaCopy,
+      name,
+    );
+    if (copy?.epoch !== newest) return false;
+    const { hashtag, key } = this.context.keyspace.schemaOf(name);
+    await this.register(name);
+    await this.swap(hashtag, key, null, copy.text);
+    return true;
+  }
+
+  private async readAt(key: string, entity: string): Promise<StoredEntry | undefined> {
     const text = (await this.context.connection.call('get', [key])) as string | null;
     if (text === null) return undefined;
     let entry: CatalogEntry;
@@ -162,12 +191,17 @@ export class Catalog {
   }
 
   /** Raises each partition to an entry's epoch. Gives the highest epoch that any now has. */
-  async raisePartitions({ schema, epoch, conversion }: CatalogEntry): Promise<number> {
+  async raisePartitions({ schema, epoch, conversion, text }: StoredEntry): Promise<number> {
+    const { keyspace, connection } = this.context;
+    const home = keyspace.schemaOf(schema.name).hashtag;
     const raise = async (keys: EntityKeys) => {
+      const copies = connection.driver.cluster && !conversion && keys.hashtag !== home;
       for (let attempt = 1; ; attempt++) {
         const held = await this.readEpoch(keys);
         if (Number(held) >= epoch) return Number(held);
-        if (await this.swap(keys.hashtag, keys.epoch, held, String(epoch))) return epoch;
+        const plan = swapPlan(keys.hashtag, keys.epoch, held, String(epoch));
+        if (copies) plan.overwrite({ key: keys.schemaCopy }, text);
+        if (await this.tryCommit(plan)) return epoch;
         await this.awaitRetry(attempt, schema.name);
       }
     };
@@ -245,11 +279,7 @@ export class Catalog {
   }
 
   private swap(hashtag: string, key: string, from: string | null, to: string): Promise<boolean> {
-    const plan = new Plan(hashtag).expectValue({ key }, from);
-    // `overwrite` works on a full Redis, so a conversion that filled it can still be abandoned.
-    return this.tryCommit(
-      from === null ? plan.run(writeAt({ key }, to)) : plan.overwrite({ key }, to),
-    );
+    return this.tryCommit(swapPlan(hashtag, key, from, to));
   }
 
   private async tryCommit(plan: Plan): Promise<boolean> {

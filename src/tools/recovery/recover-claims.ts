@@ -101,7 +101,7 @@ class Recovery {
     const moved = await this.onlySlotsMoved(probes);
     const lost = probes.some((found) => this.showsLoss(found));
     // A new entity has no marker, nor has data of a release that kept none.
-    const firstTime = !lost && probes.every(({ marker }) => !marker);
+    const firstTime = !lost && !this.layout.entry.resetAt && probes.every(({ marker }) => !marker);
     const lease = new RepairLease(probes);
     const repair = new ClaimRepair(this.layout, () => {
       this.assertOpen();

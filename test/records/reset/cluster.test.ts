@@ -50,19 +50,29 @@ describe.each([0, 1, 2])('shard %i alone', (at) => {
         expect(await box.states()).toEqual({ email: 'ready', city: 'ready' });
         expect(await box.names()).toEqual(['user']);
         expect(box.resets).toContain('user');
-        // The other shards still hold the claims of the records that were flushed.
-        await expectDeclared(next, kind === 'is flushed' ? ['orphan-claim'] : []);
+        await expectDeclared(next);
       });
     },
   );
 });
 
 describe('a schema that is lost while its records survive', () => {
-  test('gets complete indexes from a new store, with no other open', async () => {
+  test('comes back from a copy, with no store open', async () => {
+    const apart = await groupApartFrom('user');
+    await (await box.open(indexedUser(apart))).store.close();
+    await (await shardOf('user')).call('FLUSHALL');
+    const { records } = await box.open(plainUser(apart));
+    await records.insert(user(1));
+    await expect(records.insert({ id: 9, email: 'u1' })).rejects.toMatchObject({ ownerId: 1 });
+    expect(box.resets).toEqual(['user']);
+  });
+
+  test('gets complete indexes from a new store, with no other open and no copy', async () => {
     const apart = await groupApartFrom('user');
     const old = await box.open(plainUser(apart));
     await old.records.insertMany(range(5).map(user));
     await old.store.close();
+    await box.client.del(`${box.prefix}:{${apart.group}}:user:meta:copy`);
     await (await shardOf('user')).call('FLUSHALL');
     const next = await box.open(indexedUser(apart));
     expect(await next.records.count({ where: { city: 'Oslo' } })).toBe(5);

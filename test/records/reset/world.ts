@@ -75,7 +75,7 @@ export function world(servers) {
 }
 
 /** Checks that what `indexedUser` declares holds, and that `check` finds only `tolerated` kinds. */
-export async function expectDeclared({ store, records }, tolerated = []) {
+export async function expectDeclared({ store, records }) {
   const id = 900;
   const feed = await records.events();
   await records.insert({ id, email: `new${id}`, city: `City${id}` });
@@ -88,5 +88,5 @@ export async function expectDeclared({ store, records }, tolerated = []) {
   }
   expect(await records.find({ where: { city: `City${id}` } })).toMatchObject([{ id }]);
   const { problems } = await store.check();
-  expect(problems.filter(({ kind }) => !tolerated.includes(kind))).toEqual([]);
+  expect(problems).toEqual([]);
 }

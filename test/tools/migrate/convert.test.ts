@@ -19,7 +19,7 @@ async function filled(options = {}, fields = {}, count = 20) {
   return { box, old, before: await everything(old.users) };
 }
 
-const BOOKKEEPING = /meta:(epoch|primary|receipts(:\d+)?|schema|entities)$/;
+const BOOKKEEPING = /meta:(epoch|copy|primary|receipts(:\d+)?|schema|entities)$/;
 
 test.each(['standalone', 'cluster'])(
   'any chain of layouts on %s keeps every value',
