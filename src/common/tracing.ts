@@ -34,9 +34,9 @@ export interface ResetMessage {
   readonly entity: string;
   /**
    * What was noticed, and is being restored: a stored schema that was lost or went back, a partition
-   * on a new or restarted primary, or a counter that went back.
+   * on a new or restarted primary, a counter that went back, or events that a reader had seen.
    */
-  readonly reason: 'schema' | 'server' | 'counter';
+  readonly reason: 'schema' | 'server' | 'counter' | 'events';
 }
 
 const operations = tracingChannel<unknown, OperationMessage>(OPERATION_CHANNEL);

@@ -70,8 +70,10 @@ export interface RelationSchema {
 }
 
 export interface EventsSchema {
-  /** The most events that each partition's stream keeps. */
+  /** How many events each partition's stream keeps when no consumer group needs more. */
   readonly max: number;
+  /** The most that it keeps for a group that has not acknowledged them. */
+  readonly backlog?: number;
   /** Whether an event holds its record. */
   readonly values: boolean;
 }

@@ -4,7 +4,7 @@ import type { Layout } from '../../records/layout';
 import { COUNTED_FROM } from '../../records/write/events';
 import { fromJson } from '../../schema/codec/json';
 import type { Row } from '../../schema/codec/types';
-import type { EventBody } from './types';
+import type { EventBody, Gap } from './types';
 
 /** A stream id, and a flat list of names and values. */
 export type StreamEntry = readonly [id: string, fields: readonly string[]];
@@ -12,7 +12,11 @@ export type StreamEntry = readonly [id: string, fields: readonly string[]];
 /** The stream id before the first event. */
 export const ORIGIN = '0-0';
 
-const partsOf = (id: string) => id.split('-').map(Number);
+/** The series of a stream id, which is new for each stream, and its number in the series. */
+export const partsOf = (id: string) => id.split('-').map(Number);
+
+/** An entry's `at`, which is its second field. */
+export const timeOf = ([, fields]: StreamEntry) => Number(fields[3]);
 
 /** The stream id just before an entry's. */
 export function idBefore(id: string): string {
@@ -20,13 +24,23 @@ export function idBefore(id: string): string {
   return number > 0 ? `${series}-${number - 1}` : ORIGIN;
 }
 
+/** Whether the stream was made anew between two ids. */
+export function isReplaced(seen: string, next: string): boolean {
+  const [series] = partsOf(next);
+  return series >= COUNTED_FROM && seen !== ORIGIN && series !== partsOf(seen)[0];
+}
+
+/** How many events come after `seen`, up to and with `last`. */
+export function countBetween(seen: string, last: string): number {
+  const [[oldSeries, oldNumber], [series, number]] = [partsOf(seen), partsOf(last)];
+  if (series < COUNTED_FROM) return 0; // Keywright did not seed it, so ids have gaps
+  return Math.max(0, number - (series === oldSeries ? oldNumber : 0));
+}
+
 /** The gap between the last id that a reader saw and the next that is kept, if there is one. */
-export function gapBetween(seen: string, next: string): EventBody<never> | undefined {
-  const [[oldSeries, oldNumber], [series, number]] = [partsOf(seen), partsOf(next)];
-  if (series < COUNTED_FROM) return undefined; // Keywright did not seed it, so ids have gaps
-  const missed = number - 1 - (series === oldSeries ? oldNumber : 0);
-  const replaced = series !== oldSeries && seen !== ORIGIN;
-  return missed > 0 || replaced ? { kind: 'gap', missed } : undefined;
+export function gapBetween(seen: string, next: string): Gap | undefined {
+  const missed = countBetween(seen, next) - 1;
+  return missed > 0 ? { kind: 'gap', missed } : undefined;
 }
 
 /** Undefined for a record that was written before a migration, and no longer fits the class. */

@@ -2,63 +2,144 @@
  * The scripts of consumer groups. They bypass the committer, so they have no receipts and ignore
  * `policy.replicas`. Delivery is at least once, which makes it safe to repeat or lose one of them.
  */
+import { MAX_ELEMENTS } from '../../common/policy';
 import { seedId } from '../../records/write/events';
+import { TRIM_FUNCTION } from '../../records/write/trim-events';
 import type { Connection } from '../../redis/connection';
 import { Script } from '../../redis/script';
-import { ORIGIN, type StreamEntry } from './entries';
+import { timeOf, type StreamEntry } from './entries';
+import type { Mark } from './marks';
 
 export interface Membership {
   readonly group: string;
   readonly consumer: string;
   /** Milliseconds after which an entry that is not acknowledged is delivered again. */
-  readonly claimAfter: number;
+  readonly overdueAfter: number;
 }
 
-type Delivery = [last: string, lost: number, entry?: StreamEntry, isNew?: number];
+/** The reply of `deliverScript`, whose header describes the fields. */
+export interface Delivery {
+  readonly last: string;
+  readonly pending: number;
+  readonly dropped: number;
+  readonly cursor: string;
+  readonly atMark?: StreamEntry;
+  readonly overdue?: StreamEntry[];
+  readonly fresh?: StreamEntry[];
+}
 
-const groupScript = new Script(`
--- Gives a consumer its next entry of a stream: one that is overdue, or else a new one.
+const FIND_GROUP = `
+local call, key, group = redis.call, KEYS[1], ARGV[1]
+
+local function findGroup()
+  if call('EXISTS', key) == 0 then return end
+  for _, info in ipairs(call('XINFO', 'GROUPS', key)) do
+    if info[2] == group then return {pending = info[6], last = info[8]} end
+  end
+end`;
+
+const makeScript = new Script(`
+-- Makes a group, and its stream, unless they exist.
+--
+-- KEYS[1]  the stream
+-- ARGV[1]  the group
+-- ARGV[2]  the id after which the group begins
+-- ARGV[3]  the id that starts the stream
+${FIND_GROUP}
+
+if call('EXISTS', key) == 0 then call('XADD', key, 'MAXLEN', 0, ARGV[3], 'kind', 'seed') end
+if not findGroup() then call('XGROUP', 'CREATE', key, group, ARGV[2]) end
+`);
+
+const deliverScript = new Script(`
+-- Gives a consumer its next entries of a stream: some that are overdue, or else new ones.
 -- Running it twice loses no entry: one that nobody acknowledges becomes overdue.
 --
 -- KEYS[1]  the stream
 -- ARGV[1]  the group
--- ARGV[2]  the id after which the group begins, if it does not exist
--- ARGV[3]  the id that starts the stream, if it does not exist and there is no consumer
--- ARGV[4]  the consumer; without one, the group is only made
--- ARGV[5]  the milliseconds after which an entry is overdue
+-- ARGV[2]  the consumer
+-- ARGV[3]  the milliseconds after which an entry is overdue
+-- ARGV[4]  the most entries to give
+-- ARGV[5]  the cursor of the last reply, or '-'
+-- ARGV[6]  the id of the consumer's mark
+-- ARGV[7]  the id of the last new entry to give, or ''
 --
--- Replies  {last, lost}              nothing to deliver
---          {last, lost, entry, new}  new is 1 if the group has not had the entry before
+-- Replies nil if there is no such group, or else JSON, which a client parses faster than RESP:
 -- last     the newest id that the group had been given
--- lost     how many overdue entries the cap had dropped
+-- pending  how many entries it had not acknowledged
+-- dropped  how many overdue entries the stream no longer had
+-- cursor   where the search for overdue entries goes on
+-- atMark   the first entry from the mark on, if any
+-- overdue, fresh  the entries; at most one of the two is set
+${FIND_GROUP}
 
-local call, key, group, consumer = redis.call, KEYS[1], ARGV[1], ARGV[4]
+local consumer, count, cursor, limit = ARGV[2], tonumber(ARGV[4]), ARGV[5], ARGV[7]
+local reply = findGroup()
+if not reply then return false end
+reply.dropped, reply.cursor = 0, '-'
+reply.atMark = call('XRANGE', key, ARGV[6], '+', 'COUNT', 1)[1]
 
-if call('EXISTS', key) == 0 then
-  if consumer then return {ARGV[2], 0} end
-  call('XADD', key, 'MAXLEN', 0, ARGV[3], 'kind', 'seed')
-end
-local last
-for _, info in ipairs(call('XINFO', 'GROUPS', key)) do
-  if info[2] == group then last = info[8] end
-end
-if not last then
-  last = ARGV[2]
-  call('XGROUP', 'CREATE', key, group, last)
-end
-if not consumer then return {last, 0} end
-
-local lost = 0
-for _, overdue in ipairs(call('XPENDING', key, group, 'IDLE', ARGV[5], '-', '+', 16)) do
-  local id = overdue[1]
-  if #call('XRANGE', key, id, id) > 0 then
-    return {last, lost, call('XCLAIM', key, group, consumer, 0, id)[1], 0}
+-- XPENDING visits every entry of its range, so a long list is searched a part at a time.
+local stop = reply.pending > ${MAX_ELEMENTS}
+  and call('XPENDING', key, group, cursor, '+', ${MAX_ELEMENTS})[${MAX_ELEMENTS}]
+local late = call('XPENDING', key, group, 'IDLE', ARGV[3], cursor, stop and stop[1] or '+', 256)
+if #late > 0 then reply.cursor = cursor elseif stop then reply.cursor = '(' .. stop[1] end
+local overdue = {}
+for _, info in ipairs(late) do
+  local id = info[1]
+  if #call('XRANGE', key, id, id) == 0 then
+    reply.dropped = reply.dropped + call('XACK', key, group, id)
+  else
+    overdue[#overdue + 1] = call('XCLAIM', key, group, consumer, 0, id)[1]
+    if #overdue == count then break end
   end
-  lost = lost + call('XACK', key, group, id)
 end
-local read = call('XREADGROUP', 'GROUP', group, consumer, 'COUNT', 1, 'STREAMS', key, '>')
-if not read then return {last, lost} end
-return {last, lost, read[1][2][1], 1}
+
+if limit ~= '' then count = #call('XRANGE', key, '(' .. reply.last, limit, 'COUNT', count) end
+if #overdue > 0 then
+  reply.overdue = overdue
+elseif count > 0 then
+  local read = call('XREADGROUP', 'GROUP', group, consumer, 'COUNT', count, 'STREAMS', key, '>')
+  reply.fresh = read and read[1][2] or nil
+end
+return cjson.encode(reply)
+`);
+
+const ackScript = new Script(`
+-- Acknowledges entries, and trims the stream by one step. It does nothing if Redis has lost the
+-- entries and given their ids to others.
+--
+-- KEYS[1]  the stream
+-- ARGV[1]  the group
+-- ARGV[2]  how many entries to keep in any case
+-- ARGV[3]  the time of the first entry
+-- ARGV[4…] the ids
+--
+-- Replies  1 if another step would trim more, or else 0
+${TRIM_FUNCTION}
+
+local first = redis.call('XRANGE', KEYS[1], ARGV[4], ARGV[4])[1]
+if first and first[2][4] ~= ARGV[3] then return 0 end
+redis.call('XACK', KEYS[1], ARGV[1], unpack(ARGV, 4))
+return trim(KEYS[1], tonumber(ARGV[2]))
+`);
+
+const giveBackScript = new Script(`
+-- Makes entries overdue.
+--
+-- KEYS[1]  the stream
+-- ARGV[1]  the group
+-- ARGV[2]  the consumer
+-- ARGV[3…] the ids
+
+local call, key = redis.call, KEYS[1]
+
+for i = 3, #ARGV do
+  -- XCLAIM would forget an entry that the stream has dropped, and the group would get no gap.
+  if #call('XRANGE', key, ARGV[i], ARGV[i]) > 0 then
+    call('XCLAIM', key, ARGV[1], ARGV[2], 0, ARGV[i], 'TIME', 1, 'JUSTID')
+  end
+end
 `);
 
 const listScript = new Script(`
@@ -88,17 +169,43 @@ function run(
 
 /** Makes a group that begins after an id, unless it exists. */
 export async function makeGroup(connection: Connection, key: string, group: string, after: string) {
-  await run(connection, groupScript, key, [group, after, seedId()]);
+  await run(connection, makeScript, key, [group, after, seedId()]);
 }
 
-/** A consumer's next entry of one stream. The script's header describes the reply. */
-export function nextDelivery(
+/** A consumer's next entries of one stream. Undefined if the stream has no such group. */
+export async function nextDelivery(
+  connection: Connection,
+  { group, consumer, overdueAfter }: Membership,
+  { key, end = '', cursor, mark }: { key: string; end?: string; cursor: string; mark: Mark },
+  count: number,
+): Promise<Delivery | undefined> {
+  const args = [group, consumer, String(overdueAfter), String(count), cursor, mark.id, end];
+  const reply = (await run(connection, deliverScript, key, args)) as string | null;
+  return reply === null ? undefined : (JSON.parse(reply) as Delivery);
+}
+
+const idsOf = (entries: readonly StreamEntry[]) => entries.map(([id]) => id);
+
+/** Acknowledges entries, and trims towards `keep`. True if there is more to trim. */
+export async function acknowledge(
   connection: Connection,
   key: string,
-  { group, consumer, claimAfter }: Membership,
-) {
-  const args = [group, ORIGIN, '', consumer, String(claimAfter)];
-  return run(connection, groupScript, key, args) as Promise<Delivery>;
+  { group }: Membership,
+  entries: readonly StreamEntry[],
+  keep: number,
+): Promise<boolean> {
+  const args = [group, String(keep), String(timeOf(entries[0])), ...idsOf(entries)];
+  return (await run(connection, ackScript, key, args)) === 1;
+}
+
+/** Has entries go to the next consumer that asks. */
+export async function giveBack(
+  connection: Connection,
+  key: string,
+  { group, consumer }: Membership,
+  entries: readonly StreamEntry[],
+): Promise<void> {
+  await run(connection, giveBackScript, key, [group, consumer, ...idsOf(entries)]);
 }
 
 /** A stream's groups, and whether each has entries left to acknowledge. */

@@ -1,10 +1,11 @@
 /** Reads an entity's events as one consumer of a group. */
 import { checkArgument, checkOptions, oneOf, TEXT, type Rules } from '../../common/options';
-import type { Context } from '../../engine/context';
-import { ambientBuffer } from '../../engine/transaction/ambient';
 import type { Table } from '../../records/table';
-import { gapBetween, ORIGIN, toEvent } from './entries';
-import { makeGroup, nextDelivery, type Membership } from './group-script';
+import { Batch, holdLimit } from './batch';
+import { toEvent } from './entries';
+import { oldestKept } from './generations';
+import { GroupStream, keepBacklog } from './group-stream';
+import type { Membership } from './group-script';
 import { ABORT_SIGNAL, Subscription } from './subscription';
 import type { ConsumeOptions, GroupEvent } from './types';
 
@@ -19,9 +20,6 @@ const RULES: Rules<ConsumeOptions> = {
   signal: ABORT_SIGNAL,
 };
 
-/** How many events one partition gives before the next has its turn. */
-const EVENTS_PER_TURN = 64;
-
 const nothingToAck = () => Promise.resolve();
 
 function readOptions(entity: string, options: unknown) {
@@ -32,46 +30,44 @@ function readOptions(entity: string, options: unknown) {
   return { group, consumer, from, claimAfter: Math.ceil(claimAfter * 1000), signal };
 }
 
-/**
- * Sends XACK directly, not as part of a plan. Inside a transaction it waits for the commit, so that
- * the event is delivered again if the transaction fails.
- */
-async function acknowledge(context: Context, args: string[]): Promise<void> {
-  const send = async () => void (await context.connection.call('xack', args));
-  const buffer = ambientBuffer(context);
-  if (!buffer) return context.inFlight.run(send);
-  // The commit stands even if this fails, and the event is then delivered again.
-  buffer.afterCommit.push(() => send().catch(() => undefined));
+/** The streams to read in one round: those of the oldest generation that has new events, and before. */
+function* dueStreams(generations: readonly GroupStream[][]): Generator<GroupStream> {
+  for (const streams of generations) {
+    yield* streams.filter((stream) => !stream.finished);
+    if (streams.some((stream) => stream.hasMore)) return;
+  }
 }
 
-/** Fetches one event at a time, so that none passes `claimAfter` while it waits behind another. */
 async function* consume<T>(
   subscription: Subscription,
-  membership: Membership,
+  generations: readonly GroupStream[][],
+  claimAfter: number,
 ): AsyncGenerator<GroupEvent<T>> {
-  const { table, keys, context } = subscription;
-  const { group, claimAfter } = membership;
-  const seen = keys.map(() => ORIGIN);
+  const { table } = subscription;
+  let size = 1;
   while (!subscription.ended) {
     let drained = true;
-    for (const [at, key] of keys.entries()) {
-      for (let count = 1; count <= EVENTS_PER_TURN; count++) {
-        const delivery = await subscription.read(() =>
-          nextDelivery(context.connection, key, membership),
-        );
-        if (!delivery) return;
-        const [last, lost, entry, isNew] = delivery;
-        seen[at] = entry && isNew ? entry[0] : last;
-        if (lost > 0) yield { kind: 'gap', missed: lost, ack: nothingToAck };
-        if (!entry) break;
-        const gap = isNew && gapBetween(last, entry[0]);
-        if (gap) yield { ...gap, ack: nothingToAck };
-        const ack = () => acknowledge(context, [key, group, entry[0]]);
-        yield { ...toEvent<T>(table.layout, entry), ack };
-        if (count === EVENTS_PER_TURN) drained = false;
+    await subscription.read(() => keepBacklog(table)); // Redis may have lost the setting
+    for (const stream of dueStreams(generations)) {
+      const delivery = await subscription.read(() => stream.next(size));
+      if (!delivery) return;
+      const batch = new Batch(stream, delivery.entries, claimAfter);
+      try {
+        for (const gap of delivery.gaps) yield { ...gap, ack: nothingToAck };
+        while (!subscription.ended) {
+          const entry = batch.take();
+          if (!entry) break;
+          const ack = () => stream.acks.add(entry, batch.isEmpty);
+          yield { ...toEvent<T>(table.layout, entry), ack };
+        }
+      } finally {
+        await batch.close();
       }
+      size = batch.nextSize(size);
+      drained &&= !stream.hasMore;
     }
-    if (drained) await subscription.wait(seen, claimAfter);
+    const newest = generations.at(-1)!.map((stream) => stream.newest);
+    if (drained) await subscription.wait(newest, claimAfter);
   }
 }
 
@@ -80,18 +76,19 @@ export async function joinGroup<T>(
   table: Table,
   options: unknown,
 ): Promise<AsyncIterable<GroupEvent<T>>> {
-  const { from, signal, ...membership } = readOptions(table.declared.name, options);
+  const { from, signal, claimAfter, ...names } = readOptions(table.declared.name, options);
+  // An entry may wait in its batch, and its handler still has all of `claimAfter`.
+  const membership: Membership = { ...names, overdueAfter: claimAfter + holdLimit(claimAfter) };
   const first = await Subscription.open(table, signal);
-  const starts = await first.startIds(from);
-  await Promise.all(
-    first.keys.map((key, at) =>
-      makeGroup(table.context.connection, key, membership.group, starts[at]),
-    ),
-  );
+  await keepBacklog(table);
+  const generations = first.generations
+    .slice(oldestKept(table.layout))
+    .map((segments) => segments.map((one) => new GroupStream(table, one, membership, from)));
+  await Promise.all(generations.flat().map((stream) => stream.join()));
   return {
     [Symbol.asyncIterator]() {
-      const subscription = new Subscription(table, signal);
-      return subscription.run(consume<T>(subscription, membership));
+      const subscription = new Subscription(table, signal, first.generations);
+      return subscription.run(consume<T>(subscription, generations, claimAfter));
     },
   };
 }

@@ -5,7 +5,7 @@ import { monotonicNow, sleep } from '../../common/timers';
 import type { Context } from '../../engine/context';
 import type { Table } from '../../records/table';
 import { BLOCK_MS, BlockingConnection } from '../../redis/blocking-connection';
-import { idBefore, ORIGIN, type StreamEntry } from './entries';
+import { generationsOf, type Generation } from './generations';
 
 /** The pause between reads where a blocking read is not possible. */
 const POLL_MS = 100;
@@ -16,17 +16,17 @@ const SCHEMA_CHECK_MS = 1000;
 export const ABORT_SIGNAL: Rule = [(value) => value instanceof AbortSignal, 'an AbortSignal'];
 
 /** Reloads the stored schema, and gives an error if the entity has no events under it. */
-async function noEventsError(table: Table): Promise<SchemaError | undefined> {
+export async function noEventsError(table: Table): Promise<SchemaError | undefined> {
   await table.catchUp();
   const { name, events } = table.layout.schema;
   if (events) return undefined;
   return new SchemaError(`${name} has no events; add events: true to its @Entity.`);
 }
 
-/** One loop over an entity's event streams: where they start, how to wait, and when to stop. */
+/** One loop over an entity's event streams: how to wait, and when to stop. */
 export class Subscription {
-  /** The stream of each partition. */
-  readonly keys: readonly string[];
+  /** The stream that each partition writes to. */
+  private readonly keys: readonly string[];
   readonly context: Context;
   private readonly closing = new AbortController();
   private readonly blocking: BlockingConnection;
@@ -45,29 +45,15 @@ export class Subscription {
   constructor(
     readonly table: Table,
     private readonly signal: AbortSignal | undefined,
+    readonly generations: readonly Generation[] = generationsOf(table.layout),
   ) {
     this.context = table.context;
-    this.keys = table.layout.partitions.all.map(({ keys }) => keys.events);
+    this.keys = generations.at(-1)!.map(({ key }) => key);
     this.blocking = new BlockingConnection(this.context.connection.driver);
   }
 
   get ended(): boolean {
     return this.closing.signal.aborted;
-  }
-
-  /** The id in each stream after which a reader begins. */
-  startIds(from: 'now' | 'start'): Promise<string[]> {
-    const [command, ...range] = from === 'now' ? ['xrevrange', '+', '-'] : ['xrange', '-', '+'];
-    const starts = this.keys.map(async (key) => {
-      const [entry] = (await this.context.connection.call(command, [
-        key,
-        ...range,
-        'COUNT',
-        '1',
-      ])) as StreamEntry[];
-      return !entry ? ORIGIN : from === 'now' ? entry[0] : idBefore(entry[0]);
-    });
-    return Promise.all(starts);
   }
 
   /** Runs a reader's loop, and closes the subscription when it ends. */

@@ -12,12 +12,19 @@ type WithEntity<T> = RecordEvent & {
   readonly entity?: T;
 };
 
-/** A change to a record, or a `gap` where the cap dropped events that the reader had not seen. */
+/** Events that the reader had not seen were dropped, or Redis lost data. */
+export type Gap = {
+  readonly kind: 'gap';
+  /** How many were dropped. It leaves out those that Redis lost, which cannot be counted. */
+  readonly missed: number;
+};
+
+/** A change to a record, or a gap. */
 export type EventBody<T> =
   | ({ readonly kind: 'insert' | 'delete' } & WithEntity<T>)
   | ({ readonly kind: 'update'; readonly changed: readonly DataKey<T>[] } & WithEntity<T>)
   | ({ readonly kind: 'expire' } & RecordEvent)
-  | { readonly kind: 'gap'; readonly missed: number };
+  | Gap;
 
 /** An event of a feed. Give its `position` as `from` to go on after it. */
 export type ChangeEvent<T> = EventBody<T> & { readonly position: string };

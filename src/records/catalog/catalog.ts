@@ -6,6 +6,7 @@ import type { Context } from '../../engine/context';
 import { EntityKeys, stagingOf, type KeyPlacement } from '../../engine/keys/entity-keys';
 import type { EntitySchema } from '../../schema/types';
 import { isPaused, type Conversion } from './conversion';
+import type { FormerStreams } from './former-streams';
 import { formatOf, isKnownFormat } from './format-version';
 import { historyOf, type History } from './history';
 import { withRebuiltIndexes, type Restoring } from './restoration';
@@ -32,6 +33,10 @@ export interface CatalogEntry extends History {
   /** The partitions that went back to before that. The entity is refused while they have records. */
   readonly unconverted?: readonly number[];
   readonly restoring?: Restoring;
+  /** A consumer group has read its events, so writers keep a backlog. */
+  readonly hasGroups?: true;
+  /** Oldest first. */
+  readonly formerStreams?: readonly FormerStreams[];
 }
 
 type Content = Omit<CatalogEntry, 'format' | 'epoch'>;

@@ -26,6 +26,8 @@ export function formatOf(
     schema.indexes.some(({ caseInsensitive }) => Array.isArray(caseInsensitive)) ||
     // 0.1.0 enforces only the delete rules of the classes that it is given.
     (schema.relations ?? schema.referencedBy) !== undefined ||
+    // 0.1.0 would trim events that a consumer group has not acknowledged.
+    entry.hasGroups === true ||
     // 0.1.0 would go on writing records in their form before the transform.
     version > (previous?.version ?? 0);
   return Math.max(needsFormat2 ? 2 : 1, previous?.format ?? 1);

@@ -5,6 +5,7 @@ import { toJson } from '../../schema/codec/json';
 import type { Row } from '../../schema/codec/types';
 import { sameValue } from '../../schema/mapping/equality';
 import type { Layout } from '../layout';
+import { backlogLimit, isTrimDue, TRIM_STEP, trimAcknowledged, trimInSteps } from './trim-events';
 
 /** What one call made of a record. With neither row, the record expired. */
 export interface Transition {
@@ -37,9 +38,19 @@ export function appendEvents(
 ): void {
   const { events, fields } = layout.schema;
   if (!events) return;
-  const key = layout.partitions.of(id).keys.events;
-  plan.expect({ read: { name: 'XLEN', key }, min: 0, max: Number.MAX_SAFE_INTEGER }).run(seed(key));
-  const head = ['MAXLEN', String(events.max), '*', 'id', id, 'at', String(Date.now()), 'kind'];
+  const partition = layout.partitions.of(id);
+  const key = partition.keys.events;
+  const { hasGroups } = layout.entry;
+  const limit = hasGroups ? backlogLimit(events) : events.max;
+  plan
+    .expect({ read: { name: 'XLEN', key }, min: 0, max: limit + TRIM_STEP }, ({ size }) =>
+      trimInSteps(partition, size, limit),
+    )
+    .run(seed(key));
+  if (hasGroups && isTrimDue(partition)) {
+    (plan.afterWrite ??= []).push(() => void trimAcknowledged(layout.context, key, events.max));
+  }
+  const head = ['MAXLEN', String(limit), '*', 'id', id, 'at', String(Date.now()), 'kind'];
   for (const { before, after } of transitions) {
     const args = [...head, after ? (before ? 'update' : 'insert') : before ? 'delete' : 'expire'];
     if (before && after) {

@@ -39,10 +39,11 @@ export interface EntityOptions {
   /** Checks the whole entity before each write. */
   validate?: Validator;
   /**
-   * Appends an event to a stream with each write. A stream keeps `max` events, by default 5,000;
-   * with `values`, each holds its record.
+   * Appends an event to a stream with each write. A stream keeps `max` events, by default 5,000,
+   * and up to `backlog`, by default 500,000, that a consumer group has not acknowledged.
+   * With `values`, each holds its record.
    */
-  events?: boolean | { max?: number; values?: boolean };
+  events?: boolean | { max?: number; backlog?: number; values?: boolean };
 }
 
 export interface FieldOptions {

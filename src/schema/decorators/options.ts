@@ -45,12 +45,13 @@ export const ENTITY_RULES: Rules<EntityOptions> = {
   validate: [isValidator, VALIDATOR],
   events: [
     (value) => typeof value === 'boolean' || typeof value === 'object',
-    'true, false or { max, values }',
+    'true, false or { max, backlog, values }',
   ],
 };
 
 export const EVENTS_RULES: Rules<EventsSchema> = {
   max: wholeNumber(1, MAX_ELEMENTS),
+  backlog: wholeNumber(0, 100_000_000),
   values: BOOLEAN,
 };
 export const ONE_TO_MANY_RULES: Rules<{ by: string }> = { by: TEXT };

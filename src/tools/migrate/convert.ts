@@ -11,7 +11,7 @@ import { readAhead } from '../../common/read-ahead';
 import { sleep } from '../../common/timers';
 import type { Context } from '../../engine/context';
 import { stagingOf } from '../../engine/keys/entity-keys';
-import type { StoredEntry } from '../../records/catalog/catalog';
+import type { CatalogEntry, StoredEntry } from '../../records/catalog/catalog';
 import { EPOCH_LEASE_MS } from '../../records/epoch-lease';
 import { sweepRecord } from '../../records/expiry/sweep-record';
 import { countIds, readAllIds } from '../../records/ids/id-walk';
@@ -23,7 +23,7 @@ import { scanContents } from '../content-scan';
 import { dataKeys, removeKeys, renameKeys } from './bulk-keys';
 import type { MigrationReporter } from './reporter';
 import type { Rewriter, Rewritten } from './rewriter';
-import { awaitGroups, replaceStreams } from './streams';
+import { retireStreams } from './streams';
 
 /** A layout that may write during a conversion or a repair. `placement` says where its keys are. */
 export function workingLayout(
@@ -78,7 +78,7 @@ export async function copy(
 ): Promise<void> {
   const { source } = rewriter;
   const staging = stagingLayout(source.context, entry);
-  const [unpaused, target] = bothLayouts(source.context, entry);
+  const [unpaused] = bothLayouts(source.context, entry);
   const store = (record: Rewritten) =>
     stage(staging, record).catch((error: unknown) => {
       if (error instanceof UniqueViolationError) {
@@ -126,15 +126,14 @@ export async function copy(
   await Promise.all(
     [...staging.partitions.all, ...unpaused.partitions.all].map((partition) => partition.flush()),
   );
-  if (!rewriter.rewrite.drop) await awaitGroups(unpaused, target);
 }
 
-/** Removes the old records and indexes, and the event streams that the target does not use. */
+/** Removes the old records and indexes. Gives what to store about the old event streams. */
 export async function clear(
   context: Context,
   entry: StoredEntry,
   reporter: MigrationReporter,
-): Promise<void> {
+): Promise<Partial<CatalogEntry>> {
   const [source, next] = bothLayouts(context, entry);
   // Other processes read hashes without an epoch check while their lease lasts, so wait it out.
   const leasesEnd = sleep(entry.schema.storage === 'hash' ? EPOCH_LEASE_MS + 10 : 0);
@@ -148,8 +147,8 @@ export async function clear(
     (found) => isData(found) && !staged.some((prefix) => found.key.startsWith(prefix)),
     (done) => reporter.progress('clear', done),
   );
-  await replaceStreams(source, next);
   await leasesEnd;
+  return retireStreams(source, next);
 }
 
 /** Renames the staged keys to their final names. */

@@ -21,6 +21,7 @@ import { planMigration, type MigrationPlan } from './plan';
 import { withoutUnusedRelations } from './relations';
 import { MigrationReporter } from './reporter';
 import { Rewriter } from './rewriter';
+import { dropFormerStreams } from './streams';
 import type { MigrateOptions, MigrationStep, Transform } from './types';
 import { assertExpected, assertReachable } from './versions';
 
@@ -143,6 +144,10 @@ export class Migration {
     const pruned =
       options.drop && (await withoutUnusedRelations(this.catalog, entry.schema, table.declared));
     if (pruned) return this.advance(entry, { schema: pruned });
+    if (options.drop && entry.formerStreams?.some(({ dropped }) => !dropped)) {
+      const layout = workingLayout(table.context, entry, entry.schema);
+      return this.advance(entry, await dropFormerStreams(layout));
+    }
     if (!plan.rewrite) return this.alignIndexes(entry, plan);
     const { target, version } = plan.rewrite;
     return this.advance(entry, { conversion: { phase: 'copy', target, version } });
@@ -199,8 +204,8 @@ export class Migration {
     const { context } = this.table;
     const { phase, target: schema, version } = conversion;
     if (phase === 'clear') {
-      await clear(context, entry, this.reporter);
-      return this.advance(entry, { conversion: { ...conversion, phase: 'install' } });
+      const streams = await clear(context, entry, this.reporter);
+      return this.advance(entry, { ...streams, conversion: { ...conversion, phase: 'install' } });
     }
     if (phase === 'discard') {
       await discard(context, entry, this.reporter);

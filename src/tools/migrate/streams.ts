@@ -1,59 +1,57 @@
 /** What becomes of an entity's event streams when a conversion gives it other hashtags. */
-import { SchemaError } from '../../common/errors';
-import { monotonicNow, sleep } from '../../common/timers';
+import { commitPlan } from '../../engine/commit-plan';
+import type { EntityKeys } from '../../engine/keys/entity-keys';
+import { StaleSchema } from '../../engine/stale';
 import { ORIGIN } from '../../orm/events/entries';
 import { makeGroup, readGroups } from '../../orm/events/group-script';
+import { endOf } from '../../orm/events/marks';
+import type { CatalogEntry } from '../../records/catalog/catalog';
+import { formerKeys } from '../../records/catalog/former-streams';
 import type { Layout } from '../../records/layout';
-import type { Partition } from '../../records/partition';
 
-const POLL_MS = 50;
+const streamsOf = ({ partitions }: Layout) => partitions.all.map(({ keys }) => keys.events);
 
-/** The partitions whose event streams another layout does not share. */
-function unsharedPartitions({ partitions }: Layout, other: Layout): Partition[] {
-  const shared = new Set(other.partitions.all.map(({ keys }) => keys.events));
-  return partitions.all.filter((partition) => !shared.has(partition.keys.events));
-}
-
-async function groupsOf({ context }: Layout, partitions: readonly Partition[]) {
-  const lists = partitions.map((partition) =>
-    readGroups(context.connection, partition.keys.events),
-  );
-  return (await Promise.all(lists)).flat();
-}
-
-/** Waits until each group has handled all of the streams to be removed. Writers must be paused. */
-export async function awaitGroups(source: Layout, target: Layout): Promise<void> {
-  const deadline = monotonicNow() + source.context.policy.timeout;
-  for (;;) {
-    const late = (await groupsOf(source, unsharedPartitions(source, target))).find(
-      ({ behind }) => behind,
-    );
-    if (!late) return;
-    if (monotonicNow() > deadline) {
-      throw new SchemaError(
-        `The group ${late.name} has not handled all events of ${source.schema.name}, whose streams a conversion would replace; let its consumers finish and migrate again, or give the events up with drop: true.`,
-      );
-    }
-    await sleep(POLL_MS);
+/**
+ * Has each group start at the first event of the new streams, and gives the change to the stored
+ * schema by which readers find the old ones. Writers must be paused.
+ */
+export async function retireStreams(
+  source: Layout,
+  target: Layout,
+): Promise<Partial<CatalogEntry>> {
+  const { connection } = source.context;
+  const [old, next] = [streamsOf(source), streamsOf(target)];
+  if (old.join() === next.join()) return {};
+  const lastId = async (key: string) => (await endOf(connection, key)).id;
+  const ends = await Promise.all(old.map(lastId));
+  const groups = (await Promise.all(old.map((key) => readGroups(connection, key)))).flat();
+  for (const name of new Set(groups.map((group) => group.name))) {
+    await Promise.all(next.map(async (key) => makeGroup(connection, key, name, await lastId(key))));
   }
+  if (!source.schema.events && ends.every((end) => end === ORIGIN)) return {};
+  return {
+    formerStreams: [...(source.entry.formerStreams ?? []), { group: source.schema.group, ends }],
+    // A consumer of release 0.1.0 would skip the old streams.
+    ...(groups.some(({ behind }) => behind) && { hasGroups: true }),
+  };
 }
 
-/** Has each group start at the beginning of the new streams, and then removes the old ones. */
-export async function replaceStreams(source: Layout, target: Layout): Promise<void> {
-  const [fresh, left] = [unsharedPartitions(target, source), unsharedPartitions(source, target)];
-  if (fresh.length > 0) {
-    const groups = await groupsOf(source, source.partitions.all);
-    for (const name of new Set(groups.map((group) => group.name))) {
-      const { connection } = source.context;
-      await Promise.all(
-        fresh.map((partition) => makeGroup(connection, partition.keys.events, name, ORIGIN)),
-      );
-    }
-  }
-  const remove = (partition: Partition) =>
-    partition.commit((plan) => {
-      plan.markFreeing();
-      plan.run({ name: 'UNLINK', key: partition.keys.events });
+/** Removes the streams that are no longer written, and gives the change to the stored schema. */
+export async function dropFormerStreams(layout: Layout): Promise<Partial<CatalogEntry>> {
+  const { context, schema, entry } = layout;
+  const inUse = new Set(streamsOf(layout));
+  const formerStreams = entry.formerStreams ?? [];
+  const left = formerStreams
+    .flatMap((former) => formerKeys(context.keyspace, schema.name, former))
+    .filter(({ events }) => !inUse.has(events));
+  const remove = async (keys: EntityKeys) => {
+    // A later conversion may return to this hashtag, and raises its epoch first.
+    const isCurrent = { read: { name: 'GET', key: keys.epoch }, min: 0, max: layout.epoch };
+    await commitPlan(context, keys.hashtag, (plan) => {
+      plan.expect(isCurrent, () => Promise.reject(new StaleSchema()));
+      plan.markFreeing().run({ name: 'UNLINK', key: keys.events });
     });
+  };
   await Promise.all(left.map(remove));
+  return { formerStreams: formerStreams.map((former) => ({ ...former, dropped: true })) };
 }

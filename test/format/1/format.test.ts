@@ -110,7 +110,12 @@ describe.each(topologies)('format 1 on %s', (topology) => {
     const withRules = (entry) => {
       const added = rules[entry.schema.name];
       const schema = { ...entry.schema, ...added };
-      return added ? { schema, format: 2, epoch: expect.any(Number) } : entry;
+      const history = {
+        ancestors: expect.any(Array),
+        declaredAt: expect.any(Object),
+        minEpoch: entry.epoch,
+      };
+      return added ? { schema, format: 2, epoch: expect.any(Number), ...history } : entry;
     };
     expect(await schemas(box)).toEqual((await schemas(untouched)).map(withRules));
     expect(await schemas(box)).toHaveLength(12);

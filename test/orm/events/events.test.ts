@@ -1,3 +1,4 @@
+import { setTimeout } from 'node:timers/promises';
 import { define } from '../../schema/define';
 import { startProxy } from '../../support/proxy';
 import { standaloneUrl, topologies } from '../../support/servers';
@@ -62,7 +63,7 @@ describe.each(topologies)('on %s', (topology) => {
     await insertAll(things, 7);
     expect([...first, ...(await rest)].map(({ id }) => id).sort()).toEqual([1, 2, 3, 4, 5, 6, 7]);
     expect(first[0].entity).toBeUndefined();
-    await expect(things.events({ from: '1-1' })).rejects.toThrow('with its present partitions');
+    await expect(things.events({ from: '1-1' })).rejects.toThrow('the position of an event');
   });
 
   test('a group shares events, and takes over what a dead consumer left', async () => {
@@ -99,13 +100,14 @@ describe.each(topologies)('on %s', (topology) => {
 });
 
 test('readers are told how many events the cap dropped', async () => {
-  const { box, key, things } = await setUp({ events: { max: 2 } });
+  const { box, key, things } = await setUp({ events: { max: 2, backlog: 0 } });
   const [feed, group] = [
     await things.events(),
     await things.consume({ group: 'g', claimAfter: 0.001 }),
   ];
   await insertAll(things, 1, 2);
   await take(group, 1);
+  await setTimeout(5);
   await insertAll(things, 3, 4, 5);
   expect(await box.client.xlen(key)).toBe(2);
   expect(brief(await take(feed, 3))).toEqual(['gap 3', 'insert 4', 'insert 5']);

@@ -17,41 +17,85 @@ const streams = async (box) =>
   (await box.keys()).filter((key) => key.endsWith(':events')).map((key) => key.split(':')[1]);
 const soon = () => AbortSignal.timeout(5000);
 
+const ids = Array.from({ length: 50 }, (_, i) => i + 1);
+const each = (kind, some = ids) => some.map((id) => `${kind} ${id}`);
+
+async function convert(box, to, options = {}) {
+  const opened = await open(box, to, { migrating: true });
+  expect((await opened.store.migrate(options)).problems).toEqual([]);
+  return opened;
+}
+
 describe.each(topologies)('on %s', (topology) => {
   test.each([
     [{}, { group: 'g' }, ['{g}']],
     [{}, { partitions: 2 }, ['{thing.0}', '{thing.1}']],
     [{ partitions: 3 }, { partitions: 2 }, ['{thing.0}', '{thing.1}']],
     [{ partitions: 2 }, { partitions: 3 }, ['{thing.0}', '{thing.1}', '{thing.2}']],
-  ])('from %j to %j, a group misses nothing and no stream is left', async (from, to, left) => {
+  ])('from %j to %j, unread events stay readable, before the new ones', async (from, to, left) => {
     const box = await sandbox(topology);
     const old = await open(box, from);
-    const mail = await old.things.consume({ group: 'mail' });
-    await old.things.insertMany([1, 2, 3, 4, 5, 6].map((id) => ({ id })));
-    await take(mail, 6, ack);
+    await old.things.consume({ group: 'mail' });
+    const { position } = await old.things.events();
+    await old.things.insertMany(ids.map((id) => ({ id })));
 
-    const { store, things } = await open(box, to, { migrating: true });
-    await store.migrate();
+    const { store, things } = await convert(box, to);
     await things.deleteMany({ where: { id: { gt: 0 } } });
-    const events = await take(await things.consume({ group: 'mail', signal: soon() }), 6, ack);
-    expect(brief(events).sort()).toEqual([1, 2, 3, 4, 5, 6].map((id) => `delete ${id}`));
+    let last;
+    for (const reader of [
+      await things.consume({ group: 'mail', signal: soon() }),
+      await things.consume({ group: 'new', from: 'start', signal: soon() }),
+      await things.events({ from: 'start', signal: soon() }),
+      await things.events({ from: position, signal: soon() }),
+    ]) {
+      const events = await take(reader, 100, (event) => event.ack?.());
+      expect(brief(events.slice(0, 50)).sort()).toEqual(each('insert').sort());
+      expect(brief(events.slice(50)).sort()).toEqual(each('delete').sort());
+      last = events[99].position;
+    }
+    expect((await store.check()).problems).toEqual([]);
+
+    await store.migrate({ drop: true });
     expect(await streams(box)).toEqual(left);
+    await things.insert({ id: 99 });
+    expect(brief(await take(await things.events({ from: last }), 1))).toEqual(['insert 99']);
+    expect(brief(await take(await things.consume({ group: 'mail' }), 1))).toEqual(['insert 99']);
   });
 });
 
-test('a stream that a group has not finished is given up only with drop', async () => {
+test('readers follow several changes, also back to a stream that was used before', async () => {
+  const box = await sandbox();
+  const first = await open(box);
+  const mail = await first.things.consume({ group: 'mail' });
+  await first.things.insert({ id: 1 });
+  const [{ position }] = await take(await first.things.events({ from: 'start' }), 1);
+  await take(mail, 1); // not acknowledged
+  await first.things.insert({ id: 2 });
+  await (await convert(box, { partitions: 2 })).things.insert({ id: 3 });
+  const { things } = await convert(box, {});
+  await things.insert({ id: 4 });
+
+  const ofRelease010 = /\d+-\d+/.exec(position)![0];
+  for (const from of [position, ofRelease010]) {
+    const feed = await things.events({ from, signal: soon() });
+    expect(brief(await take(feed, 3))).toEqual(each('insert', [2, 3, 4]));
+  }
+  const heir = await things.consume({ group: 'mail', claimAfter: 0.01, signal: soon() });
+  expect(brief(await take(heir, 4, ack))).toEqual(each('insert', [1, 2, 3, 4]));
+});
+
+test('drop gives up unread events, and a feed is told how many', async () => {
   const box = await sandbox();
   const old = await open(box);
   await old.things.consume({ group: 'mail' });
-  await old.things.insert({ id: 1 });
-  const { store } = await open(box, { group: 'g' }, { migrating: true, policy: { timeout: 500 } });
-  await expect(store.migrate()).rejects.toMatchObject({
-    name: 'SchemaError',
-    message: expect.stringContaining('The group mail'),
-  });
-  await old.things.insert({ id: 2 });
-  expect((await store.migrate({ drop: true })).problems).toEqual([]);
+  const { position } = await old.things.events();
+  await old.things.insertMany(ids.map((id) => ({ id })));
+  const { things } = await convert(box, { group: 'g' }, { drop: true });
   expect(await streams(box)).toEqual(['{g}']);
+  await things.insert({ id: 99 });
+  const feed = await things.events({ from: position });
+  expect(brief(await take(feed, 2))).toEqual(['gap 50', 'insert 99']);
+  expect(brief(await take(await things.consume({ group: 'mail' }), 1))).toEqual(['insert 99']);
 });
 
 test.each([

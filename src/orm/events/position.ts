@@ -1,0 +1,57 @@
+/** A feed's place, and its text: `generation:id-time.id-time`, with one mark for each partition. */
+import { ValidationError } from '../../common/errors';
+import type { Generation } from './generations';
+import type { Mark } from './marks';
+
+const POSITION = /^(?:(\d{1,9}):)?([\d.-]+)$/;
+const MARK = /^(\d{1,15}-\d{1,15})(?:-(\d{1,16}))?$/;
+
+const textOf = ({ id, time }: Mark) => (time === undefined ? id : `${id}-${time}`);
+
+export class Position {
+  private marks: Mark[] = [];
+  private texts: string[] = [];
+
+  constructor(
+    public generation: number,
+    marks: Mark[],
+  ) {
+    this.enter(generation, marks);
+  }
+
+  static parse(entity: string, text: unknown, generations: readonly Generation[]): Position {
+    const [, named, list = ''] = (typeof text === 'string' && POSITION.exec(text)) || [];
+    const parts = list.split('.').map((part) => MARK.exec(part));
+    const fits = (generation: Generation) => generation.length === parts.length;
+    // A position of release 0.1.0 names no generation, and Redis may have lost the one named.
+    const generation =
+      named === undefined ? generations.findIndex(fits) : Math.min(+named, generations.length - 1);
+    if (generation < 0 || !fits(generations[generation]) || parts.includes(null)) {
+      throw new ValidationError(
+        `from must be 'now', 'start' or the position of an event of ${entity}.`,
+        { entity, value: text },
+      );
+    }
+    const marks = parts.map((part) => ({ id: part![1], time: part![2] ? +part![2] : undefined }));
+    return new Position(generation, marks);
+  }
+
+  mark(partition: number): Mark {
+    return this.marks[partition];
+  }
+
+  move(partition: number, mark: Mark): void {
+    this.marks[partition] = mark;
+    this.texts[partition] = textOf(mark);
+  }
+
+  enter(generation: number, marks: Mark[]): void {
+    this.generation = generation;
+    this.marks = marks;
+    this.texts = marks.map(textOf);
+  }
+
+  toString(): string {
+    return `${this.generation}:${this.texts.join('.')}`;
+  }
+}

@@ -1,0 +1,17 @@
+import { EntityKeys } from '../../engine/keys/entity-keys';
+import type { Keyspace } from '../../engine/keys/keyspace';
+
+/** The event streams that an entity had before a conversion gave it other hashtags. */
+export interface FormerStreams {
+  readonly group?: string | undefined;
+  /** The id of each partition's last event. */
+  readonly ends: readonly string[];
+  /** A migration with `drop` has removed those that the entity no longer writes to. */
+  readonly dropped?: true;
+}
+
+/** The keys of each partition that the entity had. */
+export function formerKeys(keyspace: Keyspace, name: string, { group, ends }: FormerStreams) {
+  const placement = { name, group, partitions: ends.length };
+  return ends.map((_, partition) => new EntityKeys(keyspace, placement, partition));
+}
