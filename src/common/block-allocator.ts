@@ -24,6 +24,11 @@ export class BlockAllocator {
     });
   }
 
+  /** Gives up the rest of the block. */
+  discard(): void {
+    this.given = this.last;
+  }
+
   private async serve(): Promise<void> {
     const { waiting, blockSize } = this;
     while (waiting.length > 0) {

@@ -6,6 +6,7 @@ import { ambientBuffer } from '../engine/transaction/ambient';
 import type { TransactionBuffer } from '../engine/transaction/buffer';
 import type { Definition } from './core/definition';
 import { StructureWrite } from './core/write';
+import type { LockHolds } from './lock-holds';
 import { KeptLocks } from './transaction/kept-locks';
 import { StructureView } from './transaction/view';
 
@@ -18,6 +19,9 @@ interface LockGrant {
   readonly ttlMs: number;
   /** The reading of `monotonicNow()` before the request was sent. */
   readonly requestedAt: number;
+  /** The server time that `holds` has for its end. */
+  readonly deadline: number;
+  readonly holds: LockHolds;
   /** Called after a release. */
   onReleased(): void;
 }
@@ -44,6 +48,7 @@ export class HeldLock {
   /** @internal Called when `renew` changes the ttl, or finds the lock lost. */
   onChange: ((held: boolean) => void) | undefined;
   private readonly grant: LockGrant;
+  private deadline: number;
 
   /** @internal */
   constructor(definition: Definition, grant: LockGrant) {
@@ -51,6 +56,7 @@ export class HeldLock {
     this.definition = definition;
     this.grant = grant;
     this.key = grant.key;
+    this.deadline = grant.deadline;
     this.validUntil = grant.requestedAt + grant.ttlMs;
     this.owned = { read: { name: 'GET', key: grant.key }, equals: grant.token };
   }
@@ -84,13 +90,19 @@ export class HeldLock {
   /** @internal */
   async extend(): Promise<boolean> {
     const { ttlMs } = this;
+    const { holds } = this.grant;
     const requestedAt = monotonicNow();
+    const deadline = holds.now() + ttlMs;
     const held =
       (await this.write()
         .runForReply('PEXPIRE', [String(ttlMs)], this.owned)
+        .add(holds.set(this.id, deadline, this.owned))
         .commitAndSum()) > 0;
-    if (held) this.validUntil = requestedAt + Math.min(ttlMs, this.ttlMs);
-    return held;
+    holds.watchClock(requestedAt);
+    if (!held) return false;
+    this.validUntil = requestedAt + Math.min(ttlMs, this.ttlMs);
+    this.deadline = deadline;
+    return true;
   }
 
   /** @internal Frees it now, or when the caller's transaction ends. */
@@ -101,13 +113,17 @@ export class HeldLock {
 
   /** @internal */
   async unlock(): Promise<boolean> {
-    const held =
-      (await this.write()
-        .runForReply('UNLINK', undefined, this.owned)
-        .markFreeing()
-        .commitAndSum()) > 0;
+    const { id, grant, owned } = this;
+    const { holds } = grant;
+    const write = this.write().add(holds.remove(id, owned)).runForReply('UNLINK', undefined, owned);
+    const held = (await write.markFreeing().commitAndSum()) > 0;
+    if (!held && !this.released) {
+      // If a step of the clock took the key, others are waiting for the recorded deadline.
+      const removal = holds.remove(id, holds.endsAt(id, this.deadline));
+      await this.write().add(removal).markFreeing().commit();
+    }
     this.released ||= held;
-    if (held) this.grant.onReleased();
+    if (held) grant.onReleased();
     return held;
   }
 

@@ -1,17 +1,16 @@
-import { randomUUID } from 'node:crypto';
-import { ConflictError, CorruptRecordError } from '../common/errors';
+import { ConflictError } from '../common/errors';
 import type { Id } from '../common/id';
 import { checkArgument, FUNCTION, type Rules } from '../common/options';
-import { monotonicNow } from '../common/timers';
 import { toMilliseconds } from '../common/ttl';
+import { RisingCounter } from '../engine/rising-counter';
 import { ambientBuffer } from '../engine/transaction/ambient';
-import { isNil } from '../redis/replies';
 import type { Definition, StructureKind } from './core/definition';
-import { IN_STRING, safeAddition } from './core/increment';
 import { SECONDS, STRUCTURE_RULES, type GroupOptions } from './core/options';
-import { storeClosing, Wait, WAIT_RULES, Waiters, type WaitOptions } from './core/wait';
-import { StructureWrite } from './core/write';
-import { HeldLock } from './held-lock';
+import { storeClosing, Wait, WAIT_RULES, type WaitOptions } from './core/wait';
+import type { HeldLock } from './held-lock';
+import { LockHolds } from './lock-holds';
+import { LocalQueues } from './lock-queue';
+import { LockRequest, type LockState } from './lock-request';
 import { runLocked } from './locked-task';
 import { KeptLocks } from './transaction/kept-locks';
 
@@ -36,14 +35,18 @@ const DEFAULT_TIMEOUT = 10_000;
 const TRY_RULES: Rules<Pick<AcquireOptions, 'ttl'>> = { ttl: SECONDS };
 const ACQUIRE_RULES: Rules<AcquireOptions> = { ...WAIT_RULES, ...TRY_RULES };
 
-/** A lock with a deadline for each id. */
+/** A lock with a deadline for each id. Waiters get it in about the order in which they came. */
 export class Lock {
   private readonly definition: Definition<LockOptions>;
-  private readonly waiters = new Waiters();
+  private readonly state: LockState;
 
   /** @internal */
   constructor(definition: Definition<LockOptions>) {
     this.definition = definition;
+    const { context, label, hashtag, keys, ttlMs = DEFAULT_TTL_MS } = definition;
+    const fences = RisingCounter.of(context, label, hashtag, keys.fence);
+    const holds = LockHolds.of(definition);
+    this.state = { definition, fences, holds, queues: new LocalQueues(), ttlMs };
   }
 
   /** The id's Redis key. */
@@ -56,7 +59,7 @@ export class Lock {
     return this.definition.run('acquire', id, () => this.obtainOrFail(id, options));
   }
 
-  /** The lock if it is free now, or else `null`. */
+  /** The lock if it is free now and nobody waits for it, or else `null`. */
   tryAcquire(id: Id, options: Pick<AcquireOptions, 'ttl'> = {}): Promise<HeldLock | null> {
     const { definition } = this;
     return definition.run('tryAcquire', id, () => {
@@ -98,20 +101,28 @@ export class Lock {
   }
 
   private async obtain(id: Id, options: AcquireOptions): Promise<HeldLock | null> {
-    const { definition, waiters } = this;
+    const { definition, state } = this;
     const {
       ttl,
       timeout = DEFAULT_TIMEOUT,
       signal,
     } = definition.checkOptions(options, ACQUIRE_RULES);
     const key = this.keyOf(id);
-    const ttlMs = ttl === undefined ? (definition.ttlMs ?? DEFAULT_TTL_MS) : toMilliseconds(ttl);
-    const began = monotonicNow();
+    const ttlMs = ttl === undefined ? state.ttlMs : toMilliseconds(ttl);
+    const request = new LockRequest(state, id, key, ttlMs);
+    const { place } = request;
     let gaveWay: KeptLocks | undefined;
     const wait = new Wait(definition.context, timeout, signal);
     try {
       for (let attempt = 1; ; attempt++) {
-        const lock = await this.attempt(id, key, ttlMs);
+        const buffer = ambientBuffer(definition.context);
+        const keptLocks = buffer && KeptLocks.of(buffer);
+        const queued = attempt > 1;
+        let lock = keptLocks ? await keptLocks.takeBack(key, ttlMs) : null;
+        if (!lock && (!queued || state.queues.join(key, wait))) {
+          lock = await request.attempt(queued);
+          if (lock) keptLocks?.noteAcquired(lock);
+        }
         if (lock && !wait.cancelled) {
           gaveWay = undefined;
           return lock;
@@ -119,45 +130,22 @@ export class Lock {
         if (lock) await lock.free().catch(() => undefined); // the lock expires by itself
         if (wait.over()) break;
         // The first attempt may have lost to a parallel call of the same transaction.
-        const buffer = attempt > 1 && ambientBuffer(definition.context);
-        if (buffer && (await KeptLocks.of(buffer).giveWay(key, monotonicNow() - began, buffer))) {
-          gaveWay = KeptLocks.of(buffer);
+        if (!queued) continue;
+        if (buffer && (await keptLocks!.giveWay(key, place.waitedMs, buffer))) {
+          gaveWay = keptLocks;
           continue;
         }
-        if (!(await waiters.during(key, wait, () => wait.poll(attempt)))) break;
+        // A caller behind others sleeps until it is first, unless its transaction may need it sooner.
+        const polls = state.queues.join(key, wait) || buffer;
+        if (!(await wait.pause(polls ? place.pollDelay() : undefined))) break;
       }
     } finally {
+      state.queues.leave(key, wait);
       wait.end();
       gaveWay?.noteFailedWait(key);
+      if (place.entered) await place.leave();
     }
     if (wait.closing) throw storeClosing(definition);
     return null;
-  }
-
-  private async attempt(id: Id, key: string, ttlMs: number): Promise<HeldLock | null> {
-    const { definition } = this;
-    const buffer = ambientBuffer(definition.context);
-    const keptLocks = buffer && KeptLocks.of(buffer);
-    const kept = keptLocks?.take(key);
-    if (kept && (await Object.assign(kept, { ttlMs, released: false }).extend())) return kept;
-    const token = randomUUID();
-    const requestedAt = monotonicNow();
-    // All ids share one counter with no deadline: Redis never evicts it, and a freed id leaves no key.
-    const fences = definition.keys.fence;
-    const counts = safeAddition(IN_STRING, fences, '', 1);
-    const [granted, fence] = await new StructureWrite(definition, id, key, 'records')
-      .runForReply('SET', [token, 'NX', 'PX', String(ttlMs)], counts)
-      .add({ name: 'INCR', key: fences, when: counts, reply: true })
-      .commit();
-    if (isNil(fence)) {
-      const message = `The fencing counter of ${definition.label} is not a safe integer (see \`key\`); set it above every number that was given.`;
-      throw new CorruptRecordError(message, { key: fences });
-    }
-    if (isNil(granted)) return null;
-    const onReleased = () => this.waiters.wakeFirst(key);
-    const grant = { id, key, token, fence: Number(fence), ttlMs, requestedAt, onReleased };
-    const lock = new HeldLock(definition, grant);
-    keptLocks?.noteAcquired(lock);
-    return lock;
   }
 }

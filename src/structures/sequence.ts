@@ -1,5 +1,8 @@
 import { BlockAllocator } from '../common/block-allocator';
 import { wholeNumber } from '../common/options';
+import { NO_ARGS } from '../engine/read/reader';
+import { RisingCounter } from '../engine/rising-counter';
+import { isNil } from '../redis/replies';
 import type { Definition, StructureKind } from './core/definition';
 import { IN_STRING, Increment } from './core/increment';
 import { GROUP_RULES, type GroupOptions } from './core/options';
@@ -26,25 +29,48 @@ export const SEQUENCE: StructureKind<SequenceOptions> = {
 export class Sequence {
   private readonly definition: Definition<SequenceOptions>;
   private readonly allocator: BlockAllocator;
+  private readonly counter: RisingCounter;
+  /** The connection's generation when the block was reserved. */
+  private generation: unknown;
 
   /** @internal */
   constructor(definition: Definition<SequenceOptions>) {
     this.definition = definition;
+    const { context, label, hashtag, keys } = definition;
+    this.counter = RisingCounter.of(context, label, hashtag, keys.lastNumber);
     const { block = 100 } = definition.options;
     this.allocator = new BlockAllocator(block, (count) => this.reserve(count));
   }
 
   /** A number that no other call gets. The numbers of one process rise. */
   next(): Promise<number> {
-    return this.definition.run('next', undefined, () => this.allocator.next());
+    return this.definition.run('next', undefined, () => {
+      const { driver } = this.definition.context.connection;
+      // After a reconnect Redis may have lost the block, and given it to another store.
+      if (driver.generation() !== this.generation && driver.state() === 'ready') {
+        this.allocator.discard();
+      }
+      return this.allocator.next();
+    });
   }
 
   /** Reserves the next `count` numbers, and gives the last of them. */
-  private reserve(count: number): Promise<number> {
-    const { definition } = this;
+  private async reserve(count: number): Promise<number> {
+    const { definition, counter } = this;
     const { start } = definition.options;
-    const write = new StructureWrite(definition, undefined, definition.keys.lastNumber);
-    if (start !== undefined) write.run('SET', [String(start - 1), 'NX']);
-    return new Increment(write, IN_STRING, count).commit();
+    for (;;) {
+      const write = new StructureWrite(definition, undefined, counter.key);
+      if (start !== undefined) write.run('SET', [String(start - 1), 'NX']);
+      const increment = new Increment(write.add(counter.restore()), IN_STRING, count);
+      const [restored, last] = await write.commit();
+      counter.noteRestore(restored);
+      if (isNil(last)) {
+        // The addition was skipped. This throws for a wrong value or an overflow.
+        increment.applyTo(await definition.reads.call('get', counter.key, NO_ARGS));
+      } else if (counter.accept(Number(last), count)) {
+        this.generation = definition.context.connection.driver.generation();
+        return Number(last);
+      }
+    }
   }
 }

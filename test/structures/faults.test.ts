@@ -33,7 +33,8 @@ test.each(['before-request', 'before-reply', 'mid-reply'])(
     expect([message.value, await queue.size(1), await queue.pending(1)]).toEqual(['a', 1, 1]);
     expect(await cut('UNLINK', () => message.ack())).toBe(true);
     const lock = await cut('INCR', () => locks.tryAcquire(1));
-    expect([lock.fence, await cut('UNLINK', () => lock.release())]).toEqual([1, true]);
+    expect(await cut('UNLINK', () => lock.release())).toBe(true);
+    expect((await locks.tryAcquire(1)).fence).toBeGreaterThan(lock.fence);
   },
 );
 
@@ -151,9 +152,8 @@ describe('on a server of its own', () => {
       async () => Number(await server.call('EXISTS', locks.keyOf(1))) === 0,
     );
     await server.call('CONFIG', 'SET', 'maxmemory', 0);
-    expect([(await locks.acquire(1)).fence, await sequence.next()]).toEqual(
-      before.map((n) => n + 1),
-    );
+    expect((await locks.acquire(1)).fence).toBeGreaterThan(before[0]);
+    expect(await sequence.next()).toBe(before[1] + 1);
   });
 
   test('takes on one id share a connection, which is closed once it is idle', async () => {

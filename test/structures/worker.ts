@@ -1,4 +1,5 @@
-// One process of processes.test.ts. It does the job that it is sent, and closes its store.
+// One process of a test. It does the job that it is sent, and closes its store.
+import { setTimeout as sleep } from 'node:timers/promises';
 import { Store } from 'keywright';
 
 const tell = (message) => new Promise((resolve) => process.send(message, resolve));
@@ -20,6 +21,14 @@ const jobs = {
         { timeout: Infinity },
       );
     }
+  },
+
+  /** Three callers keep taking one lock for 50 ms, until the process is killed. */
+  async hog(store) {
+    const take = async () => {
+      for (;;) await store.lock('l').using(1, () => tell('held').then(() => sleep(50)));
+    };
+    await Promise.all([take(), take(), take()]);
   },
 
   async consume(store, { stick }) {

@@ -76,7 +76,12 @@ export class KeptLocks {
   }
 
   /** Hands a kept lock back to the transaction, which would otherwise wait for itself. */
-  take(key: string): HeldLock | undefined {
+  async takeBack(key: string, ttlMs: number): Promise<HeldLock | null> {
+    const lock = this.take(key);
+    return lock && (await Object.assign(lock, { ttlMs, released: false }).extend()) ? lock : null;
+  }
+
+  private take(key: string): HeldLock | undefined {
     const { lock, stopRenewing } = this.kept.get(key) ?? {};
     this.kept.delete(key);
     stopRenewing?.();

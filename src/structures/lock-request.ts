@@ -1,0 +1,121 @@
+import { randomUUID } from 'node:crypto';
+import { CorruptRecordError } from '../common/errors';
+import type { Id } from '../common/id';
+import { monotonicNow } from '../common/timers';
+import { commitPlan } from '../engine/commit-plan';
+import type { Predicate } from '../engine/commit/call';
+import { counterBelow, type RisingCounter } from '../engine/rising-counter';
+import { isNil } from '../redis/replies';
+import type { Definition } from './core/definition';
+import { IN_STRING, safeAddition } from './core/increment';
+import { StructureWrite } from './core/write';
+import { HeldLock } from './held-lock';
+import { CLOCK_TOLERANCE_MS, type LockHolds } from './lock-holds';
+import { QueuePlace, type LocalQueues } from './lock-queue';
+
+/**
+ * The fencing counter follows the server's time in microseconds, so it rises even if Redis loses it.
+ * That is a safe integer until the year 2255.
+ */
+const FENCES_PER_MS = 1000;
+/** The counter is set to the time once it is this far behind, which is less than a restart takes. */
+const FENCE_LAG_MS = 10;
+
+/** What the requests for one lock share. */
+export interface LockState {
+  readonly definition: Definition;
+  /** All ids share one counter with no deadline, so Redis never evicts it. */
+  readonly fences: RisingCounter;
+  readonly holds: LockHolds;
+  readonly queues: LocalQueues;
+  /** The ttl of a hold that asks for no other. */
+  readonly ttlMs: number;
+}
+
+/** One caller's attempts to take a lock from Redis. */
+export class LockRequest {
+  readonly place: QueuePlace;
+  private readonly token = randomUUID();
+  private readonly owned: Predicate;
+
+  constructor(
+    private readonly state: LockState,
+    private readonly id: Id,
+    readonly key: string,
+    readonly ttlMs: number,
+  ) {
+    this.place = new QueuePlace(state.definition, key, this.token);
+    this.owned = { read: { name: 'GET', key }, equals: this.token };
+  }
+
+  /** Takes the lock if it is free and nobody is ahead. With `queued` it keeps a place otherwise. */
+  async attempt(queued: boolean): Promise<HeldLock | null> {
+    const { state, id, key, token, ttlMs, place } = this;
+    const { definition, fences, holds } = state;
+    for (;;) {
+      const requestedAt = monotonicNow();
+      let plannedAt = 0;
+      place.entered = false; // after an error, leaving would only wait for Redis once more
+      const [granted, restored, counted, earlier, rank] = await commitPlan(
+        definition.context,
+        definition.hashtag,
+        (plan) => this.write((plannedAt = holds.now()), queued).contribute(plan),
+      );
+      holds.watchClock(requestedAt);
+      if (queued) place.noteRank(rank);
+      const wentBack = fences.noteRestore(restored);
+      if (isNil(counted)) {
+        await this.giveBack(earlier);
+        const message = `The fencing counter of ${definition.label} is not a safe integer (see \`key\`); set it above every number that was given.`;
+        throw new CorruptRecordError(message, { key: fences.key });
+      }
+      const fence = Number(counted);
+      const rises = fences.accept(fence, 1);
+      if (isNil(granted)) return null;
+      if (!isNil(earlier) && holds.wasCutShort(Number(earlier), Math.max(ttlMs, state.ttlMs))) {
+        await this.giveBack(earlier);
+        return null;
+      }
+      // An estimate of the time from before a loss or a step may be below another store's fences.
+      const lag = holds.now() - (monotonicNow() - requestedAt) - plannedAt;
+      if (rises && !wentBack && lag <= CLOCK_TOLERANCE_MS) {
+        const onReleased = () => state.queues.wakeFirst(key);
+        const deadline = plannedAt + ttlMs;
+        const grant = { id, key, token, fence, ttlMs, requestedAt, deadline, holds, onReleased };
+        return new HeldLock(definition, grant);
+      }
+      await this.giveBack(earlier);
+    }
+  }
+
+  private write(now: number, queued: boolean): StructureWrite {
+    const { id, place, owned, ttlMs } = this;
+    const { definition, fences, holds } = this.state;
+    const write = new StructureWrite(definition, id, this.key, 'records');
+    // With this guard, setting a counter that is behind to the server's time never lowers it.
+    const time = now - FENCE_LAG_MS;
+    write.guardFirst({ kind: 'clock', time });
+    const behind = counterBelow(fences.key, time * FENCES_PER_MS);
+    const hasTurn = queued ? place.enter(write, now) : place.queueIsEmpty;
+    const counts = safeAddition(IN_STRING, fences.key, '', 1);
+    write
+      .runForReply('SET', [this.token, 'NX', 'PX', String(ttlMs)], hasTurn)
+      .add(fences.restore())
+      .add({ name: 'SET', key: fences.key, args: [{ fromNow: 0 }], when: behind })
+      .add({ name: 'APPEND', key: fences.key, args: ['000'], when: behind }) // to microseconds
+      .add({ name: 'INCR', key: fences.key, when: counts, reply: true });
+    holds.begin(write, id, now + ttlMs, owned);
+    if (queued) place.settle(write, owned);
+    return write;
+  }
+
+  /** Undoes a grant that no caller has seen, and puts back the deadline of the hold before it. */
+  private async giveBack(earlier: unknown): Promise<void> {
+    const { id, owned } = this;
+    const { definition, holds } = this.state;
+    await new StructureWrite(definition, id, this.key, 'records')
+      .add(isNil(earlier) ? holds.remove(id, owned) : holds.set(id, Number(earlier), owned))
+      .run('UNLINK', undefined, owned)
+      .commit();
+  }
+}
