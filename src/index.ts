@@ -129,7 +129,7 @@ export type { Transaction } from './orm/transaction/transaction';
 // Programs seldom write the types below, but a compiler with `declaration: true` must be able to
 // name them where it infers them.
 export type { ValueDetails } from './common/errors';
-export type { EventBody } from './orm/events/types';
+export type { EventBody, Gap } from './orm/events/types';
 export type {
   ArrayFilter,
   NumericPath,

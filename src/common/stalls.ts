@@ -45,11 +45,15 @@ export function timeoutEnd(since: number, timeout: number): number {
   if (timer && monotonicNow() - sampledAt > 2 * SAMPLE_MS) sample();
   let first = stalls.length;
   while (first > 0 && stalls[first - 1].to > since) first--;
-  let end = since + timeout;
+  const due = since + timeout;
+  let end = due;
+  let awake = due;
   for (let i = first; i < stalls.length && stalls[i].from < end + SAMPLE_MS; i++) {
     end += stalls[i].to - Math.max(stalls[i].from, since);
+    if (stalls[i].from < due + SAMPLE_MS) awake = Math.max(awake, stalls[i].to);
   }
-  return end;
+  // A process that is always busy gets one more timeout from when it could first see this one pass.
+  return Math.min(end, awake + timeout);
 }
 
 /** Whether the process has stalled since a reading of the monotonic clock. */

@@ -1,4 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
+import { timeoutEnd, watchStalls } from '../../src/common/stalls';
+import { monotonicNow } from '../../src/common/timers';
 import { startProxy } from '../support/proxy';
 import { topologies } from '../support/servers';
 import { afterTest, sandbox } from '../support/store';
@@ -122,4 +124,12 @@ test.each([0, 1, 3, 6])('Store.open outlasts a stall after %i turns of the loop'
   for (let i = 0; i < turns; i++) await turn();
   stall(500);
   expect(await (await opening).users.count()).toBe(0);
+});
+
+test('a process that is always busy still times out', () => {
+  watchStalls();
+  const since = monotonicNow();
+  let chunks = 0;
+  while (monotonicNow() < timeoutEnd(since, 200) && ++chunks < 20) stall(150);
+  expect(chunks).toBeLessThan(6);
 });

@@ -13,6 +13,8 @@ export interface History {
   readonly ancestors?: readonly EpochRange[];
   /** The epoch at which each declaration was stored. */
   readonly declaredAt?: Readonly<Record<string, number>>;
+  /** The epoch at which each former declaration was dropped. Epochs follow the clock, even across a flush. */
+  readonly droppedAt?: Readonly<Record<string, number>> | undefined;
 }
 
 export interface Revision extends History {
@@ -22,6 +24,8 @@ export interface Revision extends History {
 
 /** Beyond this, the oldest ranges are joined into one. */
 const MAX_RANGES = 32;
+/** Beyond this, the oldest drops are forgotten. */
+const MAX_DROPS = 32;
 
 /** The indexes, events and delete rules of a schema, each by a key, as text to compare. */
 export function declarationsOf(schema: EntitySchema): Map<string, string> {
@@ -73,7 +77,7 @@ export function historyOf(
   schema: EntitySchema,
   epoch: number,
   parents: readonly Revision[],
-): Required<History> {
+): History {
   const unique = new Map(parents.flatMap(rangesOf).map((range) => [range.join(), range]));
   const ancestors = [...unique.values()].sort((a, b) => a[1] - b[1]);
   ancestors.push([epoch, epoch]);
@@ -81,9 +85,21 @@ export function historyOf(
   ancestors.unshift([Math.min(...oldest.map(([first]) => first)), oldest.at(-1)![1]]);
 
   const inherited = parents.map((parent) => declarationsOf(parent.schema));
-  const epochs = Array.from(declarationsOf(schema), ([key, text]) => {
+  const declared = declarationsOf(schema);
+  const epochs = Array.from(declared, ([key, text]) => {
     const parent = parents.find((_, at) => inherited[at].get(key) === text);
     return [key, parent ? declaredAt(parent, key) : epoch] as const;
   });
-  return { ancestors, declaredAt: Object.fromEntries(epochs) };
+  const dropped = new Map(
+    inherited.flatMap((one) => Array.from(one.keys(), (key) => [key, epoch])),
+  );
+  for (const [key, at] of parents.flatMap(({ droppedAt = {} }) => Object.entries(droppedAt))) {
+    dropped.set(key, at);
+  }
+  const drops = [...dropped].filter(([key]) => !declared.has(key)).sort((a, b) => a[1] - b[1]);
+  return {
+    ancestors,
+    declaredAt: Object.fromEntries(epochs),
+    droppedAt: drops.length > 0 ? Object.fromEntries(drops.slice(-MAX_DROPS)) : undefined,
+  };
 }

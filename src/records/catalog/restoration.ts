@@ -58,6 +58,7 @@ export function mergeLost(
   const sourceOf = (key: string): EntitySchema => {
     const wanted = inLost.get(key);
     if (inStored.get(key) === wanted || allowed.get(key) !== wanted) return stored.schema;
+    if ((stored.droppedAt?.[key] ?? 0) > declaredAt(lost, key)) return stored.schema;
     const lostWins = inStored.has(key)
       ? !only && mayFollow(lost, declaredAt(stored, key))
       : !follows(stored, declaredAt(lost, key));

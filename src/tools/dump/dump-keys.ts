@@ -1,4 +1,4 @@
-/** Spools the keys of structures. It goes by their Redis types, and knows little of their kinds. */
+/** Spools the keys of structures. It reads each by its Redis type, and a queue's keys together. */
 import { ConflictError } from '../../common/errors';
 import { awaitRetry } from '../../common/retry';
 import type { Context } from '../../engine/context';
@@ -29,6 +29,8 @@ const LINE_VALUES = 1000;
 const LINE_BYTES = 1024 * 1024;
 /** How often a large key, or a queue, is read before the dump gives up on it. */
 const ATTEMPTS = 20;
+/** The search for queues ends when this many scans in a row have found no new id. */
+const QUIET_SCANS = 2;
 
 /** The values of a page, divided into lines. */
 function divide(type: KeyType, values: Buffer[]): Buffer[][] {
@@ -49,6 +51,7 @@ function divide(type: KeyType, values: Buffer[]): Buffer[][] {
 export class KeySpooler {
   /** How many keys have been spooled. */
   count = 0;
+  private queueIds = 0;
   private readonly reader: KeyReader;
   private readonly queueReader: KeyReader;
   /** SCAN may give a key twice. */
@@ -65,8 +68,19 @@ export class KeySpooler {
   }
 
   /** All but the last numbers. Of a lock nothing else is kept, as its holders and waiters will be gone. */
-  spoolContents(): Promise<Span> {
-    return this.spoolScan('all', ({ kind, isLastNumber }) => kind !== 'lock' && !isLastNumber);
+  async spoolContents(): Promise<Span> {
+    const [start] = await this.spoolScan('all', (key) => key.kind !== 'lock' && !key.isLastNumber);
+    // SCAN promises only the keys that exist throughout, and a short queue that is in use has none.
+    for (
+      let scans = 1, quiet = 0;
+      this.queueIds > 0 && quiet < QUIET_SCANS && scans < ATTEMPTS;
+      scans++
+    ) {
+      const before = this.queueIds;
+      await this.spoolScan('all', ({ kind }) => kind === 'queue');
+      quiet = this.queueIds === before ? quiet + 1 : 0;
+    }
+    return [start, this.spool.size];
   }
 
   /** Call it after all else has been read, so that nothing in the dump holds a higher number. */
@@ -126,6 +140,7 @@ export class KeySpooler {
    */
   private async spoolQueue(idKey: string): Promise<void> {
     const { queueReader } = this;
+    this.queueIds++;
     await this.untilWhole(idKey, async () => {
       for await (const pages of queueReader.firstPages(queueKeys(idKey))) {
         for (const page of pages) if (!(await this.spoolKey(queueReader, page))) return false;

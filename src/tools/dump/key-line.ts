@@ -71,18 +71,24 @@ export function parseKeyLine(keyspace: Keyspace, line: Record<string, unknown>):
   return { ...parsed, type, values, part, more, deadline: deadlineFromJson(line.expires) };
 }
 
+const HYPERLOGLOG_HEADER_BYTES = 16;
+
 /** A checksum of a key's contents, taken a part at a time. Only a list's order counts. */
 export class ContentSum {
   private sum = 0n;
   private count = 0;
 
-  constructor(private readonly type: KeyType) {}
+  constructor(private readonly key: Pick<KeyPart, 'type' | 'kind'>) {}
 
   add(values: readonly RawString[]): this {
-    const { type } = this;
+    const { type, kind } = this.key;
+    // Counting a HyperLogLog rewrites the cached count in its header.
+    const skip = kind === 'uniqueCounter' ? HYPERLOGLOG_HEADER_BYTES : 0;
     for (let at = 0; at < values.length; at += KEY_TYPES[type].width, this.count++) {
       const hash = createHash('sha1').update(`${type === 'list' ? this.count : ''}:`);
-      hash.update(`${Buffer.byteLength(values[at])}:`).update(values[at]);
+      hash
+        .update(`${Buffer.byteLength(values[at])}:`)
+        .update(skip ? Buffer.from(values[at]).subarray(skip) : values[at]);
       if (type === 'hash') hash.update(values[at + 1]);
       // Versions of Redis print one score with different numbers of digits.
       if (type === 'zset')

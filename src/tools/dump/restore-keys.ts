@@ -78,7 +78,7 @@ export class KeyRestorer {
     return this.install(
       part,
       (plan) => addValues(plan, part.key, part),
-      () => new ContentSum(part.type).add(part.values),
+      () => new ContentSum(part).add(part.values),
     );
   }
 
@@ -130,10 +130,10 @@ export class KeyRestorer {
 
   private async begin(first: KeyPart): Promise<void> {
     await this.discardUnfinished();
-    const { dryRun, overwrite } = this.options;
-    const writes = !dryRun && (overwrite || !(await this.exists(first.key)));
+    const writes =
+      !this.options.dryRun && (this.overwrites(first) || !(await this.exists(first.key)));
     const staging = writes ? restoringKey(first.hashtag, randomUUID()) : undefined;
-    this.unfinished = { first, sum: new ContentSum(first.type), staging, parts: 0 };
+    this.unfinished = { first, sum: new ContentSum(first), staging, parts: 0 };
   }
 
   private expectStaging(plan: Plan, staging: string, { key }: KeyPart): Plan {
@@ -151,7 +151,8 @@ export class KeyRestorer {
     dumpedSum: () => ContentSum,
   ): Promise<KeyOutcome> {
     const { key, hashtag, deadline } = part;
-    const { dryRun, overwrite } = this.options;
+    const { dryRun } = this.options;
+    const overwrite = this.overwrites(part);
     if (deadline !== null && deadline <= this.context.committer.now(hashtag)) return 'expired';
     if (dryRun) {
       if (overwrite || !(await this.exists(key))) return 'restored';
@@ -165,13 +166,23 @@ export class KeyRestorer {
       if (await this.commit(plan)) return 'restored';
     }
     if (await this.holds(part, dumpedSum())) return 'unchanged';
+    const fix =
+      part.kind === 'queue'
+        ? 'delete that id of the queue, and restore again'
+        : '--overwrite replaces it';
     throw new ValidationError(
-      `${key} is there already, with other contents, and was kept; --overwrite replaces it.`,
+      `${key} is there already, with other contents, and was kept; ${fix}.`,
     );
   }
 
-  private async holds({ key, type }: KeyPart, dumped: ContentSum): Promise<boolean> {
-    const stored = new ContentSum(type);
+  /** A queue's keys refer to each other, so replacing some of them would strand messages. */
+  private overwrites({ kind }: KeyPart): boolean {
+    return this.options.overwrite === true && kind !== 'queue';
+  }
+
+  private async holds(part: KeyPart, dumped: ContentSum): Promise<boolean> {
+    const { key, type } = part;
+    const stored = new ContentSum(part);
     for await (const page of this.reader.pagesFrom(await this.reader.firstPage(key))) {
       if (page.type !== type) return false;
       stored.add(page.values);

@@ -1,4 +1,5 @@
 /** Makes the indexes usable again after Redis has lost a schema, or a partition has gone back. */
+import { isOutOfMemory } from '../../common/connection-failure';
 import type { Context } from '../../engine/context';
 import { StaleSchema } from '../../engine/stale';
 import { ID_INDEX } from '../../indexes/kinds/id';
@@ -41,7 +42,7 @@ async function takeStep(context: Context, entry: StoredEntry): Promise<boolean> 
 
 /**
  * Takes the next step of an entry's `restoring`, beside any other store that does. True if the entry
- * has been replaced; false if records block what is left, as duplicates do.
+ * has been replaced; false if records block what is left, as duplicates do, or Redis is full.
  */
 export async function restoreIndexes(context: Context, entry: StoredEntry): Promise<boolean> {
   if (entry.conversion || entry.rebuilding?.includes(ID_INDEX)) return false;
@@ -49,6 +50,8 @@ export async function restoreIndexes(context: Context, entry: StoredEntry): Prom
     return await takeStep(context, entry);
   } catch (error) {
     if (error instanceof StaleSchema) return true;
+    // Reads and deletes must go on, so that memory can be freed. `migrate` then builds the rest.
+    if (isOutOfMemory(error)) return false;
     throw error;
   }
 }

@@ -285,3 +285,31 @@ test('a schema that release 0.1.0 changed after the reset is restored too', asyn
   await expectDeclared(next);
   expect(await box.entry()).toMatchObject({ format: 1 });
 });
+
+test('an idle store does not undo a drop that followed the reset', async () => {
+  const idle = await box.open(indexedUser());
+  await server.call('FLUSHALL');
+  await (await box.open(indexedUser())).store.close();
+  await (await box.open(plainUser())).store.migrate({ drop: true });
+  await idle.records.findById(1);
+  expect(await box.states()).toEqual({});
+});
+
+test('a Redis that is too full for the indexes still reads and deletes', async () => {
+  await (await box.open(plainUser())).records.insertMany(range(3000).map(user));
+  await server.call('SAVE');
+  const { store, records } = await box.open(indexedUser());
+  await store.migrate();
+  await server.restart();
+  const used = Number(/used_memory:(\d+)/.exec(await server.call('INFO', 'memory'))[1]);
+  await server.call('CONFIG', 'SET', 'maxmemory', used + 100_000);
+  try {
+    expect(await records.findById(1)).toMatchObject({ id: 1 });
+    expect(await records.delete(1)).toBe(true);
+  } finally {
+    await server.call('CONFIG', 'SET', 'maxmemory', 0);
+  }
+  await store.migrate();
+  expect(await box.states()).toEqual({ email: 'ready', city: 'ready' });
+  expect((await store.check()).problems).toEqual([]);
+});

@@ -279,3 +279,20 @@ test.each([
     [],
   ]);
 });
+
+test('a queue that has moved on is kept, even with overwrite', async () => {
+  const { store, jobs } = await opened();
+  await jobs.pushMany(1, [1, 2, 3]);
+  const file = await dump(store);
+  await jobs.take(1);
+  expect((await restored(store, file, { overwrite: true })).rejected).toBe(1);
+  expect([await jobs.size(1), await jobs.pending(1)]).toEqual([2, 1]);
+});
+
+test('a unique counter that has been counted is unchanged', async () => {
+  const { store, visitors } = await opened();
+  await visitors.addMany(1, ['a', 'b']);
+  const file = await dump(store);
+  expect(await visitors.count(1)).toBe(2);
+  expect(await restored(store, file)).toMatchObject({ keys: { unchanged: 1 }, rejected: 0 });
+});
