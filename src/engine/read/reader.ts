@@ -66,8 +66,8 @@ const BATCH_KEYS = 256;
 const STAGGERED_REPLIES = 16;
 /** Past this size, copying a hash through Lua and JSON costs more than a command of its own. */
 const LARGE_HASH_BYTES = 2048;
-/** MGET cannot stop at a size, so more keys than this go through the script, which can. */
-const MGET_KEYS = 32;
+/** MGET cannot stop at a size, so a request for more keys than this goes through the script, which can. */
+const MGET_REQUEST_KEYS = 32;
 /** Once this share of batches has misses, the script costs less than looking again after MGET. */
 const FREQUENT_MISSES = 0.2;
 
@@ -252,8 +252,11 @@ export class Reader {
 
   private suitsMget(requests: ReadRequest[]): boolean {
     let keys = 0;
-    for (const { size } of requests) keys += size;
-    return keys <= Math.min(MGET_KEYS, this.stringSizes.perStep) && this.missRate < FREQUENT_MISSES;
+    for (const { size } of requests) {
+      if (size > MGET_REQUEST_KEYS) return false;
+      keys += size;
+    }
+    return keys <= this.stringSizes.perStep && this.missRate < FREQUENT_MISSES;
   }
 
   private observeStrings(requests: ReadRequest[], replies: unknown[]): void {
