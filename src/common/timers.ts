@@ -40,3 +40,14 @@ export function withRealNextTick<T>(run: () => T): T {
  * timers. The fakes of node:test are known by their name, and those of Sinon by their `clock`.
  */
 export const loadedFakeTimers = setTimeout.name.includes('#createTimer') || 'clock' in setTimeout;
+
+/** Whether a task ends within some time. */
+export async function endsWithin(task: Promise<unknown>, milliseconds: number): Promise<boolean> {
+  let timer: NodeJS.Timeout | undefined;
+  const late = new Promise<false>((resolve) => (timer = setTimeout(resolve, milliseconds, false)));
+  try {
+    return await Promise.race([task.then(() => true), late]);
+  } finally {
+    clearTimeout(timer);
+  }
+}

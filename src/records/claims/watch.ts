@@ -3,7 +3,7 @@
  * partitioned entity takes a claim, or believes a lookup, only on a primary that its marker names.
  */
 import { ConnectionError } from '../../common/errors';
-import { clearTimeout, monotonicNow, setTimeout } from '../../common/timers';
+import { endsWithin, monotonicNow } from '../../common/timers';
 import { predicateGuard, type Guard } from '../../engine/commit/guard';
 import { readAt, type Location } from '../../engine/commit/location';
 import type { Context } from '../../engine/context';
@@ -31,17 +31,6 @@ interface Trusted extends Probe {
   readonly key: string;
   /** They fail on another primary even if the client follows a redirect or resends by itself. */
   readonly guards: readonly Guard[];
-}
-
-/** Whether a task ends within some time. */
-async function endsWithin(task: Promise<unknown>, milliseconds: number): Promise<boolean> {
-  let timer: NodeJS.Timeout | undefined;
-  const late = new Promise<false>((resolve) => (timer = setTimeout(resolve, milliseconds, false)));
-  try {
-    return await Promise.race([task.then(() => true), late]);
-  } finally {
-    clearTimeout(timer);
-  }
 }
 
 /** The watch over a layout's claims. One partition loses records and claims together, so has none. */

@@ -1,6 +1,6 @@
 import { mapBounded } from '../../common/concurrency';
 import { oncePerTick } from '../../common/tick-batcher';
-import { clearTimeout, monotonicNow, setTimeout } from '../../common/timers';
+import { clearTimeout, endsWithin, monotonicNow, setTimeout } from '../../common/timers';
 import { DEADLINE_INDEX, deadlineOfMember } from '../../indexes/kinds/deadline';
 import { underLayout, type Layout, type LayoutSource } from '../layout';
 import type { Partition } from '../partition';
@@ -29,13 +29,6 @@ const CLOSING_PARTITIONS = 4;
 /** How long a refused write waits for a sweep, and how often such writes may start a search. */
 const MAKE_ROOM_MS = 100;
 const FORCED_SEARCH_MS = 2000;
-
-/** Waits for work that never rejects, but for no longer than `ms`. */
-function waitAtMost(ms: number, work: Promise<unknown> | undefined): Promise<unknown> {
-  let timer: NodeJS.Timeout;
-  const timeout = new Promise((resolve) => (timer = setTimeout(resolve, ms)));
-  return Promise.race([work, timeout]).finally(() => clearTimeout(timer));
-}
 
 /** Decides when an entity's expired and evicted records are taken out of its indexes. */
 export class Sweeper implements GroupMember {
@@ -120,7 +113,7 @@ export class Sweeper implements GroupMember {
     const { swept } = this;
     this.full = true;
     if (!this.running) this.sweep();
-    await waitAtMost(MAKE_ROOM_MS, this.running);
+    if (this.running) await endsWithin(this.running, MAKE_ROOM_MS);
     return this.swept > swept || this.running !== undefined;
   }
 
@@ -135,7 +128,7 @@ export class Sweeper implements GroupMember {
     this.group.remove(this);
     const ready = this.source.layout.context.connection.driver.state() === 'ready';
     if (owed > 0 && ready && !this.running) this.sweep();
-    await waitAtMost(CLOSING_TIMEOUT_MS, Promise.all([this.running, this.missing.running]));
+    await endsWithin(Promise.all([this.running, this.missing.running]), CLOSING_TIMEOUT_MS);
   }
 
   private get group(): SweeperGroup {
