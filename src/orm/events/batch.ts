@@ -1,6 +1,6 @@
 /** The entries that a consumer has fetched and not yet given to its handler. */
 import { clearTimeout, monotonicNow, setTimeout } from '../../common/timers';
-import type { StreamEntry } from './entries';
+import { sizeOf, type StreamEntry } from './entries';
 import type { GroupStream } from './group-stream';
 
 const MAX_ENTRIES = 256;
@@ -42,7 +42,7 @@ export class Batch {
     if (this.taken > 0 && this.age > this.hold) this.giveBack();
     if (this.isEmpty) return undefined;
     const entry = this.entries[this.taken++];
-    this.bytes += entry[1].at(-1)!.length; // the record, if it has one
+    this.bytes += sizeOf(entry);
     return entry;
   }
 

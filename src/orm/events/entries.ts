@@ -13,26 +13,29 @@ export type StreamEntry = readonly [id: string, fields: readonly string[]];
 export const ORIGIN = '0-0';
 
 /** The series of a stream id, which is new for each stream, and its number in the series. */
-export const partsOf = (id: string) => id.split('-').map(Number);
+export const parseId = (id: string) => id.split('-').map(Number);
 
-/** An entry's `at`, which is its second field. */
-export const timeOf = ([, fields]: StreamEntry) => Number(fields[3]);
+/** An entry's record id, `at` and kind. They tell it from one that gets its stream id after a loss. */
+export const identityOf = ([, fields]: StreamEntry) => `${fields[1]} ${fields[3]} ${fields[5]}`;
+
+/** About how many bytes an entry takes. Its last field is the record, if it has one. */
+export const sizeOf = ([, fields]: StreamEntry) => fields.at(-1)!.length;
 
 /** The stream id just before an entry's. */
 export function idBefore(id: string): string {
-  const [series, number] = partsOf(id);
+  const [series, number] = parseId(id);
   return number > 0 ? `${series}-${number - 1}` : ORIGIN;
 }
 
 /** Whether the stream was made anew between two ids. */
 export function isReplaced(seen: string, next: string): boolean {
-  const [series] = partsOf(next);
-  return series >= COUNTED_FROM && seen !== ORIGIN && series !== partsOf(seen)[0];
+  const [series] = parseId(next);
+  return series >= COUNTED_FROM && seen !== ORIGIN && series !== parseId(seen)[0];
 }
 
 /** How many events come after `seen`, up to and with `last`. */
 export function countBetween(seen: string, last: string): number {
-  const [[oldSeries, oldNumber], [series, number]] = [partsOf(seen), partsOf(last)];
+  const [[oldSeries, oldNumber], [series, number]] = [parseId(seen), parseId(last)];
   if (series < COUNTED_FROM) return 0; // Keywright did not seed it, so ids have gaps
   return Math.max(0, number - (series === oldSeries ? oldNumber : 0));
 }

@@ -7,7 +7,7 @@ import { seedId } from '../../records/write/events';
 import { TRIM_FUNCTION } from '../../records/write/trim-events';
 import type { Connection } from '../../redis/connection';
 import { Script } from '../../redis/script';
-import { timeOf, type StreamEntry } from './entries';
+import { identityOf, type StreamEntry } from './entries';
 import type { Mark } from './marks';
 
 export interface Membership {
@@ -112,14 +112,15 @@ const ackScript = new Script(`
 -- KEYS[1]  the stream
 -- ARGV[1]  the group
 -- ARGV[2]  how many entries to keep in any case
--- ARGV[3]  the time of the first entry
+-- ARGV[3]  the identity of the first entry: its record's id, its time and its kind
 -- ARGV[4…] the ids
 --
 -- Replies  1 if another step would trim more, or else 0
 ${TRIM_FUNCTION}
 
 local first = redis.call('XRANGE', KEYS[1], ARGV[4], ARGV[4])[1]
-if first and first[2][4] ~= ARGV[3] then return 0 end
+local fields = first and first[2]
+if fields and fields[2] .. ' ' .. fields[4] .. ' ' .. fields[6] ~= ARGV[3] then return 0 end
 redis.call('XACK', KEYS[1], ARGV[1], unpack(ARGV, 4))
 return trim(KEYS[1], tonumber(ARGV[2]))
 `);
@@ -194,7 +195,7 @@ export async function acknowledge(
   entries: readonly StreamEntry[],
   keep: number,
 ): Promise<boolean> {
-  const args = [group, String(keep), String(timeOf(entries[0])), ...idsOf(entries)];
+  const args = [group, String(keep), identityOf(entries[0]), ...idsOf(entries)];
   return (await run(connection, ackScript, key, args)) === 1;
 }
 

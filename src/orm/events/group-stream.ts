@@ -9,8 +9,9 @@ import { Acks } from './acks';
 import { gapBetween, ORIGIN, type StreamEntry } from './entries';
 import type { Segment } from './generations';
 import { acknowledge, giveBack, makeGroup, nextDelivery, type Membership } from './group-script';
-import { endOf, isLost, markOf, readRange, rewind, START, startOf, type Mark } from './marks';
+import { endOf, isLost, isLostIn, markOf, START, startOf, type Mark } from './marks';
 import { noEventsError } from './subscription';
+import { rewind } from './trail';
 import type { Gap } from './types';
 
 interface Delivered {
@@ -21,7 +22,7 @@ interface Delivered {
 const LOST: Gap = { kind: 'gap', missed: 0 };
 
 /** Stores that the entity has a group, from when on every writer keeps a backlog. */
-export async function keepBacklog(table: Table): Promise<void> {
+export async function enableBacklog(table: Table): Promise<void> {
   const isMissing = ({ entry, schema } = table.layout) => {
     // The class comes first: a process of release 0.1.0 removes `backlog` from the stored schema.
     const events = schema.events && (table.declared.events || schema.events);
@@ -43,6 +44,8 @@ export class GroupStream {
   finished = false;
   private readonly connection: Connection;
   private mark: Mark = START;
+  /** The end of the stream when this consumer joined. */
+  private joinedAt: Mark = START;
   private cursor = '-';
 
   constructor(
@@ -55,8 +58,14 @@ export class GroupStream {
     this.acks = new Acks(table.context, async (entries) => {
       const { events } = table.layout.schema;
       const keep = events ? events.max : MAX_ELEMENTS;
-      const isLong = await acknowledge(this.connection, segment.key, membership, entries, keep);
-      if (isLong) void trimAcknowledged(table.context, segment.key, keep);
+      const hasMoreToTrim = await acknowledge(
+        this.connection,
+        segment.key,
+        membership,
+        entries,
+        keep,
+      );
+      if (hasMoreToTrim) void trimAcknowledged(table.context, segment.key, keep);
     });
   }
 
@@ -68,7 +77,7 @@ export class GroupStream {
       endOf(connection, segment.key),
       from === 'start' && startOf(connection, segment.key),
     ]);
-    this.mark = end;
+    this.mark = this.joinedAt = end;
     await makeGroup(connection, segment.key, this.membership.group, (start || end).id);
   }
 
@@ -116,13 +125,14 @@ export class GroupStream {
       if (error instanceof SchemaError) return false; // the subscription throws it, if it lasts
       throw error;
     }
-    await keepBacklog(table);
-    const lost = isLost(mark, (await readRange(connection, key, mark.id, '+', 1))[0]);
+    await enableBacklog(table);
+    const lost = await isLostIn(connection, key, mark);
     if (lost) reportReset('events', table.declared.name);
     // What Redis has kept is older than the group, so only a group from 'start' is owed it.
-    const start = this.from === 'start' ? START : lost ? await rewind(connection, key, mark) : mark;
+    let start = this.from === 'start' ? START : mark;
+    if (lost && this.from === 'now') start = await rewind(connection, key, [this.joinedAt, mark]);
     await makeGroup(connection, key, this.membership.group, start.id);
-    this.mark = start;
+    this.mark = this.joinedAt = start;
     return (this.hasMore = true);
   }
 }

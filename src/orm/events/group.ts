@@ -4,7 +4,7 @@ import type { Table } from '../../records/table';
 import { Batch, holdLimit } from './batch';
 import { toEvent } from './entries';
 import { oldestKept } from './generations';
-import { GroupStream, keepBacklog } from './group-stream';
+import { GroupStream, enableBacklog } from './group-stream';
 import type { Membership } from './group-script';
 import { ABORT_SIGNAL, Subscription } from './subscription';
 import type { ConsumeOptions, GroupEvent } from './types';
@@ -31,7 +31,7 @@ function readOptions(entity: string, options: unknown) {
 }
 
 /** The streams to read in one round: those of the oldest generation that has new events, and before. */
-function* dueStreams(generations: readonly GroupStream[][]): Generator<GroupStream> {
+function* streamsToRead(generations: readonly GroupStream[][]): Generator<GroupStream> {
   for (const streams of generations) {
     yield* streams.filter((stream) => !stream.finished);
     if (streams.some((stream) => stream.hasMore)) return;
@@ -47,8 +47,8 @@ async function* consume<T>(
   let size = 1;
   while (!subscription.ended) {
     let drained = true;
-    await subscription.read(() => keepBacklog(table)); // Redis may have lost the setting
-    for (const stream of dueStreams(generations)) {
+    await subscription.read(() => enableBacklog(table)); // Redis may have lost the setting
+    for (const stream of streamsToRead(generations)) {
       const delivery = await subscription.read(() => stream.next(size));
       if (!delivery) return;
       const batch = new Batch(stream, delivery.entries, claimAfter);
@@ -80,7 +80,7 @@ export async function joinGroup<T>(
   // An entry may wait in its batch, and its handler still has all of `claimAfter`.
   const membership: Membership = { ...names, overdueAfter: claimAfter + holdLimit(claimAfter) };
   const first = await Subscription.open(table, signal);
-  await keepBacklog(table);
+  await enableBacklog(table);
   const generations = first.generations
     .slice(oldestKept(table.layout))
     .map((segments) => segments.map((one) => new GroupStream(table, one, membership, from)));

@@ -2,34 +2,36 @@
  * A reader's place in a stream. When Redis goes back to a snapshot, it gives the ids of the lost
  * events to new ones, so an id alone does not say what a reader has seen.
  */
+import { hashText } from '../../engine/keys/hash';
 import type { Connection } from '../../redis/connection';
-import { idBefore, isReplaced, ORIGIN, partsOf, timeOf, type StreamEntry } from './entries';
+import { idBefore, identityOf, isReplaced, ORIGIN, parseId, type StreamEntry } from './entries';
 
 export interface Mark {
   readonly id: string;
-  /** The time of the entry with that id, if the reader has seen it. */
-  readonly time?: number | undefined;
+  /** Of the entry with that id, or `DROPPED`. Unset if the reader knows nothing of the entry. */
+  readonly checksum?: number | undefined;
 }
 
 export const START: Mark = { id: ORIGIN };
 
-/** The most entries that one read of a stream gives. */
-export const PAGE_SIZE = 64;
+/** The checksum of an entry that the stream had dropped. If it is back, Redis has gone back. */
+const DROPPED = 0;
 
+const checksumOf = (entry: StreamEntry) => hashText(identityOf(entry)) || 1;
+
+/** The mark after an entry. */
 export function markOf(entry: StreamEntry): Mark {
-  return { id: entry[0], time: timeOf(entry) };
+  return { id: entry[0], checksum: checksumOf(entry) };
 }
 
-export function readRange(
-  connection: Connection,
-  key: string,
-  from: string,
-  to = '+',
-  count = PAGE_SIZE,
-) {
-  return connection.call('xrange', [key, from, to, 'COUNT', String(count)]) as Promise<
-    StreamEntry[]
-  >;
+/** The mark before the oldest entry that a stream has. */
+export function markBefore([id]: StreamEntry): Mark {
+  return { id: idBefore(id), checksum: DROPPED };
+}
+
+export function readRange(connection: Connection, key: string, from: string, to = '+', count = 1) {
+  const args = [key, from, to, 'COUNT', String(count)];
+  return connection.call('xrange', args) as Promise<StreamEntry[]>;
 }
 
 /** The mark after a stream's newest entry. */
@@ -41,36 +43,18 @@ export async function endOf(connection: Connection, key: string): Promise<Mark> 
 
 /** The mark before a stream's oldest entry. */
 export async function startOf(connection: Connection, key: string): Promise<Mark> {
-  const [entry] = await readRange(connection, key, '-', '+', 1);
-  return entry ? { id: idBefore(entry[0]) } : START;
+  const [entry] = await readRange(connection, key, '-');
+  return entry ? markBefore(entry) : START;
 }
 
 /** Whether Redis has lost a mark's entry, given the first entry that it has from that id on. */
-export function isLost({ id, time }: Mark, found: StreamEntry | undefined): boolean {
-  if (!found) return partsOf(id)[1] > 0;
+export function isLost({ id, checksum }: Mark, found: StreamEntry | undefined): boolean {
+  if (!found) return parseId(id)[1] > 0;
   if (found[0] !== id) return isReplaced(id, found[0]);
-  return time !== undefined && time !== timeOf(found);
+  return checksum !== undefined && checksum !== checksumOf(found);
 }
 
-/**
- * Where to go on after a lost mark: before the first event that is no older than the mark's. Where
- * the times cannot tell new events from old, it is the start of the stream, as a repeat does less
- * harm than a loss.
- */
-export async function rewind(connection: Connection, key: string, lost: Mark): Promise<Mark> {
-  const start = await startOf(connection, key);
-  const sameStream = partsOf(start.id)[0] === partsOf(lost.id)[0];
-  // From the origin, a reader also counts the events that the new stream has dropped already.
-  if (!sameStream) return START;
-  if (lost.time === undefined) return start;
-  const [successor] = await readRange(connection, key, lost.id, lost.id, 1);
-  if (successor && timeOf(successor) < lost.time) return start;
-  for (let mark = start; ;) {
-    const entries = await readRange(connection, key, `(${mark.id}`);
-    for (const entry of entries) {
-      if (timeOf(entry) >= lost.time) return mark;
-      mark = markOf(entry);
-    }
-    if (entries.length < PAGE_SIZE) return mark;
-  }
+/** As `isLost`, and it reads the entry. */
+export async function isLostIn(connection: Connection, key: string, mark: Mark): Promise<boolean> {
+  return isLost(mark, (await readRange(connection, key, mark.id))[0]);
 }

@@ -1,16 +1,19 @@
-/** A feed's place, and its text: `generation:id-time.id-time`, with one mark for each partition. */
+/** A feed's place, and its text: `generation:mark.mark`, with an `id-checksum` for each partition. */
 import { ValidationError } from '../../common/errors';
 import type { Generation } from './generations';
 import type { Mark } from './marks';
+import { Trail } from './trail';
 
 const POSITION = /^(?:(\d{1,9}):)?([\d.-]+)$/;
-const MARK = /^(\d{1,15}-\d{1,15})(?:-(\d{1,16}))?$/;
+const MARK = /^(\d{1,15}-\d{1,15})(?:-(\d{1,10}))?$/;
 
-const textOf = ({ id, time }: Mark) => (time === undefined ? id : `${id}-${time}`);
+const textOf = ({ id, checksum }: Mark) => (checksum === undefined ? id : `${id}-${checksum}`);
 
 export class Position {
   private marks: Mark[] = [];
   private texts: string[] = [];
+  /** They are not in the text, which would be too long to store with each event. */
+  private trails: Trail[] = [];
 
   constructor(
     public generation: number,
@@ -32,7 +35,10 @@ export class Position {
         { entity, value: text },
       );
     }
-    const marks = parts.map((part) => ({ id: part![1], time: part![2] ? +part![2] : undefined }));
+    const marks = parts.map((part) => ({
+      id: part![1],
+      checksum: part![2] ? +part![2] : undefined,
+    }));
     return new Position(generation, marks);
   }
 
@@ -40,15 +46,26 @@ export class Position {
     return this.marks[partition];
   }
 
+  /** The marks to which a partition can go back, oldest first. */
+  trail(partition: number): Mark[] {
+    return this.trails[partition].marks;
+  }
+
   move(partition: number, mark: Mark): void {
     this.marks[partition] = mark;
     this.texts[partition] = textOf(mark);
+    this.trails[partition].add(mark);
+  }
+
+  moveBack(partition: number, mark: Mark): void {
+    this.trails[partition].cutAt(mark);
+    this.move(partition, mark);
   }
 
   enter(generation: number, marks: Mark[]): void {
     this.generation = generation;
-    this.marks = marks;
-    this.texts = marks.map(textOf);
+    [this.marks, this.texts, this.trails] = [[], [], marks.map(() => new Trail())];
+    marks.forEach((mark, partition) => this.move(partition, mark));
   }
 
   toString(): string {

@@ -5,7 +5,7 @@ import { startCluster, startRedis, until } from '../../support/servers';
 import { afterTest } from '../../support/store';
 import { ack, brief, insertInOrder, rows, take } from './reading';
 
-async function setUp(topology = 'standalone') {
+async function setUp(topology = 'standalone', events: unknown = true) {
   const cluster = topology === 'cluster' && (await startCluster());
   const nodes = cluster ? cluster.masters : [await startRedis()];
   afterTest(() => (cluster || nodes[0]).stop());
@@ -15,7 +15,7 @@ async function setUp(topology = 'standalone') {
   };
   const client = cluster && new Cluster(nodes.map(({ host, port }) => ({ host, port })));
   if (client) afterTest(() => client.on('error', () => undefined).disconnect());
-  const Thing = define({}, { events: true });
+  const Thing = define({}, { events });
   const store = await Store.open({ redis: client || nodes[0].url, entities: [Thing] });
   afterTest(() => store.close());
   const things = store.repository(Thing) as any;
@@ -65,10 +65,11 @@ test.each([
   expect(brief(feed.slice(110))).toEqual(expected);
   expect(brief(group.slice(110))).toEqual(expected);
   expect(brief(await take(paused, count + 1, ack))).toEqual(expected);
-  const resumed = await take(await things.events({ from: feed[109].position }), count + 1);
-  expect(brief(resumed)).toEqual(expected);
+  const replayed = ['gap 0', ...inserts(1, saves ? 10 : 0), ...inserts(1001, count)];
+  const resumed = await take(await things.events({ from: feed[109].position }), replayed.length);
+  expect(brief(resumed)).toEqual(replayed);
   const afterGap = await things.events({ from: resumed[0].position });
-  expect(brief(await take(afterGap, count))).toEqual(expected.slice(1));
+  expect(brief(await take(afterGap, replayed.length - 1))).toEqual(replayed.slice(1));
 });
 
 test('a group that is newer than the snapshot comes back, without the older events', async () => {
@@ -99,14 +100,60 @@ test('the ack of a lost event does not count for the event that now has its id',
   expect(brief(await take(heir, 1))).toEqual(['insert 2']);
 });
 
-test('a feed starts over if new events come from a clock that is behind', async () => {
+test.each([
+  ['one is behind', (now) => [now - 60_000, now + 60_000]],
+  ['they are ahead', (now) => [now + 60_000, now + 60_000]],
+  ['they stand still', (now) => [now, now]],
+])("readers miss nothing after a snapshot, whatever the writers' clocks: %s", async (_, times) => {
   const { server, things, insert } = await setUp();
-  await things.insert({ id: 1 });
-  await server.call('SAVE');
-  await things.insert({ id: 2 });
+  const now = Date.now();
+  const insertAt = (time, first, count) => {
+    const clock = jest.spyOn(Date, 'now').mockReturnValue(time);
+    return insert(first, count).finally(() => clock.mockRestore());
+  };
   const feed = await things.events();
+  await insertAt(now, 1, 3);
+  await server.call('SAVE');
+  const group = await things.consume({ group: 'g' });
+  // The second round goes back to the same snapshot, past what the first has written.
+  for (const first of [100, 200]) {
+    await insertAt(now, first, 10);
+    await Promise.all([take(feed, first === 100 ? 13 : 10), take(group, 10, ack)]);
+    const { position } = feed;
+    await server.restart();
+    await insertAt(times(now)[0], first + 50, 5);
+    await insertAt(times(now)[1], first + 55, 25);
+    const written = inserts(first + 50, 30);
+    expect(brief(await take(feed, 31))).toEqual(['gap 0', ...written]);
+    expect(brief(await take(group, 31, ack))).toEqual(['gap 0', ...written]);
+    const resumed = await take(await things.events({ from: position }), 34);
+    expect(brief(resumed)).toEqual(['gap 0', ...inserts(1, 3), ...written]);
+  }
+});
+
+test('a feed that is just past dropped events notices that Redis has gone back', async () => {
+  const { server, things, insert } = await setUp('standalone', { max: 10 });
+  await insert(1, 2);
+  await server.call('SAVE');
+  await insert(3, 13);
+  const feed = await things.events({ from: 'start' });
   await server.restart();
-  const clock = jest.spyOn(Date, 'now').mockReturnValue(Date.now() - 60_000);
-  await insert(3, 2).finally(() => clock.mockRestore());
-  expect(brief(await take(feed, 4))).toEqual(['gap 0', 'insert 1', 'insert 3', 'insert 4']);
+  await insert(101, 6);
+  expect(brief(await take(feed, 9))).toEqual(['gap 0', ...inserts(1, 2), ...inserts(101, 6)]);
+});
+
+test('after a long loss a feed repeats only a few events', async () => {
+  const { server, things, insert } = await setUp();
+  const feed = await things.events();
+  await insert(1, 1000);
+  await server.call('SAVE');
+  await insert(1001, 1000);
+  await take(feed, 2000);
+  await server.restart();
+  await insert(5001, 2);
+  const [gap, { id }] = await take(feed, 2);
+  expect(gap.kind).toBe('gap');
+  expect(id).toBeGreaterThan(1000 - 1000 / 8);
+  const rest = [...inserts(id + 1, 1000 - id), ...inserts(5001, 2)];
+  expect(brief(await take(feed, rest.length))).toEqual(rest);
 });
