@@ -110,6 +110,7 @@ export class DeadLetters {
           .add({ name: 'EXISTS', key, reply: true })
           .add({ name: 'LMOVE', key, args: [{ key: storage.key }, 'LEFT', 'RIGHT'] });
       }
+      storage.countMove(write, 'others', keyExists(storage.key, 1));
       return storage.restartTtl(write);
     });
   }
@@ -130,11 +131,11 @@ export class DeadLetters {
   ): Promise<number> {
     let count = 0;
     for await (const tokens of this.steps(ids)) {
-      count += await build(tokens)
+      const write = build(tokens)
         .guardKey(SORTED_SET_TYPE, 0, this.key)
         .add({ name: 'ZREM', key: this.key, args: tokens })
-        .addEffort(tokens.length)
-        .commitAndSum();
+        .addEffort(tokens.length);
+      count += await this.storage.clearMoves(write).commitAndSum();
     }
     return count;
   }

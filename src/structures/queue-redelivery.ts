@@ -135,6 +135,7 @@ export class Redelivery {
     write
       .guardKey(LIST_TYPE, 0, delivery.key)
       .add({ name: 'LMOVE', key: delivery.key, args: [{ key }, 'LEFT', 'LEFT'], when });
+    storage.countMove(write, 'others', keyExists(key, 1));
     // If the dead letters have no room, the message stays in its key and is delayed instead.
     if (last) new DeadLetters(storage).addMove(write, key, delivery.token);
     const time: Operand = dueAt === undefined ? { fromNow: delayMs } : String(dueAt + delayMs);
@@ -154,6 +155,7 @@ export class Redelivery {
     if (raw !== null) {
       const when = this.unchanged(ended);
       const entry = countEntry(raw, receiveCount);
+      storage.countMove(write, 'returns', when);
       write
         .guardKey(LIST_TYPE, 0, delivery.key)
         .add({ name: 'LPUSH', key: storage.receiveCounts, args: [entry], when })
@@ -199,7 +201,7 @@ export class Redelivery {
   /** Commits a write that ends these deliveries. Each new dead letter clears away the expired ones. */
   private async commit(write: StructureWrite, deliveries: MessageDelivery[]): Promise<number> {
     const { storage } = this;
-    const sum = await write.commitAndSum();
+    const sum = await storage.clearMoves(write).commitAndSum();
     if (storage.definition.ttlMs !== undefined && deliveries.some((one) => this.isLast(one))) {
       await new DeadLetters(storage).prune().catch(() => undefined); // the next one tries again
     }

@@ -3,10 +3,17 @@ import { LimitError } from '../common/errors';
 import type { Id } from '../common/id';
 import { keyExists, type Predicate } from '../engine/commit/call';
 import { predicateGuard, type Guard } from '../engine/commit/guard';
-import { delayedKey, deliveryKey, receiveCountsKey, takenKey } from '../engine/keys/structure-keys';
+import {
+  deadLettersKey,
+  delayedKey,
+  deliveryKey,
+  movesKey,
+  receiveCountsKey,
+  takenKey,
+} from '../engine/keys/structure-keys';
 import { NO_ARGS, ReadKind } from '../engine/read/reader';
 import { isNil, listOf } from '../redis/replies';
-import { LIST_TYPE, SORTED_SET_TYPE } from './core/collection';
+import { HASH_TYPE, LIST_TYPE, SORTED_SET_TYPE } from './core/collection';
 import type { Definition } from './core/definition';
 import type { RawValue } from './core/values';
 import { StructureWrite } from './core/write';
@@ -49,6 +56,12 @@ export class QueueStorage {
   readonly delayed: string;
   /** An entry for each message that has returned, in the order that they have at the list's front. */
   readonly receiveCounts: string;
+  /**
+   * It exists from an id's first move until its last message goes, so that a dump finds an id whose
+   * other keys come and go. Its counts tell a dump how far the ready messages have shifted.
+   */
+  private readonly moves: string;
+  private readonly noneLeft: Predicate;
   private readonly noneDue: Guard;
 
   constructor(
@@ -60,6 +73,9 @@ export class QueueStorage {
     this.taken = takenKey(this.key);
     this.delayed = delayedKey(this.key);
     this.receiveCounts = receiveCountsKey(this.key);
+    this.moves = movesKey(this.key);
+    const others = [{ key: this.taken }, { key: deadLettersKey(this.key) }];
+    this.noneLeft = { read: { name: 'EXISTS', key: this.key, args: others }, min: 0, max: 0 };
     const read = { name: 'ZCOUNT', key: this.taken, args: ['0', { fromNow: 0 }] };
     this.noneDue = predicateGuard({ read, min: 0, max: 0 }, throwDue);
   }
@@ -97,6 +113,7 @@ export class QueueStorage {
         .guardKey(LIST_TYPE, 0, this.receiveCounts)
         .runForReply('LMOVE', [{ key: delivery.key }, 'LEFT', 'LEFT'])
         .add({ name: 'LPOP', key: this.receiveCounts, reply: true });
+      this.countMove(write, 'takes', this.held(delivery));
       try {
         const [reply, entry] = await this.markTaken(write, delivery, this.ackWithinMs).commit();
         if (isNil(reply)) return null;
@@ -128,10 +145,19 @@ export class QueueStorage {
   buildRemove(deliveries: readonly MessageDelivery[]): StructureWrite {
     const write = this.write(this.taken).guardKey(SORTED_SET_TYPE).markFreeing();
     for (const { key } of deliveries) write.add({ name: 'UNLINK', key, reply: true });
-    return write.run(
-      'ZREM',
-      deliveries.map(({ token }) => token),
-    );
+    const tokens = deliveries.map(({ token }) => token);
+    return this.clearMoves(write.run('ZREM', tokens));
+  }
+
+  /** Adds the command that records a move. Takes and returns are those at the front of the list. */
+  countMove(write: StructureWrite, field: 'takes' | 'returns' | 'others', when: Predicate): void {
+    const key = this.moves;
+    write.guardKey(HASH_TYPE, 0, key).add({ name: 'HINCRBY', key, args: [field, '1'], when });
+  }
+
+  /** Adds the command that removes the record of moves, if the id has no message left. */
+  clearMoves(write: StructureWrite): StructureWrite {
+    return write.add({ name: 'UNLINK', key: this.moves, when: this.noneLeft });
   }
 
   /** How many messages are ready or delayed, and how many consumers hold. */
@@ -151,11 +177,11 @@ export class QueueStorage {
 
   /** Removes the ready messages, then those taken or delayed. It gives 0 if there were none. */
   async delete(): Promise<number> {
-    let count = await this.write(this.key)
+    const write = this.write(this.key)
       .runForReply('UNLINK')
       .add({ name: 'UNLINK', key: this.receiveCounts, args: [{ key: this.delayed }] })
-      .markFreeing()
-      .commitAndSum();
+      .markFreeing();
+    let count = await this.clearMoves(write).commitAndSum();
     for (;;) {
       const tokens = await this.firstTokens(this.taken, STEP_SIZE);
       if (tokens.length === 0) return count;
@@ -173,7 +199,7 @@ export class QueueStorage {
       for (const token of await this.firstTokens(set, STEP_SIZE)) {
         write.run('ZREM', [token], keyExists(keyOf(this.key, token), 0));
       }
-      await write.commit();
+      await this.clearMoves(write).commit();
     }
   }
 
@@ -191,16 +217,16 @@ export class QueueStorage {
   restartTtl(write: StructureWrite): StructureWrite {
     const { ttlMs } = this.definition;
     if (ttlMs === undefined) return write;
-    return write
+    return this.extendTtl(write, [], 0)
       .setTtl(ttlMs)
       .add({ name: 'PEXPIRE', key: this.receiveCounts, args: [`${ttlMs}`] });
   }
 
-  /** Adds the commands that keep keys at least until the queue's ttl after a message is due. */
+  /** Adds the commands that keep keys, and `moves`, at least until the ttl after a message is due. */
   extendTtl(write: StructureWrite, keys: readonly string[], dueInMs: number): StructureWrite {
     const { ttlMs } = this.definition;
     if (ttlMs === undefined) return write;
-    for (const key of keys) {
+    for (const key of [...keys, this.moves]) {
       const sooner = { read: { name: 'PTTL', key }, min: -1, max: dueInMs + ttlMs };
       write.add({ name: 'PEXPIRE', key, args: [String(dueInMs + ttlMs)], when: sooner });
     }

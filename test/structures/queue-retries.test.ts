@@ -225,6 +225,7 @@ test("every key has the queue's ttl, which a delay extends", async () => {
     ':dead': 1,
     ':dead:*': 1,
     ':delayed': 11,
+    ':moves': 11,
     ':taken': 11,
     ':taken:*': 11,
   });

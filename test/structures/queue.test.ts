@@ -80,7 +80,7 @@ test('a taken message outlives its hold by the ttl', async () => {
   const hundreds = await Promise.all(
     own.map(async (key) => Math.round((await client.ttl(key)) / 100)),
   );
-  expect(hundreds).toEqual([1, 11, 11]);
+  expect(hundreds).toEqual([1, 11, 11, 11]);
   await jobs.take(1);
   await message.release();
   expect(Math.round((await client.ttl(jobs.keyOf(1))) / 100)).toBe(1);

@@ -49,6 +49,11 @@ export function receiveCountsKey(idKey: string): string {
   return `${idKey}:counts`;
 }
 
+/** The hash that counts a queue's takes and returns, given the key of its id. */
+export function movesKey(idKey: string): string {
+  return `${idKey}:moves`;
+}
+
 /** The sorted set of a queue's dead letters, given the key of its id. */
 export function deadLettersKey(idKey: string): string {
   return `${idKey}:dead`;

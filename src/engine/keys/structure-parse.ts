@@ -1,7 +1,7 @@
 /** Reads the keys of structures back into their parts, for tools that have no definition of them. */
 import { literalPattern } from '../../redis/scan';
 import type { Keyspace } from './keyspace';
-import { deadLettersKey, delayedKey, receiveCountsKey, takenKey } from './structure-keys';
+import { deadLettersKey, delayedKey, movesKey, receiveCountsKey, takenKey } from './structure-keys';
 
 export interface ParsedStructureKey {
   readonly key: string;
@@ -38,27 +38,37 @@ export function parseStructureKey({ root }: Keyspace, key: string): ParsedStruct
   };
 }
 
-/** A SCAN pattern for the keys of all structures, or for their bookkeeping. It matches others too. */
-export function structurePattern({ root }: Keyspace, target: 'all' | 'meta'): string {
-  return `${literalPattern(root)}{*.*:${target === 'meta' ? 'meta:*' : '*'}`;
+const PATTERN_ENDS = { all: '*', meta: 'meta:*', moves: movesKey('id:*') };
+
+export type StructureScan = keyof typeof PATTERN_ENDS;
+
+/** A SCAN pattern for some keys of all structures. It matches others too. */
+export function structurePattern({ root }: Keyspace, target: StructureScan): string {
+  return `${literalPattern(root)}{*.*:${PATTERN_ENDS[target]}`;
 }
 
-/** The keys among which the messages of a queue's id move. Its waiting messages come last. */
+/** The keys that a dump reads of a queue's id. The waiting messages and their moves come last. */
 export function queueKeys(idKey: string): string[] {
-  return [
-    deadLettersKey(idKey),
-    delayedKey(idKey),
-    takenKey(idKey),
-    receiveCountsKey(idKey),
-    idKey,
-  ];
+  return [takenKey(idKey), deadLettersKey(idKey), receiveCountsKey(idKey), idKey, movesKey(idKey)];
 }
 
-/** Whether a key is one of `queueKeys`, or holds a message that one of those names. */
-export function isQueueKey(idKey: string, key: string): boolean {
-  return queueKeys(idKey).some(
-    (one) => key === one || (one !== idKey && key.startsWith(`${one}:`)),
-  );
+/** The sorted set that names the key of a taken or delayed message or a dead letter, and its token. */
+export function parseMessageKey({
+  key,
+  kind,
+  idKey,
+}: ParsedStructureKey): { set: string; token: string } | undefined {
+  if (kind !== 'queue' || !idKey) return undefined;
+  const set = [takenKey(idKey), deadLettersKey(idKey)].find((one) => key.startsWith(`${one}:`));
+  return set === undefined ? undefined : { set, token: key.slice(set.length + 1) };
+}
+
+/** The key of the queue's id that a key belongs to, if it is a queue's. */
+export function queueIdKey(parsed: ParsedStructureKey): string | undefined {
+  const { key, kind, idKey } = parsed;
+  if (kind !== 'queue' || !idKey) return undefined;
+  const known = key === delayedKey(idKey) || queueKeys(idKey).includes(key);
+  return known || parseMessageKey(parsed) ? idKey : undefined;
 }
 
 /** The key in which a restore builds a large collection, before it renames it. */

@@ -1,18 +1,20 @@
 /** Spools the keys of structures. It reads each by its Redis type, and a queue's keys together. */
 import { ConflictError } from '../../common/errors';
+import { MAX_ELEMENTS } from '../../common/policy';
 import { awaitRetry } from '../../common/retry';
 import type { Context } from '../../engine/context';
 import {
-  isQueueKey,
   parseStructureKey,
-  queueKeys,
+  queueIdKey,
   structurePattern,
   type ParsedStructureKey,
+  type StructureScan,
 } from '../../engine/keys/structure-parse';
+import { isNil } from '../../redis/replies';
 import { scanKeys } from '../../redis/scan';
 import { dateToText } from '../../schema/codec/date-text';
 import type { KeyLine, KeyType } from './format';
-import { isKeyType, KEY_TYPES } from './key-line';
+import { ContentSum, isKeyType, KEY_TYPES } from './key-line';
 import { KeyReader, type KeyPage } from './key-reader';
 import { fingerprintOf, LineIndex } from './line-index';
 import { rawToJson } from './raw-json';
@@ -28,9 +30,9 @@ export interface UnreadableKey {
 const LINE_VALUES = 1000;
 const LINE_BYTES = 1024 * 1024;
 /** How often a large key, or a queue, is read before the dump gives up on it. */
-const ATTEMPTS = 20;
-/** The search for queues ends when this many scans in a row have found no new id. */
-const QUIET_SCANS = 2;
+const ATTEMPTS = 8;
+/** Each attempt takes steps four times as large as the one before, up to this many times the first. */
+const MAX_SCALE = 64;
 
 /** The values of a page, divided into lines. */
 function divide(type: KeyType, values: Buffer[]): Buffer[][] {
@@ -51,9 +53,7 @@ function divide(type: KeyType, values: Buffer[]): Buffer[][] {
 export class KeySpooler {
   /** How many keys have been spooled. */
   count = 0;
-  private queueIds = 0;
   private readonly reader: KeyReader;
-  private readonly queueReader: KeyReader;
   /** SCAN may give a key twice. */
   private readonly seen = new LineIndex(new Set());
 
@@ -64,23 +64,15 @@ export class KeySpooler {
     private readonly onStep: () => void,
   ) {
     this.reader = new KeyReader(context.connection);
-    this.queueReader = new KeyReader(context.connection, 'linked');
   }
 
   /** All but the last numbers. Of a lock nothing else is kept, as its holders and waiters will be gone. */
   async spoolContents(): Promise<Span> {
     const [start] = await this.spoolScan('all', (key) => key.kind !== 'lock' && !key.isLastNumber);
-    // SCAN promises only the keys that exist throughout, and a short queue that is in use has none.
-    for (
-      let scans = 1, quiet = 0;
-      this.queueIds > 0 && quiet < QUIET_SCANS && scans < ATTEMPTS;
-      scans++
-    ) {
-      const before = this.queueIds;
-      await this.spoolScan('all', ({ kind }) => kind === 'queue');
-      quiet = this.queueIds === before ? quiet + 1 : 0;
-    }
-    return [start, this.spool.size];
+    // SCAN promises only the keys that exist throughout, and a message may have moved between two.
+    // That move left a `moves` key, which stays for as long as the id has a message.
+    const [, end] = await this.spoolScan('moves', (key) => queueIdKey(key) !== undefined);
+    return [start, end];
   }
 
   /** Call it after all else has been read, so that nothing in the dump holds a higher number. */
@@ -89,7 +81,7 @@ export class KeySpooler {
   }
 
   private async spoolScan(
-    target: 'all' | 'meta',
+    target: StructureScan,
     wanted: (key: ParsedStructureKey) => boolean,
   ): Promise<Span> {
     const { connection, keyspace } = this.context;
@@ -99,8 +91,9 @@ export class KeySpooler {
       for (const key of keys) {
         const parsed = parseStructureKey(keyspace, key);
         if (!parsed || !wanted(parsed)) continue;
-        const { kind, idKey, hashtag } = parsed;
-        if (kind === 'queue' && idKey && isQueueKey(idKey, key)) {
+        const { hashtag } = parsed;
+        const idKey = queueIdKey(parsed);
+        if (idKey) {
           if (this.isNew(idKey)) await this.spoolQueue(idKey);
         } else if (this.isNew(key)) {
           if (!byHashtag.get(hashtag)?.push(key)) byHashtag.set(hashtag, [key]);
@@ -126,8 +119,8 @@ export class KeySpooler {
         const { key, type } = page;
         // A hash in a cache is the lease of a loader, which will be gone.
         if (type === 'hash' && parseStructureKey(context.keyspace, key)!.kind === 'cache') continue;
-        await this.untilWhole(key, async (attempt) =>
-          this.spoolKey(reader, attempt === 1 ? page : await reader.firstPage(key)),
+        await this.untilWhole(key, async (steps, attempt) =>
+          this.spoolKey(steps, attempt === 1 ? page : await steps.firstPage(key)),
         );
       }
       await this.spool.flush();
@@ -135,38 +128,67 @@ export class KeySpooler {
   }
 
   /**
-   * Messages move among a queue's keys, so one step reads the start of them all. The rest can be read
-   * later, as it moves last: messages wait behind those before them, and are due in order of score.
+   * Spools a queue's id as it was at its first step. That step reads the messages that move first, and
+   * an attempt fails if any other moves before it is read.
    */
   private async spoolQueue(idKey: string): Promise<void> {
-    const { queueReader } = this;
-    this.queueIds++;
-    await this.untilWhole(idKey, async () => {
-      for await (const pages of queueReader.firstPages(queueKeys(idKey))) {
-        for (const page of pages) if (!(await this.spoolKey(queueReader, page))) return false;
-      }
-      return true;
+    await this.untilWhole(idKey, async (reader) => {
+      const [taken, dead, counts, waiting] = await reader.queuePages(idKey);
+      // The waiting messages are restored first, before a consumer can return another to their key.
+      return (
+        (await this.spoolKey(reader, counts)) &&
+        (await this.spoolKey(reader, waiting)) &&
+        (await this.spoolMessages(reader, taken)) &&
+        this.spoolMessages(reader, dead)
+      );
     });
     await this.spool.flush();
   }
 
+  /** Spools the messages that a sorted set names, each with its score. False if one has moved. */
+  private async spoolMessages(reader: KeyReader, set: KeyPage): Promise<boolean> {
+    if (set.type !== 'zset') return this.spoolKey(reader, set);
+    const { key, values, linked } = set;
+    const tokens = values.filter((_, at) => at % 2 === 0).map(String);
+    const spoolAt = (page: KeyPage, at: number) =>
+      this.spoolKey(reader, page, String(values[2 * at + 1]));
+    let at = 0;
+    for (const page of linked) if (!(await spoolAt(page, at++))) return false;
+    for await (const pages of reader.firstPages(tokens.slice(at).map((one) => `${key}:${one}`))) {
+      for (const page of pages) {
+        // A message that has expired leaves its token, and one that has moved does not.
+        const moved =
+          page.type === 'none' &&
+          isNil(await this.context.connection.call('zscore', [key, tokens[at]]));
+        if (moved || !(await spoolAt(page, at++))) return false;
+      }
+      await this.spool.flush();
+    }
+    return true;
+  }
+
   /** Runs `spoolOnce` until it says that it read everything, and takes back what it spooled otherwise. */
-  private async untilWhole(key: string, spoolOnce: (attempt: number) => Promise<boolean>) {
+  private async untilWhole(
+    key: string,
+    spoolOnce: (reader: KeyReader, attempt: number) => Promise<boolean>,
+  ) {
     const { spool, count } = this;
     const start = spool.size;
     const outrun = () =>
       new ConflictError(
         `Writers kept changing ${key} faster than the dump could read it; run it again when they are less busy.`,
       );
-    for (let attempt = 1; !(await spoolOnce(attempt)); attempt++) {
+    for (let attempt = 1; ; attempt++) {
+      const scale = Math.min(4 ** (attempt - 1), MAX_SCALE);
+      if (await spoolOnce(new KeyReader(this.context.connection, scale), attempt)) return;
       await spool.rewind(start);
       this.count = count;
       await awaitRetry(attempt, ATTEMPTS, outrun);
     }
   }
 
-  /** False if the key went away or was replaced between two steps. */
-  private async spoolKey(reader: KeyReader, first: KeyPage): Promise<boolean> {
+  /** False if the key went away, was replaced or shifted between two steps. */
+  private async spoolKey(reader: KeyReader, first: KeyPage, score?: string): Promise<boolean> {
     const { type } = first;
     if (!isKeyType(type)) {
       const reason = `It is a ${type}, which no structure stores.`;
@@ -174,13 +196,18 @@ export class KeySpooler {
       return true;
     }
     const key = first.key.slice(this.context.keyspace.root.length);
-    let part = 0;
+    // A push moves both ends of a capped list, so one that takes several steps is read twice.
+    const stepped = type === 'list' && first.cursor !== undefined;
+    const { kind } = (stepped && parseStructureKey(this.context.keyspace, first.key)) || {};
+    let sum = kind === 'list' ? new ContentSum({ type, kind }) : undefined;
+    let [part, length] = [0, 0];
     for await (const page of reader.pagesFrom(first)) {
       if (page.type !== type) return false;
-      for (const linked of page.linked) if (!(await this.spoolKey(reader, linked))) return false;
+      length += page.values.length;
+      sum = length > MAX_ELEMENTS ? undefined : sum?.add(page.values);
       const lines = divide(type, page.values);
       for (const values of lines) {
-        const line: KeyLine = { key, type, values: values.map(rawToJson) };
+        const line: KeyLine = { key, type, values: values.map(rawToJson), score };
         if (part++ > 0) line.part = part - 1;
         if (page.cursor !== undefined || values !== lines.at(-1)) line.more = true;
         else if (page.deadline !== null) line.expires = dateToText(page.deadline);
@@ -188,6 +215,7 @@ export class KeySpooler {
       }
       if (page.cursor !== undefined) await this.spool.flush();
     }
+    if (sum && !(await reader.holds({ key: first.key, type, kind: 'list' }, sum))) return false;
     this.count++;
     return true;
   }

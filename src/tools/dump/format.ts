@@ -45,6 +45,8 @@ export interface KeyLine {
   part?: number;
   /** Another part follows. */
   more?: true;
+  /** For a queue's taken or delayed message, when it is due; for a dead letter, when it failed. */
+  score?: string | undefined;
   /** On the last part. */
   expires?: string;
 }

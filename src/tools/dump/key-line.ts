@@ -1,7 +1,11 @@
 import { createHash } from 'node:crypto';
 import { ValidationError } from '../../common/errors';
 import type { Keyspace } from '../../engine/keys/keyspace';
-import { parseStructureKey, type ParsedStructureKey } from '../../engine/keys/structure-parse';
+import {
+  parseMessageKey,
+  parseStructureKey,
+  type ParsedStructureKey,
+} from '../../engine/keys/structure-parse';
 import type { RawString } from '../raw-reader';
 import type { KeyType } from './format';
 import { assertMembers, deadlineFromJson, rawFromJson } from './raw-json';
@@ -26,9 +30,11 @@ export interface KeyPart extends ParsedStructureKey {
   readonly part: number;
   readonly more: boolean;
   readonly deadline: number | null;
+  /** For a queue's message with a key of its own: its entry in the sorted set that names it. */
+  readonly entry: { set: string; token: string; score: string } | undefined;
 }
 
-const MEMBERS = ['key', 'type', 'values', 'part', 'more', 'expires'];
+const MEMBERS = ['key', 'type', 'values', 'part', 'more', 'score', 'expires'];
 const SCORE = /^-?(?:inf|\d+(?:\.\d+)?(?:e[+-]?\d+)?)$/;
 
 function damaged(member: string): never {
@@ -36,7 +42,7 @@ function damaged(member: string): never {
 }
 
 /** Whether Redis takes it as a score. It refuses a number that a double would round to 0 or infinity. */
-function isScore(raw: RawString): boolean {
+function isScore(raw: unknown): boolean {
   if (typeof raw !== 'string' || !SCORE.test(raw)) return false;
   const score = Number(raw);
   return score === 0 ? !/[1-9]/.test(raw) : Math.abs(score) !== Infinity;
@@ -45,7 +51,7 @@ function isScore(raw: RawString): boolean {
 /** It throws a `ValidationError` if the line is damaged, so that no write can fail halfway. */
 export function parseKeyLine(keyspace: Keyspace, line: Record<string, unknown>): KeyPart {
   assertMembers(line, MEMBERS);
-  const { key, type, values: json, part = 0, more = false } = line;
+  const { key, type, values: json, part = 0, more = false, score } = line;
   const named = typeof key === 'string' && key.isWellFormed();
   const parsed = named ? parseStructureKey(keyspace, keyspace.root + key) : undefined;
   if (!parsed) throw new ValidationError('Its `key` is not the key of a structure.');
@@ -68,7 +74,11 @@ export function parseKeyLine(keyspace: Keyspace, line: Record<string, unknown>):
   ) {
     damaged('values');
   }
-  return { ...parsed, type, values, part, more, deadline: deadlineFromJson(line.expires) };
+  const message = parseMessageKey(parsed);
+  if (message ? !isScore(score) : score !== undefined) damaged('score');
+  if (message && (type !== 'list' || values.length !== 1 || part > 0 || more)) damaged('values');
+  const entry = message && { ...message, score: score as string };
+  return { ...parsed, type, values, part, more, entry, deadline: deadlineFromJson(line.expires) };
 }
 
 const HYPERLOGLOG_HEADER_BYTES = 16;

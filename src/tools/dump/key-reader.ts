@@ -1,7 +1,11 @@
 /** Reads keys by their Redis type, in steps that are bounded in elements and in bytes. */
+import { queueKeys } from '../../engine/keys/structure-parse';
 import type { Connection } from '../../redis/connection';
 import type { Argument } from '../../redis/driver';
+import { ContentSum, type KeyPart } from './key-line';
 import { keyScript } from './key-script';
+
+type Mode = 'plain' | 'queue';
 
 /** What one step read of a key. */
 export interface KeyPage {
@@ -10,31 +14,36 @@ export interface KeyPage {
   readonly type: string;
   readonly deadline: number | null;
   readonly values: Buffer[];
+  /** The keys and the mode with which a next step reads it. */
+  readonly source: readonly [keys: readonly string[], mode: Mode];
   /** Where the next step goes on. Undefined once all is read. */
   readonly cursor: string | undefined;
-  /** The first pages of the keys that these members of a sorted set name. */
+  /** The first pages of the keys that the first members of a queue's sorted set name. */
   readonly linked: KeyPage[];
 }
 
-type PageReply = [number, Buffer | null, Buffer, number, Buffer | number | null, Buffer[]];
+type PageReply = [number, Buffer | null, Buffer, number, Buffer | null, Buffer[]];
 
-/** The script's arguments for each mode. Both have room for 5,000 entries, or as many messages. */
-const MODES = {
-  plain: ['10001', String(4 * 1024 * 1024), 'plain'],
-  linked: ['15001', String(16 * 1024 * 1024), 'linked'],
-};
+/** A step has room for the 5,000 entries of a full hash. */
+const STEP_ELEMENTS = 10_001;
+const STEP_BYTES = 4 * 1024 * 1024;
 const STEP_KEYS = 250;
-/** How many values mark the place up to which a list or a sorted set has been read. */
+/** How many values confirm the place up to which a list has been read. */
 const MARK_VALUES = 8;
 
 export class KeyReader {
-  /** In the mode `linked`, the member `m` of the sorted set `s` names the key `s:m`. */
+  /** `scale` multiplies the size of a step. */
   constructor(
     private readonly connection: Connection,
-    private readonly mode: keyof typeof MODES = 'plain',
+    private readonly scale = 1,
   ) {}
 
-  /** The first page of each of some keys of one hashtag, a step at a time. `linked` takes one step. */
+  /** The first pages of a queue's id, all from one instant. Its sorted sets are whole. */
+  queuePages(idKey: string): Promise<KeyPage[]> {
+    return this.run(queueKeys(idKey), 'queue');
+  }
+
+  /** The first page of each of some keys of one hashtag, a step at a time. */
   async *firstPages(keys: readonly string[]): AsyncGenerator<KeyPage[]> {
     for (let at = 0; at < keys.length;) {
       const pages = await this.run(keys.slice(at, at + STEP_KEYS));
@@ -52,22 +61,38 @@ export class KeyReader {
     let page = first;
     yield page;
     while (page.cursor !== undefined && page.type === first.type) {
-      const indexed = page.type === 'list' || this.mode === 'linked';
-      const mark = indexed ? page.values.slice(-MARK_VALUES) : [];
-      [page] = await this.run([page.key], [page.cursor, ...mark]);
+      const mark = page.type === 'list' ? page.values.slice(-MARK_VALUES) : [];
+      [page] = await this.run(...page.source, [page.cursor, ...mark]);
       yield page;
     }
   }
 
-  private async run(keys: readonly string[], resume: Argument[] = []): Promise<KeyPage[]> {
-    const args = ['', String(keys.length), ...keys, ...MODES[this.mode], ...resume];
+  /** Whether a key has the contents that a checksum was taken of. */
+  async holds(part: Pick<KeyPart, 'key' | 'type' | 'kind'>, sum: ContentSum): Promise<boolean> {
+    const stored = new ContentSum(part);
+    for await (const page of this.pagesFrom(await this.firstPage(part.key))) {
+      if (page.type !== part.type) return false;
+      stored.add(page.values);
+    }
+    return stored.equals(sum);
+  }
+
+  private async run(
+    keys: readonly string[],
+    mode: Mode = 'plain',
+    resume: Argument[] = [],
+  ): Promise<KeyPage[]> {
+    const budget = [STEP_ELEMENTS, STEP_BYTES].map((size) => String(size * this.scale));
+    const args = ['', String(keys.length), ...keys, ...budget, mode, ...resume];
     const replies = (await this.connection.evaluate(keyScript, args, true)) as PageReply[];
     const pages: KeyPage[] = [];
     const linked: KeyPage[] = [];
     for (const [position, member, type, deadline, cursor, values] of replies) {
-      const key = keys[position - 1];
+      const key = keys[position - 1] + (member ? `:${member.toString()}` : '');
+      const isWaiting = mode === 'queue' && !member && position === keys.length - 1;
       (member ? linked : pages).push({
-        key: member ? `${key}:${member.toString()}` : key,
+        key,
+        source: isWaiting ? [keys.slice(-2), mode] : [[key], 'plain'],
         type: type.toString(),
         deadline: deadline < 0 ? null : deadline,
         values,

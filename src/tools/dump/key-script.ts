@@ -1,24 +1,20 @@
 import { Script } from '../../redis/script';
 
-/** How far up a list may have shifted between two steps. */
-const MAX_SHIFT = 10_000;
-
 export const keyScript = new Script(`
 -- Reads keys of any type in one step, each up to a budget. It writes nothing.
 --
 -- KEYS     keys of one hashtag
 -- ARGV[1]  the budget in elements; ARGV[2] the budget in bytes
 -- ARGV[3]  'plain': stop after the key that uses up the budget.
---          'linked': read every key. Read a sorted set from its lowest score, and with each member
---          the key "<set>:<member>".
--- ARGV[4]  to go on with KEYS[1], its cursor; ARGV[5…] are then the values that were read last.
---          Indexes shift between steps, so it goes on from where those values are now.
+--          'queue': read every key but the last, which counts the moves of the list before it.
+--          Read a sorted set whole, and within the budget the key "<set>:<member>" of each member.
+-- ARGV[4]  to go on with KEYS[1], its cursor; for a list, ARGV[5…] are the values that were read last
 --
 -- Replies  for each key that it came to: {position in KEYS, member or false, type, deadline or -1,
 --          cursor or false at the end, values}. A member's key comes before its set. The type is
---          'shifted' for a list that no longer holds the values that were read last.
+--          'shifted' for a list whose unread values may no longer be those of the first step.
 
-local call, linked = redis.call, ARGV[3] == 'linked'
+local call, queue = redis.call, ARGV[3] == 'queue'
 local maxElements, maxBytes = tonumber(ARGV[1]), tonumber(ARGV[2])
 local SCANS = {hash = 'HSCAN', set = 'SSCAN', zset = 'ZSCAN'}
 local replies = {}
@@ -41,70 +37,75 @@ local function lastReadEndAt(key, index)
   return true
 end
 
-local function resumeList(key, index)
-  if lastReadEndAt(key, index) then return index end
-  local places = call('LPOS', key, ARGV[#ARGV], 'COUNT', 0, 'MAXLEN', index + ${MAX_SHIFT})
-  local nearest = false
-  for i = #places, math.max(#places - 2 * ${MAX_SHIFT}, 1), -1 do
-    local place = places[i] + 1
-    if nearest and index - place > nearest - index then break end
-    if lastReadEndAt(key, place) then nearest = place end
-  end
-  return nearest
+local function moves()
+  local counts = redis.pcall('HMGET', KEYS[#KEYS], 'takes', 'returns')
+  return tonumber(counts[1]) or 0, tonumber(counts[2]) or 0
 end
 
-local function resumeSortedSet(key)
-  local member, score = ARGV[#ARGV - 1], ARGV[#ARGV]
-  if call('ZSCORE', key, member) == score then return call('ZRANK', key, member) + 1 end
-  return call('ZCOUNT', key, '-inf', '(' .. score)
+-- Returns the index of the first unread value, and how many are left. Values may repeat, so they only
+-- confirm the index. A stack keeps its distance from the tail; a queue shifts by its counted moves.
+local function resumeList(key, cursor)
+  local left, index, takes, returns = unpack(cjson.decode(cursor))
+  local length = call('LLEN', key)
+  if takes then
+    local takesNow, returnsNow = moves()
+    if takesNow < takes or takesNow - takes > index then return false end
+    index = index - (takesNow - takes) + (returnsNow - returns)
+  else
+    index = length - left
+  end
+  return index + left <= length and lastReadEndAt(key, index) and index, left
 end
 
 -- Adds a key's reply, and returns how many elements and bytes it took.
 local function read(position, member, key, from)
   local kind, values, elements, bytes, count = call('TYPE', key).ok, {}, 0, 0, 1
-  local ranked = linked and kind == 'zset'
-  local cursor = (kind == 'list' or ranked) and 0 or SCANS[kind] and (from or '0') or false
-  if kind == 'none' and member then return 0, 0 end
+  local cursor, left = SCANS[kind] and (from or '0') or false
   if kind == 'string' then
     values[1] = call('GET', key)
     bytes = #values[1]
-  elseif from and ranked then
-    cursor = resumeSortedSet(key)
-  elseif from and kind == 'list' then
-    cursor = resumeList(key, tonumber(from))
+  elseif kind == 'zset' and queue and not from then
+    cursor, values = false, call('ZRANGE', key, 0, -1, 'WITHSCORES')
+    for i = 1, #values, 2 do
+      if elements >= maxElements or bytes >= maxBytes then break end
+      local _, more = read(position, values[i], key .. ':' .. values[i])
+      elements, bytes = elements + 1, bytes + more
+    end
+  elseif kind == 'list' and not from then
+    cursor, left = 0, call('LLEN', key)
+  elseif kind == 'list' then
+    if from:sub(1, 1) == '[' then cursor, left = resumeList(key, from) end
     if not cursor then kind = 'shifted' end
   end
   while cursor and elements < maxElements and bytes < maxBytes do
     local page
     if kind == 'list' then
-      page = call('LRANGE', key, cursor, cursor + count - 1)
-      cursor = cursor + count < call('LLEN', key) and cursor + count
-    elseif ranked then
-      page = call('ZRANGE', key, cursor, cursor + count - 1, 'WITHSCORES')
-      cursor = cursor + count < call('ZCARD', key) and cursor + count
+      page = call('LRANGE', key, cursor, cursor + math.min(count, left) - 1)
+      left = left - #page
+      cursor = left > 0 and cursor + #page
     else
       cursor, page = unpack(call(SCANS[kind], key, cursor, 'COUNT', count))
       cursor = cursor ~= '0' and cursor
     end
     for i = 1, #page do
       values[#values + 1], elements, bytes = page[i], elements + 1, bytes + #page[i]
-      if ranked and i % 2 == 1 then
-        local moreElements, moreBytes = read(position, page[i], key .. ':' .. page[i])
-        elements, bytes = elements + moreElements, bytes + moreBytes
-      end
     end
     -- Pages start small, since one value may be megabytes.
     count = math.max(math.min(count * 4, 256, math.floor(maxBytes * #values / (4 * bytes + 1))), 1)
+  end
+  if cursor and kind == 'list' then
+    local counted = queue and key == KEYS[#KEYS - 1]
+    cursor = cjson.encode(counted and {left, cursor, moves()} or {left})
   end
   replies[#replies + 1] = {position, member, kind, deadline(key), cursor, values}
   return elements, bytes
 end
 
 local allElements, allBytes = 0, 0
-for position, key in ipairs(KEYS) do
-  local elements, bytes = read(position, false, key, ARGV[4])
+for position = 1, ARGV[4] and 1 or #KEYS - (queue and 1 or 0) do
+  local elements, bytes = read(position, false, KEYS[position], ARGV[4])
   allElements, allBytes = allElements + elements, allBytes + bytes
-  if not linked and (allElements >= maxElements or allBytes >= maxBytes) then break end
+  if not queue and (allElements >= maxElements or allBytes >= maxBytes) then break end
 end
 return replies
 `);

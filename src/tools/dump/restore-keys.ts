@@ -4,7 +4,9 @@ import { ConflictError, ValidationError, type KeywrightError } from '../../commo
 import { keyExists } from '../../engine/commit/call';
 import { Plan } from '../../engine/commit/plan';
 import type { Context } from '../../engine/context';
-import { restoringKey } from '../../engine/keys/structure-parse';
+import { delayedKey, movesKey, receiveCountsKey } from '../../engine/keys/structure-keys';
+import { queueIdKey, queueKeys, restoringKey } from '../../engine/keys/structure-parse';
+import { isDelayed } from '../../structures/queue-tokens';
 import { processRecords } from '../put-record';
 import { ContentSum, KEY_TYPES, parseKeyLine, type KeyPart } from './key-line';
 import { KeyReader } from './key-reader';
@@ -24,7 +26,7 @@ interface Unfinished {
 /** What a stopped restore had gathered expires this long after its last part. */
 const STAGING_TTL_MS = 10 * 60_000;
 
-/** Plans run in the order of their lines, so that a queue's message is there before what names it. */
+/** Plans run in the order of their lines, so that a queue's counts are there before its messages. */
 function planFor({ hashtag, key }: KeyPart): Plan {
   const plan = new Plan(hashtag, 'ordered');
   plan.locks.push(key);
@@ -39,9 +41,31 @@ function addValues(plan: Plan, key: string, { type, values }: KeyPart): Plan {
   return plan.runEach(KEY_TYPES[type].add, key, args);
 }
 
+/** Adds a message's token in the step that makes its key, so that a queue never has one without the other. */
+function addEntry(plan: Plan, { entry, idKey, deadline }: KeyPart, now: number): void {
+  if (!entry) return;
+  const { set, token, score } = entry;
+  for (const key of isDelayed(token) ? [set, delayedKey(idKey!)] : [set]) {
+    const size = { name: 'ZCARD', key };
+    plan.expect({ read: size, min: 0, max: Number.MAX_SAFE_INTEGER });
+    plan.run({ name: 'ZADD', key, args: [score, token] });
+    if (deadline === null) {
+      plan.run({ name: 'PERSIST', key });
+      continue;
+    }
+    const isNew = { read: size, min: 1, max: 1 };
+    const endsSooner = { read: { name: 'PTTL', key }, min: 0, max: deadline - now };
+    for (const when of [isNew, endsSooner]) {
+      plan.run({ name: 'PEXPIREAT', key, args: [String(deadline)], when });
+    }
+  }
+}
+
 export class KeyRestorer {
   private readonly reader: KeyReader;
   private unfinished: Unfinished | undefined;
+  /** The queue's id whose lines are being restored. */
+  private queue: { idKey: string; inUse: Promise<boolean> } | undefined;
 
   constructor(
     private readonly context: Context,
@@ -152,42 +176,49 @@ export class KeyRestorer {
   ): Promise<KeyOutcome> {
     const { key, hashtag, deadline } = part;
     const { dryRun } = this.options;
+    const now = this.context.committer.now(hashtag);
     const overwrite = this.overwrites(part);
-    if (deadline !== null && deadline <= this.context.committer.now(hashtag)) return 'expired';
-    if (dryRun) {
+    if (deadline !== null && deadline <= now) return 'expired';
+    const free = !(await this.isInUse(part));
+    if (free && dryRun) {
       if (overwrite || !(await this.exists(key))) return 'restored';
-    } else if (write) {
+    } else if (free && write) {
       const plan = planFor(part);
       // Redis checks memory only until a script's first write, so this one comes before the UNLINK.
       if (overwrite) plan.run({ name: 'SET', key, args: ['', 'NX'] }).run({ name: 'UNLINK', key });
       else plan.expectAbsent(key);
-      write(plan);
+      // Receive counts belong to the messages that are restored after them.
+      if (part.kind === 'queue' && part.idKey && key === receiveCountsKey(part.idKey))
+        plan.expect(keyExists(part.idKey, 0));
+      addEntry(write(plan), part, now);
       if (deadline !== null) plan.run({ name: 'PEXPIREAT', key, args: [String(deadline)] });
       if (await this.commit(plan)) return 'restored';
     }
-    if (await this.holds(part, dumpedSum())) return 'unchanged';
-    const fix =
-      part.kind === 'queue'
-        ? 'delete that id of the queue, and restore again'
-        : '--overwrite replaces it';
+    if (await this.reader.holds(part, dumpedSum())) return 'unchanged';
     throw new ValidationError(
-      `${key} is there already, with other contents, and was kept; ${fix}.`,
+      part.kind === 'queue'
+        ? `${part.idKey ?? key} has other messages, and was kept; delete that id of the queue, and restore again.`
+        : `${key} is there already, with other contents, and was kept; --overwrite replaces it.`,
     );
   }
 
-  /** A queue's keys refer to each other, so replacing some of them would strand messages. */
+  /** A queue's keys refer to each other, so replacing some of them would lose or repeat messages. */
   private overwrites({ kind }: KeyPart): boolean {
     return this.options.overwrite === true && kind !== 'queue';
   }
 
-  private async holds(part: KeyPart, dumped: ContentSum): Promise<boolean> {
-    const { key, type } = part;
-    const stored = new ContentSum(part);
-    for await (const page of this.reader.pagesFrom(await this.reader.firstPage(key))) {
-      if (page.type !== type) return false;
-      stored.add(page.values);
-    }
-    return stored.equals(dumped);
+  /** Whether consumers have messages of a queue's id. It asks once, as they may take what is restored. */
+  private async isInUse(part: KeyPart): Promise<boolean> {
+    const idKey = queueIdKey(part);
+    if (!idKey) return false;
+    if (this.queue?.idKey !== idKey) this.queue = { idKey, inUse: this.hasMoved(idKey) };
+    return this.queue.inUse;
+  }
+
+  /** A 0.1.0 consumer can remove the last message and leave the `moves` key. */
+  private async hasMoved(idKey: string): Promise<boolean> {
+    if (!(await this.exists(movesKey(idKey)))) return false;
+    return Number(await this.context.connection.call('exists', queueKeys(idKey))) > 1;
   }
 
   private async exists(key: string): Promise<boolean> {

@@ -53,12 +53,12 @@ describe.each(topologies)('on %s', (topology) => {
     expect(file).toMatch(/^\{"keywright":"dump","format":2\}\n/);
 
     const to = await opened(topology);
-    const all = { restored: 12, unchanged: 0, expired: 0 };
+    const all = { restored: 11, unchanged: 0, expired: 0 };
     expect((await restored(to.store, file, { dryRun: true })).keys).toEqual(all);
     expect(await to.keys()).toEqual([]);
     const report = await restored(to.store, file);
     expect([report.keys, report.lines, report.incomplete]).toEqual([all, [], undefined]);
-    expect(await restored(to.store, file)).toMatchObject({ keys: { unchanged: 12 }, rejected: 0 });
+    expect(await restored(to.store, file)).toMatchObject({ keys: { unchanged: 11 }, rejected: 0 });
 
     expect(await to.invoices.next()).toBe(2);
     expect((await to.locks.tryAcquire(7)).fence).toBeGreaterThan(fence);
@@ -149,7 +149,7 @@ test('more taken messages than one step reads are all restored', async () => {
   await from.client.rpush(from.jobs.keyOf(1), range(6000));
   await Promise.all(range(6000).map(() => from.jobs.take(1)));
   const report = await restored(to.store, await dump(from.store));
-  expect(report).toMatchObject({ keys: { restored: 6001, unchanged: 0 }, rejected: 0 });
+  expect(report).toMatchObject({ keys: { restored: 6000, unchanged: 0 }, rejected: 0 });
   expect(await to.jobs.pending(1)).toBe(6000);
 });
 
@@ -269,6 +269,9 @@ test.each([
   [{ type: 'zset', values: ['a', '1', 'b', '1e999'] }, '`values`'],
   [{ key: '{sequence.a}:meta:last', type: 'string', values: ['x'] }, '`values`'],
   [{ expires: 'soon' }, '`expires`'],
+  [{ score: '1' }, '`score`'],
+  [{ key: '{queue.a}:id:1:taken:t', type: 'list' }, '`score`'],
+  [{ key: '{queue.a}:id:1:dead:t', score: '1' }, '`values`'],
   [{ part: 1 }, 'earlier part'],
 ])('a key line with %j is rejected', async (change, reason) => {
   const { store, keys } = await opened();
