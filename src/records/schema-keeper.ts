@@ -3,39 +3,36 @@ import type { Context } from '../engine/context';
 import { StaleSchema } from '../engine/stale';
 import { WHOLE } from '../indexes/btree/btree';
 import { ID_INDEX } from '../indexes/kinds/id';
-import { reconcile } from '../schema/reconcile';
+import type { EntityModel } from '../schema/model';
 import type { EntitySchema } from '../schema/types';
 import { Catalog, type StoredEntry } from './catalog/catalog';
-import { effectiveSchema, isPaused } from './catalog/conversion';
-import { descendsFrom, mayFollow } from './catalog/history';
-import { mergeLost, withRebuiltIndexes } from './catalog/restoration';
-import { readEdgeIds } from './ids/id-walk';
+import { isPaused } from './catalog/conversion';
+import { descendsFrom } from './catalog/history';
+import { hasLaterDeclaration, redeclared } from './catalog/restoration';
 import { Layout } from './layout';
+import { SchemaRestorer } from './schema-restorer';
 
-/** A schema's fields and settings merged into the stored ones; undefined if records would not fit. */
-function fitted(stored: EntitySchema, schema: EntitySchema): EntitySchema | undefined {
-  const merged = reconcile(stored, { ...schema, indexes: [] });
-  return merged.problems.length === 0 ? merged.schema : undefined;
+function ignoreStale(error: unknown): undefined {
+  if (!(error instanceof StaleSchema)) throw error;
 }
 
-function retryIfStale(error: unknown): true {
-  if (error instanceof StaleSchema) return true;
-  throw error;
-}
-
-/** Remembers an entity's stored schema, and stores it again if Redis loses it. */
+/** Remembers an entity's stored schema, and notices when Redis has lost it. */
 export class SchemaKeeper {
   /** The newest entry that every partition was seen to have. */
   private known: StoredEntry | undefined;
   /** The known entry whose loss has been reported. */
   private reported: StoredEntry | undefined;
+  /** Compared with epochs, which follow the same clock. */
+  private readonly openedAt = Date.now();
   private readonly catalog: Catalog;
+  private readonly restorer: SchemaRestorer;
 
   constructor(
     private readonly context: Context,
-    private readonly owner: { readonly declared: EntitySchema },
+    private readonly owner: { readonly declared: EntitySchema; readonly model?: EntityModel },
   ) {
     this.catalog = new Catalog(context);
+    this.restorer = new SchemaRestorer(context);
   }
 
   /** Whether Redis has lost a conversion of the records, which only a migration can make again. */
@@ -67,12 +64,10 @@ export class SchemaKeeper {
         this.reported = known;
         reportReset('schema', name);
       }
-      if (intact) {
-        if (this.known === known) this.known = entry;
-        return entry;
-      }
-      if (!entry) await this.recreate(known);
-      else if (!(await this.merge(entry, known).catch(retryIfStale))) return entry;
+      if (intact && !this.wasOverruled(entry, known)) return this.advance(known, entry);
+      if (!entry) await this.restorer.recreate(known);
+      const restored = entry && (await this.restore(entry, known, intact).catch(ignoreStale));
+      if (restored) return restored;
       await catalog.awaitRetry(attempt, name);
     }
   }
@@ -86,83 +81,44 @@ export class SchemaKeeper {
     try {
       if ((await Promise.all(reads)).flat().length > 0) return false;
     } catch (error) {
-      return retryIfStale(error);
+      ignoreStale(error);
+      return true;
     }
     await this.catalog.publish(entry, { ...entry, unconverted: undefined });
     return true;
   }
 
-  /** Stores a lost entry where there is none. On a Cluster its records may have survived. */
-  private async recreate(lost: StoredEntry): Promise<void> {
-    const epochs = await this.catalog.partitionEpochs(lost.schema);
-    if (epochs.some((epoch) => epoch > 0)) {
-      const unchanged = epochs.every((epoch) => epoch === lost.epoch);
-      const content = unchanged ? lost : { ...lost, ...withRebuiltIndexes(lost) };
-      await this.catalog.restore(undefined, content, { lost, epochs });
-      return;
-    }
-    // With no records, a conversion has nothing left to do and every index is complete.
-    const { schema, version } = effectiveSchema(lost);
-    const indexes = schema.indexes
-      .filter(({ state }) => state !== 'dropping')
-      .map((index) => ({ ...index, state: 'ready' as const }));
-    const content = { schema: { ...schema, indexes }, version: version || undefined };
-    await this.catalog.restore(undefined, content, { lost });
+  private advance(from: StoredEntry, to: StoredEntry): StoredEntry {
+    if (this.known === from) this.known = to;
+    return to;
   }
 
-  /** Merges a lost entry into the stored one. False if nothing can be restored for now. */
-  private async merge(entry: StoredEntry, known: StoredEntry): Promise<boolean> {
-    if (isPaused(entry.conversion)) return false;
-    const { catalog } = this;
-    const lost = { ...known, ...effectiveSchema(known) };
-    const { version = 0 } = entry;
-    const both = fitted(entry.schema, lost.schema);
-    const isNewer =
-      lost.version > version || (lost.version === version && mayFollow(lost, entry.epoch));
-    // Partitions that still had the lost entry's epoch hold records of that entry.
-    const survived = entry.foundEpochs?.includes(lost.epoch) === true;
-    const fits = survived || (both && lost.version === version);
-    const fence = !fits && isNewer ? await this.fenceIfEmpty(entry, lost) : undefined;
-    if (fits || fence) {
-      const content = {
-        ...entry,
-        ...mergeLost(entry, lost, both ?? lost.schema),
-        ...(survived && { convertedAt: lost.convertedAt }),
-        version: lost.version || undefined,
-      };
-      const epochs = survived ? entry.foundEpochs : undefined;
-      await catalog.restore(entry, content, { lost, epochs, after: fence });
-      return true;
-    }
-    // The records are in another form than the lost entry's, so only a class that fits them goes on.
-    const { declared } = this.owner;
-    const { schemaVersion = 0 } = declared;
-    const own = fitted(entry.schema, declared);
-    if (schemaVersion > version || !own) return false;
-    // A class that is behind must not bring back what a newer one removed.
-    const next =
-      schemaVersion < version
-        ? entry
-        : await catalog.restore(entry, { ...entry, ...mergeLost(entry, lost, own, declared) }, {});
-    if (!next) return true;
-    await catalog.raisePartitions(next);
-    this.known = next;
-    return true;
+  /** Opening a store declares its class anew, even if a snapshot left nothing to store at the time. */
+  private withClass(known: StoredEntry, time = this.openedAt): StoredEntry {
+    return this.owner.model ? redeclared(known, this.owner.declared, time) : known;
+  }
+
+  /** Whether another store, in restoring the entry, repeated a drop from before this one opened. */
+  private wasOverruled(entry: StoredEntry, known: StoredEntry): boolean {
+    // A drop since the last reset is no repeat, whatever the clock of the process that made it.
+    if (entry.resetAt === undefined) return false;
+    const own = this.withClass(known, Math.min(this.openedAt, entry.resetAt));
+    return hasLaterDeclaration(own, entry, this.owner.declared);
   }
 
   /**
-   * If the entity has no records, raises its partitions above `entry`, and gives their epoch. A writer
-   * must then replace the entry first, so the entity is empty for as long as `entry` is stored.
+   * Restores all of the known entry if the records allow it, and otherwise what the class declares.
+   * Gives the entry to go on with, or undefined if it must be read again.
    */
-  private async fenceIfEmpty(entry: StoredEntry, lost: StoredEntry): Promise<number | undefined> {
-    const isEmpty = async (epoch: number) => {
-      const layout = new Layout(this.context, entry.schema, { ...entry, epoch });
-      return (await readEdgeIds(layout, false)).length === 0;
-    };
-    if (entry.rebuilding || !(await isEmpty(entry.epoch))) return undefined;
-    const epoch = Math.max(entry.epoch + 1, lost.epoch + 1, Date.now());
-    await this.catalog.raisePartitions({ ...entry, epoch });
-    if (await isEmpty(epoch)) return epoch;
-    throw new StaleSchema();
+  private async restore(
+    entry: StoredEntry,
+    known: StoredEntry,
+    intact: boolean,
+  ): Promise<StoredEntry | undefined> {
+    if (isPaused(entry.conversion)) return entry;
+    const lost = this.withClass(known);
+    if (!intact && (await this.restorer.restoreEntry(entry, lost))) return undefined;
+    const next = await this.restorer.restoreClass(entry, lost, this.owner.declared);
+    return next ? this.advance(known, next) : entry;
   }
 }

@@ -6,10 +6,11 @@ import type { Context } from '../../engine/context';
 import { EntityKeys, stagingOf, type KeyPlacement } from '../../engine/keys/entity-keys';
 import type { EntitySchema } from '../../schema/types';
 import { isPaused, type Conversion } from './conversion';
+import type { Restoring } from './declarations';
 import type { FormerStreams } from './former-streams';
 import { formatOf, isKnownFormat } from './format-version';
 import { historyOf, type History } from './history';
-import { withRebuiltIndexes, type Restoring } from './restoration';
+import { withRebuiltIndexes } from './restoration';
 
 /** An entity's schema as Redis holds it. */
 export interface CatalogEntry extends History {
@@ -42,7 +43,7 @@ export interface CatalogEntry extends History {
 type Content = Omit<CatalogEntry, 'format' | 'epoch'>;
 
 /** What is known of a loss of data. */
-interface Loss {
+export interface Loss {
   /** The lost entry that the new one restores in full. */
   readonly lost?: StoredEntry;
   /** The epochs that the partitions were found with. */
@@ -261,7 +262,7 @@ export class Catalog {
     const isSameReset = previous && loss?.lost && (previous.resetAt ?? 0) > loss.lost.epoch;
     const entry = {
       ...content,
-      ...historyOf(schema, epoch, parents),
+      ...historyOf(content, epoch, parents),
       ...(loss && { resetAt: isSameReset ? previous.resetAt : epoch }),
       format: Math.max(formatOf(content, parents.at(-1)), previous?.format ?? 1),
       epoch,

@@ -1,11 +1,11 @@
 /**
- * The history in a stored schema, which tells a change that Redis lost from one that was undone on
- * purpose. Release 0.1.0 copies these fields into the entries that it stores, and adds nothing.
+ * The history in a stored schema. Its ancestors tell whether Redis has lost an entry, and the epochs
+ * of its declarations tell which of two entries changed one last. Epochs follow the clock, even across
+ * a flush. Release 0.1.0 copies these fields into the entries that it stores, and adds nothing.
  */
-import { definition } from '../../schema/reconcile';
-import type { EntitySchema } from '../../schema/types';
+import { declarationsOf, type Declaring } from './declarations';
 
-/** A range of epochs. One that this release stored is a range of its own. */
+/** An epoch that this release stored is a range of its own. A wider range hides the epochs in it. */
 type EpochRange = readonly [first: number, last: number];
 
 export interface History {
@@ -13,13 +13,12 @@ export interface History {
   readonly ancestors?: readonly EpochRange[];
   /** The epoch at which each declaration was stored. */
   readonly declaredAt?: Readonly<Record<string, number>>;
-  /** The epoch at which each former declaration was dropped. Epochs follow the clock, even across a flush. */
+  /** The epoch at which each former declaration was dropped. */
   readonly droppedAt?: Readonly<Record<string, number>> | undefined;
 }
 
-export interface Revision extends History {
+export interface Revision extends History, Declaring {
   readonly epoch: number;
-  readonly schema: EntitySchema;
 }
 
 /** Beyond this, the oldest ranges are joined into one. */
@@ -27,79 +26,76 @@ const MAX_RANGES = 32;
 /** Beyond this, the oldest drops are forgotten. */
 const MAX_DROPS = 32;
 
-/** The indexes, events and delete rules of a schema, each by a key, as text to compare. */
-export function declarationsOf(schema: EntitySchema): Map<string, string> {
-  const { indexes, events, relations = [], referencedBy = [] } = schema;
-  const all = new Map<string, string>();
-  for (const index of indexes) {
-    if (index.state !== 'dropping') all.set(`index:${index.name}`, definition(index));
-  }
-  for (const { field, parent, onDelete } of relations) {
-    all.set(`relation:${field}`, `${onDelete} ${parent}`);
-  }
-  for (const child of referencedBy) all.set(`child:${child}`, '');
-  if (events !== undefined) all.set('events', JSON.stringify(events));
-  return all;
-}
-
-/** An epoch at which an entry's declaration was in the stored schema. */
-export function declaredAt(entry: Revision, key: string): number {
-  return entry.declaredAt?.[key] ?? entry.epoch;
-}
-
 /** The recorded ranges, and one for whatever release 0.1.0 has stored since. */
 function rangesOf({ ancestors = [], epoch }: Revision): readonly EpochRange[] {
   const recorded = ancestors.at(-1)?.[1] ?? 0;
   return recorded < epoch ? [...ancestors, [recorded + 1, epoch]] : ancestors;
 }
 
-/** Whether an epoch is among an entry's ancestors, as far as the ranges can tell. */
-export function mayFollow(entry: Revision, epoch: number): boolean {
-  return rangesOf(entry).some(([first, last]) => first <= epoch && epoch <= last);
+/** The epoch of an entry's oldest recorded ancestor. */
+export function firstEpoch(entry: Revision): number {
+  return rangesOf(entry)[0][1];
 }
 
-/** Whether an entry's history names an epoch, or has been shortened where it would. */
-export function follows(entry: Revision, epoch: number): boolean {
-  const ranges = rangesOf(entry);
-  const [first, last] = ranges[0];
-  const joined = ranges.length >= MAX_RANGES && first <= epoch && epoch <= last;
-  return joined || ranges.some((range) => range[1] === epoch);
-}
-
-/** Whether an entry is `earlier`, or was made from it. If not, Redis has lost `earlier`. */
+/** Whether an entry is `earlier`, or was made from it. */
 export function descendsFrom(entry: Revision, earlier: Revision): boolean {
+  const ranges = rangesOf(entry);
+  if (!ranges.some(([first, last]) => first <= earlier.epoch && earlier.epoch <= last))
+    return false;
+  // A range of release 0.1.0 can span a lost epoch, so the last recorded one must be listed too.
   const recorded = earlier.ancestors?.at(-1)?.[1];
-  return mayFollow(entry, earlier.epoch) && (recorded === undefined || follows(entry, recorded));
+  if (recorded === undefined) return true;
+  const wasJoined =
+    ranges.length >= MAX_RANGES && ranges[0][0] <= recorded && recorded <= ranges[0][1];
+  return wasJoined || ranges.some(([, last]) => last === recorded);
 }
 
-/** The history of a new entry that is made from `parents`. Its epoch is above theirs. */
-export function historyOf(
-  schema: EntitySchema,
-  epoch: number,
-  parents: readonly Revision[],
-): History {
+/** The last change to a declaration. It has no text if it was a drop. */
+export interface Change {
+  readonly text?: string;
+  readonly epoch: number;
+}
+
+/** The last change to each present or former declaration of an entry, by key. */
+export function changesOf(entry: Revision): Map<string, Change> {
+  const { declaredAt = {}, droppedAt = {} } = entry;
+  const changes = new Map<string, Change>();
+  // Release 0.1.0 records no epochs, so what it dropped or declared counts from the entry's own.
+  for (const key of Object.keys(declaredAt)) changes.set(key, { epoch: entry.epoch });
+  for (const [key, epoch] of Object.entries(droppedAt)) changes.set(key, { epoch });
+  for (const [key, text] of declarationsOf(entry)) {
+    changes.set(key, { text, epoch: declaredAt[key] ?? entry.epoch });
+  }
+  return changes;
+}
+
+function ancestorsOf(epoch: number, parents: readonly Revision[]): EpochRange[] {
   const unique = new Map(parents.flatMap(rangesOf).map((range) => [range.join(), range]));
   const ancestors = [...unique.values()].sort((a, b) => a[1] - b[1]);
   ancestors.push([epoch, epoch]);
   const oldest = ancestors.splice(0, Math.max(1, ancestors.length - MAX_RANGES + 1));
-  ancestors.unshift([Math.min(...oldest.map(([first]) => first)), oldest.at(-1)![1]]);
+  return [[Math.min(...oldest.map(([first]) => first)), oldest.at(-1)![1]], ...ancestors];
+}
 
-  const inherited = parents.map((parent) => declarationsOf(parent.schema));
-  const declared = declarationsOf(schema);
-  const epochs = Array.from(declared, ([key, text]) => {
-    const parent = parents.find((_, at) => inherited[at].get(key) === text);
-    return [key, parent ? declaredAt(parent, key) : epoch] as const;
-  });
-  const dropped = new Map(
-    inherited.flatMap((one) => Array.from(one.keys(), (key) => [key, epoch])),
-  );
-  for (const [key, at] of parents.flatMap(({ droppedAt = {} }) => Object.entries(droppedAt))) {
-    dropped.set(key, at);
-  }
-  const drops = [...dropped].filter(([key]) => !declared.has(key)).sort((a, b) => a[1] - b[1]);
+/** The history of a new entry that is made from `parents`. Its epoch is above theirs. */
+export function historyOf(entry: Declaring, epoch: number, parents: readonly Revision[]): History {
+  const declared = declarationsOf(entry);
+  const inherited = parents.map(changesOf);
+  // A change that a parent made keeps its epoch, so restoring it does not make it newer.
+  const dated = (key: string): [string, number] => {
+    const epochs = inherited.flatMap((changes) => {
+      const change = changes.get(key);
+      return change && change.text === declared.get(key) ? change.epoch : [];
+    });
+    return [key, epochs.length > 0 ? Math.max(...epochs) : epoch];
+  };
+  const drops = [...new Set(inherited.flatMap((changes) => [...changes.keys()]))]
+    .filter((key) => !declared.has(key))
+    .map(dated)
+    .sort((a, b) => a[1] - b[1]);
   return {
-    ancestors,
-    declaredAt: Object.fromEntries(epochs),
+    ancestors: ancestorsOf(epoch, parents),
+    declaredAt: Object.fromEntries(Array.from(declared.keys(), dated)),
     droppedAt: drops.length > 0 ? Object.fromEntries(drops.slice(-MAX_DROPS)) : undefined,
   };
 }

@@ -2,36 +2,24 @@
 import { resolvePath } from '../../schema/paths';
 import { definition } from '../../schema/reconcile';
 import type { EntitySchema, IndexSchema } from '../../schema/types';
-import { declarationsOf, declaredAt, follows, mayFollow, type Revision } from './history';
-
-/** The work on indexes that a reset has left. Any store that meets it does it before it goes on. */
-export interface Restoring {
-  /** The names of the indexes to build. */
-  readonly build: readonly string[];
-  /** The indexes to add once the keys of the `dropping` ones, whose names they take, are gone. */
-  readonly add?: readonly IndexSchema[];
-}
-
-interface Restorable {
-  readonly schema: EntitySchema;
-  readonly restoring?: Restoring;
-}
+import { declarationsOf, declaredIndexes, filterFields, type Declaring } from './declarations';
+import { changesOf, descendsFrom, type Change, type Revision } from './history';
 
 /** The names of the indexes that a reset has left to build. */
-export function indexesToRestore({ schema, restoring }: Restorable): string[] {
+export function indexesToRestore({ schema, restoring }: Declaring): string[] {
   return schema.indexes
     .filter(({ name, state }) => state === 'building' && restoring?.build.includes(name))
     .map(({ name }) => name);
 }
 
 /** The names of the indexes that are ready, or would be but for a reset. */
-function usableIndexes(entry: Restorable): string[] {
+function usableIndexes(entry: Declaring): string[] {
   const ready = entry.schema.indexes.filter(({ state }) => state === 'ready');
   return [...ready.map(({ name }) => name), ...indexesToRestore(entry)];
 }
 
 /** Has every ready index built again, for records that were written under another schema. */
-export function withRebuiltIndexes(entry: Restorable): Restorable {
+export function withRebuiltIndexes(entry: Declaring): Declaring {
   const { schema, restoring } = entry;
   const indexes = schema.indexes.map((index) =>
     index.state === 'ready' ? { ...index, state: 'building' as const } : index,
@@ -42,54 +30,92 @@ export function withRebuiltIndexes(entry: Restorable): Restorable {
   };
 }
 
+/** Whether a change replaces another to the same declaration. */
+function overrides(change: Change | undefined, other: Change | undefined): boolean {
+  return change?.text !== other?.text && (change?.epoch ?? 0) > (other?.epoch ?? 0);
+}
+
+/** An entry in which what it shares with a class was declared at `time`, unless that was later. */
+export function redeclared<T extends Revision>(entry: T, schema: EntitySchema, time: number): T {
+  const own = declarationsOf({ schema });
+  const declaredAt = { ...entry.declaredAt };
+  for (const [key, { text, epoch }] of changesOf(entry)) {
+    if (own.has(key) && own.get(key) === text) declaredAt[key] = Math.max(epoch, time);
+  }
+  return { ...entry, declaredAt };
+}
+
+/** Whether `lost` declared a part of a class after `stored` dropped or redefined it. */
+export function hasLaterDeclaration(
+  lost: Revision,
+  stored: Revision,
+  schema: EntitySchema,
+): boolean {
+  const [inLost, inStored] = [changesOf(lost), changesOf(stored)];
+  return [...declarationsOf({ schema })].some(
+    ([key, text]) =>
+      inLost.get(key)?.text === text && overrides(inLost.get(key), inStored.get(key)),
+  );
+}
+
+/** A schema without the fields that `dropper` dropped after `other` declared them. */
+export function withoutDroppedFields(
+  schema: EntitySchema,
+  dropper: Revision,
+  other: Revision,
+): EntitySchema {
+  const [changes, others] = [changesOf(dropper), changesOf(other)];
+  const keeps = (key: string) =>
+    changes.get(key)?.text !== undefined || !overrides(changes.get(key), others.get(key));
+  return { ...schema, fields: filterFields(schema.fields, keeps) };
+}
+
 /**
  * Merges the indexes, events and delete rules of a lost entry into the stored one. Where they
- * differ, the side that has seen the other's declaration changed it on purpose, and wins. `base`
- * gives the fields and settings. With `only`, nothing but the declarations in it is restored.
+ * differ, the later change wins. `base` gives the fields and settings. With `only`, nothing that
+ * differs from that class is restored.
  */
 export function mergeLost(
-  stored: Revision & Restorable,
-  lost: Revision & Restorable,
+  stored: Revision,
+  lost: Revision,
   base: EntitySchema,
   only?: EntitySchema,
-): Restorable {
-  const [inStored, inLost] = [declarationsOf(stored.schema), declarationsOf(lost.schema)];
-  const allowed = only ? declarationsOf(only) : inLost;
-  const sourceOf = (key: string): EntitySchema => {
-    const wanted = inLost.get(key);
-    if (inStored.get(key) === wanted || allowed.get(key) !== wanted) return stored.schema;
-    if ((stored.droppedAt?.[key] ?? 0) > declaredAt(lost, key)) return stored.schema;
-    const lostWins = inStored.has(key)
-      ? !only && mayFollow(lost, declaredAt(stored, key))
-      : !follows(stored, declaredAt(lost, key));
-    return lostWins ? lost.schema : stored.schema;
+): Declaring {
+  const [inStored, inLost] = [changesOf(stored), changesOf(lost)];
+  const allowed = only && declarationsOf({ schema: only });
+  // Every change since an ancestor is later, even one whose epoch was not recorded.
+  const wentBack = descendsFrom(lost, stored);
+  const sourceOf = (key: string): Revision => {
+    const [change, other] = [inLost.get(key), inStored.get(key)];
+    if (change?.text === other?.text) return stored;
+    if (allowed && allowed.get(key) !== change?.text) return stored;
+    return wentBack || overrides(change, other) ? lost : stored;
   };
   const merged = <T>(
-    list: (schema: EntitySchema) => readonly T[] | undefined,
+    list: (entry: Revision) => readonly T[] | undefined,
     key: (one: T) => string,
   ) =>
-    [stored.schema, lost.schema].flatMap((schema) =>
-      (list(schema) ?? []).filter((one) => sourceOf(key(one)) === schema),
+    [stored, lost].flatMap((entry) =>
+      (list(entry) ?? []).filter((one) => sourceOf(key(one)) === entry),
     );
   const hasField = (path: string) => resolvePath(base.fields, path, 'name') !== undefined;
 
-  const wanted = merged(
-    ({ indexes }) => indexes,
-    ({ name }) => `index:${name}`,
-  ).filter(({ state, fields }) => state !== 'dropping' && fields.every(hasField));
+  const wanted = merged(declaredIndexes, ({ name }) => `index:${name}`).filter(({ fields }) =>
+    fields.every(hasField),
+  );
   const relations = merged(
-    (schema) => schema.relations,
+    ({ schema }) => schema.relations,
     ({ field }) => `relation:${field}`,
   ).filter(({ field }) => hasField(field));
   const children = merged(
-    (schema) => schema.referencedBy,
+    ({ schema }) => schema.referencedBy,
     (child) => `child:${child}`,
   );
   const { indexes, restoring } = stageIndexes(stored, lost, wanted);
   const schema = {
     ...base,
     indexes,
-    events: sourceOf('events').events,
+    events: sourceOf('events').schema.events,
     relations: relations.length > 0 ? relations : undefined,
     referencedBy: children.length > 0 ? children : undefined,
   };
@@ -97,7 +123,7 @@ export function mergeLost(
 }
 
 /** The first step from the stored indexes to the wanted ones, and the work that is then left. */
-function stageIndexes(stored: Restorable, lost: Restorable, wanted: readonly IndexSchema[]) {
+function stageIndexes(stored: Declaring, lost: Declaring, wanted: readonly IndexSchema[]) {
   const present = stored.schema.indexes;
   const added = wanted
     .filter((index) => !present.includes(index))
@@ -117,9 +143,6 @@ function stageIndexes(stored: Restorable, lost: Restorable, wanted: readonly Ind
     ...(stored.restoring?.build ?? []),
     ...wanted.filter(wasUsable).map(({ name }) => name),
   ];
-  const pending = stored.restoring?.add?.filter(
-    (one) => !added.some(({ name }) => name === one.name),
-  );
-  const add = [...(pending ?? []), ...added.filter(isNameTaken)];
+  const add = added.filter(isNameTaken);
   return { indexes, restoring: { build: [...new Set(build)], add } };
 }

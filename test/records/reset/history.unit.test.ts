@@ -12,7 +12,11 @@ test('an entry descends from exactly the entries that it was made from', () => {
     for (const [at, choice] of choices.entries()) {
       const parent = choice === null ? undefined : made[choice % at];
       const epoch = 10 + at;
-      const entry = { schema, epoch, ...historyOf(schema, epoch, parent ? [parent.entry] : []) };
+      const entry = {
+        schema,
+        epoch,
+        ...historyOf({ schema }, epoch, parent ? [parent.entry] : []),
+      };
       made.push({ entry, line: [...(parent?.line ?? []), epoch] });
     }
     for (const { entry, line } of made) {
@@ -28,7 +32,7 @@ test('a line of any length, by either release, stays bounded and is never taken 
     const line: Revision[] = [];
     for (const [at, byRelease010] of steps.entries()) {
       const epoch = 10 + at * 3;
-      const history = byRelease010 ? line.at(-1) : historyOf(schema, epoch, line.slice(-1));
+      const history = byRelease010 ? line.at(-1) : historyOf({ schema }, epoch, line.slice(-1));
       line.push({ ...history, schema, epoch });
       expect(line[at].ancestors?.length ?? 0).toBeLessThanOrEqual(32);
       expect(line.every((earlier) => descendsFrom(line[at], earlier))).toBe(true);
