@@ -15,7 +15,8 @@ import type { ServerClock } from './server-clock';
 const REPLICA_WAIT_MS = 100;
 /** Where the cut-off is among a script's arguments, counted from its last key. */
 const CUTOFF = 3;
-const TOO_FEW_REPLICAS = 'fewer replicas than policy.replicas acknowledged it';
+/** Milliseconds for which the script keeps a receipt after its cut-off. */
+const RECEIPT_GRACE_MS = 10_000;
 
 type ScriptReply = [now: number, failures?: number[], replies?: unknown[], sizes?: number[]];
 
@@ -41,7 +42,7 @@ export class BatchError extends Error {
   errorFor(plan: Plan): unknown {
     const { cause } = this;
     if (!this.mayHaveRun && !(cause instanceof ReplyError) && !isTransient(cause)) return cause;
-    const reason = cause instanceof ReplicationError ? TOO_FEW_REPLICAS : failureReason(cause);
+    const reason = cause instanceof UnconfirmedError ? cause.message : failureReason(cause);
     if (this.mayHaveRun) {
       return new UnknownOutcomeError(
         `Redis did not confirm a write, which may have applied: ${reason}. Read the records in \`ids\` before trying again.`,
@@ -55,8 +56,15 @@ export class BatchError extends Error {
   }
 }
 
-class ReplicationError extends Error {
-  override message = TOO_FEW_REPLICAS;
+/** Redis answered, but not so as to confirm the batch. The message says why. */
+class UnconfirmedError extends Error {}
+
+class ReplicationError extends UnconfirmedError {
+  override message = 'fewer replicas than policy.replicas acknowledged it';
+}
+
+class ReceiptExpiredError extends UnconfirmedError {
+  override message = "its reply was lost, and by the server's clock its receipt has expired";
 }
 
 /**
@@ -97,31 +105,49 @@ export class Lane {
     );
     const cutoffAt = keyCount + 1 + CUTOFF;
     let mayHaveRun = false;
+    // The cut-off of a copy that may have run. Later copies keep it, even if the server's clock
+    // steps ahead, so none of them can run once that copy's receipt may have been swept.
+    let pinnedCutoff: number | undefined;
     let receiptOnly = false;
     let replicationError: ReplicationError | undefined;
     for (let attempt = 1; ; attempt++) {
       const generation = connection.driver.generation();
+      const cutoff = pinnedCutoff ?? clock.at(timeoutAt);
       let sent = false;
       try {
         connection.assertReady();
         // With a cut-off of 0 the script only looks up the receipt, which works out of memory too.
-        args[cutoffAt] = receiptOnly ? '0' : String(clock.at(timeoutAt));
+        args[cutoffAt] = receiptOnly ? '0' : String(cutoff);
         sent = true;
         const send = outsideMulti || receiptOnly ? this.sendWithoutMulti : this.sendInMulti;
         const { reply, replicas } = await connection.watch(commitScript.run(args, send), timeoutAt);
         const [now, failures, replies = [], sizes] = reply as ScriptReply;
         clock.sync(Number(now));
-        if (generation !== connection.driver.generation()) this.keepReceiptUntil = timeoutAt;
+        if (generation !== connection.driver.generation()) {
+          // The client may have sent it again by itself.
+          this.keepReceiptUntil = timeoutAt;
+          pinnedCutoff = cutoff;
+        }
         sent = false;
-        if (!failures) throw new NotRunError('the batch came after its cut-off');
+        if (!failures) {
+          if (pinnedCutoff !== undefined && Number(now) > pinnedCutoff + RECEIPT_GRACE_MS) {
+            mayHaveRun = true;
+            throw new ReceiptExpiredError();
+          }
+          // A receipt would still be there, so no copy has run, and after the cut-off none can.
+          if (Number(now) > cutoff) pinnedCutoff = undefined;
+          throw new NotRunError('the batch came after its cut-off');
+        }
         if (failures.length > 0 || replicas >= this.replicas || outsideMulti) {
           return { failures, replies, sizes };
         }
         mayHaveRun = true;
+        pinnedCutoff = cutoff;
         throw (replicationError = new ReplicationError());
       } catch (error) {
         if (sent && (generation !== connection.driver.generation() || !provesNotRun(error))) {
           mayHaveRun = true;
+          pinnedCutoff = cutoff;
           this.keepReceiptUntil = timeoutAt;
         }
         receiptOnly = mayHaveRun && replyCode(error) === 'OOM';
