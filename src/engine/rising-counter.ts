@@ -54,14 +54,17 @@ export class RisingCounter {
     return counters;
   }
 
-  /** The command that must run before an increment. Give its reply to `noteRestore`. */
-  restore(): Command {
+  /**
+   * The command that must run before an increment: it sets a counter that has gone back to `value`.
+   * Give its reply to `noteRestore`.
+   */
+  restore(value = this.highest): Command {
     const { key, highest } = this;
     if (highest === -Infinity) return { name: 'EXISTS', key, reply: true };
     return {
       name: 'SET',
       key,
-      args: [String(highest)],
+      args: [String(value)],
       when: counterBelow(key, highest),
       reply: true,
     };

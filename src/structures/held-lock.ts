@@ -47,8 +47,9 @@ export class HeldLock {
   released = false;
   /** @internal Called when `renew` changes the ttl, or finds the lock lost. */
   onChange: ((held: boolean) => void) | undefined;
+  /** @internal */
+  deadline: number;
   private readonly grant: LockGrant;
-  private deadline: number;
 
   /** @internal */
   constructor(definition: Definition, grant: LockGrant) {
@@ -59,6 +60,7 @@ export class HeldLock {
     this.deadline = grant.deadline;
     this.validUntil = grant.requestedAt + grant.ttlMs;
     this.owned = { read: { name: 'GET', key: grant.key }, equals: grant.token };
+    grant.holds.watch(this);
   }
 
   /** Holds it for this many seconds from now; by default, as many as last time. False if it is lost. */
@@ -93,13 +95,11 @@ export class HeldLock {
     const { holds } = this.grant;
     const requestedAt = monotonicNow();
     const deadline = holds.now() + ttlMs;
-    const held =
-      (await this.write()
-        .runForReply('PEXPIRE', [String(ttlMs)], this.owned)
-        .add(holds.set(this.id, deadline, this.owned))
-        .commitAndSum()) > 0;
-    holds.watchClock(requestedAt);
-    if (!held) return false;
+    const write = this.write()
+      .runForReply('PEXPIRE', [String(ttlMs)], this.owned)
+      .add(holds.set(this.id, deadline, this.owned));
+    if (!(await this.commitAsOwner(write))) return false;
+    holds.watch(this);
     this.validUntil = requestedAt + Math.min(ttlMs, this.ttlMs);
     this.deadline = deadline;
     return true;
@@ -116,12 +116,7 @@ export class HeldLock {
     const { id, grant, owned } = this;
     const { holds } = grant;
     const write = this.write().add(holds.remove(id, owned)).runForReply('UNLINK', undefined, owned);
-    const held = (await write.markFreeing().commitAndSum()) > 0;
-    if (!held && !this.released) {
-      // If a step of the clock took the key, others are waiting for the recorded deadline.
-      const removal = holds.remove(id, holds.endsAt(id, this.deadline));
-      await this.write().add(removal).markFreeing().commit();
-    }
+    const held = await this.commitAsOwner(write.markFreeing()).finally(() => holds.unwatch(this));
     this.released ||= held;
     if (held) grant.onReleased();
     return held;
@@ -132,6 +127,21 @@ export class HeldLock {
     const entity = this.definition.label;
     const message = `The ${entity} was lost, so another owner may have run meanwhile; raise its ttl, or check the fencing number.`;
     return new ConflictError(message, { entity, id: this.id });
+  }
+
+  /** Commits a write that replies 1 if this owner holds the lock, and says whether it did. */
+  private async commitAsOwner(write: StructureWrite): Promise<boolean> {
+    const { holds } = this.grant;
+    const requestedAt = monotonicNow();
+    const held = (await write.commitAndSum()) > 0;
+    holds.noteReply(requestedAt);
+    if (held) return true;
+    if (holds.steppedSince(this.grant.requestedAt)) {
+      await holds.restore(this);
+      if ((await write.commitAndSum()) > 0) return true;
+    }
+    await holds.forget(this);
+    return false;
   }
 
   private write(): StructureWrite {

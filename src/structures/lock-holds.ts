@@ -1,32 +1,53 @@
 import type { Id } from '../common/id';
 import { MAX_ELEMENTS } from '../common/policy';
-import { monotonicNow } from '../common/timers';
+import { clearInterval, endsWithin, monotonicNow, setInterval, sleep } from '../common/timers';
 import type { Command, Predicate } from '../engine/commit/call';
+import { Plan } from '../engine/commit/plan';
 import { holdsKey } from '../engine/keys/lock-keys';
 import type { Definition } from './core/definition';
 import type { StructureWrite } from './core/write';
+import { CLOCK_TOLERANCE_MS, StepDetector } from './lock-clock';
 import { SORTED_SET } from './lock-queue';
 
-/** An estimate of the server's time is taken to be right within this. */
-export const CLOCK_TOLERANCE_MS = 250;
-/** How many steps of the clock are remembered. */
-const MAX_STEPS = 16;
+/** How often a store that holds locks reads the server's clock. */
+export const CLOCK_CHECK_MS = 500;
+/** How long an owner has to restore its lock after a step of the clock. */
+const RESTORE_GRACE_MS = 3 * CLOCK_CHECK_MS;
+const RESTORE_RETRY_MS = 30;
+
+/** One of this store's holds. */
+export interface Hold {
+  readonly id: Id;
+  readonly key: string;
+  readonly token: string;
+  /** Passes while the lock's key is this hold's. */
+  readonly owned: Predicate;
+  /** The reading of `monotonicNow()` up to which its owner counts on it. */
+  readonly validUntil: number;
+  /** The server time that is recorded for its end. It also tells it from other holds of the id. */
+  deadline: number;
+}
 
 /**
- * The deadlines of a lock's unreleased holds. When the server's clock steps ahead, Redis expires a
- * lock's key while its owner still counts on it. This record has no ttl, so it outlives the step,
- * and a store that saw the step waits for the time that the owner really has left.
+ * Keeps a lock with its owner when the server's clock steps, which moves the expiry of its key.
+ * Unreleased holds are recorded in a sorted set that has no ttl. An owner that sees a step restores
+ * its key, if the record shows that nobody has had the lock since. Other stores leave it time for
+ * that: they take an expired hold only once they have seen the clock run steadily for a while.
  */
 export class LockHolds {
   private static readonly byContext = new WeakMap<object, Map<string, LockHolds>>();
   private readonly key: string;
-  /** The most by which the server's clock could be ahead of `monotonicNow()` at the last reply. */
-  private maxOffset: number;
-  private steps: { readonly seenAt: number; readonly size: number }[] = [];
+  private readonly steps: StepDetector;
+  private readonly own = new Set<Hold>();
+  /** Those of `own` whose key has not been set since a step. */
+  private displaced = new Set<Hold>();
+  private timer: NodeJS.Timeout | undefined;
+  private checking = false;
 
   private constructor(private readonly definition: Definition) {
     this.key = holdsKey(definition.keys);
-    this.maxOffset = this.now() - monotonicNow();
+    this.steps = new StepDetector(this.now());
+    definition.context.afterDrain.add(() => this.close());
   }
 
   /** The store's one object for a lock, whatever options the lock is named with. */
@@ -51,7 +72,7 @@ export class LockHolds {
       .guardKey(SORTED_SET, 0, key)
       .add({ name: 'ZSCORE', key, args: [String(id)], reply: true })
       .add(this.set(id, deadline, granted))
-      // Locks that are left to expire stay in the record, so the earliest deadlines make room.
+      // The holds of owners that died stay in the record, so the earliest deadlines make room.
       .add({ name: 'ZREMRANGEBYRANK', key, args: ['0', String(-MAX_ELEMENTS - 1)] });
   }
 
@@ -63,29 +84,108 @@ export class LockHolds {
     return { name: 'ZREM', key: this.key, args: [String(id)], when };
   }
 
-  /** Passes while the recorded hold is the one with this deadline. */
-  endsAt(id: Id, deadline: number): Predicate {
+  /** Restores a hold after each step of the clock, until it runs out or is given to `unwatch`. */
+  watch(hold: Hold): void {
+    this.own.add(hold);
+    this.timer ??= setInterval(() => void this.check(), CLOCK_CHECK_MS).unref();
+  }
+
+  unwatch(hold: Hold): void {
+    this.own.delete(hold);
+    this.displaced.delete(hold);
+  }
+
+  /** Looks for a step of the clock. Call it after each reply, with the time of its request. */
+  noteReply(requestedAt: number): void {
+    if (this.steps.observe(this.now(), requestedAt)) this.displaced = new Set(this.own);
+  }
+
+  /** Whether a step was seen after a reading of `monotonicNow()`. */
+  steppedSince(time: number): boolean {
+    return this.steps.steadySince > time;
+  }
+
+  /** For how many milliseconds the owner of a hold whose key has gone may still restore it. */
+  graceLeft(deadline: number): number {
+    // A key that went before its deadline was deleted or evicted.
+    if (deadline > this.now() + CLOCK_TOLERANCE_MS) return 0;
+    return this.unsteadyFor();
+  }
+
+  /** The milliseconds until the clock will have been steady for the whole grace period. */
+  private unsteadyFor(): number {
+    return Math.max(this.steps.steadySince + RESTORE_GRACE_MS - monotonicNow(), 0);
+  }
+
+  /** Gives a hold the time that it really has left, if a step has moved it. */
+  async restore(hold: Hold): Promise<void> {
+    // A store that finds the key gone holds it for a moment, before it sees the record.
+    while (!(await this.tryRestore(hold)) && this.unsteadyFor() > 0) await sleep(RESTORE_RETRY_MS);
+  }
+
+  /** False if the hold needs restoring and Redis refused. */
+  private async tryRestore(hold: Hold): Promise<boolean> {
+    const { context, hashtag } = this.definition;
+    const { displaced } = this;
+    const { id, key, token, owned } = hold;
+    const left = Math.ceil(hold.validUntil - monotonicNow());
+    if (!displaced.has(hold) || left <= 0) return true;
+    const deadline = this.now() + left;
+    const plan = new Plan(hashtag)
+      .expect(this.isRecorded(hold))
+      .run({ name: 'SET', key, args: [token, 'NX'] })
+      .run({ name: 'PEXPIRE', key, args: [String(left)], when: owned, reply: true })
+      .run(this.set(id, deadline, owned));
+    // The guard must also fail after a renewal or release, which it would miss in the same batch.
+    plan.alone = true;
+    const { replies } = await context.committer.commit(plan);
+    if (Number(replies[0]) !== 1) return false;
+    hold.deadline = deadline;
+    displaced.delete(hold);
+    return true;
+  }
+
+  /** Removes the record of a hold that will not be restored, so that nobody waits for it. */
+  async forget(hold: Hold): Promise<void> {
+    const { context, hashtag } = this.definition;
+    if (!this.own.has(hold)) return;
+    this.unwatch(hold);
+    const plan = new Plan(hashtag).run(this.remove(hold.id, this.isRecorded(hold))).markFreeing();
+    await context.committer.commit(plan).catch(() => undefined); // that wait ends by itself
+  }
+
+  private isRecorded({ id, deadline }: Hold): Predicate {
     const read = { name: 'ZSCORE', key: this.key, args: [String(id)] };
     return { read, min: deadline, max: deadline };
   }
 
-  /** Looks for a step of the clock. Call it after each reply, with the time of its request. */
-  watchClock(requestedAt: number): void {
-    const [now, seenAt] = [this.now(), monotonicNow()];
-    const size = now - seenAt - this.maxOffset;
-    // The step may be larger than `size` by the time that the reply took.
-    const step = { seenAt, size: size + seenAt - requestedAt + CLOCK_TOLERANCE_MS };
-    if (size > CLOCK_TOLERANCE_MS) this.steps = [...this.steps.slice(1 - MAX_STEPS), step];
-    this.maxOffset = now - requestedAt;
+  private async check(): Promise<void> {
+    const { context, hashtag } = this.definition;
+    const requestedAt = monotonicNow();
+    for (const hold of this.own) if (hold.validUntil <= requestedAt) void this.forget(hold);
+    if (this.own.size === 0) return this.stopChecking();
+    if (this.checking) return;
+    this.checking = true;
+    try {
+      await context.committer.syncClock(hashtag);
+      this.noteReply(requestedAt);
+      await Promise.all(Array.from(this.displaced, (hold) => this.restore(hold)));
+    } catch {
+      // The next check tries again.
+    } finally {
+      this.checking = false;
+    }
   }
 
-  /**
-   * Whether a hold whose key has gone may have been cut short by a step. No hold outlasts its ttl,
-   * so steps that were seen longer ago than that do not count.
-   */
-  wasCutShort(deadline: number, ttlMs: number): boolean {
-    const since = monotonicNow() - ttlMs;
-    const ahead = this.steps.reduce((sum, step) => sum + (step.seenAt > since ? step.size : 0), 0);
-    return ahead > 0 && deadline > this.now() - ahead;
+  private stopChecking(): void {
+    clearInterval(this.timer);
+    this.timer = undefined;
+  }
+
+  private async close(): Promise<void> {
+    this.stopChecking();
+    if (this.own.size === 0 || this.definition.context.connection.driver.state() !== 'ready')
+      return;
+    await endsWithin(Promise.all([...this.own].map((hold) => this.forget(hold))), CLOCK_CHECK_MS);
   }
 }

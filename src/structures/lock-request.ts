@@ -1,16 +1,18 @@
 import { randomUUID } from 'node:crypto';
 import { CorruptRecordError } from '../common/errors';
 import type { Id } from '../common/id';
-import { monotonicNow } from '../common/timers';
+import { monotonicNow, sleep } from '../common/timers';
 import { commitPlan } from '../engine/commit-plan';
 import type { Predicate } from '../engine/commit/call';
 import { counterBelow, type RisingCounter } from '../engine/rising-counter';
 import { isNil } from '../redis/replies';
 import type { Definition } from './core/definition';
 import { IN_STRING, safeAddition } from './core/increment';
+import type { Wait } from './core/wait';
 import { StructureWrite } from './core/write';
 import { HeldLock } from './held-lock';
-import { CLOCK_TOLERANCE_MS, type LockHolds } from './lock-holds';
+import { CLOCK_TOLERANCE_MS } from './lock-clock';
+import { CLOCK_CHECK_MS, type LockHolds } from './lock-holds';
 import { QueuePlace, type LocalQueues } from './lock-queue';
 
 /**
@@ -20,6 +22,8 @@ import { QueuePlace, type LocalQueues } from './lock-queue';
 const FENCES_PER_MS = 1000;
 /** The counter is set to the time once it is this far behind, which is less than a restart takes. */
 const FENCE_LAG_MS = 10;
+/** How often a wait for an owner to restore its lock looks whether the caller has given up. */
+const CANCEL_CHECK_MS = 20;
 
 /** What the requests for one lock share. */
 export interface LockState {
@@ -28,8 +32,6 @@ export interface LockState {
   readonly fences: RisingCounter;
   readonly holds: LockHolds;
   readonly queues: LocalQueues;
-  /** The ttl of a hold that asks for no other. */
-  readonly ttlMs: number;
 }
 
 /** One caller's attempts to take a lock from Redis. */
@@ -49,32 +51,37 @@ export class LockRequest {
   }
 
   /** Takes the lock if it is free and nobody is ahead. With `queued` it keeps a place otherwise. */
-  async attempt(queued: boolean): Promise<HeldLock | null> {
+  async attempt(queued: boolean, wait: Wait): Promise<HeldLock | null> {
     const { state, id, key, token, ttlMs, place } = this;
     const { definition, fences, holds } = state;
     for (;;) {
       const requestedAt = monotonicNow();
       let plannedAt = 0;
       place.entered = false; // after an error, leaving would only wait for Redis once more
-      const [granted, restored, counted, earlier, rank] = await commitPlan(
+      const [granted, restored, , counted, previousDeadline, rank] = await commitPlan(
         definition.context,
         definition.hashtag,
         (plan) => this.write((plannedAt = holds.now()), queued).contribute(plan),
       );
-      holds.watchClock(requestedAt);
+      holds.noteReply(requestedAt);
       if (queued) place.noteRank(rank);
       const wentBack = fences.noteRestore(restored);
       if (isNil(counted)) {
-        await this.giveBack(earlier);
+        await this.giveBack(previousDeadline);
         const message = `The fencing counter of ${definition.label} is not a safe integer (see \`key\`); set it above every number that was given.`;
         throw new CorruptRecordError(message, { key: fences.key });
       }
       const fence = Number(counted);
       const rises = fences.accept(fence, 1);
       if (isNil(granted)) return null;
-      if (!isNil(earlier) && holds.wasCutShort(Number(earlier), Math.max(ttlMs, state.ttlMs))) {
-        await this.giveBack(earlier);
-        return null;
+      const graceLeft = isNil(previousDeadline) ? 0 : holds.graceLeft(Number(previousDeadline));
+      if (graceLeft > 0) {
+        await this.giveBack(previousDeadline);
+        // Nobody is known to hold the lock, so a timeout is no reason to report it as taken.
+        const until = monotonicNow() + Math.min(graceLeft, CLOCK_CHECK_MS);
+        while (!wait.cancelled && monotonicNow() < until) await sleep(CANCEL_CHECK_MS);
+        if (wait.cancelled) return null;
+        continue;
       }
       // An estimate of the time from before a loss or a step may be below another store's fences.
       const lag = holds.now() - (monotonicNow() - requestedAt) - plannedAt;
@@ -84,7 +91,7 @@ export class LockRequest {
         const grant = { id, key, token, fence, ttlMs, requestedAt, deadline, holds, onReleased };
         return new HeldLock(definition, grant);
       }
-      await this.giveBack(earlier);
+      await this.giveBack(previousDeadline);
     }
   }
 
@@ -100,9 +107,11 @@ export class LockRequest {
     const counts = safeAddition(IN_STRING, fences.key, '', 1);
     write
       .runForReply('SET', [this.token, 'NX', 'PX', String(ttlMs)], hasTurn)
-      .add(fences.restore())
+      // After a loss, other stores may have seen higher fences, so the time must set the counter too.
+      .add(fences.restore(0))
       .add({ name: 'SET', key: fences.key, args: [{ fromNow: 0 }], when: behind })
       .add({ name: 'APPEND', key: fences.key, args: ['000'], when: behind }) // to microseconds
+      .add(fences.restore())
       .add({ name: 'INCR', key: fences.key, when: counts, reply: true });
     holds.begin(write, id, now + ttlMs, owned);
     if (queued) place.settle(write, owned);
@@ -110,11 +119,15 @@ export class LockRequest {
   }
 
   /** Undoes a grant that no caller has seen, and puts back the deadline of the hold before it. */
-  private async giveBack(earlier: unknown): Promise<void> {
+  private async giveBack(previousDeadline: unknown): Promise<void> {
     const { id, owned } = this;
     const { definition, holds } = this.state;
     await new StructureWrite(definition, id, this.key, 'records')
-      .add(isNil(earlier) ? holds.remove(id, owned) : holds.set(id, Number(earlier), owned))
+      .add(
+        isNil(previousDeadline)
+          ? holds.remove(id, owned)
+          : holds.set(id, Number(previousDeadline), owned),
+      )
       .run('UNLINK', undefined, owned)
       .commit();
   }

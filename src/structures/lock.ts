@@ -43,10 +43,10 @@ export class Lock {
   /** @internal */
   constructor(definition: Definition<LockOptions>) {
     this.definition = definition;
-    const { context, label, hashtag, keys, ttlMs = DEFAULT_TTL_MS } = definition;
+    const { context, label, hashtag, keys } = definition;
     const fences = RisingCounter.of(context, label, hashtag, keys.fence);
     const holds = LockHolds.of(definition);
-    this.state = { definition, fences, holds, queues: new LocalQueues(), ttlMs };
+    this.state = { definition, fences, holds, queues: new LocalQueues() };
   }
 
   /** The id's Redis key. */
@@ -108,7 +108,7 @@ export class Lock {
       signal,
     } = definition.checkOptions(options, ACQUIRE_RULES);
     const key = this.keyOf(id);
-    const ttlMs = ttl === undefined ? state.ttlMs : toMilliseconds(ttl);
+    const ttlMs = ttl === undefined ? (definition.ttlMs ?? DEFAULT_TTL_MS) : toMilliseconds(ttl);
     const request = new LockRequest(state, id, key, ttlMs);
     const { place } = request;
     let gaveWay: KeptLocks | undefined;
@@ -120,7 +120,7 @@ export class Lock {
         const queued = attempt > 1;
         let lock = keptLocks ? await keptLocks.takeBack(key, ttlMs) : null;
         if (!lock && (!queued || state.queues.join(key, wait))) {
-          lock = await request.attempt(queued);
+          lock = await request.attempt(queued, wait);
           if (lock) keptLocks?.noteAcquired(lock);
         }
         if (lock && !wait.cancelled) {

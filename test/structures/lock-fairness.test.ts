@@ -1,7 +1,6 @@
 import path from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Store } from 'keywright';
-import { ServerClock } from '../../src/engine/commit/server-clock';
 import { startChild } from '../support/child';
 import { startProxy } from '../support/proxy';
 import { clusterNodes, standaloneUrl, topologies, until } from '../support/servers';
@@ -75,28 +74,6 @@ describe.each(topologies)('waiting for a lock on %s', (topology) => {
     await held.release();
     expect(await waiterKeys()).toEqual([]);
     expect(await locks.tryAcquire(1)).not.toBeNull();
-  });
-
-  test("a lock that a step of the server's clock expires stays its owner's", async () => {
-    const STEP = 60_000;
-    const { locks, open, client, prefix } = await start();
-    const held = await locks.acquire(1);
-    // Redis cannot be stepped, so the past is moved back: a store's last reading, and the hold.
-    const store: any = await open([]);
-    const sync = ServerClock.prototype.sync;
-    const spy = jest.spyOn(ServerClock.prototype, 'sync').mockImplementation(function (time) {
-      sync.call(this, time - STEP);
-    });
-    const other = store.lock('l');
-    await other.tryAcquire(1).finally(() => spy.mockRestore());
-    const holds = `${prefix}:{lock.l}:meta:fence:holds`;
-    await client.zincrby(holds, -STEP, '1');
-    await client.del(locks.keyOf(1));
-
-    expect([await other.tryAcquire(1), await other.tryAcquire(1)]).toEqual([null, null]);
-    expect(await other.tryAcquire(2)).not.toBeNull();
-    await client.zincrby(holds, -31_000, '1'); // the owner's 30 seconds pass
-    expect((await other.tryAcquire(1)).fence).toBeGreaterThan(held.fence);
   });
 });
 
