@@ -2,35 +2,16 @@ import { ConnectionError } from '../common/errors';
 import type { Policy } from '../common/policy';
 import { oncePerTick } from '../common/tick-batcher';
 import type { Connection } from './connection';
-import { replyCode } from './errors';
-
-/** One section of a server's INFO. */
-interface Info {
-  get(name: string): string | undefined;
-}
-
-/** One section of INFO from each primary; undefined where the user may not run INFO. */
-export function readInfo(connection: Connection, section: string): Promise<(Info | undefined)[]> {
-  const read = async (primary: Connection) => {
-    try {
-      const text = String(await primary.call('info', [section]));
-      return { get: (name: string) => new RegExp(`^${name}:(.*)$`, 'm').exec(text)?.[1] };
-    } catch (error) {
-      const code = replyCode((error as Error).cause);
-      if (code === 'NOPERM' || code === 'ERR') return undefined;
-      throw error;
-    }
-  };
-  return Promise.all(connection.primaries().map(read));
-}
+import { readInfo, type Info } from './info';
 
 /** Which keys a server evicts when it is full. `unknown` says why that cannot be told. */
-type Reach =
+export type Reach =
   | { readonly evicts: 'nothing' | 'volatile' }
   | { readonly evicts: 'any'; readonly policy: string }
   | { readonly evicts: 'unknown'; readonly cause: string; readonly fix: string };
 
-function reachOf(memory: Info | undefined): Reach {
+/** Judges a server by the memory section of its INFO. */
+export function reachOf(memory: Info | undefined): Reach {
   if (!memory) {
     const fix = "add +info to the user's ACL";
     return { evicts: 'unknown', cause: 'the user may not run INFO', fix };

@@ -1,5 +1,6 @@
 import fs from 'node:fs';
 import path from 'node:path';
+import { audit } from '../../src/tools/audit/audit';
 import { keywright } from '../cli/run';
 import { startProxy } from '../support/proxy';
 import { ROOT } from '../support/root';
@@ -69,3 +70,15 @@ test('the command line reads from such a server, and writes only when told to', 
   expect((await run('check', '--repair')).stderr).toMatch(/pass --accept-eviction\.$/m);
   expect(await run('check', '--repair', '--accept-eviction')).toMatchObject({ code: 0 });
 }, 30_000);
+
+test.each([
+  [['maxmemory_policy:optimistic-volatile'], true],
+  [['maxmemory:0', 'maxmemory_policy:eviction'], true],
+  [['maxmemory_policy:allkeys-lru'], true],
+  [['maxmemory:0', 'maxmemory_policy:allkeys-lru'], false],
+  [['maxmemory_policy:volatile-lru'], false],
+])('the audit judges %j as a store does', async (lines, risky) => {
+  const { store } = await openUsers(await reporting(...lines), { eviction: 'accept' });
+  const { findings } = await audit(store.context.connection);
+  expect(findings.map(({ rule }) => rule)).toEqual(risky ? ['eviction-policy'] : []);
+});

@@ -1,7 +1,7 @@
 /** Tells from INFO when enough keys have been evicted for a search for their leftovers to pay. */
 import { monotonicNow } from '../../common/timers';
 import type { Context } from '../../engine/context';
-import { readInfo } from '../../redis/eviction';
+import { readInfo } from '../../redis/info';
 
 /**
  * A search is due once a server has evicted this share of its keys that have a TTL. That bounds both

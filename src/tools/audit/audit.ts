@@ -1,6 +1,7 @@
 import { isPageKey } from '../../engine/keys/parse';
 import type { Connection } from '../../redis/connection';
-import { readInfo } from '../../redis/eviction';
+import { reachOf } from '../../redis/eviction';
+import { readInfo } from '../../redis/info';
 import { KeyInspector } from './key-inspector';
 import { MappedKeys } from './mapped-keys';
 import { PatternTree, type Pattern } from './pattern-tree';
@@ -45,12 +46,14 @@ async function summarize(
 ): Promise<ServerSummary> {
   const [memory] = await readInfo(connection, 'memory');
   const [nodes] = cluster ? await inspector.ask<string>('cluster', [['NODES']]) : [];
+  const maxMemory = memory?.get('maxmemory');
   return {
     name: /^\S+ ([^@ ]+)\S* myself/m.exec(nodes ?? '')?.[1] ?? 'the server',
     keys: 0,
     bytes: 0,
-    maxMemory: memory && Number(memory.get('maxmemory')),
+    maxMemory: maxMemory === undefined ? undefined : Number(maxMemory),
     evictionPolicy: memory?.get('maxmemory_policy'),
+    evicts: reachOf(memory).evicts,
   };
 }
 
@@ -109,6 +112,8 @@ export async function audit(
         const lasting = role !== undefined && role !== 'bookkeeping';
         const isPage = role === 'bookkeeping' && isPageKey(key.name);
         tree.add(isPage ? { ...key, name: key.name.replace(/[^:]+$/, '<page>') } : key, lasting);
+        // A stream holds what its consumer groups have yet to read, up to the entity's `backlog`.
+        if (key.type === 'stream' && mapped.isEventStream(key.name)) key.length = undefined;
         checkKey(key, lasting && (isCache || role === 'expiring record'), collector);
         votes[at].add(key);
         server.bytes += key.bytes ?? 0;

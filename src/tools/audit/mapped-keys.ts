@@ -28,6 +28,7 @@ interface EntityRoles {
 export class MappedKeys {
   /** The entities, by the key base of each of their partitions. */
   private readonly bases = new Map<string, EntityRoles>();
+  private readonly eventStreams = new Set<string>();
 
   get found(): boolean {
     return this.bases.size > 0;
@@ -41,6 +42,10 @@ export class MappedKeys {
       );
       keys.forEach((key, at) => this.addEntity(key.toString(), parseJson(texts[at] ?? '')));
     }
+  }
+
+  isEventStream(name: string): boolean {
+    return this.eventStreams.has(name);
   }
 
   roleOf(name: string): Role {
@@ -67,7 +72,9 @@ export class MappedKeys {
         indexNames: new Set(schema.indexes.map(({ name }) => asBytes(name))),
       };
       for (let at = 0; at < schema.partitions && this.bases.size < MAX_BASES; at++) {
-        this.bases.set(asBytes(new EntityKeys(keyspace, schema, at).base), roles);
+        const { base, events } = new EntityKeys(keyspace, schema, at);
+        this.bases.set(asBytes(base), roles);
+        this.eventStreams.add(asBytes(events));
       }
     } catch {
       // The key is another program's, and only its name looks like that of a stored schema.

@@ -1,4 +1,5 @@
 /** The rules that concern whole servers. */
+import type { Reach } from '../../redis/eviction';
 import type { KeyFacts } from './key-inspector';
 import { hashtagOf, nameText } from './key-name';
 import type { BreachCollector } from './rules';
@@ -9,9 +10,11 @@ export interface ServerSummary {
   readonly name: string;
   keys: number;
   bytes: number;
-  /** The memory cap in bytes, 0 for none. This and the policy are unset if INFO is denied. */
+  /** The memory cap in bytes, 0 for none. This and the policy are unset if INFO does not show them. */
   readonly maxMemory?: number;
   readonly evictionPolicy?: string;
+  /** Which keys it evicts when it is full. */
+  readonly evicts: Reach['evicts'];
 }
 
 /** A primary is skewed if it holds this many times the mean, and enough for that to matter. */
@@ -54,8 +57,8 @@ export function checkSkew(
 }
 
 /** Whether a server evicts keys when it is full, as a cache does. */
-export function evicts({ maxMemory, evictionPolicy }: ServerSummary): boolean {
-  return Boolean(maxMemory) && evictionPolicy !== 'noeviction';
+export function evicts(server: ServerSummary): boolean {
+  return server.evictionPolicy !== undefined && server.evicts !== 'nothing';
 }
 
 /** What the server's keys are used for, which decides the eviction policy that is safe. */
@@ -73,14 +76,21 @@ function evictionRisk(server: ServerSummary, usage: KeyUsage): string | undefine
   if (policy === undefined) return undefined;
   if (!evicts(server)) {
     if (!usage.cache) return undefined;
-    return maxMemory
+    return maxMemory !== 0
       ? 'noeviction makes a full cache refuse writes; use a volatile policy'
       : 'a cache with no maxmemory grows until the host runs out; set one';
   }
-  if (!policy.startsWith('allkeys')) return undefined;
-  if (usage.mapped) return `${policy} would lose records and index entries; use a volatile policy`;
+  if (server.evicts === 'volatile') return undefined;
+  const [evicted, fix] =
+    server.evicts === 'any'
+      ? [`${policy} evicts any key`, 'use a volatile policy']
+      : [
+          `${policy} is not one of Redis's policies and may evict any key`,
+          'turn eviction off at the host',
+        ];
+  if (usage.mapped) return `${evicted}, which would lose records and index entries; ${fix}`;
   if (usage.cache || usage.lasting === 0) return undefined;
-  return `${policy} also evicts the keys that have no deadline; use a volatile policy`;
+  return `${evicted}, even those that have no deadline; ${fix}`;
 }
 
 export function checkEviction(

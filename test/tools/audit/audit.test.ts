@@ -132,3 +132,15 @@ test('reads a whole Cluster from one node, and names the hashtag that skews it',
     { rule: 'shard-skew', examples: [{ detail: expect.stringMatching('{hot}') }] },
   ]);
 });
+
+test("an entity's event backlog is no large collection, but another stream is", async () => {
+  const { server, client } = await ownServer();
+  const entities = [define({}, { name: 'order', events: true })];
+  await (await Store.open({ redis: server.url, prefix: 'a', entities })).close();
+  const fill = "for i = 1, 5001 do redis.call('XADD', KEYS[1], '*', 'n', i) end";
+  for (const key of ['a:{order}:meta:events', 'b:{order}:meta:events'])
+    await client.eval(fill, 1, key);
+  expect(subjects(await auditOf(server.url))).toEqual({
+    'large-collection': ['b:{order}:meta:events'],
+  });
+});
