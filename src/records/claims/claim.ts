@@ -61,7 +61,7 @@ export class Claim {
 
   /** What it holds now. That is enough for a write, whose guards wait for a repair. */
   async peek(): Promise<ClaimState | undefined> {
-    const [text] = await this.partition.reader.values([this.location]);
+    const [text] = await this.partition.reader.values([this.location], true);
     return text ? parseClaim(text.toString()) : undefined;
   }
 

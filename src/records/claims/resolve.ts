@@ -27,7 +27,7 @@ async function isStalled(claim: Claim, { text }: ClaimState): Promise<boolean> {
 export async function resolveClaim({ claim, taker, releaser }: ClaimChange): Promise<void> {
   const { layout, location, partition } = claim;
   const state = await claim.peek();
-  if (!state) return partition.reader.assertString(location);
+  if (!state) return;
   const { owner, text } = state;
   const loadOwner = async () => (await layout.records.load([owner]))[0];
   const stored = await loadOwner();

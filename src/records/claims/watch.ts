@@ -19,11 +19,13 @@ const SURVEY_WAIT_MS = 250;
 
 /**
  * Repairs an entity's claims if they need it, and gives a probe of each partition from when they
- * were whole. `previous` gives the last such probe of a partition.
+ * were whole. `previous` gives the last such probe of a partition, and `onProgress` is called for
+ * each sign that a repair is going on.
  */
 export type Recover = (
   layout: Layout,
   previous: (partition: Partition) => Probe | undefined,
+  onProgress: () => void,
 ) => Promise<Probe[]>;
 
 /** A partition as it was when the claims were whole. */
@@ -50,11 +52,16 @@ export class ClaimWatch {
   private generation: unknown;
   private survey: { readonly done: Promise<unknown>; readonly waitUntil: number } | undefined;
   private recovery: Promise<void> | undefined;
+  /** When a repair last made progress. */
+  private progressAt = -Infinity;
+  private closing = false;
 
   constructor(
     private readonly context: Context,
     private readonly recover: Recover,
-  ) {}
+  ) {
+    context.beforeClose.add(() => (this.closing = true));
+  }
 
   /** Whether a partition's claims can be used without `confirm`. */
   isCurrent(partition: Partition): boolean {
@@ -76,9 +83,17 @@ export class ClaimWatch {
     return this.trusted.get(partition.hashtag)!.guards;
   }
 
-  /** Waits until the claims in a partition are whole. A repair goes on if the wait times out. */
+  /**
+   * Waits until the claims in a partition are whole. The timeout starts again whenever a repair makes
+   * progress, unless the store is closing. A repair goes on if the wait times out.
+   */
   async confirm(layout: Layout, partition: Partition): Promise<void> {
-    if (await endsWithin(this.awaitTrust(layout, partition), this.context.policy.timeout)) return;
+    const { timeout } = this.context.policy;
+    const trust = this.awaitTrust(layout, partition);
+    for (let left = timeout; left > 0; left = this.progressAt + timeout - monotonicNow()) {
+      if (await endsWithin(trust, left)) return;
+      if (this.closing) break;
+    }
     throw new ConnectionError(
       this.recovery
         ? `The unique values of ${layout.schema.name} were still being repaired, after a change of primary, when policy.timeout passed; try again.`
@@ -94,7 +109,7 @@ export class ClaimWatch {
       const trusted = this.trusted.get(hashtag)!;
       const { key } = trusted;
       const [text, marker] = (await (location.field === undefined
-        ? reader.strings([location.key, key])
+        ? reader.strings([location.key, key], true)
         : reader.binary([location, { key }].map(readAt).map(plainRead)))) as (Buffer | null)[];
       if (marker?.toString() !== trusted.text) this.doubted.add(trusted);
       else if (trusted.connection === trusted.route()) return text;
@@ -155,7 +170,11 @@ export class ClaimWatch {
 
   private async runRecovery(layout: Layout): Promise<void> {
     const generation = this.context.connection.driver.generation();
-    const probes = await this.recover(layout, ({ hashtag }) => this.trusted.get(hashtag));
+    const probes = await this.recover(
+      layout,
+      ({ hashtag }) => this.trusted.get(hashtag),
+      () => (this.progressAt = monotonicNow()),
+    );
     for (const found of probes) {
       this.trust(found);
       // A repair changes the fences, which would fail the first write to each partition.

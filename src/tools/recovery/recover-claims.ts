@@ -9,7 +9,7 @@ import { ClaimWatch, watchOf } from '../../records/claims/watch';
 import { Layout } from '../../records/layout';
 import type { Partition } from '../../records/partition';
 import type { Table } from '../../records/table';
-import { readInfo } from '../../redis/eviction';
+import { readInfo } from '../../redis/info';
 import { ClaimRepair } from './repair-claims';
 import { LeaseLost, RepairLease, STALLED_REPAIR_MS } from './repair-lease';
 
@@ -26,6 +26,14 @@ function hasOtherPrimary({ marker, primary }: Probe): boolean {
   return primary !== undefined && marker?.primary !== undefined && marker.primary !== primary;
 }
 
+/**
+ * Whether a server has been the primary ever since its marker was written. One that failed over and
+ * back has the same run id, but it also has a predecessor and, on a Cluster, a higher epoch.
+ */
+function stayedPrimary({ marker, term, predecessor }: Probe): boolean {
+  return term !== undefined && marker?.term === term && predecessor === undefined;
+}
+
 /** One store's work from doubting an entity's claims to knowing that they are whole. */
 class Recovery {
   /** It has no owner, so that the repair does not wait for itself. */
@@ -35,6 +43,7 @@ class Recovery {
     { context, schema, entry }: Layout,
     private readonly previous: (partition: Partition) => Probe | undefined,
     private readonly assertOpen: () => void,
+    private readonly onProgress: () => void,
   ) {
     this.layout = new Layout(context, schema, entry);
   }
@@ -47,6 +56,7 @@ class Recovery {
     for (let attempts = 0; ;) {
       this.assertOpen();
       const probes = await this.probeAll();
+      this.onProgress();
       const [first] = probes;
       if (haveOneRepair(probes) && !probes.some(hasOtherPrimary)) {
         const unproven = (found: Probe, i: number) =>
@@ -89,7 +99,7 @@ class Recovery {
 
   /** Makes sure of the claims on a mere suspicion, which is no reason to hold up other stores. */
   private async repairAlone(): Promise<void> {
-    const repair = new ClaimRepair(this.layout, this.assertOpen);
+    const repair = this.newRepair();
     await this.repair(repair, true);
     if (repair.foundLoss) reportReset('server', this.layout.schema.name);
   }
@@ -98,27 +108,32 @@ class Recovery {
   private async repairForAll(probes: readonly Probe[]): Promise<boolean> {
     // A shard that lost its data lost the epoch too, and the table must restore that first.
     await Promise.all(probes.map(({ partition }) => partition.confirmEpoch()));
-    const moved = await this.onlySlotsMoved(probes);
+    const intact = await this.lostNothing(probes);
     const lost = probes.some((found) => this.showsLoss(found));
     // A new entity has no marker, nor has data of a release that kept none.
     const firstTime = !lost && !this.layout.entry.resetAt && probes.every(({ marker }) => !marker);
-    const lease = new RepairLease(probes);
-    const repair = new ClaimRepair(this.layout, () => {
-      this.assertOpen();
-      lease.assertHeld();
-    });
+    const lease = new RepairLease(probes, this.onProgress);
+    const repair = this.newRepair(lease);
     try {
       await lease.run(async () => {
-        if (moved) return;
+        if (intact) return;
         if (lost) reportReset('server', this.layout.schema.name);
         await this.repair(repair, !firstTime);
         if (firstTime && repair.foundLoss) reportReset('server', this.layout.schema.name);
       });
-      return !moved;
+      return !intact;
     } catch (error) {
       if (error instanceof LeaseLost) return false;
       throw error;
     }
+  }
+
+  private newRepair(lease?: RepairLease): ClaimRepair {
+    return new ClaimRepair(this.layout, () => {
+      this.assertOpen();
+      lease?.assertHeld();
+      this.onProgress();
+    });
   }
 
   /** Only a loss leaves orphans, or takes claims from the finished part of an index build. */
@@ -136,11 +151,15 @@ class Recovery {
     return hasOtherPrimary(found) && found.marker.primary !== UNKNOWN_PRIMARY;
   }
 
-  /** Whether each partition that has a new primary came from one that still runs as it did. */
-  private async onlySlotsMoved(probes: readonly Probe[]): Promise<boolean> {
+  /** Whether each partition stayed on its primary, or moved from one that still runs as it did. */
+  private async lostNothing(probes: readonly Probe[]): Promise<boolean> {
     const { connection } = this.layout.context;
-    if (!connection.driver.cluster || !haveOneRepair(probes)) return false;
-    const changed = probes.filter(hasOtherPrimary);
+    if (!haveOneRepair(probes)) return false;
+    const changed = probes.filter((found) => hasOtherPrimary(found) && !stayedPrimary(found));
+    if (changed.length === 0) return true;
+    // A single server goes back as a whole, yet a write that is in flight may lose its reservation
+    // and still commit its record afterwards.
+    if (!connection.driver.cluster) return false;
     // A primary that was replaced may not know it yet.
     if (changed.some(({ marker, predecessor }) => marker?.primary === predecessor)) return false;
     const infos = await readInfo(connection, 'replication').catch(() => []);
@@ -158,8 +177,8 @@ export function watchClaims(table: Table): void {
   const assertOpen = () => {
     if (closing) throw new ConnectionError('The store is closed; open another.');
   };
-  const watch = new ClaimWatch(context, (layout, previous) =>
-    new Recovery(layout, previous, assertOpen).run(),
+  const watch = new ClaimWatch(context, (layout, previous, onProgress) =>
+    new Recovery(layout, previous, assertOpen, onProgress).run(),
   );
   table.claimWatch = watch;
   context.afterDrain.add(() => {

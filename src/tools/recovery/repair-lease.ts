@@ -33,7 +33,10 @@ export class RepairLease {
   private lost = false;
 
   /** `probes` has every partition, in order. */
-  constructor(private readonly probes: readonly Probe[]) {}
+  constructor(
+    private readonly probes: readonly Probe[],
+    private readonly onHeartbeat: () => void,
+  ) {}
 
   assertHeld(): void {
     if (this.lost) throw new LeaseLost();
@@ -45,15 +48,16 @@ export class RepairLease {
     const [first, ...others] = this.probes;
     const started = markerText.running(token, 0);
     await swapMarker(first.partition, first.text, started);
+    this.onHeartbeat();
     const timer = setInterval(() => void (this.beating ??= this.beat()), HEARTBEAT_MS);
     let outcome = markerText.stopped(token);
     try {
       await Promise.all(others.map(({ partition, text }) => swapMarker(partition, text, started)));
       await repair();
-      const finish = ({ partition, primary }: Probe) =>
-        swapMarker(partition, started, markerText.whole(token, primary));
+      const finish = (found: Probe) =>
+        swapMarker(found.partition, started, markerText.whole(token, found));
       await Promise.all(others.map(finish));
-      outcome = markerText.whole(token, first.primary);
+      outcome = markerText.whole(token, first);
     } finally {
       clearInterval(timer);
       await this.beating;
@@ -66,6 +70,7 @@ export class RepairLease {
     try {
       await this.replaceLease(markerText.running(this.token, this.heartbeats + 1));
       this.heartbeats++;
+      this.onHeartbeat();
       this.beating = undefined;
     } catch {
       this.lost = true;

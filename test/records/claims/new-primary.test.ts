@@ -5,6 +5,7 @@ import { afterTest } from '../../support/store';
 import {
   callsOf,
   emailOf,
+  expectTaken,
   expectWhole,
   freeId,
   onCluster,
@@ -76,5 +77,41 @@ test('a reconnect and a slot move cost no repair, but a loss after the move does
   const survivors = (await users.find({ orderBy: { id: 'asc' }, limit: 300 })).map(({ id }) => id);
   expect(survivors.length).toBeLessThan(300);
   await expectWhole(store, survivors);
+  expect(resets).toEqual(['user']);
+});
+
+test('a first replica costs no repair, but a failover to it and back does', async () => {
+  const args = ['--repl-diskless-sync-delay', 0, '--repl-backlog-ttl', 1];
+  const { cluster, store, open, users, shard, onShard, resets } = await started({
+    args,
+    replicas: 1,
+  });
+  const replica = cluster.replicas[cluster.masters.indexOf(shard)];
+  const shows = (node, pattern: RegExp) =>
+    until(`INFO has ${pattern}`, async () => pattern.test(await node.call('INFO', 'replication')));
+  const cutOff = async () => {
+    await replica.call('CONFIG', 'SET', 'masteruser', 'nobody');
+    await replica.call('CONFIG', 'SET', 'masterauth', 'wrong');
+    await shard.call('CLIENT', 'KILL', 'TYPE', 'replica');
+  };
+  // Once its backlog has expired, a primary takes the next replica for its first.
+  await cutOff();
+  await shows(shard, /repl_backlog_active:0/);
+  await shard.call('CONFIG', 'RESETSTAT');
+  await replica.call('CONFIG', 'SET', 'masterauth', '');
+  await shows(replica, /master_link_status:up/);
+  await expectTaken(store, range(0, 100));
+  await open();
+  expect([await callsOf(shard, 'scan'), resets]).toEqual([0, []]);
+
+  await cutOff();
+  await users.insertMany(usersOf(range(100, 300)));
+  await replica.call('CLUSTER', 'FAILOVER', 'TAKEOVER');
+  await shows(shard, /master_link_status:up/);
+  await shard.call('CLUSTER', 'FAILOVER', 'TAKEOVER');
+  // Redis then forgets the predecessor too, so only the epoch tells of the failovers.
+  await shows(shard, /master_replid2:0{40}/);
+  const survivors = range(0, 300).filter((id) => id < 100 || !onShard(id));
+  await expectWhole(await open(), survivors);
   expect(resets).toEqual(['user']);
 });

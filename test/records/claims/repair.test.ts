@@ -1,8 +1,9 @@
 /** Repairs that are interrupted, that race with a write, or that cannot see INFO. */
+import { setTimeout as sleep } from 'node:timers/promises';
 import { Cluster } from 'ioredis';
 import { Entity, Field, Index, PrimaryKey, Store } from 'keywright';
 import { startProxy } from '../../support/proxy';
-import { standaloneUrl, startCluster, startRedis } from '../../support/servers';
+import { standaloneUrl, startCluster, startRedis, until } from '../../support/servers';
 import { afterTest, sandbox } from '../../support/store';
 import {
   emailOf,
@@ -52,6 +53,41 @@ test('another store finishes the repair of one that stalls', async () => {
   const stalled = await opening;
   afterTest(() => stalled.close());
   await expectWhole(stalled, range(0, 50));
+});
+
+test('writes outwait their timeout while a repair makes progress', async () => {
+  const { box } = await withoutClaims();
+  const proxy = await startProxy(standaloneUrl());
+  afterTest(() => proxy.stop());
+  const options = {
+    prefix: box.prefix,
+    entities: [User],
+    migrating: true,
+    policy: { timeout: 900 },
+  };
+  const repairer = await Store.open({ ...options, redis: proxy.url });
+  afterTest(() => repairer.close());
+  const [waiter, leaver] = await Promise.all([1, 2].map(() => box.open([User], options)));
+  const take = (store, id) =>
+    store
+      .repository(User)
+      .insert({ id, email: emailOf(1) })
+      .catch(String);
+  // Each of the repair's many steps ends in time, and together they take far longer than the timeout.
+  proxy.delay(60);
+  const takes = [take(repairer, 97)];
+  await until('it repairs', () =>
+    box.client.exists(`${box.prefix}:{user.0}:meta:primary`).then(Boolean),
+  );
+  takes.push(take(waiter, 98), take(leaver, 99));
+  await leaver.close();
+  await sleep(300);
+  proxy.delay(0);
+  expect(await Promise.all(takes)).toEqual([
+    expect.stringMatching(/^UniqueViolationError/),
+    expect.stringMatching(/^UniqueViolationError/),
+    expect.stringMatching(/still being repaired/),
+  ]);
 });
 
 test('a write whose reservation a restart lost reserves again', async () => {
