@@ -11,6 +11,7 @@ export {
   LimitError,
   NotFoundError,
   SchemaError,
+  ScopeError,
   UnindexedQueryError,
   UniqueViolationError,
   UnknownOutcomeError,
@@ -52,6 +53,7 @@ export {
   Entity,
   Field,
   Index,
+  PartitionKey,
   PrimaryKey,
   Transient,
   UpdatedAt,
@@ -61,6 +63,7 @@ export type {
   EntityOptions,
   FieldOptions,
   IndexOptions,
+  PartitionKeyOptions,
   PrimaryKeyOptions,
   TypeSpec,
 } from './schema/decorators/fields';
@@ -100,6 +103,9 @@ export type {
   MigrationStep,
   Transform,
 } from './tools/migrate/types';
+export type { ScopeKey } from './common/scope-key';
+export type { CurrentScope } from './orm/session/call-scope';
+export type { AcrossRepository, AcrossScopes, Scope } from './scope';
 export { Store, type StoreOptions } from './store';
 export type { Cache, CacheOptions } from './structures/cache';
 export type { MemberOptions, StructureOptions, ValueOptions } from './structures/core/options';

@@ -1,13 +1,16 @@
 import { ANY, BOOLEAN, checkOptions, type Rules } from './common/options';
+import type { ScopeKey } from './common/scope-key';
 import { Context, type ConnectionOptions } from './engine/context';
 import { runOutside } from './engine/transaction/ambient';
 import { openEntities } from './open-entities';
-import { Repository } from './orm/repository/repository';
+import { repositoryOf, type Repository } from './orm/repository/repository';
+import { ACROSS_SCOPES } from './orm/session/call-scope';
 import { Sessions, type EntitiesOptions } from './orm/session/sessions';
 import { runTransaction } from './orm/transaction/run-transaction';
 import { Transaction } from './orm/transaction/transaction';
 import { buildEntities } from './schema/build/entities';
 import type { Class } from './schema/types';
+import { Scope, type AcrossScopes } from './scope';
 import { Structures } from './structures/structures';
 import { checkTables, type CheckOptions } from './tools/check/check';
 import type { CheckReport } from './tools/check/report';
@@ -29,6 +32,10 @@ const OPTIONS: Rules<StoreOptions> = {
   policy: ANY,
   validate: ANY,
   traceIds: BOOLEAN,
+  currentScope: [
+    (value) => typeof value === 'function',
+    'a function that gives the key of a scope',
+  ],
   migrating: BOOLEAN,
 };
 
@@ -61,12 +68,22 @@ export class Store extends Structures {
     }
   }
 
-  /** An entity's repository. */
+  /** An entity's repository. With a partition key, each call is for the tenant that `currentScope` gives. */
   repository<T extends object>(target: Class<T>): Repository<T> {
     if (!this.repositories.has(target)) {
-      this.repositories.set(target, new Repository<T>(this.sessions.of(target)));
+      this.repositories.set(target, repositoryOf<T>(this.sessions, target));
     }
     return this.repositories.get(target) as Repository<T>;
+  }
+
+  /** The data of one tenant. It costs nothing to make, and needs no closing. */
+  scope(key: ScopeKey): Scope {
+    return new Scope(this.context, this.sessions, key);
+  }
+
+  /** Queries over the records of every tenant. */
+  acrossScopes(): AcrossScopes {
+    return { repository: (target) => repositoryOf(this.sessions, target, ACROSS_SCOPES) };
   }
 
   /**

@@ -47,6 +47,11 @@ export class ValidationError extends KeywrightError {
   }
 }
 
+/** A call has no tenant, or was given something of another tenant. Nothing was written. */
+export class ScopeError extends ValidationError {
+  override name = 'ScopeError';
+}
+
 /** An insert met a record with the same id. */
 export class DuplicateKeyError extends KeywrightError {
   override name = 'DuplicateKeyError';
@@ -68,6 +73,7 @@ export class UniqueViolationError extends KeywrightError {
   constructor(
     readonly entity: string,
     readonly index: string,
+    /** It is `''` if the owner is another tenant's. */
     readonly ownerId: Id,
   ) {
     super(

@@ -1,6 +1,7 @@
 /**
  * The members of ordered indexes. A member is one part for each indexed value, each closed by END,
  * and then the id's part. Each field type encodes its own parts, as text that sorts as its values do.
+ * With a partition key the tenant's part comes first, or, in an index across tenants, beside the id's.
  */
 import { integerOfPart, textOfPart } from '../schema/codec/sortable-text';
 import { scalarType } from '../schema/field-types/registry';
@@ -26,8 +27,26 @@ export function partOf(type: FieldType, value: unknown, folded: boolean): string
   return scalarType(type)?.indexPart?.(value, folded) ?? PRESENT_PART;
 }
 
-/** The id, as text, at the end of a member or a sort key. */
-export function idOfMember(idType: FieldType, member: string): string {
-  const part = member.slice(member.lastIndexOf(END) + 1);
-  return idType.kind === 'string' ? textOfPart(part) : integerOfPart(part);
+/** Joins a tenant's part to an id's. No part of a string or an integer holds it. */
+const JOIN = '\x01';
+
+/** The text of an id or a tenant, given its part. */
+export function keyOfPart(type: FieldType, part: string): string {
+  return type.kind === 'string' ? textOfPart(part) : integerOfPart(part);
+}
+
+/** What follows the last END of a member or a sort key. */
+export function lastPart(member: string): string {
+  return member.slice(member.lastIndexOf(END) + 1);
+}
+
+/** How a record's member of the id index ends a member of an index across tenants. */
+export function tenantLast(idPart: string): string {
+  return idPart.replace(END, JOIN);
+}
+
+/** The parts of the tenant and of the id, in a member of an entity with a partition key. */
+export function scopedParts(member: string): string[] {
+  const last = lastPart(member);
+  return last.includes(JOIN) ? last.split(JOIN) : [member.slice(0, member.indexOf(END)), last];
 }

@@ -50,6 +50,12 @@ export function planLookup(
   return undefined;
 }
 
+/** The lookup of one id or one unique value that finds the only match of a filter, if there is one. */
+export function planSingleLookup(schema: QuerySchema, branches: readonly Branch[]) {
+  const lookup = branches.length === 1 ? planLookup(schema, branches[0]) : undefined;
+  return lookup?.values.length === 1 ? lookup : undefined;
+}
+
 function planUniqueLookup(index: QueryIndex, branch: Branch): IndexLookup | undefined {
   const { access, columns, source } = index;
   if (access.kind !== 'lookup') return undefined;

@@ -1,5 +1,6 @@
 import { createHash } from 'node:crypto';
 import { ValidationError } from '../common/errors';
+import { ownId, scopedId, tenantOfId } from '../engine/keys/scoped-id';
 import type { ParsedQuery } from './parse';
 import type { ResultPosition } from './plan';
 
@@ -19,18 +20,42 @@ function checksum(entity: string, { branches, order }: ParsedQuery, payload: Buf
   return hash.update(payload).digest().subarray(0, CHECK_BYTES);
 }
 
-export function encodeCursor(entity: string, query: ParsedQuery, position: ResultPosition): string {
-  const payload = Buffer.from(`${position.branch} ${position.index} ${position.key}`);
-  return Buffer.concat([checksum(entity, query, payload), payload]).toString('base64url');
+/** What a cursor belongs to, besides its query. */
+export interface CursorOwner {
+  /** The entity's name, for messages. */
+  readonly entity: string;
+  /** Only a cursor of the same kind is taken. */
+  readonly kind: 'shared' | 'scoped' | 'across';
 }
 
-export function decodeCursor(entity: string, query: ParsedQuery, cursor: unknown): ResultPosition {
+function encode({ entity, kind }: CursorOwner, query: ParsedQuery, text: string): string {
+  const payload = Buffer.from(text);
+  const check = checksum(kind === 'shared' ? entity : `${entity} ${kind}`, query, payload);
+  return Buffer.concat([check, payload]).toString('base64url');
+}
+
+export function encodeCursor(owner: CursorOwner, query: ParsedQuery, position: ResultPosition) {
+  const { branch, index, key, tenant } = position;
+  const place = tenant === undefined ? key : scopedId(tenant, key);
+  return encode(owner, query, `${branch} ${index} ${place}`);
+}
+
+/** The position in a cursor. The caller checks its tenant. */
+export function decodeCursor(
+  owner: CursorOwner,
+  query: ParsedQuery,
+  cursor: unknown,
+): ResultPosition {
   const payload = typeof cursor === 'string' ? Buffer.from(cursor, 'base64url') : Buffer.alloc(0);
-  const parts = /^(\d+) (\S*) (.+)$/s.exec(payload.toString('utf8', CHECK_BYTES));
-  const position = parts && { branch: Number(parts[1]), index: parts[2], key: parts[3] };
+  const text = payload.toString('utf8', CHECK_BYTES);
+  const [, branch, index, key] = /^(0|[1-9]\d*) (\S*) (.+)$/s.exec(text) ?? [];
   const searches = query.order ? 1 : query.branches.length;
-  const inRange = position !== null && position.branch < searches;
-  if (inRange && encodeCursor(entity, query, position) === cursor) return position;
+  if (Number(branch) < searches && encode(owner, query, text) === cursor) {
+    const position = { branch: Number(branch), index, key };
+    if (owner.kind === 'shared') return position;
+    return { ...position, key: ownId(key), tenant: tenantOfId(key) };
+  }
+  const { entity } = owner;
   throw new ValidationError(
     `The cursor is damaged or belongs to another query on ${entity}; pass the one that findPage gave, with the same where and orderBy.`,
     { entity, value: cursor },

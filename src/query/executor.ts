@@ -1,8 +1,8 @@
-import { END, idOfMember, PAST_END, TOP } from '../indexes/member';
+import { END, lastPart, PAST_END, TOP } from '../indexes/member';
 import { MAX_MISSING } from '../records/expiry/missing-records';
-import type { Layout } from '../records/layout';
+import type { RecordSet } from '../records/record-set';
 import type { Row, Stored } from '../schema/codec/types';
-import { isSatisfiable, matches, withCondition } from './filter';
+import { matches, withinRange } from './filter';
 import { lookUpIds, readAtomicScan, readSnapshot, resolveDeferred } from './index-reads';
 import { listStream, mergeStreams, scanStreams, type KeyStream } from './key-stream';
 import { comparator, sortKey, type Order } from './order';
@@ -45,7 +45,7 @@ export class QueryExecutor {
   missing: string[] | undefined;
 
   constructor(
-    readonly layout: Layout,
+    readonly set: RecordSet,
     private readonly schema: QuerySchema,
     readonly query: ParsedQuery,
   ) {
@@ -98,7 +98,7 @@ export class QueryExecutor {
       case 'concat':
         return this.concat(node);
       case 'deferred':
-        return resolveDeferred(this.layout, this.schema, node).then((next) => this.run(next));
+        return resolveDeferred(this.set, this.schema, node).then((next) => this.run(next));
     }
   }
 
@@ -106,7 +106,7 @@ export class QueryExecutor {
     if (search.resumable || lookup.values.length > 1) {
       return this.sort({ kind: 'sort', search, inputs: [lookup], order: this.schema.idOrder });
     }
-    return this.load(search, lookUpIds(this.layout, lookup));
+    return this.load(search, lookUpIds(this.set, lookup));
   }
 
   private async concat({ inputs, limit }: ConcatNode): Promise<QueryMatch[]> {
@@ -126,7 +126,7 @@ export class QueryExecutor {
       ;
       count = Math.min(count * 8, MAX_SNAPSHOT)
     ) {
-      const members = await readSnapshot(this.layout, node, count);
+      const members = await readSnapshot(this.set, node, count);
       if (!members) break;
       const found = await this.load(search, [...new Set(this.idsOf(members))], true);
       if (found.length >= search.limit || members.length < count) return found;
@@ -144,7 +144,7 @@ export class QueryExecutor {
     for (const input of inputs) {
       const candidates = await this.candidateIds(input);
       for (let ids; (ids = await candidates.take(BATCH_SIZE)).length > 0;) {
-        const records = await this.layout.records.load(ids, this.fields);
+        const records = await this.set.layout.records.load(ids, this.fields);
         if (input.kind !== 'lookup') this.noteMissing(ids, records);
         for (let i = 0; i < records.length; i++) {
           const stored = records[i];
@@ -161,9 +161,9 @@ export class QueryExecutor {
   }
 
   private async candidateIds(input: SortNode['inputs'][number]): Promise<KeyStream> {
-    if (input.kind === 'lookup') return listStream(await lookUpIds(this.layout, input));
+    if (input.kind === 'lookup') return listStream(await lookUpIds(this.set, input));
     if (input.kind === 'atomicScan') {
-      const members = await readAtomicScan(this.layout, input);
+      const members = await readAtomicScan(this.set, input);
       return members ? listStream(this.idsOf(members)) : this.candidateIds(input.fallback);
     }
     const members = this.scan(input, false, undefined);
@@ -172,12 +172,12 @@ export class QueryExecutor {
 
   private async sortIds({ search, input, order }: SortIdsNode): Promise<QueryMatch[]> {
     const { after, limit, readAhead } = search;
-    const members = await readAtomicScan(this.layout, input);
+    const members = await readAtomicScan(this.set, input);
     if (!members) {
       return this.loadInOrder(search, order, this.scan(input.fallback, order[0].descending, after));
     }
     const compare = comparator(order);
-    const idParts = new Set(members.map((member) => member.slice(member.lastIndexOf(END) + 1)));
+    const idParts = new Set(members.map(lastPart));
     const keys = [...idParts].filter((key) => after === undefined || compare(key, after) > 0);
     return this.loadInOrder(search, order, listStream(keys.sort(compare)), limit + readAhead);
   }
@@ -225,7 +225,7 @@ export class QueryExecutor {
 
   private walk(scans: readonly OrderedScan[], [{ descending }]: Order, after: string | undefined) {
     const streamsOf = ({ scan, from }: OrderedScan) =>
-      scanStreams(this.layout, scan, from, descending, after);
+      scanStreams(this.set, scan, from, descending, after);
     return mergeStreams(
       scans.length === 1 ? streamsOf(scans[0]) : scans.flatMap(streamsOf),
       descending,
@@ -233,7 +233,7 @@ export class QueryExecutor {
   }
 
   private scan(scan: IndexScan, reverse: boolean, after: string | undefined): KeyStream {
-    return mergeStreams(scanStreams(this.layout, scan, 0, reverse, after), reverse);
+    return mergeStreams(scanStreams(this.set, scan, 0, reverse, after), reverse);
   }
 
   /** Loads the records of a stream of sort keys, until `limit` of them match. */
@@ -243,7 +243,7 @@ export class QueryExecutor {
     for (let count = Math.min(limit, BATCH_SIZE); found.length < limit;) {
       const keys = await stream.take(count);
       const ids = this.idsOf(keys);
-      const records = await this.layout.records.load(ids, this.fields);
+      const records = await this.set.layout.records.load(ids, this.fields);
       this.noteMissing(ids, records);
       for (let i = 0; i < records.length && found.length < limit; i++) {
         const stored = records[i];
@@ -267,7 +267,7 @@ export class QueryExecutor {
     const { branch, index } = search;
     const found: QueryMatch[] = [];
     const ids = await source;
-    const records = await this.layout.records.load(ids, this.fields);
+    const records = await this.set.layout.records.load(ids, this.fields);
     if (fromIndex) this.noteMissing(ids, records);
     for (const stored of records) {
       if (stored && this.accepts(search, stored.row))
@@ -291,13 +291,11 @@ export class QueryExecutor {
   }
 
   private idsOf(members: readonly string[]): string[] {
-    return members.map((member) => idOfMember(this.layout.idType, member));
+    return members.map((member) => this.set.idOfMember(member));
   }
 }
 
 /** A node's search, limited to the records whose first sorted column is in a range. */
 function restrict({ search, order }: SortTiesNode, range: ValueRange): Search {
-  const condition = { column: order[0], ranges: [range], negated: false, source: undefined };
-  const branches = search.branches.map((branch) => withCondition(branch, condition));
-  return { ...search, branches: branches.filter(isSatisfiable) };
+  return { ...search, branches: withinRange(search.branches, order[0], range) };
 }

@@ -1,4 +1,4 @@
-import type { Layout } from '../records/layout';
+import type { RecordSet } from '../records/record-set';
 import type { Condition } from './filter';
 import { readAtomicScan, readSnapshot, resolveDeferred } from './index-reads';
 import type { AtomicScan, IndexAccess, PlanNode, QueryPlan } from './plan';
@@ -10,13 +10,13 @@ import type { Explanation } from './types';
  * that it names a fallback where that would run. It loads no records.
  */
 export function explainPlan(
-  layout: Layout,
+  set: RecordSet,
   schema: QuerySchema,
   plan: QueryPlan,
 ): Promise<Explanation> {
   const accessOf = async (input: IndexAccess | AtomicScan) => {
     if (input.kind !== 'atomicScan') return input;
-    return (await readAtomicScan(layout, input)) ? input.scan : input.fallback;
+    return (await readAtomicScan(set, input)) ? input.scan : input.fallback;
   };
   const explain = async (node: PlanNode): Promise<Explanation> => {
     switch (node.kind) {
@@ -34,7 +34,7 @@ export function explainPlan(
         return describe([scan], scan === node.input.scan ? 'memory' : 'index');
       }
       case 'snapshot':
-        if (!(await readSnapshot(layout, node, node.search.limit))) return explain(node.fallback);
+        if (!(await readSnapshot(set, node, node.search.limit))) return explain(node.fallback);
         return describe([node.scan], 'index');
       case 'concat': {
         const parts = await Promise.all(node.inputs.map(explain));
@@ -42,7 +42,7 @@ export function explainPlan(
         return { branches: parts.flatMap((part) => part.branches), sort };
       }
       case 'deferred':
-        return explain(await resolveDeferred(layout, schema, node));
+        return explain(await resolveDeferred(set, schema, node));
     }
   };
   return explain(plan.input);

@@ -171,7 +171,7 @@ function assertDepth({ entity, compiled }: QuerySchema, depth: number): void {
 }
 
 /** Adds a condition to a branch, merging it with an existing one on the same field. */
-export function withCondition(branch: Branch, added: Condition): Branch {
+function withCondition(branch: Branch, added: Condition): Branch {
   const { path } = added.column;
   const at = path.many ? -1 : branch.findIndex(({ column }) => column.path.name === path.name);
   if (at < 0) return [...branch, added];
@@ -184,8 +184,14 @@ export function withCondition(branch: Branch, added: Condition): Branch {
 }
 
 /** Whether any record could match a branch. */
-export function isSatisfiable(branch: Branch): boolean {
+function isSatisfiable(branch: Branch): boolean {
   return branch.every(({ ranges, negated }) => negated || ranges.length > 0);
+}
+
+/** Branches that are limited to the records whose value in a column is in a range. */
+export function withinRange(branches: readonly Branch[], column: Column, range: ValueRange) {
+  const condition = { column, ranges: [range], negated: false, source: undefined };
+  return branches.map((branch) => withCondition(branch, condition)).filter(isSatisfiable);
 }
 
 export function parseWhere(schema: QuerySchema, where: unknown, depth = 0): Branch[] {

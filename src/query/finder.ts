@@ -1,9 +1,10 @@
-import { UnindexedQueryError, ValidationError } from '../common/errors';
+import { ScopeError, UnindexedQueryError, ValidationError } from '../common/errors';
 import type { Sweeper } from '../records/expiry/sweeper';
 import type { Layout } from '../records/layout';
+import { RecordSet } from '../records/record-set';
 import type { Table } from '../records/table';
 import type { Stored } from '../schema/codec/types';
-import { decodeCursor, encodeCursor } from './cursor';
+import { decodeCursor, encodeCursor, type CursorOwner } from './cursor';
 import { BATCH_SIZE, QueryExecutor, type QueryMatch } from './executor';
 import { explainPlan } from './explain';
 import { countMembers } from './index-reads';
@@ -11,6 +12,7 @@ import { FILTER_OPTIONS, PAGE_OPTIONS, parseQuery, QUERY_OPTIONS, type ParsedQue
 import type { QueryPlan, ResultPosition, ResultSlice } from './plan';
 import { MAX_BUFFERED, planCount, planQuery } from './planner';
 import { QuerySchema } from './query-schema';
+import { withinTenant } from './tenant-query';
 import type { Explanation } from './types';
 
 /** The records that a query read, before they become entities. */
@@ -21,46 +23,55 @@ export interface Found {
   readonly select: readonly number[] | undefined;
 }
 
-/** Parses, plans and runs an entity's queries, and retries them if the stored schema changes. */
-export class Finder {
-  private cached: QuerySchema | undefined;
+/** Each layout's query schema, which the finders of all scopes share. */
+const schemas = new WeakMap<Layout, QuerySchema>();
 
+/**
+ * Parses, plans and runs an entity's queries, and retries them if the stored schema changes. With a
+ * partition key, they are those of one tenant.
+ */
+export class Finder {
   constructor(
-    private readonly table: Table,
-    private readonly sweeper: Sweeper,
+    protected readonly table: Table,
+    protected readonly sweeper: Sweeper,
+    private readonly tenant?: string,
   ) {}
 
   querySchema(layout: Layout): QuerySchema {
-    if (this.cached?.compiled !== layout) {
-      this.cached = new QuerySchema(layout, this.table.declared, layout.owner?.model);
+    let schema = schemas.get(layout);
+    if (!schema) {
+      schema = new QuerySchema(layout, this.table.declared, layout.owner?.model);
+      schemas.set(layout, schema);
     }
-    return this.cached;
+    return schema;
+  }
+
+  /** The records that its queries can reach. */
+  recordSet(layout: Layout): RecordSet {
+    return new RecordSet(layout, this.tenant);
   }
 
   /** The matches of a query, up to its own limit or `maxLimit`, whichever is lower. */
   find(input: unknown, maxLimit = Infinity): Promise<Found> {
     return this.table.attempt(async (layout) => {
       const query = parseQuery(this.querySchema(layout), input, QUERY_OPTIONS);
-      const executor = this.executor(layout, query);
-      const matches = await this.run(executor, findSlice(query, maxLimit));
-      if (executor.missing) await this.sweeper.reportMissing(executor.missing);
+      const matches = await this.search(this.recordSet(layout), query, findSlice(query, maxLimit));
       return { layout, records: recordsOf(matches), select: query.select };
     });
   }
 
   page(input: unknown): Promise<Found & { cursor: string | null }> {
     return this.table.attempt(async (layout) => {
-      const { name } = layout.schema;
       const query = parseQuery(this.querySchema(layout), input, PAGE_OPTIONS);
       const { limit, select } = query;
-      const executor = this.executor(layout, query);
-      const matches = await this.run(executor, pageSlice(name, query, cursorOf(input)));
-      if (executor.missing) await this.sweeper.reportMissing(executor.missing);
+      const slice = this.pageSlice(layout, query, cursorOf(input));
+      const matches = await this.search(this.recordSet(layout), query, slice);
+      const last = matches.length > limit && { tenant: this.tenant, ...matches[limit - 1] };
       return {
         layout,
         records: recordsOf(matches.slice(0, limit)),
         select,
-        cursor: matches.length > limit ? encodeCursor(name, query, matches[limit - 1]) : null,
+        cursor: last ? encodeCursor(this.cursorOwner(layout), query, last) : null,
       };
     });
   }
@@ -76,9 +87,7 @@ export class Finder {
         const limit = Math.min(remaining, BATCH_SIZE);
         const readAhead = Math.min(remaining - limit, MAX_BUFFERED);
         const slice = { after, offset: 0, limit, readAhead, resumable: true };
-        const executor = this.executor(layout, { ...query, select });
-        const matches = await this.run(executor, slice);
-        if (executor.missing) await this.sweeper.reportMissing(executor.missing);
+        const matches = await this.search(this.recordSet(layout), { ...query, select }, slice);
         const records = recordsOf(matches.slice(Math.max(query.offset - seen, 0)));
         seen += matches.length;
         after = matches.at(-1);
@@ -90,19 +99,19 @@ export class Finder {
 
   async count(input: unknown): Promise<number> {
     const counted = await this.table.attempt(async (layout) => {
-      const schema = this.querySchema(layout);
-      const scan = planCount(schema, parseQuery(schema, input, FILTER_OPTIONS));
+      const [schema, set] = [this.querySchema(layout), this.recordSet(layout)];
+      const scan = planCount(schema, withinTenant(parseQuery(schema, input, FILTER_OPTIONS), set));
       if (!scan) return undefined;
       // An expired record stays in the indexes until it is swept, and must not be counted.
       const { sweeper } = this;
-      if (!layout.partitions.all.some((partition) => partition.expiring)) {
+      if (!set.partitions.some((partition) => partition.expiring)) {
         const [expiring, size] = await Promise.all([
-          sweeper.anyExpiring(layout),
-          countMembers(layout, scan),
+          sweeper.anyExpiring(layout, set.partitions),
+          countMembers(set, scan),
         ]);
         if (!expiring) return size;
       }
-      return (await sweeper.catchUp()) ? countMembers(layout, scan) : undefined;
+      return (await sweeper.catchUp(layout, set.partitions)) ? countMembers(set, scan) : undefined;
     });
     if (counted !== undefined) return counted;
     let total = 0;
@@ -114,25 +123,33 @@ export class Finder {
   /** Describes the plan of `find` or, if the query has a `cursor` (even null), of `page`. */
   explain(input: unknown): Promise<Explanation> {
     return this.table.attempt(async (layout) => {
-      const schema = this.querySchema(layout);
-      const query = parseQuery(schema, input, PAGE_OPTIONS);
+      const query = parseQuery(this.querySchema(layout), input, PAGE_OPTIONS);
       const cursor = cursorOf(input);
-      const slice =
-        cursor === undefined ? findSlice(query) : pageSlice(schema.entity, query, cursor);
-      return this.withPlan(layout, query, slice, (plan) => explainPlan(layout, schema, plan));
+      const slice = cursor === undefined ? findSlice(query) : this.pageSlice(layout, query, cursor);
+      return this.describe(this.recordSet(layout), query, slice);
     });
   }
 
-  private executor(layout: Layout, query: ParsedQuery): QueryExecutor {
-    return new QueryExecutor(layout, this.querySchema(layout), query);
+  /** One slice of a query's result. It has fewer matches than were asked for only at the end. */
+  protected search(set: RecordSet, given: ParsedQuery, slice: ResultSlice): Promise<QueryMatch[]> {
+    const query = withinTenant(given, set);
+    const executor = new QueryExecutor(set, this.querySchema(set.layout), query);
+    return this.withPlan(set.layout, query, slice, (plan) => executor.execute(plan)).then(
+      (matches) => {
+        const sweeping = executor.missing && this.sweeper.reportMissing(executor.missing);
+        return sweeping ? sweeping.then(() => matches) : matches;
+      },
+    );
   }
 
-  private run(executor: QueryExecutor, slice: ResultSlice): Promise<QueryMatch[]> {
-    const { layout, query } = executor;
-    return this.withPlan(layout, query, slice, (plan) => executor.execute(plan));
+  protected describe(set: RecordSet, query: ParsedQuery, slice: ResultSlice): Promise<Explanation> {
+    const { layout } = set;
+    return this.withPlan(layout, withinTenant(query, set), slice, (plan) =>
+      explainPlan(set, this.querySchema(layout), plan),
+    );
   }
 
-  private withPlan<T>(
+  protected withPlan<T>(
     layout: Layout,
     query: ParsedQuery,
     slice: ResultSlice,
@@ -146,22 +163,33 @@ export class Finder {
       return layout.partitions.confirmEpoch().then(() => Promise.reject(error));
     }
   }
+
+  private cursorOwner({ schema, tenantType }: Layout): CursorOwner {
+    const kind = !tenantType ? 'shared' : this.tenant === undefined ? 'across' : 'scoped';
+    return { entity: schema.name, kind };
+  }
+
+  /** Asks for one match more than the page holds, to learn whether another page follows. */
+  private pageSlice(layout: Layout, query: ParsedQuery, cursor: unknown): ResultSlice {
+    const { offset, limit } = query;
+    const owner = this.cursorOwner(layout);
+    const { entity } = owner;
+    if (limit === 0 || limit === Infinity) {
+      throw new ValidationError(`findPage on ${entity} needs a limit of 1 or more.`, { entity });
+    }
+    const after =
+      cursor === null || cursor === undefined ? undefined : decodeCursor(owner, query, cursor);
+    if (after && owner.kind === 'scoped' && after.tenant !== this.tenant) {
+      const message = `The cursor belongs to another tenant's query on ${entity}; start from the first page.`;
+      throw new ScopeError(message, { entity, value: cursor });
+    }
+    return { after, offset: after ? 0 : offset, limit: limit + 1, readAhead: 0, resumable: true };
+  }
 }
 
 function findSlice({ offset, limit }: ParsedQuery, maxLimit = Infinity): ResultSlice {
   if (limit === 0) return { offset: 0, limit, readAhead: 0, resumable: false };
   return { offset, limit: Math.min(limit, maxLimit), readAhead: 0, resumable: false };
-}
-
-/** Asks for one match more than the page holds, to learn whether another page follows. */
-function pageSlice(entity: string, query: ParsedQuery, cursor: unknown): ResultSlice {
-  const { offset, limit } = query;
-  if (limit === 0 || limit === Infinity) {
-    throw new ValidationError(`findPage on ${entity} needs a limit of 1 or more.`, { entity });
-  }
-  const after =
-    cursor === null || cursor === undefined ? undefined : decodeCursor(entity, query, cursor);
-  return { after, offset: after ? 0 : offset, limit: limit + 1, readAhead: 0, resumable: true };
 }
 
 function cursorOf(input: unknown): unknown {

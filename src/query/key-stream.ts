@@ -1,7 +1,7 @@
-import type { BTree } from '../indexes/btree/btree';
 import { TreeCursor } from '../indexes/btree/cursor';
 import type { Range } from '../indexes/btree/directory';
-import type { Layout } from '../records/layout';
+import type { IndexReader } from '../indexes/btree/subtree';
+import type { RecordSet } from '../records/record-set';
 import type { IndexScan } from './plan';
 
 /** A stream of sort keys, in order. `take` returns fewer than `count` only at the end. */
@@ -11,7 +11,7 @@ export interface KeyStream {
 
 /** The members of some ranges, without the prefix that they share. */
 function indexStream(
-  tree: BTree,
+  tree: IndexReader,
   ranges: readonly Range[],
   prefix: string,
   reverse: boolean,
@@ -86,7 +86,7 @@ export function mergeStreams(streams: KeyStream[], reverse: boolean): KeyStream 
 
 /** Streams a scan's members without their first `from` columns: one stream per partition and prefix. */
 export function scanStreams(
-  layout: Layout,
+  set: RecordSet,
   { index, ranges }: IndexScan,
   from: number,
   reverse: boolean,
@@ -98,9 +98,9 @@ export function scanStreams(
     if (groups.get(prefix)?.push(range) === undefined) groups.set(prefix, [range]);
   }
   const streams: KeyStream[] = [];
-  for (const partition of layout.partitions.all) {
+  for (const tree of set.trees(index.name)) {
     for (const [prefix, group] of groups) {
-      streams.push(indexStream(partition.tree(index.name), group, prefix, reverse, after));
+      streams.push(indexStream(tree, group, prefix, reverse, after));
     }
   }
   return streams;

@@ -15,6 +15,8 @@ export interface ResultPosition {
   /** Without `orderBy`, branches are read in turn: which one, and through which index. Else 0 and ''. */
   readonly branch: number;
   readonly index: string;
+  /** That record's tenant, in a cursor and in a query across scopes. */
+  readonly tenant?: string | undefined;
 }
 
 /** The part of a query's result that a caller asks for. */

@@ -1,9 +1,10 @@
 import { ValidationError } from '../common/errors';
 import { ID_INDEX } from '../indexes/kinds/id';
 import type { AccessPath, IndexKind } from '../indexes/kinds/index-kind';
-import { foldsField, lacksArray } from '../indexes/kinds/ordered';
+import { lacksArray } from '../indexes/kinds/ordered';
 import { END, partOf } from '../indexes/member';
 import type { CompiledSchema } from '../records/compiled-schema';
+import { foldsField } from '../schema/build/indexes';
 import type { Row } from '../schema/codec/types';
 import { isTextType } from '../schema/field-types/registry';
 import type { EntityModel } from '../schema/model';
@@ -29,10 +30,14 @@ export interface Column {
 /** One access path of an index, as the planner sees it. */
 export interface QueryIndex {
   readonly name: string;
-  /** The indexed fields, followed by the id. */
+  /** The indexed fields other than the partition key, followed by the id. */
   readonly columns: readonly Column[];
   readonly access: AccessPath;
   readonly source: IndexKind;
+}
+
+export function isPartitionKey({ path }: Column): boolean {
+  return path.field.role === 'partitionKey';
 }
 
 /** A row's value in a column that is not an array, encoded as an index orders it. */
@@ -44,6 +49,8 @@ export function keyOf({ path, folded }: Column, row: Row): string {
 export class QuerySchema {
   readonly entity: string;
   readonly id: Column;
+  /** A shared entity has none. */
+  readonly partitionKey: Column | undefined;
   readonly idIndex: QueryIndex;
   /** Ascending by id. */
   readonly idOrder: readonly (Column & { readonly descending: false })[];
@@ -61,10 +68,12 @@ export class QuerySchema {
   ) {
     const { schema, indexes, at } = compiled;
     this.entity = schema.name;
-    this.id = {
-      path: resolvePath(schema.fields, schema.fields[at.id].name, 'name')!,
+    const keyColumn = (position: number) => ({
+      path: resolvePath(schema.fields, schema.fields[position].name, 'name')!,
       folded: false,
-    };
+    });
+    this.id = keyColumn(at.id);
+    this.partitionKey = at.partitionKey < 0 ? undefined : keyColumn(at.partitionKey);
     this.idOrder = [{ ...this.id, descending: false }];
     [this.idIndex] = this.accessPathsOf(compiled.indexNamed(ID_INDEX)!);
     const inState = (state: IndexKind['state']) =>
@@ -86,7 +95,7 @@ export class QuerySchema {
     }
     column = {
       path,
-      folded: isTextType(path.type) && path.field.role !== 'id' && this.ignoresCase(path),
+      folded: isTextType(path.type) && !path.field.role && this.ignoresCase(path),
     };
     this.known.set(property, column);
     return column;
@@ -133,7 +142,9 @@ export class QuerySchema {
   private accessPathsOf(source: IndexKind): QueryIndex[] {
     const { name, paths, folded, accessPaths } = source;
     const fields = paths.map((path, i) => ({ path, folded: folded[i] && isTextType(path.type) }));
-    const columns = [...fields, this.id];
+    const columns = [...fields.filter((column) => !isPartitionKey(column)), this.id];
+    // An index on the partition key alone tells no more than the id index.
+    if (paths.length > 0 && columns.length === 1) return [];
     return accessPaths.map((access) => ({ name, columns, access, source }));
   }
 }

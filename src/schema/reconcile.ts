@@ -1,6 +1,7 @@
 /** Compares the schema in Redis with the one that a class declares. */
 import { sameEncoding, wireOf, wireText } from './codec/wire';
 import { deepFreeze } from './freeze';
+import { partitionKeyOf } from './partition-key';
 import { arrayDepth, elementType, withElement } from './paths';
 import type { EntitySchema, FieldSchema, FieldType, IndexSchema } from './types';
 
@@ -27,6 +28,8 @@ function describe(type: FieldType): string {
   return kind + '[]'.repeat(arrayDepth(type));
 }
 
+/** A change of the primary key or the partition key has a message of its own. */
+const isKey = ({ role }: FieldSchema) => role === 'id' || role === 'partitionKey';
 const mustBeStored = (field: FieldSchema) => !field.optional && field.fallback === undefined;
 
 /** Why stored records or indexes would be wrong under the declared field, if they would. */
@@ -43,7 +46,7 @@ function unsafeChange(
   if (scope.numbered && !sameEncoding(stored, declared)) {
     return `changed its protobuf type from ${stored.wire ?? wireOf(stored).type} to ${declared.wire ?? wireOf(declared).type}; restore it, or ${MIGRATE}`;
   }
-  if (stored.role !== declared.role && stored.role !== 'id' && declared.role !== 'id') {
+  if (stored.role !== declared.role && !isKey(stored) && !isKey(declared)) {
     return `changed its role from ${stored.role ?? 'none'} to ${declared.role ?? 'none'}; ${MIGRATE}`;
   }
   if (stored.nullable && !declared.nullable) {
@@ -128,8 +131,7 @@ function reconcileFields(
         `${label} lacks the required stored field ${field.name}, so classes that have it could not read its new records; declare it, make it optional first, or ${DROP}.`,
       );
     }
-    const successor =
-      field.role !== 'id' && declared.find((one) => one.role && one.role === field.role);
+    const successor = !isKey(field) && declared.find((one) => one.role && one.role === field.role);
     if (successor) {
       problems.push(
         `${label}.${successor.property} takes over the role of the stored field ${field.name}; set name: '${field.name}', or ${MIGRATE}.`,
@@ -141,8 +143,9 @@ function reconcileFields(
 }
 
 /** What an index's contents depend on. */
-export function definition({ fields, unique, caseInsensitive, ordered }: IndexSchema): string {
-  return JSON.stringify([fields, unique, caseInsensitive, ordered]);
+export function definition(index: IndexSchema): string {
+  const { fields, unique, caseInsensitive, ordered, global } = index;
+  return JSON.stringify([fields, unique, caseInsensitive, ordered, global]);
 }
 
 function reconcileIndexes(stored: EntitySchema, declared: EntitySchema, problems: string[]) {
@@ -193,6 +196,12 @@ export function reconcile(
   if (oldKey !== newKey) {
     problems.push(
       `${declared.name} changed its primary key from ${oldKey} to ${newKey}; set name: '${oldKey}' if it is that field, or ${MIGRATE}. Each record keeps its id.`,
+    );
+  }
+  const [oldTenant, newTenant] = [stored, declared].map((one) => partitionKeyOf(one)?.name);
+  if (oldTenant !== newTenant) {
+    problems.push(
+      `${declared.name} changed its partition key from ${oldTenant ?? 'none'} to ${newTenant ?? 'none'}; ${MIGRATE}.`,
     );
   }
   const fields = reconcileFields(stored.fields, declared.fields, {

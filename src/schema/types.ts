@@ -40,7 +40,7 @@ export interface FieldSchema {
   readonly fallback?: unknown;
   /** Set on a stored field that this process's class lacks. Writes keep it; reads hide it. */
   readonly undeclared?: true;
-  readonly role?: 'id' | 'version' | 'createdAt' | 'updatedAt';
+  readonly role?: 'id' | 'partitionKey' | 'version' | 'createdAt' | 'updatedAt';
 }
 
 export interface IndexSchema {
@@ -52,6 +52,11 @@ export interface IndexSchema {
   readonly caseInsensitive: boolean | readonly string[];
   /** Whether it keeps an ordered index. Only a unique index can do without. */
   readonly ordered: boolean;
+  /**
+   * With a partition key: a unique index holds across tenants. Any other sorts by its fields before
+   * the tenant, which only a delete rule needs.
+   */
+  readonly global?: true;
   /** Writes keep a `building` index and queries do not use it. Nothing uses a `dropping` one. */
   readonly state: 'ready' | 'building' | 'dropping';
 }

@@ -93,12 +93,7 @@ class ContentCollector implements ContentBatch {
   }
 
   private isId(text: string | undefined): text is string {
-    if (text === undefined) return false;
-    const { kind } = this.layout.idType;
-    if (kind === 'string') return true;
-    return (
-      /^(0|-?[1-9]\d*)$/.test(text) && (kind === 'bigint' || Number.isSafeInteger(Number(text)))
-    );
+    return text !== undefined && this.layout.isId(text);
   }
 }
 

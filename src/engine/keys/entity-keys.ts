@@ -1,9 +1,12 @@
+import { partitionKeyOf } from '../../schema/partition-key';
 import type { EntitySchema } from '../../schema/types';
 import { escapeLevel } from './escape';
 import type { Keyspace } from './keyspace';
+import { ownId, tenantLevel } from './scoped-id';
 
 /** What decides where an entity's keys are. */
-export type KeyPlacement = Pick<EntitySchema, 'name' | 'group' | 'partitions'>;
+export type KeyPlacement = Pick<EntitySchema, 'name' | 'group' | 'partitions'> &
+  Partial<Pick<EntitySchema, 'fields'>>;
 
 /** The key of a page of an index, given that of the index's root. */
 export function pageKey(root: string, page: string): string {
@@ -18,6 +21,11 @@ export function stagingOf<T extends KeyPlacement>(target: T): T {
     group: group ?? name,
     name: group === undefined ? 'meta:next' : `${name}:meta:next`,
   };
+}
+
+/** A scoped id as two levels of a key. */
+function scopedLevels(id: string): string {
+  return `${tenantLevel(id)}:${escapeLevel(ownId(id))}`;
 }
 
 /** The keys of one partition of an entity. */
@@ -39,8 +47,11 @@ export class EntityKeys {
   /** How far the stores have got with the records that are due, and with the search for evicted ones. */
   readonly dueCursor: string;
   readonly evictionCursor: string;
+  private readonly idLevels: (id: string) => string;
 
-  constructor(keyspace: Keyspace, { name, group, partitions }: KeyPlacement, partition: number) {
+  constructor(keyspace: Keyspace, placement: KeyPlacement, partition: number) {
+    const { name, group, partitions } = placement;
+    this.idLevels = partitionKeyOf(placement) ? scopedLevels : escapeLevel;
     const owner = group ?? name;
     this.hashtag = keyspace.hashtag(partitions > 1 ? `${owner}.${partition}` : owner);
     this.base = group === undefined ? this.hashtag : `${this.hashtag}${name}:`;
@@ -56,7 +67,7 @@ export class EntityKeys {
   }
 
   record(id: string): string {
-    return this.records + escapeLevel(id);
+    return this.records + this.idLevels(id);
   }
 
   bucket(number: number): string {
@@ -79,7 +90,7 @@ export class EntityKeys {
 
   /** The expiry note of a record. */
   note(id: string): string {
-    return `${this.meta}note:${escapeLevel(id)}`;
+    return `${this.meta}note:${this.idLevels(id)}`;
   }
 
   /** The key here that corresponds to `key` among other keys, such as those of a staged copy. */

@@ -33,9 +33,11 @@ export interface ParsedKey {
   readonly page?: string | undefined;
 }
 
-function parseId(level: string): string | undefined {
+/** Of a scoped id's two levels, the tenant stays escaped. */
+function parseId(levels: string): string | undefined {
+  const start = levels.indexOf(':') + 1;
   try {
-    return unescapeLevel(level);
+    return levels.slice(0, start) + unescapeLevel(levels.slice(start));
   } catch {
     return undefined;
   }

@@ -13,6 +13,26 @@ export interface Tracked<State> {
 interface Home {
   readonly hashtag: string;
   readonly name: string;
+  readonly tenant: string | undefined;
+}
+
+function crossSlot(home: Home, other: Home): CrossSlotError {
+  const refuse = (problem: string, fix: string) =>
+    new CrossSlotError(
+      `A transaction reaches ${problem}; ${fix}, or make that call in store.outsideTransaction().`,
+    );
+  const both = `${home.name} and ${other.name}, which a Cluster keeps in different slots`;
+  if (home.tenant === other.tenant) {
+    return home.name === other.name
+      ? refuse(
+          `two partitions of ${home.name}, which a Cluster keeps apart`,
+          'keep to one record, do without `partitions`',
+        )
+      : refuse(both, 'give both the same `group`');
+  }
+  return home.tenant === undefined || other.tenant === undefined
+    ? refuse(`${both}, as only one is a tenant's`, 'keep both in the scope and in one `group`')
+    : refuse('two tenants, which a Cluster keeps apart', 'keep to one scope');
 }
 
 /**
@@ -63,16 +83,12 @@ export class TransactionBuffer {
     return !this.run.cluster || (this.home?.hashtag ?? hashtag) === hashtag;
   }
 
-  /** Ties the commit to a hashtag. */
-  enter(hashtag: string, name: string): void {
-    const home = this.home ?? (this.ownHome = { hashtag, name });
-    if (this.reaches(hashtag)) return;
-    const outside = 'or make that call in store.outsideTransaction()';
-    throw new CrossSlotError(
-      home.name === name
-        ? `A transaction reaches two partitions of ${name}, which a Cluster keeps apart; keep to one record, do without \`partitions\`, ${outside}.`
-        : `A transaction reaches ${home.name} and ${name}, which a Cluster keeps in different slots; give both the same \`group\`, ${outside}.`,
-    );
+  /** Ties the commit to a hashtag. Two tenants may share one by chance, which must not be relied on. */
+  enter(hashtag: string, name: string, tenant?: string): void {
+    const home = this.home ?? (this.ownHome = { hashtag, name, tenant });
+    if (!this.run.cluster) return;
+    const twoTenants = tenant !== undefined && (home.tenant ?? tenant) !== tenant;
+    if (twoTenants || home.hashtag !== hashtag) throw crossSlot(home, { hashtag, name, tenant });
   }
 
   /** A state as this run sees it. From now on only the run's own writes change that. */
@@ -118,7 +134,7 @@ export class TransactionBuffer {
   /** Hands a nested run's writes to its parent. */
   merge(): void {
     const parent = this.parent!;
-    if (this.ownHome) parent.enter(this.ownHome.hashtag, this.ownHome.name);
+    if (this.ownHome) parent.enter(this.ownHome.hashtag, this.ownHome.name, this.ownHome.tenant);
     for (const [tracked, state] of this.states) parent.states.set(tracked, state);
     for (const write of this.writes) parent.writes.push(write);
     for (const validation of this.validations) parent.validations.push(validation);

@@ -1,7 +1,7 @@
 import { integerOfPart } from '../../schema/codec/sortable-text';
 import type { Stored } from '../../schema/codec/types';
 import type { Range } from '../btree/directory';
-import { END, partOf, PAST_END } from '../member';
+import { END, partOf, PAST_END, tenantLast } from '../member';
 import { deadlineOf } from '../stamp';
 import { BuiltInIndex, NONE } from './index-kind';
 
@@ -30,6 +30,6 @@ export class DeadlineIndex extends BuiltInIndex {
 
   members({ stamp }: Stored, idPart: string): readonly string[] {
     const deadline = deadlineOf(stamp);
-    return deadline === undefined ? NONE : [timePart(deadline) + END + idPart];
+    return deadline === undefined ? NONE : [timePart(deadline) + END + tenantLast(idPart)];
   }
 }

@@ -16,7 +16,7 @@ export interface RangePath {
 /** One value for each of the index's fields identifies at most one record. */
 export interface LookupPath {
   readonly kind: 'lookup';
-  /** The claim that the record with these field values holds. */
+  /** The claim that the record with these field values holds, without its tenant. */
   claimFor(values: readonly unknown[]): string;
 }
 
@@ -30,7 +30,10 @@ export const RANGE_PATH: RangePath = { kind: 'range' };
 export interface IndexKind {
   readonly name: string;
   readonly state: IndexSchema['state'];
-  /** The indexed fields. A built-in index has none: its entries come from the id and the stamp. */
+  /**
+   * The indexed fields, after the partition key if there is one. A built-in index has none: its
+   * entries come from the id and the stamp.
+   */
   readonly paths: readonly FieldPath[];
   /** For each of `paths`, whether its text is compared without case. */
   readonly folded: readonly boolean[];
@@ -38,13 +41,15 @@ export interface IndexKind {
   readonly ordered: boolean;
   /** Whether it stores claims. */
   readonly unique: boolean;
+  /** Whether each claim starts with its tenant, and so lies in the partition of its record. */
+  readonly scopedClaims: boolean;
   /** Whether a record can have several entries, because an indexed field is an array. */
   readonly many: boolean;
   /** How queries can read it. Empty if they cannot. */
   readonly accessPaths: readonly AccessPath[];
   /** Whether two versions of a record are certain to have the same entries. */
   unchanged(before: Stored, after: Stored): boolean;
-  /** A record's distinct members. Each ends in `idPart`. */
+  /** A record's distinct members. `idPart` is its member of the id index. */
   members(record: Stored, idPart: string): readonly string[];
   /** A row's distinct unique values, each encoded as part of a Redis key. */
   claims(row: Row): readonly string[];
@@ -61,6 +66,7 @@ export abstract class BuiltInIndex implements IndexKind {
   readonly folded = [];
   readonly ordered = true;
   readonly unique = false;
+  readonly scopedClaims = false;
   readonly many = false;
 
   abstract unchanged(before: Stored, after: Stored): boolean;

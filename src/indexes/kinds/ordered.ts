@@ -1,16 +1,13 @@
 import { LimitError } from '../../common/errors';
 import type { Policy } from '../../common/policy';
 import { exceedsBytes } from '../../common/values';
+import { foldsField } from '../../schema/build/indexes';
 import type { Row, Stored } from '../../schema/codec/types';
+import { partitionKeyOf } from '../../schema/partition-key';
 import { resolvePath, valueAt, valuesAt, type FieldPath } from '../../schema/paths';
 import type { EntitySchema, IndexSchema } from '../../schema/types';
-import { EMPTY_PART, END, NULL_PART, partOf } from '../member';
+import { EMPTY_PART, END, lastPart, NULL_PART, partOf, tenantLast } from '../member';
 import { NONE, RANGE_PATH, type AccessPath, type IndexKind } from './index-kind';
-
-/** Whether an index compares the text of a field, given by its dotted stored name, without case. */
-export function foldsField({ caseInsensitive }: IndexSchema, field: string): boolean {
-  return typeof caseInsensitive === 'boolean' ? caseInsensitive : caseInsensitive.includes(field);
-}
 
 /** Whether the array at a path, or one that the path passes through, is null or unset. */
 export function lacksArray(row: Row, path: FieldPath, fields: EntitySchema['fields']): boolean {
@@ -34,8 +31,11 @@ export class OrderedIndex implements IndexKind {
   readonly folded: readonly boolean[];
   readonly ordered: boolean = true;
   readonly unique: boolean = false;
+  readonly scopedClaims: boolean;
   readonly many: boolean;
-  readonly accessPaths: readonly AccessPath[] = [RANGE_PATH];
+  readonly accessPaths: readonly AccessPath[];
+  /** Whether `paths` starts with the partition key. */
+  protected readonly scoped: boolean;
   /** The position in `paths` of the array field, or -1. */
   protected readonly arrayAt: number;
 
@@ -46,8 +46,14 @@ export class OrderedIndex implements IndexKind {
   ) {
     this.name = schema.name;
     this.state = schema.state;
-    this.paths = schema.fields.map((name) => resolvePath(entity.fields, name, 'name')!);
-    this.folded = schema.fields.map((name) => foldsField(schema, name));
+    const spansTenants = schema.global && !schema.unique;
+    const key = spansTenants ? undefined : partitionKeyOf(entity)?.name;
+    const names = key === undefined ? schema.fields : [...new Set([key, ...schema.fields])];
+    this.scoped = key !== undefined;
+    this.scopedClaims = this.scoped && !schema.global;
+    this.accessPaths = spansTenants ? [] : [RANGE_PATH];
+    this.paths = names.map((name) => resolvePath(entity.fields, name, 'name')!);
+    this.folded = names.map((name) => name !== key && foldsField(schema, name));
     this.arrayAt = this.paths.findIndex((path) => path.many);
     this.many = this.arrayAt >= 0;
   }
@@ -70,7 +76,7 @@ export class OrderedIndex implements IndexKind {
       if (i < arrayAt) before += part;
       else after += part;
     }
-    after += idPart;
+    after += this.scoped ? lastPart(idPart) : this.schema.global ? tenantLast(idPart) : idPart;
     if (arrayAt < 0) return [after];
     const path = paths[arrayAt];
     const parts = new Set(
@@ -78,7 +84,7 @@ export class OrderedIndex implements IndexKind {
     );
     if (lacksArray(row, path, this.entity.fields)) parts.add(NULL_PART);
     // An empty array still needs a member, so that a query on the preceding fields finds the record.
-    else if (parts.size === 0 && arrayAt > 0) parts.add(EMPTY_PART);
+    else if (parts.size === 0 && arrayAt > Number(this.scoped)) parts.add(EMPTY_PART);
     return Array.from(parts, (part) => before + part + END + after);
   }
 

@@ -20,8 +20,13 @@ export class UniqueIndex extends OrderedIndex {
   override readonly ordered: boolean = this.schema.ordered;
   private readonly lookup: LookupPath = {
     kind: 'lookup',
-    claimFor: (values) =>
-      values.map((value, i) => claimLevel(this.paths[i].type, value, this.folded[i])).join(':'),
+    claimFor: (values) => {
+      const { paths, folded } = this;
+      const first = Number(this.scoped);
+      return values
+        .map((value, i) => claimLevel(paths[first + i].type, value, folded[first + i]))
+        .join(':');
+    },
   };
   override readonly accessPaths: readonly AccessPath[] = this.ordered
     ? [this.lookup, RANGE_PATH]
@@ -35,7 +40,8 @@ export class UniqueIndex extends OrderedIndex {
   override claims(row: Row): readonly string[] {
     const { paths, arrayAt, folded } = this;
     const levels: string[] = [];
-    for (let i = 0; i < paths.length; i++) {
+    const first = this.scoped && !this.scopedClaims ? 1 : 0;
+    for (let i = first; i < paths.length; i++) {
       const path = paths[i];
       const value = path.many ? '' : valueAt(row, path);
       if (value === undefined || value === null) return NONE;
@@ -44,7 +50,7 @@ export class UniqueIndex extends OrderedIndex {
     if (arrayAt < 0) return levels.length === 1 ? levels : [levels.join(':')];
     const { type } = paths[arrayAt];
     const claims = this.elements(row).map((value) =>
-      levels.with(arrayAt, claimLevel(type, value, folded[arrayAt])).join(':'),
+      levels.with(arrayAt - first, claimLevel(type, value, folded[arrayAt])).join(':'),
     );
     return [...new Set(claims)];
   }

@@ -86,7 +86,7 @@ export class Lifecycle {
     const hooked = await this.hookAndValidate(decision, layout, before, proposed);
     // If only transients changed, there is a write only if a hook then changed a stored field.
     const skip = unchanged && sameRow(layout.schema.fields, hooked, proposed);
-    return skip ? decision : { row: hooked, ttl };
+    return skip ? decision : { row: hooked, ttl, source: decision.source };
   }
 
   /** Runs the after-hooks of a write that has committed. */

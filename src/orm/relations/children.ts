@@ -1,6 +1,5 @@
 import type { Plan } from '../../engine/commit/plan';
 import { throwStaleRecord } from '../../engine/stale';
-import { idOfMember } from '../../indexes/member';
 import { sweepRecord } from '../../records/expiry/sweep-record';
 import type { Layout } from '../../records/layout';
 import type { Reference } from './reference';
@@ -19,22 +18,21 @@ export async function readChildren(
   layout: Layout,
   parentId: string,
 ): Promise<StoredChildren> {
-  const index = await reference.indexIn(layout);
-  const range = reference.range(parentId);
+  const { partitions, index, range } = await reference.locateChildren(layout, parentId);
   const limit = layout.context.policy.maxTransactionRecords + 1;
   for (let attempt = 1; ; attempt++) {
     const reads = await Promise.all(
-      layout.partitions.all.map((partition) => partition.tree(index).readGuarded(range, limit)),
+      partitions.map((partition) => partition.tree(index).readGuarded(range, limit)),
     );
     const members = reads.flatMap((read) => read.members).slice(0, limit);
-    const ids = members.map((member) => idOfMember(layout.idType, member));
+    const ids = members.map((member) => layout.idOfMember(member));
     const records = ids.length > 0 ? await layout.records.load(ids, []) : [];
     const gone = ids.filter((_, at) => !records[at]);
     const sweeps = await Promise.all(gone.map((id) => sweepRecord(layout, id)));
     // Someone else may have swept them just now. An entry that stays is damage, for `check` to repair.
     if (sweeps.includes('swept') || (gone.length > 0 && attempt < 3)) continue;
     const expect = (plan: Plan) => {
-      for (const partition of layout.partitions.all) plan.expectOnce(partition.epochGuard);
+      for (const partition of partitions) plan.expectOnce(partition.epochGuard);
       for (const { predicates } of reads)
         for (const predicate of predicates) plan.expect(predicate, throwStaleRecord);
     };

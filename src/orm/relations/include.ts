@@ -1,7 +1,6 @@
 /** Reads the records that `include` asks for, for all the entities of a result at once. */
 import { mapBounded } from '../../common/concurrency';
 import { ValidationError } from '../../common/errors';
-import { idOfMember } from '../../indexes/member';
 import type { Found } from '../../query/finder';
 import type { Stored } from '../../schema/codec/types';
 import type { Session } from '../session/session';
@@ -40,20 +39,21 @@ export function splitInclude(session: Session, options: unknown): Split {
 }
 
 /** The children of some parents. Those of one parent are in the order of their ids. */
-export function loadChildren(reference: Reference, parentIds: readonly string[]): Promise<Found> {
+export function loadChildren(
+  reference: Reference,
+  parentIds: readonly string[],
+  tenant: string | undefined,
+): Promise<Found> {
   return reference.child.attempt(async (layout) => {
     if (parentIds.length === 0) return { layout, records: [], select: undefined };
-    const index = await reference.indexIn(layout);
     const lists = await mapBounded(parentIds, async (id) => {
-      const ranges = [reference.range(id)];
+      const { partitions, index, range } = await reference.locateChildren(layout, id, tenant);
       const parts = await Promise.all(
-        layout.partitions.all.map((partition) =>
-          partition.tree(index).read(ranges, false, NO_LIMIT),
-        ),
+        partitions.map((partition) => partition.tree(index).read([range], false, NO_LIMIT)),
       );
       return parts.length === 1 ? parts[0] : parts.flat().sort();
     });
-    const ids = lists.flat().map((member) => idOfMember(layout.idType, member));
+    const ids = lists.flat().map((member) => layout.idOfMember(member));
     const owners = lists.flatMap((members, at) => members.map(() => parentIds[at]));
     const chunks = Array.from({ length: Math.ceil(ids.length / CHUNK) }, (_, at) =>
       ids.slice(at * CHUNK, (at + 1) * CHUNK),

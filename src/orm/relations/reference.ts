@@ -3,16 +3,26 @@ import { predicateGuard, type Guard } from '../../engine/commit/guard';
 import { existsAt, readAt } from '../../engine/commit/location';
 import type { Plan } from '../../engine/commit/plan';
 import type { Range } from '../../indexes/btree/directory';
-import { END, partOf, PAST_END } from '../../indexes/member';
+import { ID_INDEX } from '../../indexes/kinds/id';
+import { END, partOf, PAST_END, TOP } from '../../indexes/member';
 import type { Layout } from '../../records/layout';
 import type { Partition } from '../../records/partition';
+import { RecordSet } from '../../records/record-set';
 import type { Table } from '../../records/table';
 import { indexOn } from '../../schema/build/relations';
 import type { Row } from '../../schema/codec/types';
+import { partitionKeyOf } from '../../schema/partition-key';
 import type { DeleteRule, EntitySchema, FieldSchema, RelationSchema } from '../../schema/types';
 
 /** What PTTL replies for a key that exists and does not expire. */
 const NO_DEADLINE = -1;
+
+/** The index members of one parent's children. */
+export interface ChildMembers {
+  readonly partitions: readonly Partition[];
+  readonly index: string;
+  readonly range: Range;
+}
 
 /** A field of a child entity that holds the id of a parent. */
 export class Reference {
@@ -22,6 +32,8 @@ export class Reference {
   readonly at: number;
   /** The relation's name in messages. */
   readonly label: string;
+  /** Where the child's partition key is in a row, or -1. */
+  private readonly tenantAt: number;
   private readonly epochGuards = new WeakMap<Partition, Guard>();
 
   /** `schema` lays out the child's rows. A class's own fields keep their places in every layout. */
@@ -32,6 +44,7 @@ export class Reference {
     readonly parent: Table,
   ) {
     this.at = fields.findIndex((field) => field.name === relation.field);
+    this.tenantAt = fields.findIndex(({ role }) => role === 'partitionKey');
     const field = (this.field = fields[this.at]);
     // A migration may have made the field required since the rule was stored.
     const unkeepable = relation.onDelete === 'setNull' && !field.nullable && !field.optional;
@@ -48,18 +61,25 @@ export class Reference {
     if (rule === 'ignore' || !child.context.connection.driver.cluster) return undefined;
     const [a, b] = [child.declared, parent.declared];
     const partitioned = a.partitions > 1 || b.partitions > 1;
-    if (!partitioned && (a.group ?? a.name) === (b.group ?? b.name)) return undefined;
+    const scoped = partitionKeyOf(b) !== undefined;
+    if ((scoped || !partitioned) && (a.group ?? a.name) === (b.group ?? b.name)) return undefined;
     const fixes = [
-      partitioned && 'do without `partitions`',
+      partitioned &&
+        !scoped &&
+        (partitionKeyOf(a) ? `give ${b.name} a @PartitionKey` : 'do without `partitions`'),
       a !== b && 'give both the same `group`',
     ];
     return `${label} cannot keep the rule '${rule}', since a Cluster keeps it and its ${b.name} in different slots; ${fixes.filter(Boolean).join(' and ')}, or set onDelete: 'ignore'.`;
   }
 
-  /** The id of a row's parent, as text. */
+  /** The id of a row's parent, as text. A parent with a partition key is in the row's own tenant. */
   parentOf(row: Row | undefined): string | undefined {
     const value = row?.[this.at] as string | number | bigint | null | undefined;
-    return value === undefined || value === null ? undefined : String(value);
+    if (value === undefined || value === null) return undefined;
+    return this.parent.layout.idIn(
+      this.tenantAt < 0 ? undefined : String(row![this.tenantAt]),
+      String(value),
+    );
   }
 
   /** The id of the parent that a change gives a record, unless it had that one before. */
@@ -68,16 +88,29 @@ export class Reference {
     return id === this.parentOf(before) ? undefined : id;
   }
 
-  /** The members of the child's index for one parent. */
-  range(parentId: string): Range {
-    const part = partOf(this.field.type, this.parent.layout.idValue(parentId), false);
-    return { min: part + END, max: part + PAST_END };
+  /**
+   * Where the index members of a parent's children are. Those of a shared parent may be in any tenant,
+   * unless `tenant` is given.
+   */
+  async locateChildren(layout: Layout, parentId: string, tenant?: string): Promise<ChildMembers> {
+    const { layout: parents } = this.parent;
+    const value = parents.idValue(parentId);
+    const own = layout.tenantType && (parents.tenantOf(parentId) ?? tenant);
+    if (this.at === this.tenantAt) {
+      const set = new RecordSet(layout, String(value));
+      const partitions = (own ?? set.tenant) === set.tenant ? set.partitions : [];
+      return { partitions, index: ID_INDEX, range: { min: set.prefix, max: set.prefix + TOP } };
+    }
+    const { partitions, prefix } = new RecordSet(layout, own);
+    const index = await this.indexIn(layout, !!layout.tenantType && own === undefined);
+    const start = prefix + partOf(this.field.type, value, false);
+    return { partitions, index, range: { min: start + END, max: start + PAST_END } };
   }
 
   /** The name of a complete index on the field. Another process may have changed the class's own. */
-  async indexIn({ schema, rebuilding, partitions }: Layout): Promise<string> {
+  private async indexIn({ schema, rebuilding, partitions }: Layout, acrossTenants: boolean) {
     const ready = schema.indexes.filter(({ state }) => state === 'ready');
-    const index = indexOn(ready, this.field);
+    const index = indexOn(ready, this.field, acrossTenants);
     if (index && !rebuilding.includes(index.name)) return index.name;
     await partitions.confirmEpoch();
     throw new UnindexedQueryError(

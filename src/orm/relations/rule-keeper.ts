@@ -1,5 +1,5 @@
 import { mapBounded } from '../../common/concurrency';
-import { ConflictError, LimitError } from '../../common/errors';
+import { ConflictError, LimitError, ScopeError } from '../../common/errors';
 import { StaleRecord } from '../../engine/stale';
 import type { TransactionBuffer } from '../../engine/transaction/buffer';
 import type { TransactionRun } from '../../engine/transaction/run';
@@ -64,6 +64,9 @@ export class RuleKeeper {
       if (all.length >= this.work.run.context.policy.maxTransactionRecords)
         throw tooMany(reference);
       const [children, mutation] = [session.peer(reference.child), ruleMutation(reference, id)];
+      if (children.runtime.scoped && children.scope.kind === 'failed') throw children.scope.error;
+      const reachable = children.finder.recordSet(children.table.layout);
+      if (!all.every((child) => reachable.has(child))) throw reachesOthers(reference);
       await mapBounded(all, (child) => children.mutate(child, mutation));
     });
   }
@@ -134,6 +137,14 @@ function inUse({ parent, label, field }: Reference, id: string): ConflictError {
   return new ConflictError(
     `This record of ${entity} cannot be deleted while ${label} leads to it; delete those records first, or change their ${field.property}.`,
     { entity, id: layout.idValue(id) },
+  );
+}
+
+function reachesOthers({ parent, label }: Reference): ScopeError {
+  const entity = parent.declared.name;
+  return new ScopeError(
+    `Deleting this record of ${entity} would change other tenants' records through ${label}; delete it outside any scope.`,
+    { entity },
   );
 }
 

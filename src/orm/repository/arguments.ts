@@ -2,6 +2,7 @@
 import { ValidationError } from '../../common/errors';
 import { isRecord } from '../../common/values';
 import type { Table } from '../../records/table';
+import type { Session } from '../session/session';
 
 const BY_ID: Record<string, string> = {
   update: 'update(id, patch), or updateMany({ where }, patch) for a filter',
@@ -21,9 +22,10 @@ const BY_DATA: Record<string, string> = {
 
 const WRAPPERS = ['data', 'where', 'create'];
 
-/** Checks the id that a method was given, and gives its text. */
-export function idArgument({ layout }: Table, method: string, id: unknown): string {
-  if (!isRecord(id)) return layout.idText(id);
+/** Checks the id that a method was given, and gives its text in the session's scope. */
+export function idArgument({ table, tenant }: Session, method: string, id: unknown): string {
+  const { layout } = table;
+  if (!isRecord(id)) return layout.idIn(tenant, layout.idText(id));
   const entity = layout.schema.name;
   throw new ValidationError(
     `${method} on ${entity} takes an id first, not an object; write ${BY_ID[method] ?? `${method}(id)`}.`,

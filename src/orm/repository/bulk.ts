@@ -9,7 +9,7 @@ import { perLayout } from './per-layout';
 
 /** Refuses a filter that would let a bulk change reach every record. */
 export function assertNarrow(session: Session, filter: unknown): void {
-  const querySchema = session.runtime.finder.querySchema(session.table.layout);
+  const querySchema = session.finder.querySchema(session.table.layout);
   const { entity } = querySchema;
   if (parseQuery(querySchema, filter, FILTER_OPTIONS).branches.every((one) => one.length > 0))
     return;
@@ -25,7 +25,7 @@ export async function changeMatches(
   filter: unknown,
   mutation: PatchMutation | DeleteMutation,
 ): Promise<number> {
-  const { finder, table } = session.runtime;
+  const { finder, table } = session;
   const parsed = perLayout(table.layout, (layout) => {
     const querySchema = finder.querySchema(layout);
     return { querySchema, branches: parseQuery(querySchema, filter, FILTER_OPTIONS).branches };
@@ -44,7 +44,7 @@ export async function changeMatches(
   const pending = new Set(session.pendingIds());
   for await (const { layout, records } of finder.steps(filter, FILTER_OPTIONS)) {
     await mapBounded(records, async (stored) => {
-      const id = String(stored!.row[layout.at.id]);
+      const id = layout.idOfRow(stored!.row);
       if (moved.has(id) || pending.has(id)) return;
       const written = await session.mutate(id, {
         ...mutation,

@@ -6,6 +6,7 @@ import {
   DuplicateKeyError,
   InsertManyError,
   LimitError,
+  ScopeError,
   UniqueViolationError,
   ValidationError,
 } from '../../common/errors';
@@ -14,13 +15,16 @@ import { KeyedMutex } from '../../common/keyed-queue';
 import { awaitRetry } from '../../common/retry';
 import type { Ttl } from '../../common/ttl';
 import { isRecord } from '../../common/values';
-import { planLookup } from '../../query/access-paths';
+import { planSingleLookup } from '../../query/access-paths';
 import { matches } from '../../query/filter';
 import { parseQuery } from '../../query/parse';
+import { withinTenant } from '../../query/tenant-query';
+import { keyValue } from '../../records/compiled-schema';
 import { retryAfterSweep } from '../../records/expiry/make-room';
 import { fromValue } from '../../schema/mapping/values';
 import type { Session } from '../session/session';
 import type { Mutation, NewRecord, Written } from '../write/mutation';
+import { assertOwn, withTenant } from '../write/tenancy';
 import { loadedRow } from './origin';
 import { presentOne, presentWritten } from './present';
 
@@ -31,7 +35,7 @@ const WHERE_ONLY = ['where'];
 
 /** Validates the data for a new record, and runs `@BeforeInsert` on it. */
 export function prepare(
-  { runtime: { table, lifecycle } }: Session,
+  { runtime: { table, lifecycle }, tenant }: Session,
   data: unknown,
 ): NewRecord | Promise<NewRecord> {
   const { layout } = table;
@@ -42,14 +46,19 @@ export function prepare(
   if (!lifecycle?.hooks.BeforeInsert) {
     return {
       layout,
-      row: mapper.create(data, loaded),
+      row: withTenant(layout, mapper.create(data, loaded), tenant),
       source: data as object,
     };
   }
-  const row = mapper.createPartial(data, loaded);
+  const row = withTenant(layout, mapper.createPartial(data, loaded), tenant);
+  if (tenant !== undefined) assertOwn(layout, tenant, data as object);
   return lifecycle
     .beforeInsert(layout, row, data as object)
-    .then((entity) => ({ layout, row: mapper.create(entity, row), source: entity }));
+    .then((entity) => ({
+      layout,
+      row: withTenant(layout, mapper.create(entity, row), tenant),
+      source: entity,
+    }));
 }
 
 function insertion(record: NewRecord, ttl: Ttl): Mutation {
@@ -66,12 +75,12 @@ async function insertGenerated(session: Session, record: NewRecord, ttl: Ttl) {
     } catch (error) {
       id = await retryAfterSweep(layout.context, error, async () => ids.next());
     }
-    row[layout.at.id] = layout.idValue(id);
+    row[layout.at.id] = keyValue(layout.idType, id);
     try {
-      return await session.mutate(id, insertion(record, ttl));
+      return await session.mutate(layout.idIn(session.tenant, id), insertion(record, ttl));
     } catch (error) {
       if (!(error instanceof DuplicateKeyError) || attempt === ID_ATTEMPTS) throw error;
-      await ids.skipTaken();
+      await ids.skipTaken(session.tenant);
     }
   }
 }
@@ -79,7 +88,7 @@ async function insertGenerated(session: Session, record: NewRecord, ttl: Ttl) {
 export function insertRecord(session: Session, record: NewRecord, ttl: Ttl): Promise<Written> {
   const { layout, row } = record;
   if (row[layout.at.id] === undefined) return insertGenerated(session, record, ttl);
-  const id = layout.idText(row[layout.at.id]);
+  const id = layout.idIn(session.tenant, layout.idText(row[layout.at.id]));
   return session.mutate(id, insertion(record, ttl));
 }
 
@@ -147,11 +156,16 @@ export async function findOrInsert<T>(
   ttl: Ttl,
 ): Promise<{ entity: T; created: boolean }> {
   const { layout } = session.table;
-  const querySchema = session.runtime.finder.querySchema(layout);
+  const querySchema = session.finder.querySchema(layout);
   const { entity } = querySchema;
-  const { branches } = parseQuery(querySchema, query, WHERE_ONLY);
-  const lookup = branches.length === 1 ? planLookup(querySchema, branches[0]) : undefined;
-  if (lookup?.values.length !== 1 || lookup.used.length !== branches[0].length) {
+  const parsed = parseQuery(querySchema, query, WHERE_ONLY);
+  const { branches } = withinTenant(parsed, session.finder.recordSet(layout));
+  if (branches.length < parsed.branches.length) {
+    const message = `The where of findOrInsert on ${entity} names another tenant than the scope; leave that out.`;
+    throw new ScopeError(message, { entity });
+  }
+  const lookup = planSingleLookup(querySchema, branches);
+  if (!lookup || lookup.used.length !== branches[0].length) {
     const message = `findOrInsert on ${entity} needs a where with just an id or one value of a unique index.`;
     throw new ValidationError(message, { entity });
   }

@@ -1,12 +1,17 @@
 import { runOperation } from '../../common/tracing';
+import { assertInScope } from '../session/call-scope';
 import type { Session } from '../session/session';
 
-/** Runs a repository's method in a session. */
+/** Runs a repository's method in a session, if its scope allows that. */
 export function operate<R>(
-  { runtime, inFlight }: Session,
+  { runtime, inFlight, scope }: Session,
   operation: string,
   id: unknown,
   body: () => Promise<R>,
 ): Promise<R> {
-  return runOperation(runtime, inFlight, operation, id, body);
+  if (!runtime.scoped) return runOperation(runtime, inFlight, operation, id, body);
+  return runOperation(runtime, inFlight, operation, id, () => {
+    assertInScope(scope, runtime.table.layout, operation);
+    return body();
+  });
 }

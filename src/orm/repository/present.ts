@@ -6,6 +6,7 @@ import type { Properties } from '../../schema/mapping/types';
 import { AfterHookError } from '../hooks/after-hook-error';
 import { loadChildren } from '../relations/include';
 import type { Includable } from '../relations/relations';
+import { assertInScope } from '../session/call-scope';
 import type { Session } from '../session/session';
 import type { Written } from '../write/mutation';
 import { finishLoading, toEntities, toEntity } from './entities';
@@ -27,10 +28,15 @@ async function childrenOf(session: Session, { reference, property }: Includable,
     const message = `tx.repository reads only by id, so it cannot include ${entity}.${property}; load that through store.repository.`;
     throw new ValidationError(message, { entity, field: property });
   }
-  const keys = parents.records.map((stored) => stored && String(stored.row[parents.layout.at.id]));
+  const keys = parents.records.map((stored) => stored && parents.layout.idOfRow(stored.row));
   const ids = [...new Set(keys)].filter((id) => id !== null);
-  const found = await loadChildren(reference, ids);
-  const children = await present(session.direct.peer(reference.child), found);
+  const peer = session.direct.peer(reference.child);
+  // A shared parent has children in every tenant, so the scope must say whose are meant.
+  if (peer.runtime.scoped && !session.runtime.scoped) {
+    assertInScope(peer.scope, peer.table.layout, 'include');
+  }
+  const found = await loadChildren(reference, ids, peer.tenant);
+  const children = await present(peer, found);
   const byParent = new Map(ids.map((id) => [id, [] as unknown[]]));
   found.records.forEach((stored, at) => {
     byParent.get(reference.parentOf(stored!.row)!)!.push(children[at]);

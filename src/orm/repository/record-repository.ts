@@ -4,6 +4,7 @@ import { toSecondsLeft, type Ttl, type WriteOptions } from '../../common/ttl';
 import { optionHint } from '../../query/hints';
 import { parseSelect } from '../../query/parse';
 import type { Filter, NumericPath, Query, Selected } from '../../query/types';
+import { keyValue } from '../../records/compiled-schema';
 import { recordTtl, requestedTtl, startingTtl } from '../../records/expiry/ttl';
 import type { Table } from '../../records/table';
 import type { Row } from '../../schema/codec/types';
@@ -20,6 +21,7 @@ import type {
 } from '../../schema/markers';
 import { resolvePath, valueAt } from '../../schema/paths';
 import { splitInclude } from '../relations/include';
+import { assertInScope } from '../session/call-scope';
 import type { Session, SessionSource } from '../session/session';
 import { DELETE, type Mutation, type Written } from '../write/mutation';
 import { checkData, idArgument } from './arguments';
@@ -163,7 +165,7 @@ export class RecordRepository<T extends object> {
     const { session } = this;
     return this.writeAndPresent(session, 'update', id, () => {
       const { layout } = session.table;
-      const text = idArgument(session.table, 'update', id);
+      const text = idArgument(session, 'update', id);
       const ttl = requestedTtl(session.table, options);
       if (typeof change === 'function') return session.mutate(text, { kind: 'edit', change, ttl });
       checkData(session.table, 'update', change);
@@ -183,7 +185,7 @@ export class RecordRepository<T extends object> {
     const { session } = this;
     return operate(session, 'increment', id, async () => {
       const { layout } = session.table;
-      const text = idArgument(session.table, 'increment', id);
+      const text = idArgument(session, 'increment', id);
       let value: unknown;
       const compiled = perLayout(layout, ({ mapper }) => {
         const add = mapper.increment(field, by);
@@ -219,9 +221,9 @@ export class RecordRepository<T extends object> {
     const { session } = this;
     const { table } = session;
     return operate(session, 'findById', id, async () => {
-      const text = idArgument(table, 'findById', id);
+      const text = idArgument(session, 'findById', id);
       const { rest, include } = splitInclude(session, options);
-      const select = this.selection(rest, FIND_BY_ID_OPTIONS);
+      const select = this.selection(session, rest, FIND_BY_ID_OPTIONS);
       if (options?.touch === undefined) {
         return presentOne<Loaded<T, Field, Key>>(
           session,
@@ -259,9 +261,11 @@ export class RecordRepository<T extends object> {
       if (!Array.isArray(ids)) {
         throw new ValidationError(`findByIds on ${entity} takes an array.`, { entity });
       }
-      const texts = Array.from(ids, (id) => table.layout.idText(id));
+      const texts = Array.from(ids, (id) =>
+        table.layout.idIn(session.tenant, table.layout.idText(id)),
+      );
       const { rest, include } = splitInclude(session, options);
-      const found = await session.load(texts, this.selection(rest, LOAD_OPTIONS));
+      const found = await session.load(texts, this.selection(session, rest, LOAD_OPTIONS));
       return present<Loaded<T, Field, Key>>(session, found, include);
     });
   }
@@ -308,8 +312,10 @@ export class RecordRepository<T extends object> {
 
   /** The record's Redis key; with `buckets`, that of its bucket. A client's `keyPrefix` is left out. */
   keyOf(id: IdOf<T>): string {
-    const { layout } = this.session.table;
-    const text = layout.idText(id);
+    const { session } = this;
+    const { layout } = session.table;
+    if (session.runtime.scoped) assertInScope(session.scope, layout, 'keyOf');
+    const text = idArgument(session, 'keyOf', id);
     return layout.partitions.of(text).locate(text).key;
   }
 
@@ -331,22 +337,25 @@ export class RecordRepository<T extends object> {
   ): Promise<boolean> {
     const { session } = this;
     return operate(session, operation, id, () =>
-      session
-        .mutate(idArgument(session.table, operation, id), mutation())
-        .then(({ before }) => !!before),
+      session.mutate(idArgument(session, operation, id), mutation()).then(({ before }) => !!before),
     );
   }
 
   private remainingTtl(operation: string, id: unknown): Promise<Ttl | undefined> {
     const { session } = this;
     return operate(session, operation, id, () =>
-      session.remainingTtl(idArgument(session.table, operation, id)),
+      session.remainingTtl(idArgument(session, operation, id)),
     );
   }
 
-  private selection(options: unknown, rules: typeof LOAD_OPTIONS): number[] | undefined {
+  private selection(
+    session: Session,
+    options: unknown,
+    rules: typeof LOAD_OPTIONS,
+  ): number[] | undefined {
     if (options === undefined) return undefined;
-    const { table, finder, label: entity } = this.session.runtime;
+    const { table, finder } = session;
+    const entity = table.declared.name;
     const { select } = checkOptions(options, rules, {
       label: `${entity}'s query`,
       entity,
@@ -357,7 +366,7 @@ export class RecordRepository<T extends object> {
 
   private notFound(id: unknown): never {
     const { layout } = this.session.table;
-    const value = id === undefined ? undefined : layout.idValue(layout.idText(id));
+    const value = id === undefined ? undefined : keyValue(layout.idType, layout.idText(id));
     throw new NotFoundError(layout.schema.name, value);
   }
 }

@@ -2,11 +2,14 @@ import type { WriteOptions } from '../../common/ttl';
 import type { Explanation, Filter, Page, PageQuery, Query, Where } from '../../query/types';
 import { requestedTtl } from '../../records/expiry/ttl';
 import type { DataKey, Patch, RelationKey } from '../../schema/markers';
+import type { Class } from '../../schema/types';
 import { openFeed } from '../events/feed';
 import { joinGroup } from '../events/group';
 import type { ConsumeOptions, EventFeed, EventsOptions, GroupEvent } from '../events/types';
 import { splitInclude } from '../relations/include';
+import type { CallScope } from '../session/call-scope';
 import type { Session } from '../session/session';
+import type { Sessions } from '../session/sessions';
 import { DELETE } from '../write/mutation';
 import { refuseWrappedPatch } from './arguments';
 import { assertNarrow, changeMatches } from './bulk';
@@ -26,11 +29,7 @@ export class Repository<T extends object> extends RecordRepository<T> {
   ): Promise<Loaded<T, Field, Key>[]> {
     return this.committedRead('find', async (session) => {
       const { rest, include } = splitInclude(session, query);
-      return present(session, await session.runtime.finder.find(rest), include) as Loaded<
-        T,
-        Field,
-        Key
-      >[];
+      return present(session, await session.finder.find(rest), include) as Loaded<T, Field, Key>[];
     });
   }
 
@@ -40,7 +39,7 @@ export class Repository<T extends object> extends RecordRepository<T> {
   ): Promise<Page<Loaded<T, Field, Key>>> {
     return this.committedRead('findPage', async (session) => {
       const { rest, include } = splitInclude(session, query);
-      const found = await session.runtime.finder.page(rest);
+      const found = await session.finder.page(rest);
       const items = (await present(session, found, include)) as Loaded<T, Field, Key>[];
       return { items, cursor: found.cursor };
     });
@@ -52,7 +51,7 @@ export class Repository<T extends object> extends RecordRepository<T> {
   ): AsyncGenerator<Loaded<T, Field, Key>, void> {
     const session = this.session.direct;
     const { rest, include } = splitInclude(session, query);
-    const steps = session.runtime.finder.steps(rest);
+    const steps = session.finder.steps(rest);
     for (;;) {
       const entities = await this.committedRead('iterate', async () => {
         const step = await steps.next();
@@ -65,7 +64,7 @@ export class Repository<T extends object> extends RecordRepository<T> {
 
   /** The number of matches. */
   count(filter: Filter<T> = {}): Promise<number> {
-    return this.committedRead('count', (session) => session.runtime.finder.count(filter));
+    return this.committedRead('count', (session) => session.finder.count(filter));
   }
 
   /** Which index a query would read, between which bounds, and what is left to filter. */
@@ -73,7 +72,7 @@ export class Repository<T extends object> extends RecordRepository<T> {
     query: Query<T, DataKey<T>> & Including<RelationKey<T>> & Pick<PageQuery<T>, 'cursor'> = {},
   ): Promise<Explanation> {
     return this.committedRead('explain', (session) =>
-      session.runtime.finder.explain(splitInclude(session, query).rest),
+      session.finder.explain(splitInclude(session, query).rest),
     );
   }
 
@@ -103,7 +102,7 @@ export class Repository<T extends object> extends RecordRepository<T> {
     const { session } = this;
     return operate(session, 'deleteAll', undefined, async () => {
       const count = await changeMatches(session, {}, DELETE);
-      await session.table.sweeper.sweepAll();
+      await session.table.sweeper.sweepAll(session.tenant);
       return count;
     });
   }
@@ -125,4 +124,14 @@ export class Repository<T extends object> extends RecordRepository<T> {
     const { session } = this;
     return operate(session, operation, undefined, () => read(session.direct));
   }
+}
+
+/** An entity's repository in a scope, or else in whichever is current at each call. */
+export function repositoryOf<T extends object>(
+  sessions: Sessions,
+  target: Class<T>,
+  scope?: CallScope,
+) {
+  const direct = sessions.sourceOf(target, scope);
+  return new Repository<T>({ current: () => direct().current() });
 }

@@ -16,6 +16,7 @@ import { AfterHookError } from '../hooks/after-hook-error';
 import type { Session } from '../session/session';
 import { existingRow } from '../write/decide';
 import type { Decision, Edit, Mutation, Target, Written } from '../write/mutation';
+import { assertOwn } from '../write/tenancy';
 import { insertRecord, prepare } from './insert';
 import { loadedFields, originOf, type Origin } from './origin';
 import { readSaveInput, writeBack } from './write-back';
@@ -168,7 +169,8 @@ export async function saveLoaded(
       { entity: name },
     );
   }
-  const id = String(origin.base[origin.layout.at.id]);
+  if (session.tenant !== undefined) assertOwn(origin.layout, session.tenant, entity);
+  const id = origin.layout.idOfRow(origin.base);
   const { baseline } = origin;
   const input = readSaveInput(origin.layout, entity, loadedFields(origin), baseline?.transients);
   const { parentIds, changedTransients } = input;

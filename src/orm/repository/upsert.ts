@@ -12,6 +12,7 @@ import { copyRow } from '../../schema/mapping/undeclared';
 import type { Session } from '../session/session';
 import { rowUnder } from '../write/decide';
 import type { Decision, NewRecord, Target, Written } from '../write/mutation';
+import { assertOwn, withTenant } from '../write/tenancy';
 import { insertRecord } from './insert';
 import { loadedRow, originOf } from './origin';
 import { perLayout } from './per-layout';
@@ -41,7 +42,7 @@ function insertOrUpdate(
     first.mapper.relationProperties?.checkNulls(data, undefined);
     return insertRecord(session, record, newTtl);
   }
-  const id = first.idText(row[first.at.id]);
+  const id = first.idIn(session.tenant, first.idText(row[first.at.id]));
   const partial = session.runtime.lifecycle?.hasBeforeHooks ?? false;
   const merge = ({ layout, before }: Target): Decision | Promise<Decision> => {
     const fresh = rowUnder(layout, record);
@@ -69,12 +70,16 @@ function resolveIdAndWrite(
 ): Promise<Written> {
   const { lifecycle, table } = session.runtime;
   const { layout } = table;
+  const { tenant } = session;
+  withTenant(layout, row, tenant);
+  if (tenant !== undefined) assertOwn(layout, tenant, data);
   if (row[layout.at.id] !== undefined || !lifecycle?.hooks.BeforeInsert) {
     return insertOrUpdate(session, data, { layout, row, source: data }, false, ttl, onExisting);
   }
   const inputs = new Set<string>();
   return lifecycle.beforeInsert(layout, row, data, inputs).then((entity) => {
-    const record = { layout, row: layout.mapper.createPartial(entity, row), source: entity };
+    const hooked = withTenant(layout, layout.mapper.createPartial(entity, row), tenant);
+    const record = { layout, row: hooked, source: entity };
     return insertOrUpdate(session, data, record, true, ttl, {
       ...onExisting,
       // A value that the hook normalises to the stored one is no change. A field that the hook

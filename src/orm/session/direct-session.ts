@@ -2,34 +2,56 @@ import type { InFlight } from '../../common/in-flight';
 import type { Ttl } from '../../common/ttl';
 import { ambientBuffer } from '../../engine/transaction/ambient';
 import type { TransactionBuffer } from '../../engine/transaction/buffer';
-import type { Found } from '../../query/finder';
+import { AcrossFinder } from '../../query/across-finder';
+import { Finder, type Found } from '../../query/finder';
 import type { Table } from '../../records/table';
 import { runOutermost } from '../transaction/run-transaction';
 import { TransactionSession } from '../transaction/transaction-session';
 import type { Mutation, Written } from '../write/mutation';
 import { MayHaveChildren } from '../write/record-writer';
 import { WriteQueue } from '../write/write-queue';
+import { NO_SCOPE, type CallScope } from './call-scope';
 import type { EntityRuntime } from './runtime';
-import type { Session, SessionSource } from './session';
+import type { Session } from './session';
 
 /** The session in which each write commits by itself. */
-export class DirectSession implements Session, SessionSource {
+export class DirectSession implements Session {
   readonly table: Table;
   readonly inFlight: InFlight;
   readonly inTransaction = false;
   readonly checksEveryRead = false;
   readonly direct = this;
-  private readonly writes: WriteQueue;
+  readonly tenant: string | undefined;
+  readonly finder: Finder;
 
   constructor(
     readonly runtime: EntityRuntime,
-    readonly peer: (table: Table) => DirectSession,
+    /** Gives each entity's session with no scope. */
+    private readonly sessionOf: (table: Table) => DirectSession,
+    readonly scope = NO_SCOPE,
+    private readonly writes = new WriteQueue(runtime),
   ) {
-    this.table = runtime.table;
-    this.inFlight = this.table.context.inFlight;
-    this.writes = new WriteQueue(runtime);
+    const { table, scoped } = runtime;
+    this.table = table;
+    this.inFlight = table.context.inFlight;
+    this.tenant = scoped && scope.kind === 'tenant' ? scope.tenant : undefined;
+    this.finder =
+      scoped && scope.kind === 'across'
+        ? new AcrossFinder(table, table.sweeper)
+        : new Finder(table, table.sweeper, this.tenant);
   }
 
+  /** The entity's session in a scope. Nothing keeps it, so a tenant takes no memory between calls. */
+  in(scope: CallScope): DirectSession {
+    if (scope === this.scope) return this;
+    return new DirectSession(this.runtime, this.sessionOf, scope, this.writes);
+  }
+
+  peer(table: Table): DirectSession {
+    return this.sessionOf(table).in(this.scope);
+  }
+
+  /** The session for a call made now: that of the caller's transaction, if it has one. */
   current(): Session {
     const buffer = ambientBuffer(this.table.context);
     return buffer ? new TransactionSession(this, buffer, false) : this;
@@ -42,7 +64,7 @@ export class DirectSession implements Session, SessionSource {
   }
 
   first(query: unknown): Promise<Found> {
-    return this.runtime.finder.find(query, 1);
+    return this.finder.find(query, 1);
   }
 
   remainingTtl(id: string): Promise<Ttl | undefined> {

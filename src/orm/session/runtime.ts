@@ -1,7 +1,7 @@
 import type { Traced } from '../../common/tracing';
-import { Finder } from '../../query/finder';
 import { IdGenerator } from '../../records/ids/id-generator';
 import type { Table } from '../../records/table';
+import { partitionKeyOf } from '../../schema/partition-key';
 import type { Lifecycle } from '../hooks/lifecycle';
 import type { Includable } from '../relations/relations';
 import type { DeleteRules } from '../relations/rules';
@@ -18,7 +18,8 @@ export class EntityRuntime implements Traced {
   readonly traceIds: boolean;
   readonly rules: DeleteRules;
   readonly ids: IdGenerator;
-  readonly finder: Finder;
+  /** Whether the entity has a partition key. */
+  readonly scoped: boolean;
 
   constructor(
     readonly table: Table,
@@ -31,6 +32,6 @@ export class EntityRuntime implements Traced {
     this.traceIds = shared.traceIds;
     this.rules = shared.rules;
     this.ids = new IdGenerator(table);
-    this.finder = new Finder(table, table.sweeper);
+    this.scoped = partitionKeyOf(table.declared) !== undefined;
   }
 }

@@ -1,8 +1,9 @@
 import type { CallRunner } from '../../common/in-flight';
 import type { Ttl } from '../../common/ttl';
-import type { Found } from '../../query/finder';
+import type { Finder, Found } from '../../query/finder';
 import type { Table } from '../../records/table';
 import type { Mutation, Written } from '../write/mutation';
+import type { CallScope } from './call-scope';
 import type { EntityRuntime } from './runtime';
 
 /** Gives a repository the session for each call. */
@@ -14,6 +15,12 @@ export interface SessionSource {
 export interface Session {
   readonly runtime: EntityRuntime;
   readonly table: Table;
+  /** A shared entity's session has one too, for the entities that its relations lead to. */
+  readonly scope: CallScope;
+  /** The tenant of its records. Undefined for a shared entity, and across scopes. */
+  readonly tenant: string | undefined;
+  /** Runs queries on the committed records of its scope. */
+  readonly finder: Finder;
   /** The calls that closing the store, or ending the transaction, waits for. */
   readonly inFlight: CallRunner;
   readonly inTransaction: boolean;
@@ -21,7 +28,7 @@ export interface Session {
   readonly checksEveryRead: boolean;
   /** The entity's session outside any transaction, through which queries read committed data. */
   readonly direct: Session;
-  /** Another entity's session of the same kind. */
+  /** Another entity's session of the same kind, in the same scope. */
   peer(table: Table): Session;
   /** One record or null for each id. */
   load(ids: readonly string[], select?: readonly number[]): Promise<Found>;

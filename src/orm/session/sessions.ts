@@ -8,6 +8,7 @@ import { Lifecycle } from '../hooks/lifecycle';
 import { RelatedTables } from '../relations/related-tables';
 import { linkRelations } from '../relations/relations';
 import { DeleteRules } from '../relations/rules';
+import { askScope, NO_SCOPE, type CallScope, type CurrentScope } from './call-scope';
 import { DirectSession } from './direct-session';
 import { EntityRuntime, type SharedRuntime } from './runtime';
 
@@ -19,6 +20,8 @@ export interface EntitiesOptions {
   validate?: Validator;
   /** Shows ids in the messages of node:diagnostics_channel. */
   traceIds?: boolean;
+  /** Gives the tenant for each call on `store.repository`, such as that of the current request. */
+  currentScope?: CurrentScope;
 }
 
 /** The direct session of each entity of one store. */
@@ -29,7 +32,7 @@ export class Sessions {
   private readonly byTable = new Map<Table, DirectSession>();
 
   constructor(
-    context: Context,
+    private readonly context: Context,
     models: readonly EntityModel[],
     readonly options: EntitiesOptions,
   ) {
@@ -56,6 +59,19 @@ export class Sessions {
       );
     }
     throw new SchemaError(`${name} is not an entity of this store; list it in \`entities\`.`);
+  }
+
+  /** What gives an entity's session for each call: in a scope, or else in the current one. */
+  sourceOf(target: Class, scope?: CallScope): () => DirectSession {
+    const session = this.of(target);
+    const { currentScope } = this.options;
+    const { scoped, includable, table } = session.runtime;
+    const mayReachTenants = scoped || includable.size > 0 || !!table.declared.referencedBy;
+    if (scope || !currentScope || !mayReachTenants) {
+      const fixed = session.in(scope ?? NO_SCOPE);
+      return () => fixed;
+    }
+    return () => session.in(askScope(currentScope, this.context.policy));
   }
 
   /** A stored delete rule may lead to a table that has no class here, and so no session yet. */

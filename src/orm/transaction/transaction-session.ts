@@ -4,17 +4,20 @@ import type { CallRunner } from '../../common/in-flight';
 import { awaitRetry } from '../../common/retry';
 import type { Ttl } from '../../common/ttl';
 import type { TransactionBuffer } from '../../engine/transaction/buffer';
-import { planLookup } from '../../query/access-paths';
+import { planSingleLookup } from '../../query/access-paths';
 import { matches } from '../../query/filter';
-import type { Found } from '../../query/finder';
+import type { Finder, Found } from '../../query/finder';
 import { parseQuery, QUERY_OPTIONS } from '../../query/parse';
-import { Claim } from '../../records/claims/claim';
+import { withinTenant } from '../../query/tenant-query';
+import type { Claim } from '../../records/claims/claim';
 import type { Layout } from '../../records/layout';
+import type { RecordSet } from '../../records/record-set';
 import type { Table } from '../../records/table';
 import { appendEvents } from '../../records/write/events';
 import type { Stored } from '../../schema/codec/types';
 import type { Reference } from '../relations/reference';
 import { RuleKeeper } from '../relations/rule-keeper';
+import type { CallScope } from '../session/call-scope';
 import type { EntityRuntime } from '../session/runtime';
 import type { Session } from '../session/session';
 import { decide, runsUserCode } from '../write/decide';
@@ -30,6 +33,9 @@ const LOOKUP_OPTIONS = ['where', 'select'];
 export class TransactionSession implements Session {
   readonly runtime: EntityRuntime;
   readonly table: Table;
+  readonly scope: CallScope;
+  readonly tenant: string | undefined;
+  readonly finder: Finder;
   readonly inFlight: CallRunner;
   readonly inTransaction = true;
   private readonly layout: Layout;
@@ -43,6 +49,9 @@ export class TransactionSession implements Session {
   ) {
     this.runtime = direct.runtime;
     this.table = direct.table;
+    this.scope = direct.scope;
+    this.tenant = direct.tenant;
+    this.finder = direct.finder;
     this.inFlight = checksEveryRead ? buffer.calls.explicit : buffer.calls;
     this.work = buffer.run.companion(UnitOfWork);
     this.records = this.work.recordsOf(direct.table);
@@ -59,12 +68,13 @@ export class TransactionSession implements Session {
   }
 
   async first(input: unknown): Promise<Found> {
-    const { layout, checksEveryRead } = this;
-    const querySchema = this.runtime.finder.querySchema(layout);
+    const { layout, checksEveryRead, finder } = this;
+    if (this.scope.kind === 'across' && this.runtime.scoped) return this.direct.first(input);
+    const [querySchema, set] = [finder.querySchema(layout), finder.recordSet(layout)];
     const query = parseQuery(querySchema, input, checksEveryRead ? LOOKUP_OPTIONS : QUERY_OPTIONS);
-    const { branches, select, limit, offset } = query;
-    const lookup = branches.length === 1 ? planLookup(querySchema, branches[0]) : undefined;
-    if (lookup?.values.length !== 1 || limit === 0 || offset > 0) {
+    const { branches, select, limit, offset } = withinTenant(query, set);
+    const lookup = planSingleLookup(querySchema, branches);
+    if (!lookup || limit === 0 || offset > 0) {
       if (!checksEveryRead) return this.direct.first(input);
       const { entity } = querySchema;
       const message = `tx.repository reads ${entity} only by an id or one value of a unique index; run other queries through store.repository.`;
@@ -72,8 +82,8 @@ export class TransactionSession implements Session {
     }
     const [value] = lookup.values;
     const stored = lookup.unique
-      ? await this.ownerOf(new Claim(layout, lookup.unique, value))
-      : (await this.stateOf(value)).current;
+      ? await this.ownerOf(set, set.claim(lookup.unique, value))
+      : (await this.stateOf(set.id(value))).current;
     const found = stored && matches(querySchema, branches[0], stored.row);
     return { layout, records: found ? [stored] : [], select };
   }
@@ -91,13 +101,14 @@ export class TransactionSession implements Session {
     const written = [...this.records.tracked.values()].filter(
       (record) => buffer.peek(record) !== record.initial,
     );
-    return written.map(({ id }) => id);
+    const set = this.finder.recordSet(this.layout);
+    return written.map(({ id }) => id).filter((id) => set.has(id));
   }
 
   async mutate(id: string, mutation: Mutation): Promise<Written> {
     const { layout, buffer, table, work } = this;
     const { rules, lifecycle } = this.runtime;
-    buffer.enter(layout.partitions.of(id).hashtag, layout.schema.name);
+    buffer.enter(layout.partitions.of(id).hashtag, layout.schema.name, layout.tenantOf(id));
     // A slow decision holds its record, so that later calls neither overtake it nor make it run again.
     const mutex = writeMutex(buffer, table.context);
     const holds = mutation.kind === 'merge' || runsUserCode(mutation, lifecycle);
@@ -172,7 +183,7 @@ export class TransactionSession implements Session {
 
   /** Whether a read of a hashtag joins the transaction. */
   private joins(hashtag: string): boolean {
-    if (this.checksEveryRead) this.buffer.enter(hashtag, this.layout.schema.name);
+    if (this.checksEveryRead) this.buffer.enter(hashtag, this.layout.schema.name, this.tenant);
     return this.buffer.reaches(hashtag);
   }
 
@@ -206,14 +217,14 @@ export class TransactionSession implements Session {
   }
 
   /** The record that holds a unique value, as this transaction sees things. */
-  private async ownerOf(claim: Claim): Promise<Stored | null> {
+  private async ownerOf(set: RecordSet, claim: Claim): Promise<Stored | null> {
     const { buffer } = this;
     const { index, value, partition } = claim;
     const holds = (stored: Stored | null) => !!stored && index.claims(stored.row).includes(value);
     const holderIn = (level: TransactionBuffer) =>
       this.records.holders
         .candidates(index.name, value)
-        .find((record) => holds(level.peek(record).current));
+        .find((record) => set.has(record.id) && holds(level.peek(record).current));
     buffer.assumeSame((level) => {
       const record = holderIn(level);
       return record && !holds(record.before) ? record : undefined;
@@ -222,13 +233,15 @@ export class TransactionSession implements Session {
     if (own && this.joins(this.layout.partitions.of(own.id).hashtag))
       return buffer.get(own).current;
     const holder = await this.work.watchSchema(claim.read());
-    const owner = holder && (await this.read(holder.owner));
+    const owner = holder && set.has(holder.owner) && (await this.read(holder.owner));
     // The guard on a record that held the value shows that no other has it.
     if (owner && holds(owner.before)) {
       const { current } = buffer.get(owner);
       return holds(current) ? current : null;
     }
-    if (this.joins(partition.hashtag)) this.work.miss(claim, holder?.text ?? null);
+    // A Cluster keeps a global claim apart from the tenant. Taking the value is checked all the same.
+    const isApart = buffer.run.cluster && this.tenant !== undefined && !index.scopedClaims;
+    if (!isApart && this.joins(partition.hashtag)) this.work.miss(claim, holder?.text ?? null);
     return null;
   }
 }

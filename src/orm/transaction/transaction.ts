@@ -3,6 +3,7 @@ import type { TransactionBuffer } from '../../engine/transaction/buffer';
 import type { Class } from '../../schema/types';
 import { joinStructure, type Joined } from '../../structures/transaction/join';
 import { RecordRepository } from '../repository/record-repository';
+import type { CallScope } from '../session/call-scope';
 import type { Sessions } from '../session/sessions';
 import { TransactionSession } from './transaction-session';
 
@@ -10,17 +11,19 @@ import { TransactionSession } from './transaction-session';
 export class Transaction {
   private readonly buffer: TransactionBuffer;
   private readonly sessions: Sessions;
+  private readonly scope: CallScope | undefined;
 
   /** @internal */
-  constructor(buffer: TransactionBuffer, sessions: Sessions) {
+  constructor(buffer: TransactionBuffer, sessions: Sessions, scope?: CallScope) {
     this.buffer = buffer;
     this.sessions = sessions;
+    this.scope = scope;
   }
 
   /** An entity's records in this transaction. It sees its own writes. */
   repository<T extends object>(target: Class<T>): RecordRepository<T> {
-    const direct = this.sessions.of(target);
-    const current = () => new TransactionSession(direct, innermost(this.buffer), true);
+    const direct = this.sessions.sourceOf(target, this.scope);
+    const current = () => new TransactionSession(direct(), innermost(this.buffer), true);
     return new RecordRepository<T>({ current });
   }
 

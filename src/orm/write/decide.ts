@@ -6,6 +6,7 @@ import type { Lifecycle } from '../hooks/lifecycle';
 import { applyEdit } from './edit';
 import { withManagedFields } from './managed-fields';
 import type { Decision, Mutation, NewRecord, PatchMutation, Target } from './mutation';
+import { assertOwn } from './tenancy';
 
 export function existingRow({ layout, id, before }: Target): Row {
   if (before) return before.row;
@@ -58,7 +59,9 @@ function propose(mutation: Mutation, target: Target, lifecycle: Lifecycle | unde
   }
 }
 
-function complete({ layout, before }: Target, decision: Decision): Decision {
+function complete({ layout, id, before }: Target, decision: Decision): Decision {
+  if (layout.tenantType && decision.source)
+    assertOwn(layout, layout.tenantOf(id)!, decision.source);
   const row = decision.row && withManagedFields(layout, before, decision.row);
   return row === decision.row ? decision : { row, ttl: decision.ttl };
 }

@@ -85,7 +85,7 @@ class WriteTask implements RecordTask<Stored | null, Written> {
       }
     } catch (error) {
       // A claim in another partition is reserved before the guard on the record has run.
-      const early = layout.partitions.all.length > 1 && error instanceof UniqueViolationError;
+      const early = layout.hasRemoteClaims && error instanceof UniqueViolationError;
       if (guessed && (!decision || early)) await confirmGuess(target);
       throw error;
     }

@@ -2,6 +2,7 @@
  * The format number in a stored schema, which keeps older releases away from what they would
  * damage.
  */
+import { partitionKeyOf } from '../../schema/partition-key';
 import type { CatalogEntry } from './catalog';
 import { effectiveSchema } from './conversion';
 
@@ -22,6 +23,8 @@ export function formatOf(
 ): number {
   const { schema, version } = effectiveSchema(entry);
   const needsFormat2 =
+    // 0.1.0 knows no tenants.
+    partitionKeyOf(schema) !== undefined ||
     // 0.1.0 would fold every text field of the index.
     schema.indexes.some(({ caseInsensitive }) => Array.isArray(caseInsensitive)) ||
     // 0.1.0 enforces only the delete rules of the classes that it is given.

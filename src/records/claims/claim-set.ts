@@ -5,7 +5,6 @@ import type { Partition } from '../partition';
 import { ownedText, type Claim, type ClaimChange } from './claim';
 import { reserveClaims, settleReservations, type Reservation } from './reservations';
 import { resolveClaim } from './resolve';
-import { watchOf } from './watch';
 
 /**
  * The unique values that one plan takes and releases. They are planned once all its records are in,
@@ -35,7 +34,7 @@ export class ClaimSet implements Participant {
       this.changes.push((change = { claim, taker: undefined, releaser: undefined }));
       this.byLocation?.set(locationName(claim.location), change);
     }
-    if (side === 'taker' && change.taker !== undefined) throw claim.violation(change.taker);
+    if (side === 'taker' && change.taker !== undefined) throw claim.violation(change.taker, id);
     if (!claim.index.ordered) this.plan.indexEntries++;
     change[side] = id;
   }
@@ -60,8 +59,8 @@ export class ClaimSet implements Participant {
   /** A partition may be on a new primary, which may lack claims. */
   private async prepareUnconfirmed(): Promise<boolean> {
     for (const change of this.changes) {
-      const { layout, partition } = change.claim;
-      if (takesUnconfirmed(change)) await watchOf(layout)!.confirm(layout, partition);
+      const { layout, partition, watch } = change.claim;
+      if (takesUnconfirmed(change)) await watch!.confirm(layout, partition);
     }
     return this.prepareConfirmed();
   }
@@ -135,7 +134,7 @@ export class ClaimSet implements Participant {
 }
 
 function takesUnconfirmed({ claim, taker }: ClaimChange): boolean {
-  return taker !== undefined && watchOf(claim.layout)?.isCurrent(claim.partition) === false;
+  return taker !== undefined && claim.watch?.isCurrent(claim.partition) === false;
 }
 
 function takesUnbuilt({ claim, taker }: ClaimChange): boolean {

@@ -7,7 +7,7 @@ import { declaredName } from '../../indexes/stand-in';
 import type { Stored } from '../../schema/codec/types';
 import type { Layout } from '../layout';
 import type { Partition } from '../partition';
-import { watchOf } from './watch';
+import { watchOf, type ClaimWatch } from './watch';
 
 /** A claim's text that starts with this goes on with a token, and then the id. */
 const MARK = '\0';
@@ -48,14 +48,19 @@ export class Claim {
     readonly index: IndexKind,
     readonly value: string,
   ) {
-    this.partition = layout.partitions.of(value);
+    this.partition = layout.partitions.ofClaim(index, value);
     this.location = layout.format.locateClaim(this.partition.keys, index.name, value);
+  }
+
+  /** What notices that its shard has lost writes. A tenant's claims are lost with their records. */
+  get watch(): ClaimWatch | undefined {
+    return this.index.scopedClaims ? undefined : watchOf(this.layout);
   }
 
   /** What it holds, once any claims that a shard lost have been repaired. */
   read(): Promise<ClaimState | undefined> {
     const { layout, partition, location } = this;
-    const reading = watchOf(layout)?.read(layout, partition, location);
+    const reading = this.watch?.read(layout, partition, location);
     return reading?.then((text) => (text ? parseClaim(text.toString()) : undefined)) ?? this.peek();
   }
 
@@ -72,7 +77,7 @@ export class Claim {
 
   /** Has a plan that takes it fail if its partition may have lost claims since it was confirmed. */
   expectWhole(plan: Plan): void {
-    const guards = watchOf(this.layout)?.guards(this.partition);
+    const guards = this.watch?.guards(this.partition);
     if (guards) for (const guard of guards) plan.expectOnce(guard);
   }
 
@@ -92,14 +97,11 @@ export class Claim {
     return (await partition.committer.tryCommit(plan)).failures.length === 0;
   }
 
-  /** The error for a write that takes the value from its owner. */
-  violation(owner: string): UniqueViolationError {
+  /** The error for a write that takes the value from its owner. It keeps other tenants' ids to them. */
+  violation(owner: string, taker: string): UniqueViolationError {
     const { layout, index } = this;
-    return new UniqueViolationError(
-      layout.schema.name,
-      declaredName(index.name),
-      layout.idValue(owner),
-    );
+    const ownerId = layout.tenantOf(owner) === layout.tenantOf(taker) ? layout.idValue(owner) : '';
+    return new UniqueViolationError(layout.schema.name, declaredName(index.name), ownerId);
   }
 }
 

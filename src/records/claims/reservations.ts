@@ -2,7 +2,6 @@
 import { nextToken } from '../../engine/keys/token';
 import { ownedText, reservedText, type ClaimChange } from './claim';
 import { resolveClaim } from './resolve';
-import { watchOf } from './watch';
 
 /** A reservation that this writer holds. */
 export interface Reservation extends ClaimChange {
@@ -11,7 +10,7 @@ export interface Reservation extends ClaimChange {
 
 /** Where INFO is denied, no guard keeps a reservation from being resent to a new primary. */
 function isOnNewConnection({ claim, taker }: Reservation): boolean {
-  return taker !== undefined && watchOf(claim.layout)?.isTrusted(claim.partition) === false;
+  return taker !== undefined && claim.watch?.isTrusted(claim.partition) === false;
 }
 
 /** Reserves all of some claims. Undefined means that it holds none of them, and the write must retry. */

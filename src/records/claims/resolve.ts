@@ -34,7 +34,7 @@ export async function resolveClaim({ claim, taker, releaser }: ClaimChange): Pro
   const held = claim.isHeldBy(stored);
   if (held && taker !== undefined && owner !== releaser) {
     if (owner === taker) throwStaleRecord(); // the taker was read before it had this value
-    throw claim.violation(owner);
+    throw claim.violation(owner, taker);
   }
   const home = layout.partitions.of(owner);
   const record = home.locate(owner);

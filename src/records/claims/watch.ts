@@ -35,9 +35,9 @@ interface Trusted extends Probe {
   readonly guards: readonly Guard[];
 }
 
-/** The watch over a layout's claims. One partition loses records and claims together, so has none. */
+/** The watch over a layout's claims. Those in the partition of their records need none. */
 export function watchOf(layout: Layout): ClaimWatch | undefined {
-  if (layout.partitions.all.length === 1 || isPaused(layout.entry.conversion)) return undefined;
+  if (!layout.hasRemoteClaims || isPaused(layout.entry.conversion)) return undefined;
   return layout.owner?.claimWatch;
 }
 

@@ -1,4 +1,5 @@
 /** The sweeps that a caller waits for. They leave nothing to other stores, which may die. */
+import { oncePerTick } from '../../common/tick-batcher';
 import { TreeCursor } from '../../indexes/btree/cursor';
 import { DEADLINE_INDEX, dueBy } from '../../indexes/kinds/deadline';
 import type { Layout } from '../layout';
@@ -13,14 +14,30 @@ import { SWEEP_STEP } from './sweep-record';
 const runningSteps = new WeakMap<Partition, Promise<unknown>>();
 
 /** The partitions in which some record has a deadline. */
-export async function expiringPartitions({ format, partitions: { all } }: Layout) {
-  if (!format.supportsTtl) return [];
+export async function expiringPartitions(layout: Layout, all = layout.partitions.all) {
+  if (!layout.format.supportsTtl) return [];
   const expiring = await Promise.all(all.map((partition) => partition.readExpiring()));
   return all.filter((_, i) => expiring[i]);
 }
 
+const dueSweeps = new WeakMap<Partition, () => Promise<boolean>>();
+
+/** Sweeps all that is due, once for the callers of a tick, and says whether any record has a deadline. */
+export function sweepDueOnce(layout: Layout, partition: Partition): Promise<boolean> {
+  let sweep = dueSweeps.get(partition);
+  if (!sweep) {
+    sweep = oncePerTick(async () => {
+      const expiring = layout.format.supportsTtl && (await partition.readExpiring());
+      if (expiring) await sweepAllDue(layout, partition);
+      return expiring;
+    });
+    dueSweeps.set(partition, sweep);
+  }
+  return sweep();
+}
+
 /** Sweeps all that had expired when it was called. */
-export async function sweepAllDue(layout: Layout, partition: Partition): Promise<void> {
+async function sweepAllDue(layout: Layout, partition: Partition): Promise<void> {
   const time = await partition.readTime();
   const start = () => new TreeCursor(partition.tree(DEADLINE_INDEX), [dueBy(time)]);
   for (let cursor = start(), first = true; ; first = false) {

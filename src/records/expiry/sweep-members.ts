@@ -3,7 +3,6 @@ import { existsAt } from '../../engine/commit/location';
 import { Plan } from '../../engine/commit/plan';
 import { plainRead } from '../../engine/read/reader';
 import { DEADLINE_INDEX } from '../../indexes/kinds/deadline';
-import { idOfMember } from '../../indexes/member';
 import type { Layout } from '../layout';
 import type { Partition } from '../partition';
 import { sweepRecord } from './sweep-record';
@@ -12,7 +11,7 @@ import { sweepRecord } from './sweep-record';
 export async function sweepMembers(layout: Layout, partition: Partition, members: string[]) {
   let swept = 0;
   const sweeps = members.map(async (member) => {
-    const id = idOfMember(layout.idType, member);
+    const id = layout.idOfMember(member);
     const found = await sweepRecord(layout, id);
     if (found === 'none') await dropMember(partition, id, member);
     if (found === 'swept') swept++;
@@ -24,7 +23,7 @@ export async function sweepMembers(layout: Layout, partition: Partition, members
 /** As `sweepMembers`, where most records are alive. EXISTS does not count as a use for LRU or LFU. */
 export async function sweepMissing(layout: Layout, partition: Partition, members: string[]) {
   const exists = await partition.reader.text(
-    members.map((one) => plainRead(existsAt(partition.locate(idOfMember(layout.idType, one))))),
+    members.map((one) => plainRead(existsAt(partition.locate(layout.idOfMember(one))))),
   );
   const missing = members.filter((_, i) => !exists[i]);
   return sweepMembers(layout, partition, missing);

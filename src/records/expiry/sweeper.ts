@@ -1,13 +1,13 @@
 import { mapBounded } from '../../common/concurrency';
-import { oncePerTick } from '../../common/tick-batcher';
 import { clearTimeout, endsWithin, monotonicNow, setTimeout } from '../../common/timers';
 import { DEADLINE_INDEX, deadlineOfMember } from '../../indexes/kinds/deadline';
 import { underLayout, type Layout, type LayoutSource } from '../layout';
 import type { Partition } from '../partition';
+import { RecordSet } from '../record-set';
 import { Backpressure, creditFor } from './backpressure';
 import { dueSteps } from './due-steps';
 import { evictionSteps } from './eviction-steps';
-import { expiringPartitions, removeCursors, sweepAllDue, sweepAllMissing } from './full-sweep';
+import { expiringPartitions, removeCursors, sweepAllMissing, sweepDueOnce } from './full-sweep';
 import { MissingRecords } from './missing-records';
 import { sweepMembers, sweepMissing } from './sweep-members';
 import { SweeperGroup, type GroupMember } from './sweeper-group';
@@ -59,29 +59,29 @@ export class Sweeper implements GroupMember {
   }
 
   /** Whether any record has a deadline. Its reads go out before any that the caller sends next. */
-  anyExpiring(layout: Layout): Promise<boolean> {
-    const { all } = layout.partitions;
-    if (all.length === 1 && layout.format.supportsTtl) return all[0].readExpiring();
-    return expiringPartitions(layout).then((partitions) => partitions.length > 0);
+  anyExpiring(layout: Layout, among = layout.partitions.all): Promise<boolean> {
+    if (among.length === 1 && layout.format.supportsTtl) return among[0].readExpiring();
+    return expiringPartitions(layout, among).then((partitions) => partitions.length > 0);
   }
 
   /**
-   * Sweeps what is due, and says whether the indexes then hold only live records. An evicted one
-   * stays in them until a search finds it.
+   * Sweeps what is due in some partitions, and says whether their indexes then hold only live records.
+   * An evicted one stays in them until a search finds it.
    */
-  readonly catchUp = oncePerTick(() =>
-    underLayout(this.source, async (layout) => {
-      const [expiring, evicts] = await Promise.all([
-        inExpiringPartitions(layout, sweepAllDue),
-        layout.context.eviction.possible(),
-      ]);
-      return !(expiring && evicts);
-    }),
-  );
+  async catchUp(layout: Layout, among: readonly Partition[]): Promise<boolean> {
+    const [expiring, evicts] = await Promise.all([
+      Promise.all(among.map((partition) => sweepDueOnce(layout, partition))),
+      layout.context.eviction.possible(),
+    ]);
+    return !(expiring.includes(true) && evicts);
+  }
 
-  /** Sweeps every record that has expired or was evicted. */
-  async sweepAll(): Promise<void> {
-    await underLayout(this.source, (layout) => inExpiringPartitions(layout, sweepAllMissing));
+  /** Sweeps every record that has expired or was evicted, in one tenant's partition or in all. */
+  async sweepAll(tenant?: string): Promise<void> {
+    await underLayout(this.source, async (layout) => {
+      const expiring = await expiringPartitions(layout, new RecordSet(layout, tenant).partitions);
+      await Promise.all(expiring.map((partition) => sweepAllMissing(layout, partition)));
+    });
   }
 
   /** Called for each record that is given a deadline. It holds the writer up if sweeps lag. */
@@ -216,16 +216,6 @@ export class Sweeper implements GroupMember {
       if (this.halted) return;
     }
   }
-}
-
-/** Sweeps each partition in which some record has a deadline, and says whether there is one. */
-async function inExpiringPartitions(
-  layout: Layout,
-  sweep: (layout: Layout, partition: Partition) => Promise<void>,
-): Promise<boolean> {
-  const partitions = await expiringPartitions(layout);
-  await Promise.all(partitions.map((partition) => sweep(layout, partition)));
-  return partitions.length > 0;
 }
 
 /** Up to `count` items in a row, from a random start. */

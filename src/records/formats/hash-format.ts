@@ -81,7 +81,10 @@ export class HashFormat extends KeyPerRecordFormat implements RecordFormat {
     let selection = this.selections.get(name);
     if (!selection) {
       if (this.selections.size >= MAX_SELECTIONS) this.selections.clear();
-      this.selections.set(name, (selection = this.codec.only(positions)));
+      // A row must tell whose it is, whatever was selected.
+      const tenant = this.schema.fields.findIndex(({ role }) => role === 'partitionKey');
+      const fields = tenant < 0 || positions.includes(tenant) ? positions : [...positions, tenant];
+      this.selections.set(name, (selection = this.codec.only(fields)));
     }
     return selection;
   }

@@ -1,8 +1,9 @@
 import { randomUUID } from 'node:crypto';
 import { BlockAllocator } from '../../common/block-allocator';
+import { RecordSet } from '../record-set';
 import type { Table } from '../table';
 import { advanceSequence, raiseSequence } from './id-sequence';
-import { readEdgeIds } from './id-walk';
+import { readHighestId } from './id-walk';
 
 /** A version 7 UUID: a random one, led by the time. */
 function uuid7(): string {
@@ -20,11 +21,11 @@ export class IdGenerator {
     return this.table.declared.generate === 'uuid' ? uuid7() : String(await this.sequence.next());
   }
 
-  /** Moves the sequence past the ids that were given by hand. */
-  async skipTaken(): Promise<void> {
+  /** Moves the sequence past the ids that were given by hand, in one tenant or in any. */
+  async skipTaken(tenant?: string): Promise<void> {
     const { table } = this;
     if (table.declared.generate !== 'sequence') return;
-    const ids = await table.attempt((layout) => readEdgeIds(layout, true));
-    await raiseSequence(table, Math.min(Math.max(0, ...ids.map(Number)), Number.MAX_SAFE_INTEGER));
+    const highest = await table.attempt((layout) => readHighestId(new RecordSet(layout, tenant)));
+    await raiseSequence(table, Math.min(highest, Number.MAX_SAFE_INTEGER));
   }
 }

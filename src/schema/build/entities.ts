@@ -7,6 +7,7 @@ import { ENTITY_RULES, EVENTS_RULES, isHashtagName, RESERVED_LEVELS } from '../d
 import { ownDecorators } from '../decorators/registry';
 import { deepFreeze } from '../freeze';
 import type { EntityModel } from '../model';
+import { partitionKeyOf, TENANT_PARTITIONS } from '../partition-key';
 import { nestedFields, withElement } from '../paths';
 import { withProtoNumbers } from '../proto/field-numbers';
 import type { Class, EntitySchema, FieldSchema } from '../types';
@@ -24,7 +25,7 @@ const entityDecorators = (target: Class) =>
 
 function readEntityOptions(name: string, given: unknown, problems: string[]): EntityOptions {
   const options = collectOptions(given, ENTITY_RULES, `@Entity on ${name}`, problems);
-  const { ttl, buckets, partitions = 1, group, proto, storage } = options;
+  const { ttl, buckets, group, proto, storage } = options;
   if (!isHashtagName(name)) problems.push(`The entity name '${name}' ${TAG_NAME}`);
   if (group !== undefined && !isHashtagName(group))
     problems.push(`The group of ${name} ${TAG_NAME}`);
@@ -33,9 +34,6 @@ function readEntityOptions(name: string, given: unknown, problems: string[]): En
   }
   if (ttl !== undefined && buckets !== undefined) {
     problems.push(`${name} has ttl and buckets, but records in buckets cannot expire; remove one.`);
-  }
-  if (partitions > 1 && group !== undefined) {
-    problems.push(`${name} has partitions and a group, but a group is one hashtag; remove one.`);
   }
   if (proto && storage !== 'protobuf') {
     problems.push(`${name} has a proto file; add storage: 'protobuf'.`);
@@ -56,6 +54,26 @@ function readGenerate(name: string, built: BuiltClass, problems: string[]) {
     problems.push(`${where} and a default; remove one.`);
   }
   return generate;
+}
+
+function readPartitions(
+  name: string,
+  { partitions, group }: EntityOptions,
+  built: BuiltClass,
+  problems: string[],
+): number {
+  const key = partitionKeyOf(built);
+  if (key && built.model.fields.get(key.property)?.defaulted) {
+    problems.push(
+      `${name}.${key.property} is a @PartitionKey, which a scope fills in; remove its default.`,
+    );
+  }
+  if (!key && group !== undefined && (partitions ?? 1) > 1) {
+    problems.push(
+      `${name} has partitions and a group, but with no @PartitionKey a group is one hashtag; add that, or remove one.`,
+    );
+  }
+  return partitions ?? (key ? TENANT_PARTITIONS : 1);
 }
 
 function readEvents(name: string, { events }: EntityOptions, problems: string[]) {
@@ -91,6 +109,7 @@ function buildEntity(target: Class, problems: string[]): EntityModel | undefined
   const options = readEntityOptions(name, given, problems);
   const built = buildClass(target, state);
   const generate = readGenerate(name, built, problems);
+  const partitions = readPartitions(name, options, built, problems);
   const fields = finishFields(state, built, options);
   const indexes = buildIndexSchemas(name, fields, state.indexes, problems);
   const relations = buildRelations(name, built.members, fields, indexes, problems);
@@ -98,7 +117,6 @@ function buildEntity(target: Class, problems: string[]): EntityModel | undefined
   const events = readEvents(name, options, problems);
   const {
     storage = 'hash',
-    partitions = 1,
     indexes: pages = 'fast',
     ttl,
     group,
@@ -139,6 +157,21 @@ function checkNameClashes(models: readonly EntityModel[], problems: string[]): v
   }
 }
 
+/** The entities of a group share each partition's hashtag, so they need as many partitions. */
+function checkGroups(models: readonly EntityModel[], problems: string[]): void {
+  const grouped = models.map(({ schema }) => schema).filter(({ group }) => group !== undefined);
+  for (const schema of grouped) {
+    const keyed = grouped.find((other) => other.group === schema.group && partitionKeyOf(other));
+    if (!keyed || keyed.partitions === schema.partitions) continue;
+    const fix = partitionKeyOf(schema)
+      ? 'give both the same `partitions`'
+      : `give ${schema.name} a @PartitionKey too, or take it out of the group`;
+    problems.push(
+      `In the group ${schema.group}, ${keyed.name} has ${keyed.partitions} partitions and ${schema.name} has ${schema.partitions}; ${fix}.`,
+    );
+  }
+}
+
 /** Builds one model for each distinct class. One `SchemaError` lists all their problems. */
 export function buildEntities(classes: readonly Class[]): EntityModel[] {
   if (!Array.isArray(classes)) throw new SchemaError('entities must be an array of classes.');
@@ -151,6 +184,7 @@ export function buildEntities(classes: readonly Class[]): EntityModel[] {
     return [];
   });
   checkNameClashes(models, problems);
+  checkGroups(models, problems);
   checkRelations(models, problems);
   if (problems.length > 0) throw new SchemaError([...new Set(problems)]);
   return withRelationSchemas(models);

@@ -37,6 +37,11 @@ type BuiltType = { type: FieldType } & Omit<FieldModel, 'defaulted'>;
 
 const ROLES = {
   id: { decorator: '@PrimaryKey', kinds: ['string', 'int', 'bigint'], implied: undefined },
+  partitionKey: {
+    decorator: '@PartitionKey',
+    kinds: ['string', 'int', 'bigint'],
+    implied: undefined,
+  },
   version: { decorator: '@Version', kinds: ['int'], implied: 'int' },
   createdAt: { decorator: '@CreatedAt', kinds: ['date'], implied: Date },
   updatedAt: { decorator: '@UpdatedAt', kinds: ['date'], implied: Date },
@@ -120,7 +125,7 @@ function buildField(property: string, member: PropertyMetadata, state: BuildStat
   const role = state.ignoreRoles ? undefined : member.role;
   if (role && state.parents.length > 1) {
     report(state, `is in a nested class, so it cannot be a ${ROLES[role].decorator}; use @Field`);
-  } else if (role && (nullable || (role === 'id' && optional))) {
+  } else if (role && (nullable || ((role === 'id' || role === 'partitionKey') && optional))) {
     report(
       state,
       `is a ${ROLES[role].decorator}; remove \`${nullable ? 'nullable' : 'optional'}\``,

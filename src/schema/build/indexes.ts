@@ -1,11 +1,17 @@
 import { collectOptions } from '../../common/options';
 import { INDEX_RULES, isIndexName, RESERVED_LEVELS } from '../decorators/options';
 import { isComparable, isTextType } from '../field-types/registry';
+import { partitionKeyOf } from '../partition-key';
 import { resolvePath, type FieldPath } from '../paths';
 import type { FieldSchema, IndexSchema } from '../types';
 import type { IndexUse } from './fields';
 
 const isTextual = ({ type }: FieldPath) => isTextType(type);
+
+/** Whether an index compares the text of a field, given by its dotted stored name, without case. */
+export function foldsField({ caseInsensitive }: IndexSchema, field: string): boolean {
+  return typeof caseInsensitive === 'boolean' ? caseInsensitive : caseInsensitive.includes(field);
+}
 
 /** Whether folding can change a field's values, which it cannot in an enum of numbers. */
 function holdsText({ type }: FieldPath): boolean {
@@ -52,6 +58,20 @@ function whyNotIndexable(paths: readonly FieldPath[], index: IndexSchema): strin
     return `needs a \`name\` of letters, digits, _, - and dots, other than ${RESERVED_LEVELS.join(', ')}`;
   }
   return undefined;
+}
+
+/** Why an index does not fit the entity's partition key, or its lack of one. */
+function whyNotScoped(fields: readonly FieldSchema[], index: IndexSchema): string | undefined {
+  const key = partitionKeyOf({ fields });
+  if (index.global && !key)
+    return 'is global, but the entity has no @PartitionKey; remove `global`';
+  if (index.global && !index.unique) return 'is global, but not unique; add `unique`, or remove it';
+  if (!key || !index.fields.includes(key.name)) return undefined;
+  if (index.global) return `is global, but covers the partition key; remove ${key.property}`;
+  const folds = isTextType(key.type) && foldsField(index, key.name);
+  return folds
+    ? `ignores the case of ${key.property}, but tenants compare exactly; name only other fields in caseInsensitive`
+    : undefined;
 }
 
 function buildIndex(
@@ -103,9 +123,10 @@ function buildIndex(
     unique: options.unique ?? false,
     caseInsensitive,
     ordered: options.ordered ?? true,
+    ...(options.global && { global: true }),
     state: 'ready',
   };
-  const reason = whyNotIndexable(paths, index);
+  const reason = whyNotIndexable(paths, index) ?? whyNotScoped(fields, index);
   return reason ? report(reason) : index;
 }
 

@@ -1,12 +1,13 @@
 /** Checks relations: first within each class, then between the entities of a store. */
 import { collectOptions } from '../../common/options';
-import type { PropertyMetadata } from '../decorators/members';
+import { propertyWithRole, type PropertyMetadata } from '../decorators/members';
 import { isIndexName, MANY_TO_ONE_RULES, ONE_TO_MANY_RULES } from '../decorators/options';
 import type { DecoratorCall } from '../decorators/registry';
 import type { ManyToOneOptions } from '../decorators/relations';
 import { isThunk } from '../decorators/type-option';
 import { deepFreeze } from '../freeze';
 import type { EntityModel, RelationModel } from '../model';
+import { partitionKeyOf } from '../partition-key';
 import type { Class, EntitySchema, FieldSchema, IndexSchema, RelationSchema } from '../types';
 
 function readRelation(
@@ -29,12 +30,40 @@ function readRelation(
   return undefined;
 }
 
-/** The index that finds the children of one parent. */
-export function indexOn(indexes: readonly IndexSchema[], field: FieldSchema) {
+/** The index that finds the children of one parent: within a tenant, or else `acrossTenants`. */
+export function indexOn(
+  indexes: readonly IndexSchema[],
+  field: FieldSchema,
+  acrossTenants = false,
+) {
   return indexes.find(
-    ({ fields, ordered, caseInsensitive }) =>
-      fields.length === 1 && fields[0] === field.name && ordered && !caseInsensitive,
+    ({ fields, ordered, caseInsensitive, global, unique }) =>
+      fields.length === 1 &&
+      fields[0] === field.name &&
+      ordered &&
+      !caseInsensitive &&
+      (!!global && !unique) === acrossTenants,
   );
+}
+
+/** The indexes that a relation lacks. The id index finds the records of one partition key. */
+function missingIndexes(
+  { target, onDelete }: RelationModel,
+  field: FieldSchema,
+  fields: readonly FieldSchema[],
+  indexes: readonly IndexSchema[],
+): IndexSchema[] {
+  if (field.role === 'partitionKey') return [];
+  const { name } = field;
+  const plain = { unique: false, caseInsensitive: false, ordered: true, state: 'ready' } as const;
+  const index = { name, fields: [name], ...plain };
+  const missing: IndexSchema[] = indexOn(indexes, field) ? [] : [index];
+  // Any tenant may have children of a shared parent. No declared index has `~` in its name.
+  const shared = partitionKeyOf({ fields }) && !propertyWithRole(target, 'partitionKey');
+  if (shared && onDelete !== 'ignore' && !indexOn(indexes, field, true)) {
+    missing.push({ ...index, name: `${name}~all`, global: true });
+  }
+  return missing;
 }
 
 /** Why a field cannot hold the parent's id, if it cannot. */
@@ -67,11 +96,7 @@ export function buildRelations(
       problems.push(`${entity}.${property} goes by ${relation.by}, which ${reason}.`);
       return [];
     }
-    if (!indexOn(indexes, field)) {
-      const { name } = field;
-      const plain = { unique: false, caseInsensitive: false, ordered: true };
-      indexes.push({ name, fields: [name], ...plain, state: 'ready' });
-    }
+    indexes.push(...missingIndexes(relation, field, fields, indexes));
     return relation;
   });
 }
@@ -86,6 +111,9 @@ function parentProblem(child: EntitySchema, { by, onDelete }: RelationModel, par
   const { kind } = parent.fields.find(({ role }) => role === 'id')?.type ?? { kind: held };
   if (held !== kind && !(held === 'number' && kind === 'int')) {
     return `goes by ${by}, whose type is ${held}, but an id of ${parent.name} is ${kind}; give both one type`;
+  }
+  if (partitionKeyOf(parent) && !partitionKeyOf(child)) {
+    return `leads to ${parent.name}, whose ids mean nothing without a tenant; give ${child.name} a @PartitionKey too`;
   }
   if (parent.ttl === undefined || onDelete === 'ignore') return undefined;
   return `cannot keep the rule '${onDelete}', since ${parent.name} has a ttl and Redis removes its records unasked; remove the ttl, or set onDelete: 'ignore'`;

@@ -24,7 +24,7 @@ export interface EntityOptions {
   storage?: 'hash' | 'protobuf';
   /** Seconds for which a new record lives. */
   ttl?: number;
-  /** How many hashtags the records spread over. The default is 1. */
+  /** How many hashtags the records spread over. The default is 1, or 64 with a partition key. */
   partitions?: number;
   /** A hashtag shared with other entities. */
   group?: string;
@@ -63,6 +63,8 @@ export interface FieldOptions {
   max?: number | bigint | Date;
 }
 
+export type PartitionKeyOptions = Omit<FieldOptions, 'optional' | 'nullable'>;
+
 export interface PrimaryKeyOptions extends Omit<FieldOptions, 'optional' | 'nullable'> {
   /** Makes the id when a new record has none: a version 7 UUID, or the next whole number. */
   generate?: 'uuid' | 'sequence';
@@ -80,6 +82,8 @@ export interface IndexOptions {
   name?: string;
   /** `false` keeps only a unique index's claims: it saves memory, and serves only equality. */
   ordered?: boolean;
+  /** With a partition key, makes a value unique across all tenants, and not within each. */
+  global?: boolean;
 }
 
 type FieldDecorator<Options> = MemberDecorator & ((options?: Options) => MemberDecorator);
@@ -93,6 +97,9 @@ export const Entity = recorder('Entity') as (
 
 /** The record's id: a string, safe integer or bigint. */
 export const PrimaryKey = recorder('PrimaryKey') as FieldDecorator<PrimaryKeyOptions>;
+
+/** The record's tenant: a string or an integer. It picks the partition, and a scope fills it in. */
+export const PartitionKey = recorder('PartitionKey') as FieldDecorator<PartitionKeyOptions>;
 
 /** A stored property. It is required unless it is `optional` or the class gives it a default. */
 export const Field = recorder('Field', shareType) as FieldDecorator<FieldOptions>;

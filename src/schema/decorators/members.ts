@@ -1,7 +1,7 @@
 import { collectOptions, type Rules } from '../../common/options';
 import type { Class, FieldSchema } from '../types';
 import type { FieldOptions, PrimaryKeyOptions } from './fields';
-import { FIELD_RULES, KEY_RULES, MANAGED_FIELD_RULES } from './options';
+import { FIELD_RULES, KEY_RULES, MANAGED_FIELD_RULES, PARTITION_KEY_RULES } from './options';
 import { classChain, ownDecorators, type DecoratorCall } from './registry';
 
 /** The combined decorators of one property. */
@@ -18,6 +18,7 @@ export interface PropertyMetadata {
 const DECLARING = new Map<string, { rules: Rules<object>; role?: FieldSchema['role'] }>([
   ['Field', { rules: FIELD_RULES }],
   ['PrimaryKey', { rules: KEY_RULES, role: 'id' }],
+  ['PartitionKey', { rules: PARTITION_KEY_RULES, role: 'partitionKey' }],
   ['Version', { rules: MANAGED_FIELD_RULES, role: 'version' }],
   ['CreatedAt', { rules: MANAGED_FIELD_RULES, role: 'createdAt' }],
   ['UpdatedAt', { rules: MANAGED_FIELD_RULES, role: 'updatedAt' }],
@@ -95,4 +96,9 @@ export function readProperties(
     }
   }
   return members;
+}
+
+/** The property of a class that has a role, if one has. */
+export function propertyWithRole(target: Class, role: FieldSchema['role']): string | undefined {
+  return [...readProperties(target, '', [])].find(([, member]) => member.role === role)?.[0];
 }

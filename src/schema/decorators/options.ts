@@ -11,7 +11,13 @@ import {
 import { MAX_ELEMENTS } from '../../common/policy';
 import type { EventsSchema } from '../types';
 import { isValidator, VALIDATOR } from '../validator';
-import type { EntityOptions, FieldOptions, IndexOptions, PrimaryKeyOptions } from './fields';
+import type {
+  EntityOptions,
+  FieldOptions,
+  IndexOptions,
+  PartitionKeyOptions,
+  PrimaryKeyOptions,
+} from './fields';
 import type { ManyToOneOptions } from './relations';
 
 const isText = TEXT[0];
@@ -69,9 +75,9 @@ export const FIELD_RULES: Rules<FieldOptions> = {
   nullable: BOOLEAN,
   ...BOUNDS,
 };
+export const PARTITION_KEY_RULES: Rules<PartitionKeyOptions> = { ...STORED, ...BOUNDS };
 export const KEY_RULES: Rules<PrimaryKeyOptions> = {
-  ...STORED,
-  ...BOUNDS,
+  ...PARTITION_KEY_RULES,
   generate: oneOf('uuid', 'sequence'),
 };
 export const MANAGED_FIELD_RULES: Rules<Pick<FieldOptions, keyof typeof STORED | 'optional'>> = {
@@ -88,6 +94,7 @@ export const INDEX_RULES: Rules<IndexOptions> = {
   ],
   name: TEXT,
   ordered: BOOLEAN,
+  global: BOOLEAN,
 };
 
 /** The key segments that follow an entity's name, which no other name there may equal. */

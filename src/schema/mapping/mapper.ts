@@ -23,7 +23,8 @@ export function createMapper<T>(
     generatesId: generate !== undefined,
   });
   const fixed = shape.mappings.filter(
-    ({ field }) => field.role === 'id' || field.role === 'createdAt',
+    ({ field }) =>
+      field.role === 'id' || field.role === 'partitionKey' || field.role === 'createdAt',
   );
   const relationProperties = model?.relations?.length
     ? new RelationProperties(shape, model.relations)

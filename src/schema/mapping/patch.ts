@@ -1,4 +1,4 @@
-import { ConflictError } from '../../common/errors';
+import { ConflictError, ScopeError } from '../../common/errors';
 import { isRecord } from '../../common/values';
 import type { Row } from '../codec/types';
 import { inside, nameOf, refuse } from '../validation-context';
@@ -61,9 +61,15 @@ function addChange(
   }
 }
 
-/** Refuses a change to the id, the version or the creation date. */
+/** Refuses a change to the id, the partition key, the version or the creation date. */
 export function checkKept({ field, context }: FieldMapping, value: unknown, stored: unknown): void {
   if (value === stored || field.role === 'updatedAt') return;
+  if (field.role === 'partitionKey') {
+    throw new ScopeError(
+      `${nameOf(context)} is the partition key, which cannot change; insert a copy through the other scope, and delete this record.`,
+      { entity: context.entity, field: context.path, value },
+    );
+  }
   if (field.role !== 'version') refuse(context, 'cannot change; leave it as it is', value);
   throw new ConflictError(`${nameOf(context)} is not the stored version; load the record again.`, {
     entity: context.entity,

@@ -1,7 +1,8 @@
 /** Relation properties in a write: a parent sets its id field, and changed children are refused. */
+import type { Id } from '../../common/id';
 import { isRecord } from '../../common/values';
 import type { Row } from '../codec/types';
-import { readProperties } from '../decorators/members';
+import { propertyWithRole } from '../decorators/members';
 import type { RelationModel } from '../model';
 import { inside, refuse, type ValidationContext } from '../validation-context';
 import { classOf, isOfOtherModel } from './classes';
@@ -25,6 +26,8 @@ interface ParentProperty extends RelationProperty {
   readonly mapping: FieldMapping;
   /** The parent's id property. */
   readonly key: string;
+  /** The parent's partition key property, if it has one. */
+  readonly partitionKey: string | undefined;
   /** What a new instance holds in the id field. */
   readonly defaultId: unknown;
 }
@@ -90,8 +93,13 @@ export class RelationProperties {
         this.children.push(mapped);
         continue;
       }
-      const [key] = [...readProperties(target, '', [])].find(([, { role }]) => role === 'id')!;
-      this.parents.push({ ...mapped, key, mapping: shape.mapping(by)!, defaultId: fresh[by] });
+      this.parents.push({
+        ...mapped,
+        key: propertyWithRole(target, 'id')!,
+        partitionKey: propertyWithRole(target, 'partitionKey'),
+        mapping: shape.mapping(by)!,
+        defaultId: fresh[by],
+      });
     }
   }
 
@@ -101,6 +109,16 @@ export class RelationProperties {
       if (defaulted && row[mapping.position] !== null) Reflect.set(entity, property, undefined);
     }
     return entity;
+  }
+
+  /** The parents in some input that have a partition key, each with the tenant that it shows. */
+  scopedParents(data: object): { parent: object; tenant: Id | undefined }[] {
+    return this.parents.flatMap(({ property, partitionKey }) => {
+      const parent = (data as Properties)[property];
+      return partitionKey && isRecord(parent)
+        ? { parent, tenant: parent[partitionKey] as Id | undefined }
+        : [];
+    });
   }
 
   /** What an entity's relations hold now. */

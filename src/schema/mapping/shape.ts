@@ -125,7 +125,7 @@ function convert(
 
 function packField(context: ValidationContext, field: FieldSchema, pack: Pack): Pack {
   if (field.nullable) return (value, base) => (value === null ? null : pack(value, base));
-  if (field.role === 'id' && field.type.kind === 'string') {
+  if ((field.role === 'id' || field.role === 'partitionKey') && field.type.kind === 'string') {
     return (value) => pack(value) || refuse(context, 'must not be empty', value);
   }
   if (field.role) return pack;

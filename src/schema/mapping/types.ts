@@ -7,7 +7,7 @@ export type Properties = Record<string, unknown>;
 
 /**
  * Converts between one entity's objects and rows, and validates all input. Fields
- * with the role `version`, `createdAt` or `updatedAt`, and a generated id, may be missing from
+ * with a role, other than an id that is not generated, may be missing from
  * input: the writer fills them. If the input is a loaded entity, `loaded` is the row that it was
  * loaded from, which shows what the caller has changed.
  */

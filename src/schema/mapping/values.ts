@@ -1,8 +1,8 @@
-/** Single values outside a record: filter operands and ids. */
+/** Single values outside a record: filter operands, ids and tenants. */
 import type { Id } from '../../common/id';
 import { resolvePolicy } from '../../common/policy';
 import { scalarType } from '../field-types/registry';
-import type { EntitySchema, FieldSchema, FieldType } from '../types';
+import type { FieldSchema, FieldType } from '../types';
 import { refuse } from '../validation-context';
 import { packScalar } from './scalars';
 
@@ -38,12 +38,15 @@ export function fromValue(type: FieldType, value: unknown): unknown {
 /** One spelling for each integer, and no more digits than 64 bits need. */
 const INTEGER = /^(?:0|-?[1-9]\d{0,19})$/;
 
-const idReaders = new WeakMap<EntitySchema, (input: unknown) => unknown>();
-
-function idReader(schema: EntitySchema): (input: unknown) => unknown {
-  const { property, type, wire } = schema.fields.find((one) => one.role === 'id') as FieldSchema;
-  const context = { entity: schema.name, path: property, policy };
-  const pack = packScalar(context, type, rangeOnly(type, wire));
+/**
+ * What checks an id or a tenant. A numeric one may come as its digits, as a route gives it. An id is
+ * checked without its bounds, which older records need not meet.
+ */
+export function keyReader(entity: string, field: FieldSchema): (input: unknown) => Id {
+  const { property, type, wire, role } = field;
+  const context = { entity, path: property, policy };
+  const limits = role === 'id' ? rangeOnly(type, wire) : field;
+  const pack = packScalar(context, type, limits) as (input: unknown) => Id;
   const isDigits = (input: unknown) => typeof input === 'string' && INTEGER.test(input);
   if (type.kind === 'int') return (input) => pack(isDigits(input) ? Number(input) : input);
   if (type.kind === 'bigint') {
@@ -51,11 +54,4 @@ function idReader(schema: EntitySchema): (input: unknown) => unknown {
       pack(isDigits(input) || Number.isSafeInteger(input) ? BigInt(input as string) : input);
   }
   return (input) => pack(input) || refuse(context, 'must not be empty', input);
-}
-
-/** Checks an id. A numeric one may come as its digits, as a route gives it. */
-export function toId(schema: EntitySchema, input: unknown): Id {
-  let read = idReaders.get(schema);
-  if (!read) idReaders.set(schema, (read = idReader(schema)));
-  return read(input) as Id;
 }

@@ -4,7 +4,7 @@ import { ReadKind } from '../../engine/read/reader';
 import { membersOf } from '../../indexes/btree/directory';
 import type { IndexPage } from '../../indexes/btree/page';
 import { ID_INDEX } from '../../indexes/kinds/id';
-import { END, idOfMember } from '../../indexes/member';
+import { lastPart, tenantLast } from '../../indexes/member';
 import { notedEntries } from '../../records/expiry/note';
 import { WALK_STEP } from '../../records/ids/id-walk';
 import type { Layout } from '../../records/layout';
@@ -90,10 +90,10 @@ export async function findMissingMembers(
 
 /** The id that a member ends in, if it ends in one. */
 function ownerOf(layout: Layout, member: string): string | undefined {
-  const id = idOfMember(layout.idType, member);
-  const part = member.slice(member.lastIndexOf(END) + 1);
-  if (layout.idType.kind !== 'string' && !/^-?\d+$/.test(id)) return undefined;
-  return layout.idPart(id) === part ? id : undefined;
+  const id = layout.idOfMember(member);
+  if (!layout.isId(id)) return undefined;
+  const idPart = layout.idPart(id);
+  return [lastPart(idPart), tenantLast(idPart)].includes(lastPart(member)) ? id : undefined;
 }
 
 async function findExtraMember(

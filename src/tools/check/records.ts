@@ -34,7 +34,7 @@ async function findRecordProblems(
   (await loadTolerantly(layout, ids)).forEach((stored, i) => {
     const id = ids[i];
     if (!stored) return;
-    if (stored === DAMAGED || String(stored.row[layout.at.id]) !== id) {
+    if (stored === DAMAGED || layout.idOfRow(stored.row) !== id) {
       return candidates.push(classifyDamaged(pass, id));
     }
     const partition = layout.partitions.of(id);

@@ -1,7 +1,6 @@
 import { ConflictError, CorruptRecordError } from '../../common/errors';
 import { NO_ARGS } from '../../engine/read/reader';
 import { ID_INDEX } from '../../indexes/kinds/id';
-import { idOfMember } from '../../indexes/member';
 import type { Layout } from '../../records/layout';
 import type { Partition } from '../../records/partition';
 import type { Table } from '../../records/table';
@@ -131,7 +130,7 @@ export class RecordReader {
 
   /** Every record, a bounded number at a time. */
   async *walk(): AsyncGenerator<ReadResult[]> {
-    const { idType, partitions } = this.layout;
+    const { partitions } = this.layout;
     let step = 16;
     for (const { number } of partitions.all) {
       let last: string | undefined;
@@ -139,7 +138,7 @@ export class RecordReader {
         yield await this.attempt(async (layout) => {
           const partition = layout.partitions.all[number];
           const members = await partition.tree(ID_INDEX).walk(last).take(step);
-          const ids = members.map((member) => idOfMember(idType, member));
+          const ids = members.map((member) => this.layout.idOfMember(member));
           const results = ids.length > 0 ? await this.readIn(layout, partition, ids) : [];
           done = members.length < step;
           last = members.at(-1);

@@ -13,8 +13,14 @@ import {
 import { createMapper } from '../../../src/schema/mapping/mapper';
 import { sameRow } from '../../../src/schema/mapping/merge';
 import { UNSET } from '../../../src/schema/mapping/patch';
-import { fromValue, toId, toValue } from '../../../src/schema/mapping/values';
+import { fromValue, keyReader, toValue } from '../../../src/schema/mapping/values';
 import { open, thrown, transfer } from './setup';
+
+const toId = ({ name, fields }, input) =>
+  keyReader(
+    name,
+    fields.find(({ role }) => role === 'id'),
+  )(input);
 
 enum Level {
   Low,

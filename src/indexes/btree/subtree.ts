@@ -1,0 +1,35 @@
+import type { BTree } from './btree';
+import type { Range } from './directory';
+
+/** The reads that a query makes of an index. */
+export type IndexReader = Pick<BTree, 'read' | 'snapshot' | 'count'>;
+
+/** The members of a tree that start with a prefix, as if they had no prefix and were all of it. */
+export class Subtree implements IndexReader {
+  constructor(
+    private readonly tree: IndexReader,
+    private readonly prefix: string,
+  ) {}
+
+  read(ranges: readonly Range[], reverse: boolean, limit: number): Promise<string[]> {
+    return this.tree.read(this.within(ranges), reverse, limit).then((all) => this.strip(all));
+  }
+
+  snapshot(ranges: readonly Range[], limit: number): Promise<string[] | undefined> {
+    return this.tree.snapshot(this.within(ranges), limit).then((all) => all && this.strip(all));
+  }
+
+  count(ranges: readonly Range[], enough?: number): Promise<number> {
+    return this.tree.count(this.within(ranges), enough);
+  }
+
+  private within(ranges: readonly Range[]): Range[] {
+    const { prefix } = this;
+    return ranges.map(({ min, max }) => ({ min: prefix + min, max: prefix + max }));
+  }
+
+  private strip(members: readonly string[]): string[] {
+    const { length } = this.prefix;
+    return members.map((member) => member.slice(length));
+  }
+}

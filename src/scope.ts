@@ -1,0 +1,56 @@
+import { tenantText, type ScopeKey } from './common/scope-key';
+import type { Context } from './engine/context';
+import { repositoryOf, type Repository } from './orm/repository/repository';
+import type { CallScope } from './orm/session/call-scope';
+import type { Sessions } from './orm/session/sessions';
+import { runTransaction } from './orm/transaction/run-transaction';
+import { Transaction } from './orm/transaction/transaction';
+import type { Class } from './schema/types';
+
+/** The queries and change events of an entity, over every tenant. */
+export type AcrossRepository<T extends object> = Pick<
+  Repository<T>,
+  | 'find'
+  | 'findOne'
+  | 'findOneOrFail'
+  | 'findPage'
+  | 'iterate'
+  | 'count'
+  | 'explain'
+  | 'events'
+  | 'consume'
+>;
+
+/** What `store.acrossScopes()` gives. */
+export interface AcrossScopes {
+  repository<T extends object>(target: Class<T>): AcrossRepository<T>;
+}
+
+/** One tenant's records and structures, and the entities that all tenants share. */
+export class Scope {
+  /** The key that it was made with. */
+  readonly key: ScopeKey;
+  private readonly context: Context;
+  private readonly sessions: Sessions;
+  private readonly scope: CallScope & { kind: 'tenant' };
+
+  /** @internal */
+  constructor(context: Context, sessions: Sessions, key: ScopeKey) {
+    this.key = key;
+    this.context = context;
+    this.sessions = sessions;
+    this.scope = { kind: 'tenant', tenant: tenantText(key, context.policy) };
+  }
+
+  /** An entity's repository, which fills in the partition key and reaches only this tenant's records. */
+  repository<T extends object>(target: Class<T>): Repository<T> {
+    return repositoryOf(this.sessions, target, this.scope);
+  }
+
+  /** As `store.transaction`. What `tx.repository` gives is in this scope. */
+  transaction<R>(body: (tx: Transaction) => R | Promise<R>): Promise<R> {
+    return runTransaction(this.context, (buffer) =>
+      body(new Transaction(buffer, this.sessions, this.scope)),
+    );
+  }
+}
