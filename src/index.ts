@@ -20,6 +20,7 @@ export {
 export type {
   ChangeEvent,
   ConsumeOptions,
+  ConsumerGroup,
   EventFeed,
   EventsOptions,
   GroupEvent,

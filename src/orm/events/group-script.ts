@@ -4,7 +4,7 @@
  */
 import { MAX_ELEMENTS } from '../../common/policy';
 import { seedId } from '../../records/write/events';
-import { TRIM_FUNCTION } from '../../records/write/trim-events';
+import { COUNTER_FUNCTION, TRIM_FUNCTION } from '../../records/write/trim-events';
 import type { Connection } from '../../redis/connection';
 import { Script } from '../../redis/script';
 import { identityOf, type StreamEntry } from './entries';
@@ -49,6 +49,15 @@ ${FIND_GROUP}
 
 if call('EXISTS', key) == 0 then call('XADD', key, 'MAXLEN', 0, ARGV[3], 'kind', 'seed') end
 if not findGroup() then call('XGROUP', 'CREATE', key, group, ARGV[2]) end
+`);
+
+const destroyScript = new Script(`
+-- Deletes a group, if it exists.
+--
+-- KEYS[1]  the stream
+-- ARGV[1]  the group
+
+if redis.call('EXISTS', KEYS[1]) == 1 then redis.call('XGROUP', 'DESTROY', KEYS[1], ARGV[1]) end
 `);
 
 const deliverScript = new Script(`
@@ -148,13 +157,16 @@ const listScript = new Script(`
 --
 -- KEYS[1]  the stream
 --
--- Replies  {{name, behind}, ...}  behind is 0 if the group has acknowledged every entry
+-- Replies  {{name, behind}, ...}  behind is how many entries the group has not acknowledged
+${COUNTER_FUNCTION}
 
 local call, key, groups = redis.call, KEYS[1], {}
 
 if call('EXISTS', key) == 0 then return groups end
+local length = call('XLEN', key)
+local countAfter = length > 0 and counter(key, length)
 for i, info in ipairs(call('XINFO', 'GROUPS', key)) do
-  groups[i] = {info[2], info[6] + #call('XRANGE', key, '(' .. info[8], '+', 'COUNT', 1)}
+  groups[i] = {info[2], info[6] + (countAfter and countAfter(info[8]) or 0)}
 end
 return groups
 `);
@@ -171,6 +183,10 @@ function run(
 /** Makes a group that begins after an id, unless it exists. */
 export async function makeGroup(connection: Connection, key: string, group: string, after: string) {
   await run(connection, makeScript, key, [group, after, seedId()]);
+}
+
+export async function destroyGroup(connection: Connection, key: string, group: string) {
+  await run(connection, destroyScript, key, [group]);
 }
 
 /** A consumer's next entries of one stream. Undefined if the stream has no such group. */
@@ -209,8 +225,8 @@ export async function giveBack(
   await run(connection, giveBackScript, key, [group, consumer, ...idsOf(entries)]);
 }
 
-/** A stream's groups, and whether each has entries left to acknowledge. */
+/** A stream's groups, and how many entries each has left to acknowledge. */
 export async function readGroups(connection: Connection, key: string) {
   const groups = (await run(connection, listScript, key)) as [string, number][];
-  return groups.map(([name, behind]) => ({ name, behind: behind > 0 }));
+  return groups.map(([name, behind]) => ({ name, behind }));
 }

@@ -1,14 +1,14 @@
 /** One consumer's view of its group in one stream. */
 import { SchemaError } from '../../common/errors';
-import { MAX_ELEMENTS } from '../../common/policy';
 import { reportReset } from '../../common/tracing';
 import type { Table } from '../../records/table';
-import { backlogLimit, trimAcknowledged } from '../../records/write/trim-events';
+import { backlogLimit, keptEvents, trimAcknowledged } from '../../records/write/trim-events';
 import type { Connection } from '../../redis/connection';
 import { Acks } from './acks';
 import { gapBetween, ORIGIN, type StreamEntry } from './entries';
 import type { Segment } from './generations';
 import { acknowledge, giveBack, makeGroup, nextDelivery, type Membership } from './group-script';
+import { assertNotDeleted } from './manage-groups';
 import { endOf, isLost, isLostIn, markOf, START, startOf, type Mark } from './marks';
 import { noEventsError } from './subscription';
 import { rewind } from './trail';
@@ -56,8 +56,7 @@ export class GroupStream {
   ) {
     this.connection = table.context.connection;
     this.acks = new Acks(table.context, async (entries) => {
-      const { events } = table.layout.schema;
-      const keep = events ? events.max : MAX_ELEMENTS;
+      const keep = keptEvents(table.layout.schema.events);
       const hasMoreToTrim = await acknowledge(
         this.connection,
         segment.key,
@@ -125,6 +124,7 @@ export class GroupStream {
       if (error instanceof SchemaError) return false; // the subscription throws it, if it lasts
       throw error;
     }
+    assertNotDeleted(table.layout, this.membership.group);
     await enableBacklog(table);
     const lost = await isLostIn(connection, key, mark);
     if (lost) reportReset('events', table.declared.name);

@@ -6,6 +6,7 @@ import { toEvent } from './entries';
 import { oldestKept } from './generations';
 import { GroupStream, enableBacklog } from './group-stream';
 import type { Membership } from './group-script';
+import { reuseGroupName } from './manage-groups';
 import { ABORT_SIGNAL, Subscription } from './subscription';
 import type { ConsumeOptions, GroupEvent } from './types';
 
@@ -80,6 +81,7 @@ export async function joinGroup<T>(
   // An entry may wait in its batch, and its handler still has all of `claimAfter`.
   const membership: Membership = { ...names, overdueAfter: claimAfter + holdLimit(claimAfter) };
   const first = await Subscription.open(table, signal);
+  await reuseGroupName(table, membership.group);
   await enableBacklog(table);
   const generations = first.generations
     .slice(oldestKept(table.layout))

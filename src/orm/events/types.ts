@@ -52,6 +52,12 @@ export interface ConsumeOptions {
   signal?: AbortSignal;
 }
 
+export interface ConsumerGroup {
+  readonly name: string;
+  /** How many events the group has yet to acknowledge, in all partitions. */
+  readonly unacknowledged: number;
+}
+
 /** Events from a starting point on. It waits for more until it is aborted or its store closes. */
 export interface EventFeed<T> extends AsyncIterable<ChangeEvent<T>> {
   /** The position after the last event that it gave, or else its starting point. */

@@ -5,7 +5,14 @@ import type { DataKey, Patch, RelationKey } from '../../schema/markers';
 import type { Class } from '../../schema/types';
 import { openFeed } from '../events/feed';
 import { joinGroup } from '../events/group';
-import type { ConsumeOptions, EventFeed, EventsOptions, GroupEvent } from '../events/types';
+import { deleteGroup, listGroups } from '../events/manage-groups';
+import type {
+  ConsumeOptions,
+  ConsumerGroup,
+  EventFeed,
+  EventsOptions,
+  GroupEvent,
+} from '../events/types';
 import { splitInclude } from '../relations/include';
 import type { CallScope } from '../session/call-scope';
 import type { Session } from '../session/session';
@@ -117,6 +124,20 @@ export class Repository<T extends object> extends RecordRepository<T> {
   consume(options: ConsumeOptions): Promise<AsyncIterable<GroupEvent<T>>> {
     const session = this.session.direct;
     return operate(session, 'consume', undefined, () => joinGroup<T>(session.table, options));
+  }
+
+  /** The entity's consumer groups, in order of name. */
+  consumerGroups(): Promise<ConsumerGroup[]> {
+    const session = this.session.direct;
+    return operate(session, 'consumerGroups', undefined, () => listGroups(session.table));
+  }
+
+  /** Deletes a consumer group and frees its backlog. False if there is no such group. */
+  deleteConsumerGroup(group: string): Promise<boolean> {
+    const session = this.session.direct;
+    return operate(session, 'deleteConsumerGroup', undefined, () =>
+      deleteGroup(session.table, group),
+    );
   }
 
   /** Runs a read of committed data. The caller's transaction still waits for it, and what it leads to. */

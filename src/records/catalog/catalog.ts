@@ -36,6 +36,8 @@ export interface CatalogEntry extends History {
   readonly restoring?: Restoring;
   /** A consumer group has read its events, so writers keep a backlog. */
   readonly hasGroups?: true;
+  /** The consumer groups deleted last, which their consumers must not make again. */
+  readonly deletedGroups?: readonly string[];
   /** Oldest first. */
   readonly formerStreams?: readonly FormerStreams[];
 }

@@ -16,23 +16,37 @@ export function backlogLimit({ max, backlog = DEFAULT_BACKLOG }: EventsSchema): 
   return Math.max(max, backlog);
 }
 
+/** How many events a trim leaves in any case. */
+export function keptEvents(events: EventsSchema | false | undefined): number {
+  return events ? events.max : MAX_ELEMENTS;
+}
+
+/**
+ * Lua that defines `counter(key, length)` for a stream that is not empty. It returns a function that
+ * counts the entries after an id. Ids are consecutive within a series, and all come after an id of
+ * another series.
+ */
+export const COUNTER_FUNCTION = `
+local function counter(key, length)
+  local last = redis.call('XREVRANGE', key, '+', '-', 'COUNT', 1)[1][1]
+  local series, newest = last:match('(%d+)-(%d+)')
+  return function(id)
+    local its, number = id:match('(%d+)-(%d+)')
+    return its == series and math.min(newest - number, length) or length
+  end
+end`;
+
 /**
  * Lua that defines `trim(key, keep)`. It removes a step of the oldest entries that every group has
  * acknowledged, leaves at least `keep`, and returns 1 if another step would remove more.
  */
-export const TRIM_FUNCTION = `
+export const TRIM_FUNCTION = `${COUNTER_FUNCTION}
+
 local function trim(key, keep)
   local call = redis.call
   local length = call('XLEN', key)
   if length <= keep then return 0 end
-  local series, newest = call('XREVRANGE', key, '+', '-', 'COUNT', 1)[1][1]:match('(%d+)-(%d+)')
-
-  -- Ids are consecutive within a series. For an id of another series, everything is kept.
-  local function countAfter(id)
-    local its, number = id:match('(%d+)-(%d+)')
-    return its == series and newest - number or length
-  end
-
+  local countAfter = counter(key, length)
   for _, info in ipairs(call('XINFO', 'GROUPS', key)) do
     local name, pending, last = info[2], info[6], info[8]
     keep = math.max(keep, countAfter(last))
