@@ -38,13 +38,15 @@ export async function orphansAmong(
   const orphans = [];
   for (const rule of rulesOf(child.declared, layout)) {
     const at = layout.schema.fields.findIndex(({ name }) => name === rule.field);
+    const parentTable = await tables.named(rule.parent);
     const children = (await loadTolerantly(layout, ids, [at])).flatMap((stored, i) => {
       const value = stored && stored !== DAMAGED ? (stored.row[at] as string | null) : null;
-      const isSet = value !== null && value !== undefined;
-      return isSet ? { id: ids[i], stored: stored as Stored, parent: String(value) } : [];
+      if (value === null || value === undefined) return [];
+      const parent = parentTable?.layout.idIn(layout.tenantOf(ids[i]), String(value));
+      return { id: ids[i], stored: stored as Stored, parent: parent ?? String(value) };
     });
     const parents = children.map(({ parent }) => parent);
-    const missing = await missingIds(await tables.named(rule.parent), parents);
+    const missing = await missingIds(parentTable, parents);
     const candidates = children.filter(({ parent }) => missing.has(parent));
     // A cascade may have removed both since, so only a child that is still unchanged is an orphan.
     const confirmed = await Promise.all(
