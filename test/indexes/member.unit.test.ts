@@ -1,5 +1,5 @@
 import fc from 'fast-check';
-import { END, idOfMember, partOf, TOP } from '../../src/indexes/member';
+import { END, keyOfPart, lastPart, partOf, TOP } from '../../src/indexes/member';
 
 const byValue = (a, b) => Number(a > b) - Number(a < b);
 const byBytes = (a, b) => Buffer.compare(Buffer.from(a), Buffer.from(b));
@@ -39,7 +39,9 @@ test.each([
 ])('a %s id reads back from a member', (kind: any, ids: fc.Arbitrary<any>) => {
   fc.assert(
     fc.property(ids, (id) => {
-      expect(idOfMember({ kind }, `x${END}${partOf({ kind }, id, false)}`)).toBe(String(id));
+      expect(keyOfPart({ kind }, lastPart(`x${END}${partOf({ kind }, id, false)}`))).toBe(
+        String(id),
+      );
     }),
     { seed: 1, numRuns: 1500 },
   );
