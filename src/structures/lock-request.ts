@@ -109,8 +109,7 @@ export class LockRequest {
       .runForReply('SET', [this.token, 'NX', 'PX', String(ttlMs)], hasTurn)
       // After a loss, other stores may have seen higher fences, so the time must set the counter too.
       .add(fences.restore(0))
-      .add({ name: 'SET', key: fences.key, args: [{ fromNow: 0 }], when: behind })
-      .add({ name: 'APPEND', key: fences.key, args: ['000'], when: behind }) // to microseconds
+      .add({ name: 'SET', key: fences.key, args: [{ fromNow: 'microseconds' }], when: behind })
       .add(fences.restore())
       .add({ name: 'INCR', key: fences.key, when: counts, reply: true });
     holds.begin(write, id, now + ttlMs, owned);

@@ -127,3 +127,13 @@ test('a fence rises across FLUSHALL for a store that has seen only lower ones', 
     expect(await second()).toBeGreaterThan(before);
   }
 });
+
+test('the fence after a loss is above the microsecond of the loss', async () => {
+  const { store, client, prefix } = await openStore();
+  const counter = `${prefix}:{lock.l}:meta:fence`;
+  for (let round = 0; round < 50; round++) {
+    const [, [seconds, micros]] = await Promise.all([client.del(counter), client.time()]);
+    const { fence } = await store.lock('l').acquire(round);
+    expect(fence).toBeGreaterThan(Number(seconds) * 1e6 + Number(micros));
+  }
+});

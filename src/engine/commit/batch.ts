@@ -149,7 +149,7 @@ export class Batch {
     for (const arg of args) {
       if (typeof arg === 'string' && arg.length <= INLINE_LENGTH) out.push(arg);
       else if (typeof arg === 'object' && 'fromNow' in arg) {
-        out[reachAt] = out.push([arg.fromNow]) - reachAt - 1;
+        out[reachAt] = out.push(arg.fromNow === 'microseconds' ? [] : [arg.fromNow]) - reachAt - 1;
       } else {
         const isValue = typeof arg === 'string' || Buffer.isBuffer(arg);
         out.push(isValue ? -(this.values.push(arg) + FIXED_ARGV) : this.position(arg.key));

@@ -3,9 +3,9 @@
 /** An argument of a command. A key after the first is wrapped, so that it travels in KEYS. */
 export type Operand = string | Buffer | { readonly key: string } | ServerTime;
 
-/** The server's time when the command runs, plus these whole milliseconds. */
+/** The server's time when the command runs, plus these whole milliseconds; or in microseconds. */
 export interface ServerTime {
-  readonly fromNow: number;
+  readonly fromNow: number | 'microseconds';
 }
 
 /** A Redis command on a key. Keep it to `MAX_ARGUMENTS`. */

@@ -1,7 +1,7 @@
 import { Script } from '../../redis/script';
 
 /** Milliseconds for which a receipt outlives its cut-off. */
-const RECEIPT_GRACE_MS = 10_000;
+export const RECEIPT_GRACE_MS = 10_000;
 
 export const commitScript = new Script(`
 -- Checks a batch's guards and, only if all pass, runs its commands. Runs a batch at most once.
@@ -15,7 +15,8 @@ export const commitScript = new Script(`
 --
 -- Tests and commands are flat lists, since a Lua table for each would cost more than running it.
 -- call     length, reach, name, key, argument…; among the first 'reach' of the 'length' words that
---          start at name, a number n is KEYS[n], -n is ARGV[n], and [n] is the time in n ms
+--          start at name, a number n is KEYS[n], -n is ARGV[n], [n] is the time in n ms,
+--          and [] the time now in microseconds
 -- test     (text or false, false, call), (text, offset, call), (SHA-1, true, call) or (min, max, call)
 --          its call may be (INFO, any key, section, field), which reads that one field
 -- command  a call, or (0, test, call) to run it only if the test passes
@@ -41,7 +42,9 @@ local function invoke(how, list, at)
     local n = list[i]
     local kind = type(n)
     if kind == 'number' then list[i] = n > 0 and KEYS[n] or ARGV[-n]
-    elseif kind == 'table' then list[i] = string.format('%d', now + n[1]) end
+    elseif kind == 'table' then
+      list[i] = n[1] and string.format('%d', now + n[1]) or string.format('%s%06d', time[1], time[2])
+    end
   end
   local last = at + 1 + list[at]
   return how(unpack(list, at + 2, last)), last + 1

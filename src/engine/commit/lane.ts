@@ -7,7 +7,7 @@ import type { Argument, ExecResult } from '../../redis/driver';
 import { isTransient, NotRunError, provesNotRun, replyCode, ReplyError } from '../../redis/errors';
 import { absentKey, receiptsKey } from '../keys/keyspace';
 import type { Batch, BatchResult } from './batch';
-import { commitScript } from './commit-script';
+import { commitScript, RECEIPT_GRACE_MS } from './commit-script';
 import type { Plan } from './plan';
 import type { ServerClock } from './server-clock';
 
@@ -15,8 +15,6 @@ import type { ServerClock } from './server-clock';
 const REPLICA_WAIT_MS = 100;
 /** Where the cut-off is among a script's arguments, counted from its last key. */
 const CUTOFF = 3;
-/** Milliseconds for which the script keeps a receipt after its cut-off. */
-const RECEIPT_GRACE_MS = 10_000;
 
 type ScriptReply = [now: number, failures?: number[], replies?: unknown[], sizes?: number[]];
 
