@@ -54,7 +54,10 @@ async function splitClaims(claims: readonly Claim[], id: string) {
       free.push(claim);
     } catch (error) {
       if (!(error instanceof UniqueViolationError)) throw error;
-      conflicts.push({ index: claim.index.name, owner: String(error.ownerId) });
+      // The error names no tenant, and hides an owner in another one.
+      const owner = claim.layout.tenantType ? (await claim.peek())?.owner : String(error.ownerId);
+      if (owner === undefined || owner === id) throw new StaleRecord();
+      conflicts.push({ index: claim.index.name, owner });
     }
   }
   return { free, conflicts };

@@ -6,14 +6,12 @@ import type { Layout } from '../records/layout';
 import type { Table } from '../records/table';
 import { recordUnchanged } from '../records/write/record-guard';
 import type { Stored } from '../schema/codec/types';
-import { reportedId } from './report';
+import { reportedRecord, type ReportedRecord } from './report';
 import { DAMAGED, loadTolerantly, missingIds, predicatesPass } from './tolerant-reads';
 
 /** A record that holds the id of no parent. */
-export interface Orphan {
+export interface Orphan extends ReportedRecord {
   readonly entity: string;
-  /** A bigint is given as its digits. */
-  readonly id: string | number;
   /** The property that holds the parent's id. */
   readonly field: string;
 }
@@ -79,7 +77,7 @@ export async function reportOrphans(
       [orphaned, orphans.length] = [countedBefore, listedBefore];
       for await (const ids of readAllIds(layout)) {
         for (const { id, field } of await orphansAmong(child, layout, ids, tables)) {
-          if (orphaned++ < LISTED) orphans.push({ entity, id: reportedId(layout, id), field });
+          if (orphaned++ < LISTED) orphans.push({ entity, ...reportedRecord(layout, id), field });
         }
       }
     });

@@ -1,5 +1,7 @@
-/** What the reports of checks and migrations share. */
-import type { Layout } from '../records/layout';
+/** What the reports of the tools share. */
+import { ownId, tenantOfId } from '../engine/keys/scoped-id';
+import type { CompiledSchema } from '../records/compiled-schema';
+import type { FieldType } from '../schema/types';
 
 /** How far a check or a migration is with one step of one entity. */
 export interface Progress {
@@ -12,9 +14,39 @@ export interface Progress {
 /** The most problems that a report lists, so that its memory is bounded. */
 const MAX_LISTED = 10_000;
 
-/** An id as reports give it. */
-export function reportedId({ idType }: Layout, id: string): string | number {
-  return idType.kind === 'int' && String(Number(id)) === id ? Number(id) : id;
+/** How a report names a record. A bigint is given as its digits. */
+export interface ReportedRecord {
+  readonly id: string | number;
+  /** The record's tenant, if its entity has a partition key. */
+  readonly scope?: string | number;
+}
+
+/** How a report names the record that holds the claim on a duplicate value. */
+export interface ReportedOwner {
+  readonly ownerId: string | number;
+  readonly ownerScope?: string | number;
+}
+
+function reportedKey({ kind }: FieldType, text: string): string | number {
+  return kind === 'int' && String(Number(text)) === text ? Number(text) : text;
+}
+
+/** A record's own id and its tenant. Damaged text, which is no id, is given whole. */
+export function reportedRecord(compiled: CompiledSchema, id: string): ReportedRecord {
+  const { idType, tenantType } = compiled;
+  if (!tenantType) return { id: reportedKey(idType, id) };
+  if (!compiled.isId(id)) return { id };
+  return { id: reportedKey(idType, ownId(id)), scope: reportedKey(tenantType, tenantOfId(id)) };
+}
+
+export function reportedOwner(compiled: CompiledSchema, owner: string): ReportedOwner {
+  const { id, scope } = reportedRecord(compiled, owner);
+  return { ownerId: id, ...(scope !== undefined && { ownerScope: scope }) };
+}
+
+/** A record's own id, without its tenant. */
+export function reportedId(compiled: CompiledSchema, id: string): string | number {
+  return reportedRecord(compiled, id).id;
 }
 
 /** Lists problems, each once, up to a limit, and counts those beyond it. */

@@ -4,12 +4,12 @@ import { ID_INDEX } from '../../indexes/kinds/id';
 import type { IndexKind } from '../../indexes/kinds/index-kind';
 import type { Layout } from '../../records/layout';
 import type { Partition } from '../../records/partition';
-import { reportedId } from '../report';
+import { reportedOwner, reportedRecord } from '../report';
 import { UnorderedChecksum } from './checksum';
 import { identityOf, type CheckReporter, type Problem } from './report';
 
 /** A problem before it is reported: it has no entity yet, and its ids are text. */
-export type ProblemDetails = Omit<Problem, 'entity' | 'id' | 'ownerId'> & {
+export type ProblemDetails = Omit<Problem, 'entity' | 'id' | 'scope' | 'ownerId' | 'ownerScope'> & {
   id?: string;
   ownerId?: string;
 };
@@ -148,8 +148,8 @@ export class CheckPass {
       kind,
       entity: layout.schema.name,
       ...rest,
-      ...(id !== undefined && { id: reportedId(layout, id) }),
-      ...(ownerId !== undefined && { ownerId: reportedId(layout, ownerId) }),
+      ...(id !== undefined && reportedRecord(layout, id)),
+      ...(ownerId !== undefined && reportedOwner(layout, ownerId)),
       ...(this.repair && { mended: false }),
     };
   }

@@ -31,10 +31,14 @@ export interface Problem {
   readonly index?: string;
   /** The record's id. A bigint is given as its digits. */
   readonly id?: string | number;
+  /** The record's tenant, if its entity has a partition key. */
+  readonly scope?: string | number;
   /** For `'orphan-record'`, the property that holds the id of no parent. */
   readonly field?: string;
   /** For `'duplicate-value'`, the record that holds the claim. */
   readonly ownerId?: string | number;
+  /** That record's tenant, which in a global index may be another one. */
+  readonly ownerScope?: string | number;
   /** The Redis key at fault. */
   readonly key: string;
   /** With `repair`, whether the problem is gone. */
@@ -76,6 +80,6 @@ export class CheckReporter {
 }
 
 /** A text that is the same for every report of one problem. */
-export function identityOf({ kind, entity, index, id, key, field }: Problem): string {
-  return JSON.stringify([entity, kind, index, id, key, field]);
+export function identityOf({ kind, entity, index, scope, id, key, field }: Problem): string {
+  return JSON.stringify([entity, kind, index, scope, id, key, field]);
 }
