@@ -5,7 +5,13 @@ import type { EntityModel } from '../schema/model';
 import { reconcile, sameStored } from '../schema/reconcile';
 import type { EntitySchema } from '../schema/types';
 import { Catalog, type CatalogEntry, type StoredEntry } from './catalog/catalog';
-import { isClosed, isPaused, pausedError, unconvertedError } from './catalog/conversion';
+import {
+  isClosed,
+  isPaused,
+  lostConversion,
+  pausedError,
+  unconvertedError,
+} from './catalog/conversion';
 import { formatOf } from './catalog/format-version';
 import { aheadProblems, isBehind } from './catalog/schema-version';
 import { Sweeper } from './expiry/sweeper';
@@ -160,6 +166,9 @@ export class Table implements LayoutOwner, LayoutSource {
         : this.declared;
       const { schema, problems } = reconcile(entry?.schema ?? declared, declared);
       if (entry) problems.unshift(...aheadProblems(this.declared, entry.version));
+      if (entry && problems.length > 0 && this.keeper.awaitsMigration(entry)) {
+        problems[0] = `${lostConversion(name)} ${problems[0]}`;
+      }
       const paused = isPaused(entry?.conversion);
       if (problems.length > 0) this.refuse(paused ? pausedError(name) : new SchemaError(problems));
       const changed = !entry || (stores !== 'nothing' && !sameStored(entry.schema, schema));

@@ -49,6 +49,11 @@ export function unconvertedError(
   );
 }
 
+/** Why a class that fitted an entity's records before a reset no longer does. */
+export function lostConversion(entity: string): string {
+  return `Redis was flushed or lost data, and the records of ${entity} are not in the form that this store knew: they are from an older snapshot, or a process with another version of the class has written since.`;
+}
+
 export function pausedError(entity: string): SchemaError {
   return new SchemaError(
     `${entity} is paused while its records are converted, and nothing was written; try again when store.migrate() has finished, or run it again if it was stopped.`,

@@ -4,7 +4,7 @@ import { Index } from 'keywright';
 import { family } from '../../orm/relations/family';
 import { define } from '../../schema/define';
 import { startRedis } from '../../support/servers';
-import { expectDeclared, indexedUser, plainUser, user, world } from './world';
+import { expectDeclared, indexedUser, item, plainUser, toCents, user, world } from './world';
 
 let server, box;
 beforeAll(async () => (server = await startRedis()));
@@ -124,6 +124,18 @@ describe('a flush, and a store that missed a conversion comes first', () => {
       expect(await fieldNames()).toEqual([...(written ? ['draft'] : []), 'id', 'tag', 'title']);
       expect(Object.keys(await box.states('note'))).toEqual(['tag']);
     }
+  });
+
+  test('its write stops the newer class, with the cause and a way out that works', async () => {
+    const stale = await box.open(item());
+    const { store, records } = await box.open(item(1), { migrating: true });
+    await store.migrate({ transforms: [toCents] });
+    await server.call('FLUSHALL');
+    await stale.records.insert({ id: 1, price: 19.99 });
+    await expect(records.count()).rejects.toThrow(/^Redis was flushed.*store\.migrate/);
+    await (await box.open(item(1), { migrating: true })).store.migrate({ transforms: [toCents] });
+    expect(await records.find()).toEqual([{ id: 1, price: 1999 }]);
+    await expect(stale.records.insert({ id: 2, price: 5 })).rejects.toThrow('transform 1');
   });
 
   test('a change of storage is restored while there are no records', async () => {
