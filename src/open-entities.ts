@@ -2,7 +2,7 @@ import { SchemaError } from './common/errors';
 import type { Context } from './engine/context';
 import type { Table } from './records/table';
 import { buildUniqueIndexes, newUniqueProblems } from './tools/migrate/unique';
-import { guardUnbuiltIndexes } from './tools/migrate/unique-guard';
+import { installIndexHooks } from './tools/migrate/index-hooks';
 import { confirmClaims, watchClaims } from './tools/recovery/recover-claims';
 
 /** Compares a store's classes with what is stored, stores their safe changes, and builds new unique indexes. */
@@ -23,7 +23,7 @@ export async function openEntities(
   const building = migrating ? [] : tables;
   const duplicates = (await Promise.all(building.map(newUniqueProblems))).flat();
   if (duplicates.length > 0) throw new SchemaError(duplicates);
-  for (const table of tables) guardUnbuiltIndexes(table);
+  for (const table of tables) installIndexHooks(table);
   for (const table of tables) watchClaims(table);
   await Promise.all(tables.map((table) => openTable(table, migrating)));
   await Promise.all(building.map(confirmClaims));

@@ -8,7 +8,7 @@ import { ownDecorators } from '../schema/decorators/registry';
 import type { EntityModel } from '../schema/model';
 import type { Class } from '../schema/types';
 import type { Transform } from '../tools/migrate/types';
-import { guardUnbuiltIndexes } from '../tools/migrate/unique-guard';
+import { installIndexHooks } from '../tools/migrate/index-hooks';
 
 /** What a user's compiled module exports. */
 export interface UserModule {
@@ -63,7 +63,7 @@ export function tablesOf(
     .filter(({ schema }) => names.length === 0 || names.includes(schema.name))
     .map((model) => {
       const table = new Table(context, model.schema, model);
-      guardUnbuiltIndexes(table);
+      installIndexHooks(table);
       return table;
     });
 }

@@ -4,7 +4,7 @@ import { Catalog } from '../records/catalog/catalog';
 import { effectiveSchema } from '../records/catalog/conversion';
 import { Table } from '../records/table';
 import { revealFields } from '../schema/field-views';
-import { guardUnbuiltIndexes } from './migrate/unique-guard';
+import { installIndexHooks } from './migrate/index-hooks';
 
 /**
  * Tables made from the stored schemas alone, for all entities or for those named. Their records are
@@ -30,7 +30,7 @@ export async function openStoredTables(
       fields: revealFields(schema.fields),
       ...(version > 0 && { schemaVersion: version }),
     });
-    guardUnbuiltIndexes(table);
+    installIndexHooks(table);
     // A table that a conversion has closed is still returned, so that a migration can finish it.
     await table.follow().catch((error: unknown) => {
       if (!(error instanceof SchemaError) || !table.layout) throw error;

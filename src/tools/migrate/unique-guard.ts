@@ -10,7 +10,6 @@ import type { Table } from '../../records/table';
 import { DAMAGED, loadTolerantly } from '../tolerant-reads';
 import { buildIndexes } from './build';
 import { MigrationReporter } from './reporter';
-import { restoreIndexes } from './restore-indexes';
 import type { MigrationProblem } from './types';
 import { describeBlocked, listIds, unbuiltUnique } from './unique';
 
@@ -46,11 +45,10 @@ async function claimAll(layout: Layout, names: readonly string[]): Promise<Uncla
   return { holders, problems: reporter.problems };
 }
 
-/** Also lets the table build the indexes that a reset of Redis leaves unbuilt. */
-export function guardUnbuiltIndexes(table: Table): void {
-  table.restoreIndexes = restoreIndexes;
+/** A check that refuses a unique value which a record holds without a claim. */
+export function createUniqueGuard(table: Table): Table['assertUnheld'] {
   const passes = new WeakMap<Layout, Promise<Unclaimed>>();
-  table.assertUnheld = async (index, value, layout, releaser) => {
+  return async (index, value, layout, releaser) => {
     const declared = unbuiltUnique(table.declared, layout.schema)
       .filter(({ state }) => state === 'building')
       .map(({ name }) => name);
