@@ -71,7 +71,8 @@ export class Partition implements TreeHost {
     this.compact = compiled.schema.pages === 'compact';
     this.pageSize = policy.pageSize ?? (this.compact ? LISTPACK_ENTRIES : FAST_PAGE_ENTRIES);
     const [key, value] = [this.keys.epoch, String(entry.epoch)];
-    this.reader = new Reader(context.connection, { key, value, changed: () => new StaleSchema() });
+    const watched = { key, value, changed: () => new StaleSchema() };
+    this.reader = new Reader(context.connection, watched, this.hashtag);
     const read = readAt({ key });
     this.epochGuard = isPaused(entry.conversion)
       ? predicateGuard({ read, equals: 'paused' }, () =>

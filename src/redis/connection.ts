@@ -38,6 +38,8 @@ class SentCommand {
  * ends later by as long as the process stalled meanwhile.
  */
 export class Connection {
+  /** Whether one call may have keys of several hashtags, as far as is known. */
+  spansHashtags: boolean;
   private readonly unanswered = new Set<SentCommand>();
   private timer: NodeJS.Timeout | undefined;
   private closed = false;
@@ -50,7 +52,25 @@ export class Connection {
     readonly driver: Driver,
     /** Milliseconds for which a read is tried. */
     readonly timeout: number,
-  ) {}
+  ) {
+    this.spansHashtags = !driver.cluster;
+  }
+
+  /**
+   * Whether a call with keys of several hashtags was refused for its keys, so that each hashtag's part
+   * may pass by itself. An ACL may deny one of them. A single endpoint may hide a cluster, and then no
+   * later call spans hashtags.
+   */
+  mustSplit(error: unknown): boolean {
+    const code = replyCode(error);
+    if (code === 'CROSSSLOT') this.spansHashtags = false;
+    return code === 'CROSSSLOT' || code === 'NOPERM';
+  }
+
+  /** Sends now what would go out at the end of the tick, so that Redis can start on a full batch. */
+  flush(): void {
+    this.driver.flush();
+  }
 
   /** Throws unless a command would go out now, so that none waits in the client's own queue. */
   assertReady(): void {

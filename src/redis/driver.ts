@@ -35,6 +35,8 @@ export interface Driver {
   callEach(command: string, argLists: Argument[][]): Promise<unknown[]>;
   /** Sends one command inside MULTI and EXEC, and rejects with that command's own error. */
   transact(command: string, args: Argument[], wait?: ReplicaWait): Promise<ExecResult>;
+  /** On a Cluster, a tick's commands for each node go out in one write at its end. This sends them now. */
+  flush(): void;
   /** Looks for the primary again, after a reply that shows it has moved. */
   reroute(): void;
   /** One driver for each primary, for commands that have no key. They add no `keyPrefix`. */

@@ -57,5 +57,5 @@ export function provesNotRun(error: unknown): boolean {
   if (!(error instanceof ReplyError)) return error instanceof NotRunError;
   // Redis raises these inside a script only before the script's first write.
   if (isTransient(error) || error.code === 'OOM' || error.code === 'MISCONF') return true;
-  return !error.fromScript;
+  return error.code === 'CROSSSLOT' || !error.fromScript;
 }

@@ -1,4 +1,5 @@
 import { Command, type Cluster, type Redis } from 'ioredis';
+import { nextTick } from '../common/timers';
 import type { Argument, Driver, ExecResult, ReplicaWait } from './driver';
 import { toDriverError } from './ioredis-errors';
 import { withRealTicks } from './real-ticks';
@@ -45,6 +46,8 @@ export class IoredisDriver implements Driver {
   readonly keyPrefix: string;
   private readonly resp3: boolean;
   private lostNodes = 0;
+  /** The sockets that are corked until the end of this tick. */
+  private corked: Redis['stream'][] | undefined;
   private readonly countLostNode = () => void this.lostNodes++;
 
   constructor(
@@ -100,7 +103,7 @@ export class IoredisDriver implements Driver {
       if (argLists.length === 1) {
         return [this.normalize(command, argLists[0], await this.send(command, argLists[0], false))];
       }
-      const pipeline = this.client.pipeline() as unknown as Pipeline;
+      const pipeline = this.pipeline();
       for (const args of argLists) pipeline.call(command, args);
       return (await pipeline.exec()).map(([error, reply], at) => {
         if (error) throw error;
@@ -113,7 +116,7 @@ export class IoredisDriver implements Driver {
 
   async transact(command: string, args: Argument[], wait?: ReplicaWait): Promise<ExecResult> {
     try {
-      const pipeline = this.client.pipeline() as unknown as Pipeline;
+      const pipeline = this.pipeline();
       pipeline.multi();
       pipeline.callBuffer(command, args);
       void pipeline.exec(); // queues EXEC
@@ -129,6 +132,12 @@ export class IoredisDriver implements Driver {
       throw toDriverError(error);
     }
   }
+
+  readonly flush = (): void => {
+    const { corked } = this;
+    this.corked = undefined;
+    if (corked) for (const socket of corked) socket.uncork();
+  };
 
   reroute(): void {
     const { client } = this;
@@ -160,8 +169,27 @@ export class IoredisDriver implements Driver {
     if (this.owned) client.disconnect();
   }
 
+  /** A Cluster needs a command for each hashtag, and a write for each would cost more than the command. */
+  private cork(): void {
+    const { client } = this;
+    if (this.corked || !isCluster(client)) return;
+    this.corked = [];
+    for (const { status, stream } of client.nodes('master')) {
+      if (status !== 'ready') continue;
+      stream.cork();
+      this.corked.push(stream);
+    }
+    nextTick(this.flush);
+  }
+
+  private pipeline(): Pipeline {
+    this.cork();
+    return this.client.pipeline() as unknown as Pipeline;
+  }
+
   private send(command: string, args: Argument[], binary: boolean): Promise<unknown> {
     const { client } = this;
+    this.cork();
     if (!client.options.enableAutoPipelining) {
       return binary ? client.callBuffer(command, args) : client.call(command, args);
     }

@@ -2,7 +2,8 @@
 import { ConnectionError } from '../common/errors';
 import { ConnectionLostError, replyCode, ReplyError } from './errors';
 
-const CODE = /^([A-Z]{3,})(?: |$)/;
+/** Some proxies put ERR before CROSSSLOT. */
+const CODE = /^(?:ERR (?=CROSSSLOT ))?([A-Z]{3,})(?: |$)/;
 /** Redis 6 wraps the errors of a script's commands in one of its own. */
 const WRAPPED_CODE = /^ERR Error running script.*?: -?(OOM|READONLY|MISCONF|NOREPLICAS) /s;
 /** A Cluster client that has used up its retries quotes the last reply. */

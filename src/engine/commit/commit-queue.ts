@@ -3,10 +3,12 @@ import { Pending } from '../../common/pending';
 import { timeoutEnd } from '../../common/stalls';
 import { TickBatcher } from '../../common/tick-batcher';
 import { monotonicNow } from '../../common/timers';
+import type { Connection } from '../../redis/connection';
 import { isTransient } from '../../redis/errors';
 import { Batch } from './batch';
 import { BatchError, type Lane } from './lane';
 import type { Outcome, Plan } from './plan';
+import { takeBatch } from './take-batch';
 
 /** A plan that waits for a lane. */
 class QueuedPlan extends Pending<Plan, Outcome> {
@@ -14,36 +16,22 @@ class QueuedPlan extends Pending<Plan, Outcome> {
   queuedAt = 0;
 }
 
+/** One hashtag's part of a queue. */
+class HashtagQueue {
+  readonly waiting = new Fifo<QueuedPlan>();
+  readonly idleLanes: Lane[] = [];
+  /** How many batches in flight hold plans of it. */
+  inFlight = 0;
+  lastResultAt = 0;
+
+  constructor(readonly hashtag: string) {}
+}
+
 /** Small batches let Redis work on one while the next is made; a backlog gets larger ones. */
 const BATCH_PLANS = 32;
 const BACKLOG_BATCH_PLANS = 128;
-/** Bounds on a batch of several plans, so that no script runs long. */
-const BATCH_ELEMENTS = 1000;
-const BATCH_BYTES = 1024 * 1024;
-
-/** Takes from the front of a queue up to `limit` plans that can share a batch, and at least one. */
-export function takeBatch<Entry extends { item: Plan }>(
-  queue: Fifo<Entry>,
-  limit: number,
-): Entry[] {
-  const batch: Entry[] = [];
-  const locks = new Set<string>();
-  let elements = 0;
-  let bytes = 0;
-  for (let next; batch.length < limit && (next = queue.peek());) {
-    const plan = next.item;
-    elements += plan.guards.length + plan.effort;
-    bytes += plan.bytes;
-    if (batch.length > 0) {
-      if (plan.alone || batch[0].item.alone) break;
-      if (elements > BATCH_ELEMENTS || bytes > BATCH_BYTES) break;
-      if (plan.locks.some((lock) => locks.has(lock))) break;
-    }
-    batch.push(queue.shift()!);
-    if (queue.length > 0) for (const lock of plan.locks) locks.add(lock);
-  }
-  return batch;
-}
+/** The most batches in flight that any hashtag could have joined. Later plans wait, and so merge. */
+const MAX_SHARED_BATCHES = 4;
 
 /** Has a plan made again if it holds a reading of the clock, which a long stall has outdated. */
 function failClockGuard({ item: plan, resolve }: QueuedPlan): boolean {
@@ -52,18 +40,25 @@ function failClockGuard({ item: plan, resolve }: QueuedPlan): boolean {
   return guard !== undefined;
 }
 
-/** Gathers the plans of one tick into batches, and gives each batch a lane. */
+/**
+ * Gathers the plans of one tick into batches, and gives each batch a lane. Where the server allows
+ * it, hashtags share batches. They take turns, so that the backlog of one holds up no other.
+ */
 export class CommitQueue {
   readonly lanes: Lane[] = [];
-  private readonly idleLanes: Lane[] = [];
-  private readonly waiting = new Fifo<QueuedPlan>();
+  private readonly hashtags = new Map<string, HashtagQueue>();
+  /** The hashtags that have plans waiting, in the order of their turns. */
+  private readonly turns = new Set<HashtagQueue>();
   private readonly batcher = new TickBatcher<QueuedPlan>((arrived) => this.dispatch(arrived));
+  private waitingPlans = 0;
+  private sharedBatches = 0;
   private lastResultAt = 0;
 
   constructor(
-    private readonly createLane: () => Lane,
-    private readonly maxLanes: number,
-    private readonly timeout: number,
+    private readonly connection: Connection,
+    private readonly createLane: (hashtag: string) => Lane,
+    /** How many batches in flight may hold plans of one hashtag. */
+    private readonly maxInFlight: number,
   ) {}
 
   add(plan: Plan): Promise<Outcome> {
@@ -72,31 +67,87 @@ export class CommitQueue {
     );
   }
 
+  private queueOf({ hashtag }: Plan): HashtagQueue {
+    let queue = this.hashtags.get(hashtag);
+    if (!queue) this.hashtags.set(hashtag, (queue = new HashtagQueue(hashtag)));
+    return queue;
+  }
+
   private dispatch(arrived: readonly QueuedPlan[]): void {
-    const { waiting, lanes, maxLanes } = this;
+    const { turns, maxInFlight, connection } = this;
     const now = monotonicNow();
     for (const queued of arrived) {
+      const queue = this.queueOf(queued.item);
       queued.queuedAt = now;
-      waiting.push(queued);
+      queue.waiting.push(queued);
+      turns.add(queue);
     }
-    while (waiting.length > 0) {
-      let lane = this.idleLanes.pop();
-      if (!lane && lanes.length === maxLanes) break;
-      if (!lane) lanes.push((lane = this.createLane()));
-      const backlog = waiting.length > BATCH_PLANS * maxLanes;
-      const batch = takeBatch(waiting, backlog ? BACKLOG_BATCH_PLANS : BATCH_PLANS);
-      // A long queue is no reason to time out while Redis keeps answering.
-      void this.send(lane, batch, Math.max(batch[0].queuedAt, this.lastResultAt));
+    this.waitingPlans += arrived.length;
+    // A hashtag that still has plans after its turn goes to the end, where this loop meets it again.
+    for (const { waiting, inFlight } of turns) {
+      const shared = connection.spansHashtags && !waiting.peek()!.item.alone;
+      if (inFlight === maxInFlight || (shared && this.sharedBatches === MAX_SHARED_BATCHES))
+        continue;
+      const backlog = (shared ? this.waitingPlans : waiting.length) > BATCH_PLANS * maxInFlight;
+      const sources = shared && turns.size > 1 ? this.readyToSend() : [waiting];
+      const batch = takeBatch(sources, backlog ? BACKLOG_BATCH_PLANS : BATCH_PLANS);
+      this.waitingPlans -= batch.length;
+      void this.run(batch, shared);
+      if (batch.length >= BATCH_PLANS) connection.flush();
     }
   }
 
-  /** Sends plans until each has an outcome. If one's guard fails, the others are sent again. */
-  private async send(lane: Lane, batched: QueuedPlan[], since: number): Promise<void> {
+  private *readyToSend(): Generator<Fifo<QueuedPlan>> {
+    for (const { waiting, inFlight } of this.turns) if (inFlight < this.maxInFlight) yield waiting;
+  }
+
+  /** Ends the turn of each hashtag in a batch, and counts the batch as in flight until it is done. */
+  private async run(batch: QueuedPlan[], shared: boolean): Promise<void> {
+    const queues: HashtagQueue[] = [];
+    for (const { item: plan } of batch) {
+      if (plan.hashtag === queues.at(-1)?.hashtag) continue;
+      const queue = this.queueOf(plan);
+      queues.push(queue);
+      queue.inFlight++;
+      this.turns.delete(queue);
+      if (queue.waiting.length > 0) this.turns.add(queue);
+    }
+    if (shared) this.sharedBatches++;
+    const refused = await this.send(queues[0], batch, queues.length > 1);
+    if (refused.length > 0) {
+      const sendOwn = (queue: HashtagQueue) => {
+        const own = refused.filter(({ item }) => item.hashtag === queue.hashtag);
+        return own.length > 0 ? [this.send(queue, own, false)] : [];
+      };
+      await Promise.all(queues.flatMap(sendOwn));
+    }
+    if (shared) this.sharedBatches--;
+    for (const queue of queues) queue.inFlight--;
+    if (this.waitingPlans > 0) this.batcher.schedule();
+  }
+
+  /**
+   * Sends plans, on a lane of `queue`, until each has an outcome. If one's guard fails, the others are
+   * sent again. Returns the plans of a `mixed` batch that Redis refused, which must go by hashtag.
+   */
+  private async send(
+    queue: HashtagQueue,
+    batched: QueuedPlan[],
+    mixed: boolean,
+  ): Promise<QueuedPlan[]> {
+    const { timeout, spansHashtags } = this.connection;
+    let lane = queue.idleLanes.pop();
+    if (!lane) this.lanes.push((lane = this.createLane(queue.hashtag)));
+    // A long queue is no reason to time out while its server keeps answering.
+    let since = Math.max(
+      batched[0].queuedAt,
+      spansHashtags ? this.lastResultAt : queue.lastResultAt,
+    );
     let pending = batched;
     let outsideMulti = false;
     while (pending.length > 0) {
-      const timeoutAt = timeoutEnd(since, this.timeout);
-      if (timeoutAt - since > 2 * this.timeout) {
+      const timeoutAt = timeoutEnd(since, timeout);
+      if (timeoutAt - since > 2 * timeout) {
         pending = pending.filter((queued) => !failClockGuard(queued));
         if (pending.length === 0) break;
       }
@@ -104,12 +155,13 @@ export class CommitQueue {
         if (monotonicNow() >= timeoutAt) throw BatchError.timedOut();
         const batch = new Batch(pending.map(({ item }) => item));
         const outcomes = batch.outcomes(await lane.send(batch, timeoutAt, outsideMulti));
-        since = this.lastResultAt = monotonicNow();
+        since = queue.lastResultAt = this.lastResultAt = monotonicNow();
         pending = pending.filter(({ resolve }, i) => !outcomes[i] || resolve(outcomes[i]));
       } catch (error) {
+        const notRun = error instanceof BatchError && !error.mayHaveRun;
+        if (notRun && mixed && this.connection.mustSplit(error.cause)) break;
         // A stall used up the batch's time before it could run, so it goes again with a later cut-off.
-        const notRun = error instanceof BatchError && !error.mayHaveRun && isTransient(error.cause);
-        if (notRun && timeoutEnd(since, this.timeout) > timeoutAt) continue;
+        if (notRun && isTransient(error.cause) && timeoutEnd(since, timeout) > timeoutAt) continue;
         // Out of memory, Redis refuses MULTI but still runs a script that starts with a removal.
         outsideMulti = error instanceof BatchError && error.outOfMemory && !outsideMulti;
         pending = pending.filter(({ item: plan, reject }) => {
@@ -119,7 +171,7 @@ export class CommitQueue {
         });
       }
     }
-    this.idleLanes.push(lane);
-    if (this.waiting.length > 0) this.batcher.schedule();
+    queue.idleLanes.push(lane);
+    return pending;
   }
 }

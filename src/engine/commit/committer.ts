@@ -10,17 +10,13 @@ import { millisecondsOf, ServerClock } from './server-clock';
 /** How many batches of each queue may be in flight for one hashtag. */
 const LANES: Record<CommitQueueName, number> = { records: 4, pages: 1, ordered: 1 };
 
-interface HashtagState {
-  readonly clock: ServerClock;
-  readonly queues: Partial<Record<CommitQueueName, CommitQueue>>;
-}
-
 /**
  * Sends plans to Redis, in batches, each exactly once. Consumer groups do not go through it: their
  * writes are safe to repeat, and are sent on the connection directly.
  */
 export class Committer {
-  private readonly hashtags = new Map<string, HashtagState>();
+  private readonly queues: Partial<Record<CommitQueueName, CommitQueue>> = {};
+  private readonly clocks = new Map<string, ServerClock>();
   /** A hashtag's clock starts from this one, until its own server has answered. */
   private readonly defaultClock = new ServerClock();
 
@@ -31,13 +27,8 @@ export class Committer {
 
   /** Runs a plan, or finds which of its guards fail. A guard failure is an outcome, not a rejection. */
   commit(plan: Plan): Promise<Outcome> {
-    const { clock, queues } = this.stateOf(plan.hashtag);
-    const { connection, policy } = this;
-    return (queues[plan.queue] ??= new CommitQueue(
-      () => new Lane(connection, plan.hashtag, clock, policy.replicas),
-      LANES[plan.queue],
-      policy.timeout,
-    )).add(plan);
+    const queue = (this.queues[plan.queue] ??= this.createQueue(plan.queue));
+    return queue.add(plan);
   }
 
   /** Commits a plan once, as a compare-and-set, and runs the handlers of the guards that fail. */
@@ -64,23 +55,26 @@ export class Committer {
 
   /** The time on a hashtag's server. A plan that relies on it adds a `clock` guard. */
   now(hashtag: string): number {
-    return this.stateOf(hashtag).clock.now();
+    return this.clockOf(hashtag).now();
   }
 
   /** Call it once no plan is in flight. */
   async close(): Promise<void> {
-    const queues = [...this.hashtags.values()].flatMap((state) => Object.values(state.queues));
+    const queues = Object.values(this.queues);
     await Promise.all(queues.flatMap((queue) => queue.lanes.map((lane) => lane.close())));
   }
 
-  private stateOf(hashtag: string): HashtagState {
-    let state = this.hashtags.get(hashtag);
-    if (!state) {
-      state = { clock: new ServerClock(this.defaultClock), queues: {} };
-      this.hashtags.set(hashtag, state);
-    }
-    return state;
+  private createQueue(name: CommitQueueName): CommitQueue {
+    const { connection, clockOf, policy } = this;
+    const createLane = (hashtag: string) => new Lane(connection, hashtag, clockOf, policy.replicas);
+    return new CommitQueue(connection, createLane, LANES[name]);
   }
+
+  private readonly clockOf = (hashtag: string): ServerClock => {
+    let clock = this.clocks.get(hashtag);
+    if (!clock) this.clocks.set(hashtag, (clock = new ServerClock(this.defaultClock)));
+    return clock;
+  };
 }
 
 function keyOf(guard: Guard): string | undefined {

@@ -66,8 +66,8 @@ class ReceiptExpiredError extends UnconfirmedError {
 }
 
 /**
- * Sends one batch at a time to one hashtag, exactly once. The script stores the number and result of
- * the lane's last batch as its receipt, and answers a batch that is sent again from that receipt.
+ * Sends one batch at a time, exactly once. The script stores the number and result of the lane's last
+ * batch as its receipt, under the lane's hashtag, and answers a batch that is sent again from that.
  */
 export class Lane {
   private readonly id = randomBytes(9).toString('base64url');
@@ -83,8 +83,8 @@ export class Lane {
 
   constructor(
     private readonly connection: Connection,
-    hashtag: string,
-    private readonly clock: ServerClock,
+    private readonly hashtag: string,
+    private readonly clockOf: (hashtag: string) => ServerClock,
     private readonly replicas: number,
   ) {
     this.receiptsKey = receiptsKey(hashtag, this.id);
@@ -93,7 +93,8 @@ export class Lane {
 
   /** Sends a batch until it has a result, or throws `BatchError`. */
   async send(batch: Batch, timeoutAt: number, outsideMulti: boolean): Promise<BatchResult> {
-    const { connection, clock } = this;
+    const { connection } = this;
+    const clock = this.clockOf(this.hashtag);
     const keyCount = 1 + batch.keys.length + this.absentKeys.length;
     const args: Argument[] = ['', String(keyCount), this.receiptsKey].concat(
       batch.keys,
@@ -121,6 +122,9 @@ export class Lane {
         const { reply, replicas } = await connection.watch(commitScript.run(args, send), timeoutAt);
         const [now, failures, replies = [], sizes] = reply as ScriptReply;
         clock.sync(Number(now));
+        for (const { hashtag } of batch.plans) {
+          if (hashtag !== this.hashtag) this.clockOf(hashtag).sync(Number(now));
+        }
         if (generation !== connection.driver.generation()) {
           // The client may have sent it again by itself.
           this.keepReceiptUntil = timeoutAt;
@@ -148,6 +152,9 @@ export class Lane {
           pinnedCutoff = cutoff;
           this.keepReceiptUntil = timeoutAt;
         }
+        if (mayHaveRun && replyCode(error) === 'CROSSSLOT') {
+          throw new BatchError(error, !(await this.hasNotRun(cutoff, timeoutAt)));
+        }
         receiptOnly = mayHaveRun && replyCode(error) === 'OOM';
         const retryable = receiptOnly || error instanceof ReplicationError || isTransient(error);
         if (!retryable || !(await connection.prepareRetry(error, attempt, timeoutAt))) {
@@ -164,6 +171,21 @@ export class Lane {
     if (connection.driver.state() !== 'ready') return;
     const removal = connection.driver.transact('hdel', [this.receiptsKey, this.id]);
     await connection.watch(removal, monotonicNow() + 1000).catch(() => undefined);
+  }
+
+  /**
+   * Whether the receipt shows that no copy of the last batch has run. A server that now refuses the
+   * batch's keys may have taken them before it was sharded.
+   */
+  private async hasNotRun(cutoff: number, timeoutAt: number): Promise<boolean> {
+    const args = ['', '1', this.receiptsKey, this.id, String(this.batchNumber), '0'];
+    const lookup = this.connection.watch(commitScript.run(args, this.sendWithoutMulti), timeoutAt);
+    try {
+      const [now, failures] = (await lookup).reply as ScriptReply;
+      return !failures && Number(now) <= cutoff + RECEIPT_GRACE_MS;
+    } catch {
+      return false;
+    }
   }
 
   private readonly sendInMulti = (command: string, args: Argument[]): Promise<ExecResult> => {

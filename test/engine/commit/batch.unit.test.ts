@@ -3,9 +3,9 @@ import { Fifo } from '../../../src/common/fifo';
 import { MAX_ELEMENTS } from '../../../src/common/policy';
 import { Batch } from '../../../src/engine/commit/batch';
 import { keyExists } from '../../../src/engine/commit/call';
-import { takeBatch } from '../../../src/engine/commit/commit-queue';
 import { predicateGuard, type Container } from '../../../src/engine/commit/guard';
 import { Plan } from '../../../src/engine/commit/plan';
+import { takeBatch } from '../../../src/engine/commit/take-batch';
 
 const plan = (fields: Partial<Plan> = {}) => Object.assign(new Plan('{t}:'), fields);
 
@@ -14,7 +14,7 @@ function split(plans: Plan[], limit = 32): number[][] {
   const queue = new Fifo<{ item: Plan; at: number }>();
   plans.forEach((item, at) => queue.push({ item, at }));
   const batches: number[][] = [];
-  while (queue.length > 0) batches.push(takeBatch(queue, limit).map(({ at }) => at));
+  while (queue.length > 0) batches.push(takeBatch([queue], limit).map(({ at }) => at));
   return batches;
 }
 

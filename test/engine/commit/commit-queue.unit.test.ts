@@ -1,15 +1,18 @@
 import { setImmediate as nextTurn, setTimeout as sleep } from 'node:timers/promises';
+import fc from 'fast-check';
 import { isOutOfMemory } from '../../../src/common/connection-failure';
 import { ConnectionError, UnknownOutcomeError } from '../../../src/common/errors';
 import { CommitQueue } from '../../../src/engine/commit/commit-queue';
 import { BatchError, type Lane } from '../../../src/engine/commit/lane';
 import { Plan } from '../../../src/engine/commit/plan';
+import { Connection } from '../../../src/redis/connection';
+import type { Driver } from '../../../src/redis/driver';
 import { ConnectionLostError, ReplyError } from '../../../src/redis/errors';
 
-const plan = (id: number) => Object.assign(new Plan('{t}:'), { ids: [id] });
+const plan = (id: number, hashtag = '{t}:') => Object.assign(new Plan(hashtag), { ids: [id] });
 
 /** A queue whose lanes only record each batch, for the test to settle. */
-function setUp(lanes: number, timeout = 60_000) {
+function setUp(lanes: number, timeout = 60_000, cluster = false) {
   const sent: any[] = [];
   const send = ({ plans }, _timeoutAt, outsideMulti) =>
     new Promise((resolve, reject) => {
@@ -17,7 +20,8 @@ function setUp(lanes: number, timeout = 60_000) {
       const fail = (error) => (reject(error), nextTurn());
       sent.push({ ids: plans.flatMap(({ ids }) => ids), outsideMulti, finish, fail });
     });
-  const queue = new CommitQueue(() => ({ send }) as unknown as Lane, lanes, timeout);
+  const connection = new Connection({ cluster, flush() {} } as Driver, timeout);
+  const queue = new CommitQueue(connection, () => ({ send }) as unknown as Lane, lanes);
   const add = (one: Plan) => queue.add(one).catch((error) => error);
   return { add, sent, batches: () => sent.map(({ ids }) => ids) };
 }
@@ -75,4 +79,84 @@ test('a lost batch is unknown to each plan, and one that timed out behind it is 
   expect((await Promise.all(lost)).map(({ ids }) => ids)).toEqual([[1], [2]]);
   expect(await behind).toBeInstanceOf(ConnectionError);
   expect(sent).toHaveLength(1);
+});
+
+const refusal = (code: string) => new BatchError(new ReplyError(code, code, false), false);
+
+test.each([
+  [false, [[1, 3, 2]]],
+  [true, [[1, 3], [2]]],
+])('hashtags share a batch only off a Cluster (cluster: %s)', async (cluster, expected) => {
+  const { add, batches } = setUp(1, 60_000, cluster);
+  [plan(1, 'a'), plan(2, 'b'), plan(3, 'a')].forEach((one) => void add(one));
+  await nextTurn();
+  expect(batches()).toEqual(expected);
+});
+
+test('the backlog of one hashtag holds up no other', async () => {
+  const { add, batches } = setUp(1);
+  for (let id = 0; id < 500; id++) void add(plan(id, 'a'));
+  void add(plan(-1, 'b'));
+  await nextTurn();
+  expect(batches().map((ids) => ids.length)).toEqual([128, 1]);
+});
+
+test('plans of later ticks merge once four batches are in flight, but for those that go alone', async () => {
+  const { add, sent, batches } = setUp(4);
+  for (let id = 1; id <= 7; id++) {
+    void add(Object.assign(plan(id, `${id}`), { alone: id === 7 }));
+    await nextTurn();
+  }
+  await sent[0].finish();
+  expect(batches()).toEqual([[1], [2], [3], [4], [7], [5, 6]]);
+});
+
+test.each([
+  ['CROSSSLOT', [[3], [4]]],
+  ['NOPERM', [[3, 4]]],
+])('after %s the plans of a batch go by hashtag, and fail alone', async (code, later) => {
+  const { add, sent, batches } = setUp(1);
+  const outcomes = Promise.all([add(plan(1, 'a')), add(plan(2, 'b'))]);
+  await nextTurn();
+  await sent[0].fail(refusal(code));
+  [plan(3, 'a'), plan(4, 'b')].forEach((one) => void add(one));
+  await sent[1].finish();
+  await sent[2].fail(refusal(code));
+  expect(await outcomes).toEqual([{ failures: [], replies: [] }, expect.any(ConnectionError)]);
+  expect(batches()).toEqual([[1, 2], [1], [2], ...later]);
+});
+
+test('with one lane, each plan of a hashtag runs once and in order, whatever is refused', async () => {
+  const steps = fc.array(
+    fc.record({
+      added: fc.array(fc.record({ tag: fc.nat(5), alone: fc.nat(5), lock: fc.nat(3) })),
+      answered: fc.nat(),
+      hidesCluster: fc.boolean(),
+    }),
+  );
+  const property = fc.asyncProperty(steps, async (all) => {
+    const { add, sent } = setUp(1);
+    const tags: number[] = [];
+    const ran: number[] = [];
+    const answer = (at: number, hidesCluster: boolean) => {
+      const [{ ids, fail, finish }] = sent.splice(at % sent.length, 1);
+      if (hidesCluster && ids.some((id) => tags[id] !== tags[ids[0]])) {
+        return fail(refusal('CROSSSLOT'));
+      }
+      ran.push(...ids);
+      return finish();
+    };
+    for (const { added, answered, hidesCluster } of all) {
+      for (const { tag, alone, lock } of added) {
+        const fields = { alone: alone === 3, locks: [`${tag} ${lock}`] };
+        void add(Object.assign(plan(tags.push(tag) - 1, `${tag}`), fields));
+      }
+      await nextTurn();
+      if (sent.length > 0) await answer(answered, hidesCluster);
+    }
+    while (sent.length > 0) await answer(sent.length - 1, false);
+    const byTag = (ids: number[]) => ids.sort((a, b) => tags[a] - tags[b]);
+    expect(byTag(ran)).toEqual(byTag([...tags.keys()]));
+  });
+  await fc.assert(property, { seed: 1, numRuns: 100 });
 });

@@ -4,7 +4,8 @@ import { startRedis, until } from '../../support/servers';
 import { FORMATS, collect, defineUser, range } from '../../support/shop';
 
 const FORBIDDEN = ['keys', 'flushall', 'flushdb', 'config', 'watch'];
-const hashtag = (key) => /\{[^}]+\}/.exec(key)?.[0];
+/** A key's hashtag, without the number of its partition. */
+const owner = (key) => /\{([^}.]+)/.exec(key)?.[1];
 
 let server, client;
 beforeAll(async () => {
@@ -63,7 +64,7 @@ async function useEveryWrite(prefix, options) {
 }
 
 test.each([...FORMATS, ['partitions', { partitions: 3 }]])(
-  'each write is in a MULTI on one hashtag, and scripts keep to their KEYS: %s',
+  'each write is in a MULTI, which only partitions share, and scripts keep to their KEYS: %s',
   async (format, options) => {
     const seen = await monitored(() => useEveryWrite(format.replace(' ', '-'), options));
     const names = [...new Set(seen.map(({ name }) => name))];
@@ -79,7 +80,7 @@ test.each([...FORMATS, ['partitions', { partitions: 3 }]])(
       if (name.startsWith('eval')) keys = declared = args.slice(2, 2 + Number(args[1]));
       if (scripted) expect(keys.filter((key) => !declared.includes(key))).toEqual([]);
       if (name === 'multi') hashtags = new Set();
-      for (const key of keys) hashtags?.add(hashtag(key));
+      for (const key of keys) hashtags?.add(owner(key));
       if (flags.includes('write')) {
         writes++;
         expect([name, hashtags && [...hashtags]]).toEqual([name, [expect.any(String)]]);

@@ -1,0 +1,257 @@
+import { CorruptRecordError } from '../../common/errors';
+import { nextLoopTurn } from '../../common/timers';
+import { wrongType, type Connection } from '../../redis/connection';
+import type { Argument } from '../../redis/driver';
+import { isErrorReply } from '../../redis/replies';
+import { readScript } from './read-script';
+import {
+  ReadKind,
+  spansHashtags,
+  type Read,
+  type ReadRequest,
+  type ReadSource,
+  type ReplyMode,
+  type WatchedKey,
+} from './request';
+
+/** Where a batch comes from, and where it returns the reads that must be sent again. */
+export interface ReadHost {
+  readonly connection: Connection;
+  add(
+    source: ReadSource,
+    mode: ReplyMode,
+    reads: readonly Read[],
+    strict?: boolean,
+  ): Promise<unknown[]>;
+  sendByHashtag(requests: ReadRequest[]): void;
+}
+
+/**
+ * A batch with this many replies is resolved in an event loop turn of its own. Otherwise the callers
+ * of all batches would send their next reads at once, and Node and Redis would idle in turns.
+ */
+const STAGGERED_REPLIES = 16;
+/** Past this size, copying a hash through Lua and JSON costs more than a command of its own. */
+const LARGE_HASH_BYTES = 2048;
+/** MGET cannot stop at a size, so a request for more keys than this goes through the script, which can. */
+const MGET_REQUEST_KEYS = 32;
+/** Once this share of batches has misses, the script costs less than looking again after MGET. */
+const FREQUENT_MISSES = 0.2;
+
+type HmgetReply = (string | null | false)[];
+
+function readsHashes({ item }: ReadRequest): boolean {
+  return item.length === 1 && item[0].name === 'HMGET';
+}
+
+/** What is left of some reads after their first `count` keys. */
+function remainingReads(reads: readonly Read[], count: number): Read[] {
+  let skip = count;
+  return reads.flatMap((read) => {
+    const keys = read.keys.slice(Math.max(skip, 0));
+    skip -= read.keys.length;
+    return keys.length > 0 ? [{ ...read, keys }] : [];
+  });
+}
+
+function hasLargeHashes({ source }: ReadRequest): boolean {
+  return source.hashSizes.average > LARGE_HASH_BYTES;
+}
+
+function observeHash({ hashSizes }: ReadSource, hash: HmgetReply): void {
+  let bytes = 0;
+  for (const value of hash) if (value) bytes += value.length;
+  hashSizes.observe(bytes);
+}
+
+/** Requests of one mode that share a call. Its replies start with the values of their watched keys. */
+export class ReadBatch {
+  constructor(
+    private readonly host: ReadHost,
+    private readonly mode: ReplyMode,
+    /** Those that have no answer yet. */
+    private requests: ReadRequest[],
+  ) {}
+
+  async send(): Promise<void> {
+    const { mode } = this;
+    const several = this.requests.length > 1;
+    try {
+      if (mode === 'json') {
+        const single = !several && this.requests[0].size === 1;
+        const direct = this.requests.filter(
+          (one) => (single || hasLargeHashes(one)) && readsHashes(one),
+        );
+        if (direct.length > 0) await this.readDirectly(direct);
+        if (this.requests.length === 0) return;
+      }
+      const watched = this.watchedKeys();
+      const byMget = mode === 'strings' && this.suitsMget();
+      const replies = await (byMget ? this.mget(watched) : this.runScript(watched));
+      if (several && replies.length - watched.length >= STAGGERED_REPLIES) await nextLoopTurn();
+      const changed = watched.filter(({ value }, at) => String(replies[at]) !== value);
+      let next = watched.length;
+      if (mode === 'strings') this.observeStrings(replies, next);
+      for (const request of this.requests) {
+        const own = replies.slice(next, (next += request.size));
+        const key = request.source.watched;
+        if (key && changed.includes(key)) request.reject(key.changed());
+        else if (mode === 'strings') this.resolveStrings(request, own, byMget);
+        else this.resolveRequest(request, own);
+      }
+    } catch (error) {
+      this.fail(error as Error);
+    }
+  }
+
+  private fail(error: Error): void {
+    const { requests, host } = this;
+    if (spansHashtags(requests) && host.connection.mustSplit(error.cause))
+      host.sendByHashtag(requests);
+    else for (const request of requests) request.reject(error);
+  }
+
+  private watchedKeys(): WatchedKey[] {
+    const keys: WatchedKey[] = [];
+    for (const {
+      source: { watched },
+    } of this.requests) {
+      if (watched && !keys.includes(watched)) keys.push(watched);
+    }
+    return keys;
+  }
+
+  /**
+   * Reads hashes without the script, where it would cost more than it saves. A request with a miss
+   * still needs the script: a hash that exists is valid whatever the watched key says, a miss is not.
+   */
+  private async readDirectly(direct: ReadRequest[]): Promise<void> {
+    const argLists: string[][] = [];
+    const sources: ReadSource[] = [];
+    for (const { item, source } of direct) {
+      for (const key of item[0].keys) {
+        argLists.push([key, ...item[0].args]);
+        sources.push(source);
+      }
+    }
+    const hashes: HmgetReply[] = [];
+    while (hashes.length < argLists.length) {
+      const perStep = direct.reduce(
+        (least, { source }) => Math.min(least, source.hashSizes.perStep),
+        Infinity,
+      );
+      const step = argLists.slice(hashes.length, hashes.length + perStep);
+      const some = await this.host.connection.callEach('hmget', step).catch(noneIfWrongType);
+      if (some.length === 0) return;
+      for (const hash of some as HmgetReply[]) {
+        if (hash[0]) observeHash(sources[hashes.length], hash);
+        hashes.push(hash);
+      }
+    }
+    let next = 0;
+    this.requests = this.requests.filter((request) => {
+      if (!direct.includes(request)) return true;
+      const own = hashes.slice(next, (next += request.size));
+      if (!own.every((hash) => hash[0])) return true;
+      request.resolve(own);
+      return false;
+    });
+  }
+
+  private suitsMget(): boolean {
+    let steps = 0;
+    for (const { size, source } of this.requests) {
+      if (size > MGET_REQUEST_KEYS || source.missRate >= FREQUENT_MISSES) return false;
+      steps += size / source.stringSizes.perStep;
+    }
+    return steps <= 1;
+  }
+
+  /** Tells each source the size of its largest value, and whether the batch had to look again. */
+  private observeStrings(replies: unknown[], first: number): void {
+    const largest = new Map<ReadSource, number>();
+    let missed = false;
+    let next = first;
+    for (const { size, strict, source } of this.requests) {
+      let bytes = largest.get(source) ?? 0;
+      for (const end = Math.min(next + size, replies.length); next < end; next++) {
+        const reply = replies[next];
+        if (Buffer.isBuffer(reply)) bytes = Math.max(bytes, reply.length);
+        else missed ||= strict;
+      }
+      largest.set(source, bytes);
+    }
+    for (const [source, bytes] of largest) {
+      if (bytes > 0) source.stringSizes.observe(bytes);
+      source.missRate += (Number(missed) - source.missRate) / 4;
+    }
+  }
+
+  private resolveStrings(request: ReadRequest, replies: unknown[], byMget: boolean): void {
+    if (!byMget) {
+      const lenient = (reply: unknown) => (isErrorReply(reply) ? null : reply);
+      this.resolveRequest(request, request.strict ? replies : replies.map(lenient));
+    } else if (request.strict && replies.includes(null)) {
+      // MGET gives nil for a key of another type too. GET tells the two apart.
+      const [read] = request.item;
+      const keys = read.keys.filter((_, at) => replies[at] === null);
+      const merge = (again: unknown[]) => replies.map((reply) => reply ?? again.shift());
+      request.resolve(this.host.add(request.source, 'raw', [{ ...read, keys }]).then(merge));
+    } else request.resolve(replies);
+  }
+
+  private resolveRequest(request: ReadRequest, replies: unknown[]): void {
+    const failed = replies.findIndex(isErrorReply);
+    if (failed >= 0) {
+      return request.reject(wrongType(remainingReads(request.item, failed)[0].keys[0]));
+    }
+    const whole = replies.length === request.size;
+    if (replies.length > 0 && readsHashes(request)) {
+      // Of a request that was cut short, the last hash is the one that filled the step.
+      observeHash(request.source, replies[whole ? 0 : replies.length - 1] as HmgetReply);
+    }
+    if (whole) return request.resolve(replies);
+    const { source, mode, item, strict } = request;
+    const rest = this.host.add(source, mode, remainingReads(item, replies.length), strict);
+    request.resolve(rest.then((more) => replies.concat(more)));
+  }
+
+  private mget(watched: WatchedKey[]): Promise<unknown[]> {
+    const keys = watched.map(({ key }) => key);
+    for (const { item: reads } of this.requests) for (const key of reads[0].keys) keys.push(key);
+    return this.host.connection.call('mget', keys, true) as Promise<unknown[]>;
+  }
+
+  private async runScript(watched: WatchedKey[]): Promise<unknown[]> {
+    const args: Argument[] = ['', ''];
+    const groups: unknown[] = [];
+    for (const { key } of watched) args.push(key);
+    if (watched.length > 0) groups.push(watched.length, ReadKind.plain, 2, 'GET', false);
+    let last: Read | undefined;
+    let lastAt = 0;
+    for (const { item: reads } of this.requests) {
+      for (const read of reads) {
+        for (const key of read.keys) args.push(key);
+        if (read.args === last?.args && read.name === last.name && read.kind === last.kind) {
+          (groups[lastAt] as number) += read.keys.length;
+        } else {
+          lastAt = groups.length;
+          groups.push(read.keys.length, read.kind, 2 + read.args.length, read.name, false);
+          for (const arg of read.args) groups.push(arg);
+        }
+        last = read;
+      }
+    }
+    args[1] = String(args.length - 2);
+    const binary = this.mode !== 'json';
+    args.push(JSON.stringify(groups), binary ? 'raw' : 'json');
+    const reply = await this.host.connection.evaluate(readScript, args, binary);
+    return (binary ? reply : JSON.parse(reply as string)) as unknown[];
+  }
+}
+
+/** Leaves a WRONGTYPE to the script, which runs next and can tell which key has the wrong type. */
+function noneIfWrongType(error: Error): unknown[] {
+  if (!(error instanceof CorruptRecordError)) throw error;
+  return [];
+}

@@ -1,0 +1,92 @@
+import { TickBatcher } from '../../common/tick-batcher';
+import type { Connection } from '../../redis/connection';
+import { ReadBatch, type ReadHost } from './read-batch';
+import {
+  MODES,
+  ReadRequest,
+  spansHashtags,
+  type Read,
+  type ReadSource,
+  type ReplyMode,
+} from './request';
+
+/** Small batches let Redis work on one while the previous one is decoded. */
+const BATCH_REQUESTS: Record<ReplyMode, number> = { json: 32, raw: 32, strings: 16 };
+const BATCH_KEYS = 256;
+
+const queues = new WeakMap<Connection, ReadQueue>();
+
+function byHashtag(requests: ReadRequest[]): Iterable<ReadRequest[]> {
+  const groups = new Map<unknown, ReadRequest[]>();
+  for (const request of requests) {
+    const group = groups.get(request.source.group);
+    if (group) group.push(request);
+    else groups.set(request.source.group, [request]);
+  }
+  return groups.values();
+}
+
+/** Gathers a connection's reads of one tick into batches, across hashtags where the server allows it. */
+export class ReadQueue implements ReadHost {
+  private readonly batcher = new TickBatcher<ReadRequest>((requests) => this.dispatch(requests));
+
+  private constructor(readonly connection: Connection) {}
+
+  static of(connection: Connection): ReadQueue {
+    let queue = queues.get(connection);
+    if (!queue) queues.set(connection, (queue = new ReadQueue(connection)));
+    return queue;
+  }
+
+  add(
+    source: ReadSource,
+    mode: ReplyMode,
+    reads: readonly Read[],
+    strict = false,
+  ): Promise<unknown[]> {
+    return new Promise((resolve, reject) => {
+      const request = new ReadRequest(reads, resolve, reject, source, mode, strict);
+      if (request.size === 0) resolve([]);
+      else this.batcher.add(request);
+    });
+  }
+
+  sendByHashtag(requests: ReadRequest[]): void {
+    for (const group of byHashtag(requests)) this.sendByMode(group);
+  }
+
+  private dispatch(requests: ReadRequest[]): void {
+    for (const { source } of requests) if (source.sharedReads.size > 0) source.sharedReads.clear();
+    if (!spansHashtags(requests)) this.sendByMode(requests);
+    else if (!this.connection.spansHashtags) this.sendByHashtag(requests);
+    else {
+      // A hashtag's requests stay together, so that fewer batches read its watched key.
+      const sorted: ReadRequest[] = [];
+      for (const group of byHashtag(requests)) for (const request of group) sorted.push(request);
+      this.sendByMode(sorted);
+    }
+  }
+
+  private sendByMode(requests: ReadRequest[]): void {
+    const [{ mode: first }] = requests;
+    if (requests.every(({ mode }) => mode === first)) return this.sendInBatches(first, requests);
+    for (const mode of MODES) {
+      const own = requests.filter((request) => request.mode === mode);
+      this.sendInBatches(mode, own);
+    }
+  }
+
+  private sendInBatches(mode: ReplyMode, requests: ReadRequest[]): void {
+    let start = 0;
+    let keys = 0;
+    for (let end = 1; end <= requests.length; end++) {
+      keys += requests[end - 1].size;
+      const full = end - start === BATCH_REQUESTS[mode] || keys >= BATCH_KEYS;
+      if (!full && end < requests.length) continue;
+      void new ReadBatch(this, mode, requests.slice(start, end)).send();
+      if (full) this.connection.flush();
+      start = end;
+      keys = 0;
+    }
+  }
+}
