@@ -111,7 +111,7 @@ export function prefixOfSchemaKey(key: string): string | undefined {
 }
 
 const SHARED_META =
-  /\{_\}:meta:|\}:meta:(?:receipts:|imported:|(?:schema|sequence)$)|\}:(?:@[^:]+:)?meta:(?:fence(?::holds)?|last)$/;
+  /\{_\}:meta:|\}:meta:(?:receipts:|imported:|(?:schema|sequence)$)|\}:(?:@[^:]+:)?(?:tenant:[^:]+:)?meta:(?:fence(?::holds)?|last)$/;
 
 /** Whether a key is bookkeeping that can lie outside every entity's base, such as a structure's. */
 export function isSharedMetaKey(key: string): boolean {

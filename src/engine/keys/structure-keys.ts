@@ -1,22 +1,41 @@
 import { escapeLevel } from './escape';
 import type { Keyspace } from './keyspace';
 
-/** The keys of one named structure. */
+/** What decides where a structure's keys are. */
+export interface StructurePlacement {
+  readonly kind: string;
+  readonly name: string;
+  readonly group: string | undefined;
+  readonly partitions: number;
+}
+
+function hashtagName({ kind, name, group, partitions }: StructurePlacement, partition: number) {
+  if (group !== undefined) return partitions > 1 ? `${group}.${partition}` : group;
+  // A structure's name may end in a dot and digits, so a dot cannot set off the partition.
+  return partitions > 1 ? `${kind}.${name}#${partition}` : `${kind}.${name}`;
+}
+
+/** The keys of one partition of a named structure, or of one tenant in that partition. */
 export class StructureKeys {
   readonly hashtag: string;
-  /** The last fencing number that a lock has given. */
-  readonly fence: string;
-  /** The last number that a sequence has reserved. */
-  readonly lastNumber: string;
   private readonly base: string;
 
-  constructor(keyspace: Keyspace, kind: string, name: string, group: string | undefined) {
-    const owner = `${kind}.${name}`;
-    this.hashtag = keyspace.hashtag(group ?? owner);
+  constructor(keyspace: Keyspace, placement: StructurePlacement, partition = 0, tenant?: string) {
+    const { kind, name, group } = placement;
+    this.hashtag = keyspace.hashtag(hashtagName(placement, partition));
     // The @ keeps a structure apart from the entities of its group, whose names cannot hold one.
-    this.base = group === undefined ? this.hashtag : `${this.hashtag}@${owner}:`;
-    this.fence = `${this.base}meta:fence`;
-    this.lastNumber = `${this.base}meta:last`;
+    const base = group === undefined ? this.hashtag : `${this.hashtag}@${kind}.${name}:`;
+    this.base = tenant === undefined ? base : `${base}tenant:${escapeLevel(tenant)}:`;
+  }
+
+  /** The last fencing number that a lock has given. */
+  get fence(): string {
+    return `${this.base}meta:fence`;
+  }
+
+  /** The last number that a sequence has reserved. */
+  get lastNumber(): string {
+    return `${this.base}meta:last`;
   }
 
   id(id: string): string {

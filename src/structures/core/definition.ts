@@ -79,7 +79,12 @@ export class Definition<Options extends StructureOptions = StructureOptions> {
     if (problems.length > 0) throw new SchemaError(problems);
     if (!kind.evictable) context.eviction.assertKeeps(`the data of ${label}`);
 
-    this.keys = new StructureKeys(context.keyspace, kind.name, name, options.group);
+    this.keys = new StructureKeys(context.keyspace, {
+      kind: kind.name,
+      name,
+      group: options.group,
+      partitions: 1,
+    });
     this.hashtag = this.keys.hashtag;
     this.ttlMs = options.ttl === undefined ? undefined : toMilliseconds(options.ttl);
     this.optionsOwner = { label: `A call on ${label}`, entity: label };
