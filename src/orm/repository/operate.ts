@@ -4,7 +4,7 @@ import type { Session } from '../session/session';
 
 /** Runs a repository's method in a session, if its scope allows that. */
 export function operate<R>(
-  { runtime, inFlight, scope }: Session,
+  { runtime, inFlight, scope }: Pick<Session, 'runtime' | 'inFlight' | 'scope'>,
   operation: string,
   id: unknown,
   body: () => Promise<R>,

@@ -53,20 +53,11 @@ export class Repository<T extends object> extends RecordRepository<T> {
   }
 
   /** Every match, read in bounded steps. */
-  async *iterate<Field extends DataKey<T> = never, Key extends RelationKey<T> = never>(
+  iterate<Field extends DataKey<T> = never, Key extends RelationKey<T> = never>(
     query: Query<T, Field> & Including<Key> = {},
   ): AsyncGenerator<Loaded<T, Field, Key>, void> {
-    const session = this.session.direct;
-    const { rest, include } = splitInclude(session, query);
-    const steps = session.finder.steps(rest);
-    for (;;) {
-      const entities = await this.committedRead('iterate', async () => {
-        const step = await steps.next();
-        return step.done ? undefined : present(session, step.value, include);
-      });
-      if (!entities) return;
-      yield* entities as Loaded<T, Field, Key>[];
-    }
+    // The scope is the caller's. A stream may ask for each step from another async context.
+    return iterateIn(this.session.direct, query, () => this.session.inFlight);
   }
 
   /** The number of matches. */
@@ -144,6 +135,27 @@ export class Repository<T extends object> extends RecordRepository<T> {
   private committedRead<R>(operation: string, read: (session: Session) => Promise<R>): Promise<R> {
     const { session } = this;
     return operate(session, operation, undefined, () => read(session.direct));
+  }
+}
+
+/** The matches in a session's scope. `inFlight` lets the reader's transaction wait for a step. */
+async function* iterateIn<Entity>(
+  session: Session,
+  query: object,
+  inFlight: () => Session['inFlight'],
+): AsyncGenerator<Entity, void> {
+  const { runtime, scope } = session;
+  const { rest, include } = splitInclude(session, query);
+  const steps = session.finder.steps(rest);
+  const nextStep = async () => {
+    const step = await steps.next();
+    return step.done ? undefined : present(session, step.value, include);
+  };
+  for (;;) {
+    const caller = { runtime, scope, inFlight: inFlight() };
+    const entities = await operate(caller, 'iterate', undefined, nextStep);
+    if (!entities) return;
+    yield* entities as Entity[];
   }
 }
 
