@@ -3,7 +3,7 @@ import type { ServerResponse } from 'node:http';
 import { Catch, Logger, type ArgumentsHost } from '@nestjs/common';
 import { BaseExceptionFilter } from '@nestjs/core';
 import { throwError, type Observable } from 'rxjs';
-import { InsertManyError, KeywrightError, LimitError } from '../common/errors';
+import { InsertManyError, KeywrightError, LimitError, ScopeError } from '../common/errors';
 import { AfterHookError } from '../orm/hooks/after-hook-error';
 import { toHttpException } from './http-exception';
 
@@ -22,7 +22,7 @@ function log(error: unknown): void {
       outcome.status === 'rejected' ? [outcome.reason as unknown] : [],
     );
     new Map(reasons.map((reason) => [String(reason), reason])).forEach(log);
-  } else if (error instanceof LimitError) {
+  } else if (error instanceof LimitError || error instanceof ScopeError) {
     logger.warn(String(error));
   } else if (toHttpException(error).getStatus() >= 500) {
     logger.error(String(error), (error as Error | undefined)?.stack);
@@ -30,7 +30,7 @@ function log(error: unknown): void {
   }
 }
 
-/** Answers Keywright's errors with 400, 404, 409, 503 or 500. It leaves other errors to Nest. */
+/** Answers Keywright's errors with 400, 403, 404, 409, 503 or 500. It leaves other errors to Nest. */
 @Catch(KeywrightError)
 export class KeywrightExceptionFilter extends BaseExceptionFilter<KeywrightError> {
   override catch(error: KeywrightError, host: ArgumentsHost): Observable<never> | undefined {

@@ -7,6 +7,7 @@ import {
   InsertManyError,
   LimitError,
   NotFoundError,
+  ScopeError,
   UniqueViolationError,
   UnknownOutcomeError,
   ValidationError,
@@ -49,6 +50,7 @@ function describe(error: unknown): ErrorBody {
     code: (error as Error).name,
     ...details,
   });
+  if (error instanceof ScopeError) return body(403, 'The request has no access to this data.');
   if (error instanceof ValidationError) return body(400, error.message, { field: error.field });
   if (error instanceof LimitError) return body(400, 'The request is over a size limit.');
   if (error instanceof NotFoundError) return body(404, error.message);
