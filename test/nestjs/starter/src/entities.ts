@@ -1,4 +1,5 @@
 import { CreatedAt, Entity, Field, Index, ManyToOne, OneToMany, PrimaryKey } from 'keywright';
+import { PartitionKey } from 'keywright';
 import type { Defaulted, Identifier, Related } from 'keywright';
 
 export class Address {
@@ -25,4 +26,11 @@ export class Post {
   @Field({ type: [String] }) tags: Defaulted<string[]> = [];
   @CreatedAt @Field({ type: Date }) created: Defaulted<Date>;
   @ManyToOne(() => Author, { by: 'authorId' }) author?: Related<Author>;
+}
+
+@Entity('invoice', { events: true })
+export class Invoice {
+  @PartitionKey({ type: String }) tenantId: Defaulted<string>;
+  @PrimaryKey({ type: 'int' }) id: Identifier<number>;
+  @Index() total: number;
 }

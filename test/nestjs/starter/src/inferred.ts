@@ -3,7 +3,7 @@ import { Entity, Field, Index, UNSET } from 'keywright';
 import type { OrderBy, Patch, Query, Repository, Store, Transaction, Where } from 'keywright';
 import { defineStructure, KeywrightModule, toHttpException } from 'keywright/nestjs';
 import type { KeywrightHealthIndicator } from 'keywright/nestjs';
-import { Author, Post } from './entities';
+import { Author, Invoice, Post } from './entities';
 
 declare const store: Store;
 declare const tx: Transaction;
@@ -55,6 +55,20 @@ export async function structures() {
       tx.structure(store.leaderboard('a')),
       tx.structure(store.uniqueCounter('a')),
     ] as const,
+  };
+}
+
+export async function tenants() {
+  const scope = store.scope('acme');
+  const across = store.acrossScopes();
+  const all = across.repository(Invoice);
+  const invoice = await scope.repository(Invoice).insert({ id: 1, total: 5 });
+  return {
+    handles: [scope, scope.key, scope.repository(Invoice), across, all] as const,
+    copies: [{ ...invoice }, { ...across }, { ...all }] as const,
+    tenantId: invoice.tenantId,
+    page: await all.findPage({ limit: 1, select: ['tenantId'] }),
+    joined: await scope.transaction((one) => one.repository(Invoice)),
   };
 }
 
