@@ -19,6 +19,8 @@ export type AcrossRepository<T extends object> = Pick<
   | 'explain'
   | 'events'
   | 'consume'
+  | 'consumerGroups'
+  | 'deleteConsumerGroup'
 >;
 
 /** What `store.acrossScopes()` gives. */

@@ -1,7 +1,9 @@
 /** From stream entries to events. */
 import { CorruptRecordError } from '../../common/errors';
+import { ownId, tenantOfId } from '../../engine/keys/scoped-id';
+import { keyValue } from '../../records/compiled-schema';
 import type { Layout } from '../../records/layout';
-import { COUNTED_FROM } from '../../records/write/events';
+import { COUNTED_FROM, SCOPED_ID } from '../../records/write/events';
 import { fromJson } from '../../schema/codec/json';
 import type { Row } from '../../schema/codec/types';
 import type { EventBody, Gap } from './types';
@@ -17,6 +19,11 @@ export const parseId = (id: string) => id.split('-').map(Number);
 
 /** An entry's record id, `at` and kind. They tell it from one that gets its stream id after a loss. */
 export const identityOf = ([, fields]: StreamEntry) => `${fields[1]} ${fields[3]} ${fields[5]}`;
+
+/** The tenant of an entry. One that was written with no partition key has none. */
+export function tenantOfEntry([, fields]: StreamEntry): string | undefined {
+  return fields[0] === SCOPED_ID ? tenantOfId(fields[1]) : undefined;
+}
 
 /** About how many bytes an entry takes. Its last field is the record, if it has one. */
 export const sizeOf = ([, fields]: StreamEntry) => fields.at(-1)!.length;
@@ -40,10 +47,14 @@ export function countBetween(seen: string, last: string): number {
   return Math.max(0, number - (series === oldSeries ? oldNumber : 0));
 }
 
-/** The gap between the last id that a reader saw and the next that is kept, if there is one. */
-export function gapBetween(seen: string, next: string): Gap | undefined {
-  const missed = countBetween(seen, next) - 1;
-  return missed > 0 ? { kind: 'gap', missed } : undefined;
+/** How many events were dropped between the last id that a reader saw and the next that is kept. */
+export function droppedBetween(seen: string, next: string): number {
+  return Math.max(0, countBetween(seen, next) - 1);
+}
+
+/** The gap for dropped entries. A tenant's reader cannot tell how many were its own, so it gets no count. */
+export function gapOf(dropped: number, tenant: string | undefined): Gap {
+  return { kind: 'gap', missed: tenant === undefined ? dropped : 0 };
 }
 
 /** Undefined for a record that was written before a migration, and no longer fits the class. */
@@ -56,14 +67,17 @@ function entityOf({ schema: { fields }, mapper }: Layout, text: string): object 
   }
 }
 
-export function toEvent<T>(layout: Layout, [, pairs]: StreamEntry): EventBody<T> {
+export function toEvent<T>(layout: Layout, entry: StreamEntry): EventBody<T> {
+  const [[, pairs], tenant] = [entry, tenantOfEntry(entry)];
   const values = new Map<string, string>();
   for (let i = 0; i < pairs.length; i += 2) values.set(pairs[i], pairs[i + 1]);
   const [changed, record] = [values.get('changed'), values.get('record')];
   const names = changed === undefined ? undefined : (JSON.parse(changed) as string[]);
   return {
     kind: values.get('kind'),
-    id: layout.idValue(values.get('id')!),
+    id: keyValue(layout.idType, tenant === undefined ? pairs[1] : ownId(pairs[1])),
+    ...(tenant !== undefined &&
+      layout.tenantType && { scope: keyValue(layout.tenantType, tenant) }),
     at: new Date(Number(values.get('at'))),
     ...(names && {
       changed: layout.schema.fields

@@ -2,10 +2,19 @@
 import { ANY, checkOptions, type Rules } from '../../common/options';
 import { reportReset } from '../../common/tracing';
 import type { Table } from '../../records/table';
-import { countBetween, gapBetween, sizeOf, toEvent, type StreamEntry } from './entries';
+import {
+  countBetween,
+  droppedBetween,
+  gapOf,
+  sizeOf,
+  tenantOfEntry,
+  toEvent,
+  type StreamEntry,
+} from './entries';
 import { oldestKept, type Generation } from './generations';
 import { endOf, isLost, markOf, markBefore, readRange, START, startOf, type Mark } from './marks';
 import { Position } from './position';
+import { EVERY_STREAM } from './readiness';
 import { ABORT_SIGNAL, Subscription } from './subscription';
 import { rewind } from './trail';
 import type { ChangeEvent, EventFeed, EventsOptions } from './types';
@@ -21,6 +30,8 @@ interface Page {
   /** Whether the stream had no more. */
   readonly isLast: boolean;
 }
+
+const EMPTY: Page = { entries: [], isLast: true };
 
 /** Pages grow while a feed is behind, so that it keeps up with a bulk write. */
 function nextPageSize({ entries }: Page): number {
@@ -49,7 +60,6 @@ async function readPage(
 function finishGeneration(generations: readonly Generation[], position: Position): number {
   const { generation } = position;
   const marks = new Map<string, Mark>();
-  for (const { key, end } of generations.slice(0, generation).flat()) marks.set(key, { id: end! });
   let missed = 0;
   for (const [partition, { key, end }] of generations[generation].entries()) {
     const mark = position.mark(partition);
@@ -59,7 +69,9 @@ function finishGeneration(generations: readonly Generation[], position: Position
   }
   position.enter(
     generation + 1,
-    generations[generation + 1].map(({ key }) => marks.get(key) ?? START),
+    generations[generation + 1].map(
+      ({ key, after }) => marks.get(key) ?? (after ? { id: after } : START),
+    ),
   );
   return missed;
 }
@@ -69,15 +81,18 @@ async function* follow<T>(
   subscription: Subscription,
   position: Position,
 ): AsyncGenerator<ChangeEvent<T>> {
-  const { table, generations, context } = subscription;
-  const gapOf = (missed: number) => ({ kind: 'gap', missed, position: String(position) }) as const;
+  const { table, tenant, generations, context } = subscription;
+  const gap = (dropped: number) => ({ ...gapOf(dropped, tenant), position: String(position) });
   const sizes: number[] = [];
+  let isReady = EVERY_STREAM;
   while (!subscription.ended) {
     const segments = generations[position.generation];
     const pages = await subscription.read(() =>
       Promise.all(
-        segments.map((_, partition) =>
-          readPage(subscription, position, partition, sizes[partition] ?? MIN_PAGE),
+        segments.map(async ({ key }, partition) =>
+          isReady(key)
+            ? readPage(subscription, position, partition, sizes[partition] ?? MIN_PAGE)
+            : EMPTY,
         ),
       ),
     );
@@ -90,54 +105,63 @@ async function* follow<T>(
         if (!mark) return;
         reportReset('events', table.declared.name);
         position.moveBack(partition, mark);
-        yield gapOf(0);
+        yield gap(0);
         continue;
       }
       sizes[partition] = nextPageSize(page);
       for (const entry of page.entries) {
-        const gap = gapBetween(position.mark(partition).id, entry[0]);
-        if (gap && !subscription.ended) {
+        const dropped = droppedBetween(position.mark(partition).id, entry[0]);
+        if (dropped > 0 && !subscription.ended) {
           position.move(partition, markBefore(entry));
-          yield gapOf(gap.missed);
+          yield gap(dropped);
         }
         if (subscription.ended) return;
         position.move(partition, markOf(entry));
+        if (tenant !== undefined && tenantOfEntry(entry) !== tenant) continue;
         yield { ...toEvent<T>(table.layout, entry), position: String(position) };
       }
     }
+    isReady = EVERY_STREAM;
     if (subscription.ended || pages.some((page) => page === 'lost' || !page.isLast)) continue;
     if (position.generation === generations.length - 1) {
-      await subscription.wait(segments.map((_, partition) => position.mark(partition).id));
+      isReady = await subscription.wait(
+        segments.map((_, partition) => position.mark(partition).id),
+      );
     } else {
       const missed = finishGeneration(generations, position);
-      if (missed > 0) yield gapOf(missed);
+      if (missed > 0) yield gap(missed);
     }
   }
 }
 
-async function startingPosition({ table, generations, context }: Subscription, from: unknown) {
+async function startingPosition(subscription: Subscription, from: unknown) {
+  const { table, tenant, generations, context } = subscription;
   if (from !== 'now' && from !== 'start') {
-    return Position.parse(table.declared.name, from, generations);
+    return Position.parse(table.declared.name, from, generations, tenant);
   }
   const [generation, find] =
     from === 'now' ? [generations.length - 1, endOf] : [oldestKept(table.layout), startOf];
   const marks = generations[generation].map(({ key }) => find(context.connection, key));
-  return new Position(generation, await Promise.all(marks));
+  return new Position(generation, await Promise.all(marks), tenant);
 }
 
 /** Fixes a feed's starting point. Each loop over the feed resumes where the last one ended. */
-export async function openFeed<T>(table: Table, options: unknown): Promise<EventFeed<T>> {
+export async function openFeed<T>(
+  table: Table,
+  tenant: string | undefined,
+  options: unknown,
+): Promise<EventFeed<T>> {
   const entity = table.declared.name;
   const owner = { label: `events on ${entity}`, entity };
   const { from = 'now', signal } = checkOptions<EventsOptions>(options, RULES, owner);
-  const first = await Subscription.open(table, signal);
+  const first = await Subscription.open(table, tenant, signal);
   const position = await startingPosition(first, from);
   return {
     get position() {
       return String(position);
     },
     [Symbol.asyncIterator]() {
-      const subscription = new Subscription(table, signal, first.generations);
+      const subscription = new Subscription(table, tenant, signal, first.generations);
       return subscription.run(follow<T>(subscription, position));
     },
   };

@@ -3,15 +3,20 @@
  * `policy.replicas`. Delivery is at least once, which makes it safe to repeat or lose one of them.
  */
 import { MAX_ELEMENTS } from '../../common/policy';
-import { seedId } from '../../records/write/events';
+import { storedGroupName, TENANT_GROUP, type GroupName } from '../../engine/keys/event-keys';
+import { scopedId } from '../../engine/keys/scoped-id';
+import { SCOPED_ID, seedId } from '../../records/write/events';
 import { COUNTER_FUNCTION, TRIM_FUNCTION } from '../../records/write/trim-events';
 import type { Connection } from '../../redis/connection';
 import { Script } from '../../redis/script';
 import { identityOf, type StreamEntry } from './entries';
 import type { Mark } from './marks';
 
+/** The most entries that one delivery looks through for a tenant's. */
+const SEARCH_STEP = 256;
+
 export interface Membership {
-  readonly group: string;
+  readonly group: GroupName;
   readonly consumer: string;
   /** Milliseconds after which an entry that is not acknowledged is delivered again. */
   readonly overdueAfter: number;
@@ -26,6 +31,7 @@ export interface Delivery {
   readonly atMark?: StreamEntry;
   readonly overdue?: StreamEntry[];
   readonly fresh?: StreamEntry[];
+  readonly passed?: { readonly first: string; readonly last: StreamEntry; readonly more: boolean };
 }
 
 const FIND_GROUP = `
@@ -45,10 +51,22 @@ const makeScript = new Script(`
 -- ARGV[1]  the group
 -- ARGV[2]  the id after which the group begins
 -- ARGV[3]  the id that starts the stream
+-- ARGV[4]  the most groups of tenants that the stream may have, or ''
+--
+-- Replies  0 if it has that many already, or else 1
 ${FIND_GROUP}
 
 if call('EXISTS', key) == 0 then call('XADD', key, 'MAXLEN', 0, ARGV[3], 'kind', 'seed') end
-if not findGroup() then call('XGROUP', 'CREATE', key, group, ARGV[2]) end
+if findGroup() then return 1 end
+local room = tonumber(ARGV[4])
+if room then
+  for _, info in ipairs(call('XINFO', 'GROUPS', key)) do
+    if info[2]:find('${TENANT_GROUP}', 1, true) == 1 then room = room - 1 end
+  end
+  if room <= 0 then return 0 end
+end
+call('XGROUP', 'CREATE', key, group, ARGV[2])
+return 1
 `);
 
 const destroyScript = new Script(`
@@ -72,6 +90,7 @@ const deliverScript = new Script(`
 -- ARGV[5]  the cursor of the last reply, or '-'
 -- ARGV[6]  the id of the consumer's mark
 -- ARGV[7]  the id of the last new entry to give, or ''
+-- ARGV[8]  what the ids of the group's tenant start with, or ''; other entries are passed over
 --
 -- Replies nil if there is no such group, or else JSON, which a client parses faster than RESP:
 -- last     the newest id that the group had been given
@@ -80,6 +99,8 @@ const deliverScript = new Script(`
 -- cursor   where the search for overdue entries goes on
 -- atMark   the first entry from the mark on, if any
 -- overdue, fresh  the entries; at most one of the two is set
+-- passed   the new entries that the group has moved past: the first one's id, the last one with
+--          only its identity, and whether more may follow
 ${FIND_GROUP}
 
 local consumer, count, cursor, limit = ARGV[2], tonumber(ARGV[4]), ARGV[5], ARGV[7]
@@ -104,12 +125,36 @@ for _, info in ipairs(late) do
   end
 end
 
-if limit ~= '' then count = #call('XRANGE', key, '(' .. reply.last, limit, 'COUNT', count) end
 if #overdue > 0 then
   reply.overdue = overdue
-elseif count > 0 then
-  local read = call('XREADGROUP', 'GROUP', group, consumer, 'COUNT', count, 'STREAMS', key, '>')
-  reply.fresh = read and read[1][2] or nil
+  return cjson.encode(reply)
+end
+
+local prefix, reach = ARGV[8], count
+local function isOwn(entry)
+  local fields = entry[2]
+  return prefix == '' or fields[1] == '${SCOPED_ID}' and fields[2]:sub(1, #prefix) == prefix
+end
+
+if limit ~= '' or prefix ~= '' then
+  local step, own = prefix == '' and count or ${SEARCH_STEP}, 0
+  reach = 0
+  for i, entry in ipairs(call('XRANGE', key, '(' .. reply.last, limit == '' and '+' or limit, 'COUNT', step)) do
+    reach, own = i, own + (isOwn(entry) and 1 or 0)
+    if own == count then break end
+  end
+end
+local read = reach > 0
+  and call('XREADGROUP', 'GROUP', group, consumer, 'COUNT', reach, 'STREAMS', key, '>')
+if read then
+  local entries, fresh, others = read[1][2], {}, {}
+  for _, entry in ipairs(entries) do
+    if isOwn(entry) then fresh[#fresh + 1] = entry else others[#others + 1] = entry[1] end
+  end
+  if #others > 0 then call('XACK', key, group, unpack(others)) end
+  local last, more = entries[#entries], #fresh == count or #entries == ${SEARCH_STEP}
+  reply.passed = {first = entries[1][1], last = {last[1], {unpack(last[2], 1, 6)}}, more = more}
+  reply.fresh = fresh[1] and fresh
 end
 return cjson.encode(reply)
 `);
@@ -157,7 +202,8 @@ const listScript = new Script(`
 --
 -- KEYS[1]  the stream
 --
--- Replies  {{name, behind}, ...}  behind is how many entries the group has not acknowledged
+-- Replies  {{name, pending, unread, last}, ...}  how many entries the group has not acknowledged
+--          and has not been given, and the newest id that it has been given
 ${COUNTER_FUNCTION}
 
 local call, key, groups = redis.call, KEYS[1], {}
@@ -166,7 +212,7 @@ if call('EXISTS', key) == 0 then return groups end
 local length = call('XLEN', key)
 local countAfter = length > 0 and counter(key, length)
 for i, info in ipairs(call('XINFO', 'GROUPS', key)) do
-  groups[i] = {info[2], info[6] + (countAfter and countAfter(info[8]) or 0)}
+  groups[i] = {info[2], info[6], countAfter and countAfter(info[8]) or 0, info[8]}
 end
 return groups
 `);
@@ -180,9 +226,17 @@ function run(
   return connection.evaluate(script, ['', '1', key, ...args], false);
 }
 
-/** Makes a group that begins after an id, unless it exists. */
-export async function makeGroup(connection: Connection, key: string, group: string, after: string) {
-  await run(connection, makeScript, key, [group, after, seedId()]);
+/** Makes a group that begins after an id, unless it exists. False if tenants have `limit` groups there. */
+export async function makeGroup(
+  connection: Connection,
+  key: string,
+  group: string,
+  after: string,
+  limit?: number,
+): Promise<boolean> {
+  return (
+    (await run(connection, makeScript, key, [group, after, seedId(), String(limit ?? '')])) === 1
+  );
 }
 
 export async function destroyGroup(connection: Connection, key: string, group: string) {
@@ -196,7 +250,9 @@ export async function nextDelivery(
   { key, end = '', cursor, mark }: { key: string; end?: string; cursor: string; mark: Mark },
   count: number,
 ): Promise<Delivery | undefined> {
-  const args = [group, consumer, String(overdueAfter), String(count), cursor, mark.id, end];
+  const idPrefix = group.tenant === undefined ? '' : scopedId(group.tenant, '');
+  const member = [storedGroupName(group), consumer, String(overdueAfter)];
+  const args = [...member, String(count), cursor, mark.id, end, idPrefix];
   const reply = (await run(connection, deliverScript, key, args)) as string | null;
   return reply === null ? undefined : (JSON.parse(reply) as Delivery);
 }
@@ -211,7 +267,7 @@ export async function acknowledge(
   entries: readonly StreamEntry[],
   keep: number,
 ): Promise<boolean> {
-  const args = [group, String(keep), identityOf(entries[0]), ...idsOf(entries)];
+  const args = [storedGroupName(group), String(keep), identityOf(entries[0]), ...idsOf(entries)];
   return (await run(connection, ackScript, key, args)) === 1;
 }
 
@@ -222,11 +278,16 @@ export async function giveBack(
   { group, consumer }: Membership,
   entries: readonly StreamEntry[],
 ): Promise<void> {
-  await run(connection, giveBackScript, key, [group, consumer, ...idsOf(entries)]);
+  await run(connection, giveBackScript, key, [storedGroupName(group), consumer, ...idsOf(entries)]);
 }
 
 /** A stream's groups, and how many entries each has left to acknowledge. */
 export async function readGroups(connection: Connection, key: string) {
-  const groups = (await run(connection, listScript, key)) as [string, number][];
-  return groups.map(([name, behind]) => ({ name, behind }));
+  const groups = (await run(connection, listScript, key)) as [string, number, number, string][];
+  return groups.map(([name, pending, unread, last]) => ({
+    name,
+    pending,
+    last,
+    behind: pending + unread,
+  }));
 }

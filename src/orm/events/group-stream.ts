@@ -5,10 +5,10 @@ import type { Table } from '../../records/table';
 import { backlogLimit, keptEvents, trimAcknowledged } from '../../records/write/trim-events';
 import type { Connection } from '../../redis/connection';
 import { Acks } from './acks';
-import { gapBetween, ORIGIN, type StreamEntry } from './entries';
+import { droppedBetween, gapOf, ORIGIN, type StreamEntry } from './entries';
 import type { Segment } from './generations';
-import { acknowledge, giveBack, makeGroup, nextDelivery, type Membership } from './group-script';
-import { assertNotDeleted } from './manage-groups';
+import { acknowledge, giveBack, nextDelivery, type Membership } from './group-script';
+import { assertNotDeleted, createGroup } from './manage-groups';
 import { endOf, isLost, isLostIn, markOf, START, startOf, type Mark } from './marks';
 import { noEventsError } from './subscription';
 import { rewind } from './trail';
@@ -50,7 +50,7 @@ export class GroupStream {
 
   constructor(
     readonly table: Table,
-    private readonly segment: Segment,
+    readonly segment: Segment,
     private readonly membership: Membership,
     private readonly from: 'now' | 'start',
   ) {
@@ -77,7 +77,7 @@ export class GroupStream {
       from === 'start' && startOf(connection, segment.key),
     ]);
     this.mark = this.joinedAt = end;
-    await makeGroup(connection, segment.key, this.membership.group, (start || end).id);
+    await createGroup(this.table, segment.key, this.membership.group, (start || end).id);
   }
 
   /** Up to `count` entries, and the gaps that come before them. */
@@ -89,7 +89,7 @@ export class GroupStream {
       this.finished = segment.end !== undefined;
       return { gaps: !this.finished && (await this.rejoin()) ? [LOST] : [], entries: [] };
     }
-    const { last, pending, dropped, atMark, overdue, fresh } = reply;
+    const { last, pending, dropped, atMark, overdue, fresh, passed } = reply;
     const entries = overdue ?? fresh ?? [];
     const gaps: Gap[] = [];
     if (isLost(mark, atMark)) {
@@ -98,13 +98,13 @@ export class GroupStream {
       this.mark = START;
     }
     if (dropped > 0) gaps.push({ kind: 'gap', missed: dropped });
-    const gap = fresh && gapBetween(last, fresh[0][0]);
-    if (gap) gaps.push(gap);
-    if (fresh) this.mark = markOf(fresh.at(-1)!);
+    const trimmed = passed ? droppedBetween(last, passed.first) : 0;
+    if (trimmed > 0) gaps.push(gapOf(trimmed, membership.group.tenant));
+    if (passed) this.mark = markOf(passed.last);
     this.cursor = reply.cursor;
-    this.newest = fresh ? this.mark.id : last;
-    this.hasMore = entries.length === count || overdue !== undefined || dropped > 0;
-    this.finished = segment.end !== undefined && entries.length + pending === 0;
+    this.newest = passed ? this.mark.id : last;
+    this.hasMore = passed?.more === true || overdue !== undefined || dropped > 0;
+    this.finished = segment.end !== undefined && !this.hasMore && entries.length + pending === 0;
     return { gaps, entries };
   }
 
@@ -124,14 +124,14 @@ export class GroupStream {
       if (error instanceof SchemaError) return false; // the subscription throws it, if it lasts
       throw error;
     }
-    assertNotDeleted(table.layout, this.membership.group);
+    await assertNotDeleted(table.layout, this.membership.group);
     await enableBacklog(table);
     const lost = await isLostIn(connection, key, mark);
     if (lost) reportReset('events', table.declared.name);
     // What Redis has kept is older than the group, so only a group from 'start' is owed it.
     let start = this.from === 'start' ? START : mark;
     if (lost && this.from === 'now') start = await rewind(connection, key, [this.joinedAt, mark]);
-    await makeGroup(connection, key, this.membership.group, start.id);
+    await createGroup(table, key, this.membership.group, start.id);
     this.mark = this.joinedAt = start;
     return (this.hasMore = true);
   }

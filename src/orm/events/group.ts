@@ -1,12 +1,13 @@
 /** Reads an entity's events as one consumer of a group. */
-import { checkArgument, checkOptions, oneOf, TEXT, type Rules } from '../../common/options';
+import { checkOptions, oneOf, TEXT, type Rules } from '../../common/options';
 import type { Table } from '../../records/table';
 import { Batch, holdLimit } from './batch';
 import { toEvent } from './entries';
 import { oldestKept } from './generations';
 import { GroupStream, enableBacklog } from './group-stream';
 import type { Membership } from './group-script';
-import { reuseGroupName } from './manage-groups';
+import { groupName, reuseGroupName } from './manage-groups';
+import { EVERY_STREAM, type IsReady } from './readiness';
 import { ABORT_SIGNAL, Subscription } from './subscription';
 import type { ConsumeOptions, GroupEvent } from './types';
 
@@ -23,18 +24,24 @@ const RULES: Rules<ConsumeOptions> = {
 
 const nothingToAck = () => Promise.resolve();
 
-function readOptions(entity: string, options: unknown) {
+function readOptions(table: Table, tenant: string | undefined, options: unknown) {
+  const entity = table.declared.name;
   const owner = { label: `consume on ${entity}`, entity };
   const given = checkOptions<ConsumeOptions>(options, RULES, owner);
   const { consumer = 'default', from = 'now', claimAfter = 30, signal } = given;
-  const group = checkArgument(entity, 'group', given.group!, TEXT);
+  const group = groupName(table, tenant, given.group!);
   return { group, consumer, from, claimAfter: Math.ceil(claimAfter * 1000), signal };
 }
 
 /** The streams to read in one round: those of the oldest generation that has new events, and before. */
-function* streamsToRead(generations: readonly GroupStream[][]): Generator<GroupStream> {
+function* streamsToRead(
+  generations: readonly GroupStream[][],
+  isReady: IsReady,
+): Generator<GroupStream> {
   for (const streams of generations) {
-    yield* streams.filter((stream) => !stream.finished);
+    yield* streams.filter(({ segment, finished, hasMore }) =>
+      segment.end ? !finished : hasMore || isReady(segment.key),
+    );
     if (streams.some((stream) => stream.hasMore)) return;
   }
 }
@@ -46,10 +53,11 @@ async function* consume<T>(
 ): AsyncGenerator<GroupEvent<T>> {
   const { table } = subscription;
   let size = 1;
+  let isReady = EVERY_STREAM;
   while (!subscription.ended) {
     let drained = true;
     await subscription.read(() => enableBacklog(table)); // Redis may have lost the setting
-    for (const stream of streamsToRead(generations)) {
+    for (const stream of streamsToRead(generations, isReady)) {
       const delivery = await subscription.read(() => stream.next(size));
       if (!delivery) return;
       const batch = new Batch(stream, delivery.entries, claimAfter);
@@ -68,19 +76,22 @@ async function* consume<T>(
       drained &&= !stream.hasMore;
     }
     const newest = generations.at(-1)!.map((stream) => stream.newest);
-    if (drained) await subscription.wait(newest, claimAfter);
+    isReady = await (drained
+      ? subscription.wait(newest, claimAfter)
+      : subscription.findReady(newest, claimAfter));
   }
 }
 
 /** Makes the group if it is new, and gives a consumer's events. */
 export async function joinGroup<T>(
   table: Table,
+  tenant: string | undefined,
   options: unknown,
 ): Promise<AsyncIterable<GroupEvent<T>>> {
-  const { from, signal, claimAfter, ...names } = readOptions(table.declared.name, options);
+  const { from, signal, claimAfter, ...names } = readOptions(table, tenant, options);
   // An entry may wait in its batch, and its handler still has all of `claimAfter`.
   const membership: Membership = { ...names, overdueAfter: claimAfter + holdLimit(claimAfter) };
-  const first = await Subscription.open(table, signal);
+  const first = await Subscription.open(table, tenant, signal);
   await reuseGroupName(table, membership.group);
   await enableBacklog(table);
   const generations = first.generations
@@ -89,7 +100,7 @@ export async function joinGroup<T>(
   await Promise.all(generations.flat().map((stream) => stream.join()));
   return {
     [Symbol.asyncIterator]() {
-      const subscription = new Subscription(table, signal, first.generations);
+      const subscription = new Subscription(table, tenant, signal, first.generations);
       return subscription.run(consume<T>(subscription, generations, claimAfter));
     },
   };

@@ -6,9 +6,8 @@ import type { Context } from '../../engine/context';
 import type { Table } from '../../records/table';
 import { BLOCK_MS, BlockingConnection } from '../../redis/blocking-connection';
 import { generationsOf, type Generation } from './generations';
+import { EVERY_STREAM, Readiness, type IsReady } from './readiness';
 
-/** The pause between reads where a blocking read is not possible. */
-const POLL_MS = 100;
 /** The pause between reads while the blocking connection opens. */
 const CONNECTING_POLL_MS = 10;
 const SCHEMA_CHECK_MS = 1000;
@@ -30,26 +29,34 @@ export class Subscription {
   readonly context: Context;
   private readonly closing = new AbortController();
   private readonly blocking: BlockingConnection;
+  private readonly readiness: Readiness;
   private removeAbortListener: (() => void) | undefined;
   private schemaCheckedAt = -Infinity;
   /** Why the streams will get no more events. It is thrown once they have been read to the end. */
   private finalError: SchemaError | undefined;
 
   /** Like the constructor, but throws if the entity has no events. */
-  static async open(table: Table, signal: AbortSignal | undefined): Promise<Subscription> {
+  static async open(
+    table: Table,
+    tenant: string | undefined,
+    signal: AbortSignal | undefined,
+  ): Promise<Subscription> {
     const error = await noEventsError(table);
     if (error) throw error;
-    return new Subscription(table, signal);
+    return new Subscription(table, tenant, signal);
   }
 
   constructor(
     readonly table: Table,
+    /** Without one it reads every event. */
+    readonly tenant: string | undefined,
     private readonly signal: AbortSignal | undefined,
-    readonly generations: readonly Generation[] = generationsOf(table.layout),
+    readonly generations: readonly Generation[] = generationsOf(table.layout, tenant),
   ) {
     this.context = table.context;
     this.keys = generations.at(-1)!.map(({ key }) => key);
     this.blocking = new BlockingConnection(this.context.connection.driver);
+    this.readiness = new Readiness(this.context.connection, this.keys);
   }
 
   get ended(): boolean {
@@ -85,13 +92,23 @@ export class Subscription {
     }
   }
 
-  /** Returns when a stream may have an entry after its id, or after about `timeout` milliseconds. */
-  async wait(ids: readonly string[], timeout = BLOCK_MS): Promise<void> {
-    if (this.ended) return;
+  /** Waits until a stream may have an entry after its id, or for up to `timeout` milliseconds. */
+  async wait(ids: readonly string[], timeout = Infinity): Promise<IsReady> {
+    if (this.ended) return EVERY_STREAM;
     if (this.finalError) throw this.finalError;
-    if (monotonicNow() - this.schemaCheckedAt < SCHEMA_CHECK_MS) return this.block(ids, timeout);
-    this.finalError = await this.read(() => this.checkSchema());
-    this.schemaCheckedAt = monotonicNow();
+    if (monotonicNow() - this.schemaCheckedAt >= SCHEMA_CHECK_MS) {
+      const { layout } = this.table;
+      this.finalError = await this.read(() => this.checkSchema());
+      this.schemaCheckedAt = monotonicNow();
+      if (this.ended || this.finalError || layout !== this.table.layout) return EVERY_STREAM;
+    }
+    await this.block(ids, timeout);
+    return this.findReady(ids, timeout);
+  }
+
+  /** Which streams to read next, without waiting. Each is read at least once in `interval` milliseconds. */
+  async findReady(ids: readonly string[], interval: number): Promise<IsReady> {
+    return (await this.read(() => this.readiness.find(ids, interval))) ?? EVERY_STREAM;
   }
 
   private async checkSchema(): Promise<SchemaError | undefined> {
@@ -108,7 +125,8 @@ export class Subscription {
   private block(ids: readonly string[], timeout: number): Promise<void> {
     const { keys, blocking } = this;
     // A Cluster would need a connection for each partition.
-    if (this.context.connection.driver.cluster && keys.length > 1) return this.pause(POLL_MS);
+    if (this.context.connection.driver.cluster && keys.length > 1)
+      return this.pause(Math.min(this.readiness.pollInterval, timeout));
     if (blocking.isConnecting()) return this.pause(CONNECTING_POLL_MS);
     const blockMs = String(Math.min(timeout, BLOCK_MS));
     return blocking.wait('xread', ['COUNT', '1', 'BLOCK', blockMs, 'STREAMS', ...keys, ...ids]);

@@ -1,8 +1,11 @@
 import type { Id } from '../../common/id';
+import type { ScopeKey } from '../../common/scope-key';
 import type { DataKey } from '../../schema/markers';
 
 type RecordEvent = {
   readonly id: Id;
+  /** The record's tenant, if it had a partition key. */
+  readonly scope?: ScopeKey;
   /** When it was written, by the writer's clock. */
   readonly at: Date;
 };
@@ -15,7 +18,7 @@ type WithEntity<T> = RecordEvent & {
 /** Events that the reader had not seen were dropped, or Redis lost data. */
 export type Gap = {
   readonly kind: 'gap';
-  /** How many were dropped. It leaves out those that Redis lost, which cannot be counted. */
+  /** How many were dropped. It leaves out what cannot be counted: those that Redis lost, and a scope's. */
   readonly missed: number;
 };
 
@@ -54,6 +57,8 @@ export interface ConsumeOptions {
 
 export interface ConsumerGroup {
   readonly name: string;
+  /** The tenant whose scope made it. A group that reads every tenant has none. */
+  readonly scope?: ScopeKey;
   /** How many events the group has yet to acknowledge, in all partitions. */
   readonly unacknowledged: number;
 }

@@ -5,7 +5,8 @@ import type { DataKey, Patch, RelationKey } from '../../schema/markers';
 import type { Class } from '../../schema/types';
 import { openFeed } from '../events/feed';
 import { joinGroup } from '../events/group';
-import { deleteGroup, listGroups } from '../events/manage-groups';
+import { listGroups } from '../events/list-groups';
+import { deleteGroup } from '../events/manage-groups';
 import type {
   ConsumeOptions,
   ConsumerGroup,
@@ -108,26 +109,32 @@ export class Repository<T extends object> extends RecordRepository<T> {
   /** The entity's change events from a starting point, which is fixed once this resolves. */
   events(options: EventsOptions = {}): Promise<EventFeed<T>> {
     const session = this.session.direct;
-    return operate(session, 'events', undefined, () => openFeed<T>(session.table, options));
+    return operate(session, 'events', undefined, () =>
+      openFeed<T>(session.table, session.tenant, options),
+    );
   }
 
   /** This consumer's share of the change events of a group, which exists once this resolves. */
   consume(options: ConsumeOptions): Promise<AsyncIterable<GroupEvent<T>>> {
     const session = this.session.direct;
-    return operate(session, 'consume', undefined, () => joinGroup<T>(session.table, options));
+    return operate(session, 'consume', undefined, () =>
+      joinGroup<T>(session.table, session.tenant, options),
+    );
   }
 
   /** The entity's consumer groups, in order of name. */
   consumerGroups(): Promise<ConsumerGroup[]> {
     const session = this.session.direct;
-    return operate(session, 'consumerGroups', undefined, () => listGroups(session.table));
+    return operate(session, 'consumerGroups', undefined, () =>
+      listGroups(session.table, session.tenant),
+    );
   }
 
   /** Deletes a consumer group and frees its backlog. False if there is no such group. */
   deleteConsumerGroup(group: string): Promise<boolean> {
     const session = this.session.direct;
     return operate(session, 'deleteConsumerGroup', undefined, () =>
-      deleteGroup(session.table, group),
+      deleteGroup(session.table, session.tenant, group),
     );
   }
 

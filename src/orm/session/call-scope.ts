@@ -16,7 +16,18 @@ export type CallScope =
 export const NO_SCOPE: CallScope = { kind: 'none' };
 export const ACROSS_SCOPES: CallScope = { kind: 'across' };
 
-const QUERIES = ['find', 'findOne', 'findPage', 'iterate', 'count', 'explain', 'events', 'consume'];
+const QUERIES = [
+  'find',
+  'findOne',
+  'findPage',
+  'iterate',
+  'count',
+  'explain',
+  'events',
+  'consume',
+  'consumerGroups',
+  'deleteConsumerGroup',
+];
 
 /** Asks the store's `currentScope`. */
 export function askScope(currentScope: CurrentScope | undefined, policy: Policy): CallScope {

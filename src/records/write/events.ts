@@ -13,6 +13,12 @@ export interface Transition {
   readonly after: Row | undefined;
 }
 
+/**
+ * The name of an entry's first field, in place of `id`, where the entity has a partition key. An id
+ * from before it had one may look like a scoped id, and must not pass for a tenant's.
+ */
+export const SCOPED_ID = 'scopedId';
+
 /** Stream ids from here up are ahead of any clock. */
 export const COUNTED_FROM = 1e14;
 
@@ -35,6 +41,7 @@ export function appendEvents(
   layout: Layout,
   id: string,
   transitions: readonly Transition[],
+  withValues = true,
 ): void {
   const { events, fields } = layout.schema;
   if (!events) return;
@@ -50,7 +57,8 @@ export function appendEvents(
   if (hasGroups && isTrimDue(partition)) {
     (plan.afterWrite ??= []).push(() => void trimAcknowledged(layout.context, key, events.max));
   }
-  const head = ['MAXLEN', String(limit), '*', 'id', id, 'at', String(Date.now()), 'kind'];
+  const idField = layout.tenantType ? SCOPED_ID : 'id';
+  const head = ['MAXLEN', String(limit), '*', idField, id, 'at', String(Date.now()), 'kind'];
   for (const { before, after } of transitions) {
     const args = [...head, after ? (before ? 'update' : 'insert') : before ? 'delete' : 'expire'];
     if (before && after) {
@@ -60,7 +68,7 @@ export function appendEvents(
       args.push('changed', JSON.stringify(changed.map(({ name }) => name)));
     }
     const row = after ?? before;
-    if (events.values && row) {
+    if (events.values && withValues && row) {
       args.push('record', JSON.stringify(toJson({ kind: 'object', fields }, row)));
     }
     for (const arg of args) plan.bytes += arg.length;
