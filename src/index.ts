@@ -94,6 +94,7 @@ export type { StandardSchema, Validator } from './schema/validator';
 export type { CheckOptions } from './tools/check/check';
 export type { Orphan, OrphanReport } from './tools/orphans';
 export type { CheckReport, Problem, ProblemKind } from './tools/check/report';
+export type { PurgeReport } from './tools/purge/purge';
 export type { Progress } from './tools/report';
 export { importRecords } from './import-records';
 export type { ImportOptions, ImportReport, Rejection } from './tools/import/options';

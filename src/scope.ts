@@ -6,6 +6,7 @@ import type { Sessions } from './orm/session/sessions';
 import { runTransaction } from './orm/transaction/run-transaction';
 import { Transaction } from './orm/transaction/transaction';
 import type { Class } from './schema/types';
+import { purgeTenant, type PurgeReport } from './tools/purge/purge';
 
 /** The queries and change events of an entity, over every tenant. */
 export type AcrossRepository<T extends object> = Pick<
@@ -54,5 +55,14 @@ export class Scope {
     return runTransaction(this.context, (buffer) =>
       body(new Transaction(buffer, this.sessions, this.scope)),
     );
+  }
+
+  /**
+   * Deletes the tenant's records, structures and consumer groups, and the values in its events. It runs
+   * no hooks and no delete rules. It takes many steps, so call it again if it fails.
+   */
+  purge(): Promise<PurgeReport> {
+    const { context, sessions, scope } = this;
+    return context.inFlight.run(() => purgeTenant(context, sessions.related, scope.tenant));
   }
 }

@@ -146,3 +146,38 @@ export function planRemoval(host: PagePlanTarget, leaf: IndexPage): { plan: Plan
     page = parent;
   }
 }
+
+function swapEntry(plan: Plan, page: IndexPage, entry: string): void {
+  const { key } = page.parent!;
+  expectEntry(plan, page.parent!, page.entry);
+  plan
+    .run({ name: 'ZREM', key, args: [page.entry] })
+    .run({ name: 'ZADD', key, args: ['0', entry] });
+}
+
+/** Empties the bound of a directory's first page, whose range does not depend on it. */
+export function planUnboundedFirst(host: PagePlanTarget, page: IndexPage): Plan {
+  const plan = newPagePlan(host).markFreeing();
+  swapEntry(plan, page, page.entry.slice(page.bound.length));
+  return plan;
+}
+
+/**
+ * Raises the bound of `top` to the first member of its first leaf. The page before it takes the
+ * difference. Each page from `top` down to that leaf gets a new id, since its range shrinks.
+ */
+export function planRaisedBound(
+  host: PagePlanTarget,
+  top: IndexPage,
+  leaf: IndexPage,
+  member: string,
+): Plan {
+  const plan = newPagePlan(host).markFreeing();
+  plan.expect({ read: { name: 'ZRANK', key: leaf.key, args: [member] }, min: 1, max: 1 });
+  for (let page = leaf; page !== top.parent; page = page.parent!) {
+    const { entry, key } = page.parent!.newChild(member, page.level);
+    swapEntry(plan, page, entry);
+    plan.run({ name: 'RENAME', key: page.key, args: [{ key }] });
+  }
+  return plan;
+}

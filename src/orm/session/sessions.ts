@@ -28,6 +28,8 @@ export interface EntitiesOptions {
 export class Sessions {
   /** The tables of the classes that the store was opened with. */
   readonly tables: readonly Table[];
+  /** Finds any stored entity's table by its name. */
+  readonly related: RelatedTables;
   private readonly shared: SharedRuntime;
   private readonly byTable = new Map<Table, DirectSession>();
 
@@ -42,7 +44,8 @@ export class Sessions {
     }
     const tables = (this.tables = models.map((model) => new Table(context, model.schema, model)));
     const includables = linkRelations(tables);
-    this.shared = { traceIds, rules: new DeleteRules(new RelatedTables(context, tables)) };
+    this.related = new RelatedTables(context, tables);
+    this.shared = { traceIds, rules: new DeleteRules(this.related) };
     for (const table of tables) {
       const lifecycle = Lifecycle.of(table.model!, validate);
       this.add(new EntityRuntime(table, this.shared, lifecycle, includables.get(table)));
