@@ -30,7 +30,7 @@ async function open(redis) {
 
 const connectionOf = (store) => store.context.connection;
 
-/** How many commits and reads a store sends for a task. Those of its sweepers name only `meta` and `idx` keys. */
+/** How many commits and reads a store sends for a task. Page maintenance, which names only `meta` and `idx` keys, is left out. */
 async function countCalls(store, task: () => Promise<unknown>) {
   const { driver } = connectionOf(store);
   const spies = ['transact', 'call', 'callEach'].map((name) => jest.spyOn(driver, name));
