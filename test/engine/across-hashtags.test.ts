@@ -165,6 +165,23 @@ describe('behind one endpoint that hides a cluster', () => {
   );
 });
 
+test('on a Cluster, a few records of one partition come by plain commands, and a miss by the script', async () => {
+  const store = await (await sandbox('cluster')).open([User]);
+  const users = store.repository(User);
+  const hashtagOf = (id: number) => users.keyOf(id).split('}')[0];
+  const [a, b, missing] = [...Array(1000).keys()].filter((id) => hashtagOf(id) === hashtagOf(0));
+  await users.insertMany([{ id: a }, { id: b }]);
+  // This renews the epoch lease, whose read would otherwise join them.
+  await users.findById(a);
+  const { mock } = jest.spyOn(connectionOf(store).driver, 'call');
+  const found = await Promise.all([a, b, missing].map((id) => users.findById(id)));
+  expect(found).toMatchObject([{ id: a }, { id: b }, null]);
+  const commandsOn = (id: number) =>
+    mock.calls.filter(([, args]: any) => args.includes(users.keyOf(id))).map(([name]) => name);
+  expect([a, b].map(commandsOn)).toEqual([['hmget'], ['hmget']]);
+  expect(commandsOn(missing).slice(0, 2)).toEqual(['hmget', 'evalsha']);
+});
+
 test('on a Cluster, the calls of one tick reach each node in one write', async () => {
   const { prefix, open } = await sandbox('cluster');
   const store: any = await open([]);

@@ -31,6 +31,8 @@ export interface ReadHost {
  * of all batches would send their next reads at once, and Node and Redis would idle in turns.
  */
 const STAGGERED_REPLIES = 16;
+/** Up to this many hashes cost less as plain commands in one socket write than as a script. */
+const FEW_HASHES = 3;
 /** Past this size, copying a hash through Lua and JSON costs more than a command of its own. */
 const LARGE_HASH_BYTES = 2048;
 /** MGET cannot stop at a size, so a request for more keys than this goes through the script, which can. */
@@ -54,8 +56,12 @@ function remainingReads(reads: readonly Read[], count: number): Read[] {
   });
 }
 
-function hasLargeHashes({ source }: ReadRequest): boolean {
-  return source.hashSizes.average > LARGE_HASH_BYTES;
+function readsOneHash(request: ReadRequest): boolean {
+  return request.size === 1 && readsHashes(request);
+}
+
+function hasLargeHashes(request: ReadRequest): boolean {
+  return request.source.hashSizes.average > LARGE_HASH_BYTES && readsHashes(request);
 }
 
 function observeHash({ hashSizes }: ReadSource, hash: HmgetReply): void {
@@ -73,16 +79,35 @@ export class ReadBatch {
     private requests: ReadRequest[],
   ) {}
 
-  async send(): Promise<void> {
+  send(): void {
+    const { requests, mode, host } = this;
+    // Only on a Cluster do separate commands share a socket write.
+    const few = requests.length <= (host.connection.driver.cluster ? FEW_HASHES : 1);
+    if (mode === 'json' && few && requests.every(readsOneHash)) {
+      for (const request of requests) this.readHash(request);
+    } else void this.sendTogether();
+  }
+
+  /** Reads one hash by a plain HMGET. A miss goes on to the script, as in `readDirectly`. */
+  private readHash(request: ReadRequest): void {
+    const [{ keys, args }] = request.item;
+    const byScript = () => new ReadBatch(this.host, 'json', [request]).sendTogether(false);
+    this.host.connection.call('hmget', [keys[0], ...args]).then(
+      (reply) => {
+        if (!(reply as HmgetReply)[0]) return byScript();
+        observeHash(request.source, reply as HmgetReply);
+        request.resolve([reply]);
+      },
+      (error) => (error instanceof CorruptRecordError ? byScript() : request.reject(error)),
+    );
+  }
+
+  private async sendTogether(mayReadDirectly = true): Promise<void> {
     const { mode } = this;
     const several = this.requests.length > 1;
     try {
-      if (mode === 'json') {
-        const single = !several && this.requests[0].size === 1;
-        const direct = this.requests.filter(
-          (one) => (single || hasLargeHashes(one)) && readsHashes(one),
-        );
-        if (direct.length > 0) await this.readDirectly(direct);
+      if (mayReadDirectly && mode === 'json' && this.requests.some(hasLargeHashes)) {
+        await this.readDirectly(this.requests.filter(hasLargeHashes));
         if (this.requests.length === 0) return;
       }
       const watched = this.watchedKeys();

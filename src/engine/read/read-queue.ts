@@ -83,7 +83,7 @@ export class ReadQueue implements ReadHost {
       keys += requests[end - 1].size;
       const full = end - start === BATCH_REQUESTS[mode] || keys >= BATCH_KEYS;
       if (!full && end < requests.length) continue;
-      void new ReadBatch(this, mode, requests.slice(start, end)).send();
+      new ReadBatch(this, mode, requests.slice(start, end)).send();
       if (full) this.connection.flush();
       start = end;
       keys = 0;
