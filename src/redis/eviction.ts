@@ -2,7 +2,9 @@ import { ConnectionError } from '../common/errors';
 import type { Policy } from '../common/policy';
 import { oncePerTick } from '../common/tick-batcher';
 import type { Connection } from './connection';
-import { readInfo, type Info } from './info';
+import type { Argument } from './driver';
+import { infoOf, parseInfo, readInfo, type Info } from './info';
+import { Script } from './script';
 
 /** Which keys a server evicts when it is full. `unknown` says why that cannot be told. */
 export type Reach =
@@ -36,10 +38,29 @@ export function reachOf(memory: Info | undefined): Reach {
 /** A server's eviction policy is refused. Unlike other connection errors, it does not pass by waiting. */
 export class EvictionError extends ConnectionError {}
 
+const memoryScript = new Script(`
+-- KEYS[1]  any key, which only picks the server
+-- Replies  INFO memory, or nil where a script may not run INFO
+local text = redis.pcall('INFO', 'memory')
+return type(text) == 'string' and text
+`);
+
+/** The server that a key's writes go to. */
+interface Destination {
+  readonly route: () => unknown;
+  /** The connection on which its policy was last found safe. */
+  safeOn: unknown;
+}
+
 /** What the server may evict. */
 export class Eviction {
   /** The reach of each primary, as `inspect` found it. */
   private reaches: readonly Reach[] = [];
+  /** The connections that `inspect` read. */
+  private inspected: readonly unknown[] = [];
+  private readonly destinations = new Map<string, Destination>();
+  /** The readings in flight, by connection. */
+  private readonly readings = new Map<unknown, Promise<Reach[]>>();
 
   constructor(
     private readonly connection: Connection,
@@ -49,7 +70,9 @@ export class Eviction {
   /** Reads the eviction policy of each primary, for `assertKeeps`. */
   async inspect(): Promise<void> {
     if (this.policy.eviction === 'accept') return;
-    this.reaches = (await readInfo(this.connection, 'memory')).map(reachOf);
+    const { connection } = this;
+    this.reaches = (await readInfo(connection, 'memory')).map(reachOf);
+    this.inspected = connection.primaries().map(({ driver }) => driver.generation());
   }
 
   /** Refuses a server that may evict keys that have no TTL. */
@@ -58,9 +81,49 @@ export class Eviction {
     this.assertKeeps('records and index entries');
   }
 
-  /** Throws if the inspected server may evict keys that have no TTL, and so lose `data`. */
+  /**
+   * Throws if the inspected server may evict keys that have no TTL, and so lose `data`. From then on
+   * each new connection is held to the same rule before it takes a write.
+   */
   assertKeeps(data: string): void {
-    for (const reach of this.reaches) {
+    this.refuseUnsafe(this.reaches, data);
+    if (this.reaches.length > 0) this.connection.admitWrite ??= (key) => this.admit(key, data);
+  }
+
+  /** A refusal is not remembered, so writes go on as soon as the policy has been put right. */
+  private admit(key: string, data: string): Promise<void> | undefined {
+    let destination = this.destinations.get(key);
+    if (!destination) {
+      destination = { route: this.connection.driver.routeOf(key), safeOn: undefined };
+      this.destinations.set(key, destination);
+    }
+    const current = destination.route();
+    if (current === destination.safeOn || this.inspected.includes(current)) return undefined;
+    let reading = this.readings.get(current);
+    if (!reading) {
+      reading = this.readReach(key).finally(() => this.readings.delete(current));
+      this.readings.set(current, reading);
+    }
+    return reading.then((reaches) => {
+      this.refuseUnsafe(reaches, data);
+      destination.safeOn = current;
+    });
+  }
+
+  /** Asks only the key's own server, as others may be down. The write that waits does the retrying. */
+  private async readReach(key: string): Promise<Reach[]> {
+    const { driver } = this.connection;
+    const send = (command: string, args: Argument[]) => driver.call(command, args, false);
+    if (!driver.cluster) return [reachOf(await infoOf(send('info', ['memory'])))];
+    const text = await memoryScript.run(['', '1', key], send);
+    if (typeof text === 'string') return [reachOf(parseInfo(text))];
+    // Some hosts deny INFO only to scripts. Unless the user has vouched for them, ask them all.
+    if (this.policy.eviction !== 'refuse') return [];
+    return (await readInfo(this.connection, 'memory')).map(reachOf);
+  }
+
+  private refuseUnsafe(reaches: readonly Reach[], data: string): void {
+    for (const reach of reaches) {
       if (reach.evicts === 'any') {
         throw new EvictionError(
           `Redis evicts any key (maxmemory-policy ${reach.policy}), which would lose ${data}; use noeviction or a volatile policy, or set policy: { eviction: 'accept' }.`,

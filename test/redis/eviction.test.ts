@@ -1,6 +1,7 @@
 import { ConnectionError, Store } from 'keywright';
 import { openStore } from '../../src/nestjs/open-store';
 import { startCluster } from '../support/servers';
+import { locateSlot, moveSlot } from '../support/slots';
 import { afterTest } from '../support/store';
 import { openUsers, ownServer, User } from './entities';
 
@@ -80,5 +81,51 @@ describe('a server that evicts any key', () => {
     await cluster.masters[2].call('CONFIG', 'SET', 'maxmemory', '100mb');
     await cluster.masters[2].call('CONFIG', 'SET', 'maxmemory-policy', 'allkeys-lfu');
     await expect(openUsers(cluster.masters[0].url)).rejects.toThrow(/allkeys-lfu/);
+  });
+});
+
+describe('a server that starts to evict any key', () => {
+  async function evictAnyKey(server) {
+    await server.call('CONFIG', 'SET', 'maxmemory', '100mb');
+    await server.call('CONFIG', 'SET', 'maxmemory-policy', 'allkeys-lru');
+  }
+
+  test('takes no write after a reconnect, until its policy is put right', async () => {
+    const server = await ownServer();
+    const { store, users } = await openUsers(server.url);
+    const accepting = await openUsers(server.url, { eviction: 'accept' });
+    const pages = (await openBare(server.url)).cache('page', { type: String });
+    const invoices = (await openBare(server.url)).sequence('invoice');
+    await users.insert({ id: 1 });
+    await evictAnyKey(server);
+    await server.call('CLIENT', 'KILL', 'TYPE', 'normal');
+    expect(await users.count()).toBe(1);
+    await expect(users.insert({ id: 2 })).rejects.toThrow(/allkeys-lru/);
+    await expect(store.counter('hits').increment(1)).rejects.toThrow(/allkeys-lru/);
+    await expect(invoices.next()).rejects.toThrow(/allkeys-lru.*sequence invoice/);
+    await accepting.users.insert({ id: 3 });
+    await pages.set(1, 'text');
+
+    await server.call('CONFIG', 'SET', 'maxmemory-policy', 'noeviction');
+    await users.insert({ id: 2 });
+    await server.call('CONFIG', 'RESETSTAT');
+    await users.insert({ id: 4 });
+    expect(await server.call('INFO', 'commandstats')).not.toContain('cmdstat_info');
+  });
+
+  test('is refused when a slot moves to it, while other primaries take writes', async () => {
+    const cluster = await startCluster();
+    afterTest(() => cluster.stop());
+    const { users } = await openUsers(cluster.masters[0].url);
+    const { owner } = await locateSlot(cluster.nodes[0], '{user}');
+    const target = cluster.masters.find(({ port }) => port !== owner.port);
+    await users.insert({ id: 1 });
+    await evictAnyKey(target);
+    for (const node of cluster.masters) await node.call('CLIENT', 'KILL', 'TYPE', 'normal');
+    await users.count();
+    await users.insert({ id: 2 });
+    await moveSlot(cluster, '{user}', target);
+    expect(await users.count()).toBe(2);
+    await expect(users.insert({ id: 3 })).rejects.toThrow(/allkeys-lru/);
   });
 });

@@ -115,6 +115,9 @@ export class Lane {
       let sent = false;
       try {
         connection.assertReady();
+        // A batch that may have run is sent again in any case, to learn its outcome.
+        const admission = mayHaveRun ? undefined : connection.admitWrite?.(this.receiptsKey);
+        if (admission) await connection.watch(admission, timeoutAt);
         // With a cut-off of 0 the script only looks up the receipt, which works out of memory too.
         args[cutoffAt] = receiptOnly ? '0' : String(cutoff);
         sent = true;
