@@ -5,6 +5,7 @@ import { monotonicNow, sleep } from '../common/timers';
 import { commitPlan } from '../engine/commit-plan';
 import type { Predicate } from '../engine/commit/call';
 import { counterBelow, type RisingCounter } from '../engine/rising-counter';
+import { retryAfterSweep } from '../records/expiry/make-room';
 import { isNil } from '../redis/replies';
 import type { Definition } from './core/definition';
 import { IN_STRING, safeAddition } from './core/increment';
@@ -58,10 +59,12 @@ export class LockRequest {
       const requestedAt = monotonicNow();
       let plannedAt = 0;
       place.entered = false; // after an error, leaving would only wait for Redis once more
-      const [granted, restored, , counted, previousDeadline, rank] = await commitPlan(
-        definition.context,
-        definition.hashtag,
-        (plan) => this.write((plannedAt = holds.now()), queued).contribute(plan),
+      const commit = () =>
+        commitPlan(definition.context, definition.hashtag, (plan) =>
+          this.write((plannedAt = holds.now()), queued).contribute(plan),
+        );
+      const [granted, restored, , counted, previousDeadline, rank] = await commit().catch((error) =>
+        retryAfterSweep(definition.context, error, commit),
       );
       holds.noteReply(requestedAt);
       if (queued) place.noteRank(rank);

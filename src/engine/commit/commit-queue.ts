@@ -5,7 +5,7 @@ import { TickBatcher } from '../../common/tick-batcher';
 import { monotonicNow } from '../../common/timers';
 import type { Connection } from '../../redis/connection';
 import { isTransient } from '../../redis/errors';
-import { Batch } from './batch';
+import { Batch, type BatchResult } from './batch';
 import { BatchError, type Lane } from './lane';
 import type { Outcome, Plan } from './plan';
 import { takeBatch } from './take-batch';
@@ -40,6 +40,12 @@ function failClockGuard({ item: plan, resolve }: QueuedPlan): boolean {
   return guard !== undefined;
 }
 
+/** Handles a batch's error. If Redis was out of memory, it may make room and call `send` again. */
+export type RetryWhenFull = (
+  error: unknown,
+  send: () => Promise<BatchResult>,
+) => Promise<BatchResult>;
+
 /**
  * Gathers the plans of one tick into batches, and gives each batch a lane. Where the server allows
  * it, hashtags share batches. They take turns, so that the backlog of one holds up no other.
@@ -59,6 +65,7 @@ export class CommitQueue {
     private readonly createLane: (hashtag: string) => Lane,
     /** How many batches in flight may hold plans of one hashtag. */
     private readonly maxInFlight: number,
+    private readonly retryWhenFull?: RetryWhenFull,
   ) {}
 
   add(plan: Plan): Promise<Outcome> {
@@ -154,7 +161,15 @@ export class CommitQueue {
       try {
         if (monotonicNow() >= timeoutAt) throw BatchError.timedOut();
         const batch = new Batch(pending.map(({ item }) => item));
-        const outcomes = batch.outcomes(await lane.send(batch, timeoutAt, outsideMulti));
+        let result: BatchResult;
+        try {
+          result = await lane.send(batch, timeoutAt, outsideMulti);
+        } catch (error) {
+          if (!this.retryWhenFull || pending.every(({ item }) => item.frees)) throw error;
+          const sendAgain = () => lane.send(batch, monotonicNow() + timeout, false);
+          result = await this.retryWhenFull(error, sendAgain);
+        }
+        const outcomes = batch.outcomes(result);
         since = queue.lastResultAt = this.lastResultAt = monotonicNow();
         pending = pending.filter(({ resolve }, i) => !outcomes[i] || resolve(outcomes[i]));
       } catch (error) {

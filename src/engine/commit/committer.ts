@@ -1,7 +1,7 @@
 import type { Policy } from '../../common/policy';
 import { monotonicNow } from '../../common/timers';
 import { wrongType, type Connection } from '../../redis/connection';
-import { CommitQueue } from './commit-queue';
+import { CommitQueue, type RetryWhenFull } from './commit-queue';
 import type { Guard, GuardFailure } from './guard';
 import { Lane } from './lane';
 import { Plan, type CommitQueueName, type Outcome } from './plan';
@@ -15,6 +15,11 @@ const LANES: Record<CommitQueueName, number> = { records: 4, pages: 1, ordered: 
  * writes are safe to repeat, and are sent on the connection directly.
  */
 export class Committer {
+  /**
+   * For the `'ordered'` queue, whose batch keeps its lane while room is made. If each caller retried by
+   * itself, a later write could get ahead of it.
+   */
+  retryWhenFull: RetryWhenFull = (error) => Promise.reject(error as Error);
   private readonly queues: Partial<Record<CommitQueueName, CommitQueue>> = {};
   private readonly clocks = new Map<string, ServerClock>();
   /** A hashtag's clock starts from this one, until its own server has answered. */
@@ -67,7 +72,13 @@ export class Committer {
   private createQueue(name: CommitQueueName): CommitQueue {
     const { connection, clockOf, policy } = this;
     const createLane = (hashtag: string) => new Lane(connection, hashtag, clockOf, policy.replicas);
-    return new CommitQueue(connection, createLane, LANES[name]);
+    const retry: RetryWhenFull = (error, send) => this.retryWhenFull(error, send);
+    return new CommitQueue(
+      connection,
+      createLane,
+      LANES[name],
+      name === 'ordered' ? retry : undefined,
+    );
   }
 
   private readonly clockOf = (hashtag: string): ServerClock => {

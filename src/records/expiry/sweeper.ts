@@ -8,6 +8,7 @@ import { Backpressure, creditFor } from './backpressure';
 import { dueSteps } from './due-steps';
 import { evictionSteps } from './eviction-steps';
 import { expiringPartitions, removeCursors, sweepAllMissing, sweepDueOnce } from './full-sweep';
+import { sweepWhenFull } from './make-room';
 import { MissingRecords } from './missing-records';
 import { sweepMembers, sweepMissing } from './sweep-members';
 import { SweeperGroup, type GroupMember } from './sweeper-group';
@@ -105,6 +106,7 @@ export class Sweeper implements GroupMember {
   schedule(): void {
     if (this.wanted || this.closing) return;
     this.wanted = true;
+    if (this.group.empty) sweepWhenFull(this.source.layout.context);
     this.group.add(this);
     if (!this.running) this.sleep(0);
   }

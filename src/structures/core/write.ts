@@ -5,6 +5,7 @@ import { commitPlan } from '../../engine/commit-plan';
 import { MAX_ARGUMENTS, type Command, type Predicate } from '../../engine/commit/call';
 import type { Guard } from '../../engine/commit/guard';
 import type { CommitQueueName, Plan } from '../../engine/commit/plan';
+import { retryAfterSweep } from '../../records/expiry/make-room';
 import { CapacityGuard, type CollectionType, type Growth } from './capacity-guard';
 import type { Definition } from './definition';
 
@@ -127,7 +128,11 @@ export class StructureWrite {
   /** Commits the write by itself, and gives the replies. */
   commit(): Promise<readonly unknown[]> {
     const { context, hashtag } = this.definition;
-    return commitPlan(context, hashtag, this.contribute, { queue: this.queue });
+    const { queue } = this;
+    const commit = () => commitPlan(context, hashtag, this.contribute, { queue });
+    // The ordered queue sweeps and retries by itself, to keep its order.
+    if (queue === 'ordered') return commit();
+    return commit().catch((error) => retryAfterSweep(context, error, commit));
   }
 
   /** Commits, and adds up the replies. */

@@ -140,6 +140,22 @@ describe('a server that is full of leftovers', () => {
     expect(await store.repository(Session).exists(5000)).toBe(true);
   });
 
+  test('takes writes to a structure, in their order', async () => {
+    const store = await (await clogged()).open([Session]);
+    const list = store.list('log', { type: Number });
+    const first = [list.push('a', 1), list.push('a', 2), list.delete('a'), list.push('a', 3)];
+    await new Promise(setImmediate);
+    await Promise.all([...first, list.push('a', 4)]);
+    expect(await list.range('a')).toEqual([4, 3]);
+  });
+
+  test('gives a lock', async () => {
+    const store = await (await clogged()).open([Session]);
+    const held = await store.lock('job').acquire(1);
+    expect(held.fence).toBeGreaterThan(0);
+    await held.release();
+  });
+
   test('takes a write to another entity, with a generated id', async () => {
     @Entity('order')
     class Order {
