@@ -138,12 +138,14 @@ export function covers(scan: IndexScan, other: IndexScan): boolean {
 }
 
 /**
- * Whether every field of a scan's index is filtered or sorted on. If not, an update of another field
+ * Whether every field of a scan's index is filtered or sorted on, or cannot change. If not, an update of another field
  * moves a record within the scan, so reading it in batches could miss the record or repeat it.
  */
 export function isStable({ index, branch }: IndexScan, order: Order = []): boolean {
   const stable = (column: Column) =>
-    conditionOn(branch, column) ?? order.some((sorted) => sameField(sorted, column));
+    column.path.field.role === 'createdAt' ||
+    conditionOn(branch, column) ||
+    order.some((sorted) => sameField(sorted, column));
   return index.columns.slice(0, -1).every(stable);
 }
 

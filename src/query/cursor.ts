@@ -1,6 +1,7 @@
 import { createHash } from 'node:crypto';
 import { ValidationError } from '../common/errors';
 import { ownId, scopedId, tenantOfId } from '../engine/keys/scoped-id';
+import { canonicalQuery } from './memo';
 import type { ParsedQuery } from './parse';
 import type { ResultPosition } from './plan';
 
@@ -8,15 +9,8 @@ const CHECK_BYTES = 9;
 
 /** Binds a cursor to its entity, filter and order, so that another query refuses it. */
 function checksum(entity: string, { branches, order }: ParsedQuery, payload: Buffer): Buffer {
-  const filter = branches.map((branch) =>
-    branch
-      .map(({ column, negated, ranges }) =>
-        JSON.stringify([column.path.name, negated, ranges.map(({ min, max }) => [min, max])]),
-      )
-      .sort(),
-  );
-  const sorting = order?.map(({ path, descending }) => [path.name, descending]);
-  const hash = createHash('sha256').update(JSON.stringify([entity, filter, sorting]));
+  const text = JSON.stringify([entity, ...canonicalQuery(branches, order)]);
+  const hash = createHash('sha256').update(text);
   return hash.update(payload).digest().subarray(0, CHECK_BYTES);
 }
 

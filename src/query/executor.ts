@@ -1,14 +1,16 @@
 import { END, lastPart, PAST_END, TOP } from '../indexes/member';
-import { MAX_MISSING } from '../records/expiry/missing-records';
 import type { RecordSet } from '../records/record-set';
-import type { Row, Stored } from '../schema/codec/types';
-import { matches, withinRange } from './filter';
-import { lookUpIds, readAtomicScan, readSnapshot, resolveDeferred } from './index-reads';
-import { listStream, mergeStreams, scanStreams, type KeyStream } from './key-stream';
-import { comparator, sortKey, type Order } from './order';
-import type { ParsedQuery } from './parse';
+import type { Stored } from '../schema/codec/types';
+import { withinRange } from './filter';
+import { lookUpIds, readAtomically, readSnapshot, resolveDeferred } from './index-reads';
+import { intersected } from './intersection';
+import { batchStream, listStream, mergeStreams, scanStreams, type KeyStream } from './key-stream';
+import type { RecordLoader } from './loader';
+import type { SortedRest } from './memo';
+import { comparator, firstAfter, sortKey, type Order } from './order';
 import {
   MAX_SNAPSHOT,
+  type AtomicScan,
   type ConcatNode,
   type IndexScan,
   type LookupNode,
@@ -21,10 +23,11 @@ import {
   type SortIdsNode,
   type SortNode,
   type SortTiesNode,
+  type TrialNode,
 } from './plan';
 import { defer, planQuery } from './planner';
-import type { QuerySchema } from './query-schema';
 import { point, type ValueRange } from './ranges';
+import { tooLargeError } from './unindexed';
 
 /** A matching record. Its `key` may be empty unless the search is resumable. */
 export interface QueryMatch extends ResultPosition {
@@ -34,26 +37,12 @@ export interface QueryMatch extends ResultPosition {
 /** The most records that are loaded at once. */
 export const BATCH_SIZE = 256;
 
-/**
- * Runs the plans of one query under one layout. Indexes only supply candidates: each record is
- * tested against the filter as loaded, so nothing deleted, expired or changed is returned.
- */
+/** Runs the plans of one query under one layout. */
 export class QueryExecutor {
-  /** The top-level fields to load: those selected, filtered or sorted on. Undefined for all. */
-  private readonly fields: readonly number[] | undefined;
-  /** Ids that an ordered index gave, and that have no record. */
-  missing: string[] | undefined;
+  private readonly set: RecordSet;
 
-  constructor(
-    readonly set: RecordSet,
-    private readonly schema: QuerySchema,
-    readonly query: ParsedQuery,
-  ) {
-    const { select, branches, order } = query;
-    if (!select) return;
-    const compared = [...branches.flat().map(({ column }) => column), ...(order ?? [])];
-    const all = new Set([...select, ...compared.map(({ path }) => path.positions[0])]);
-    this.fields = [...all].sort((a, b) => a - b);
+  constructor(private readonly loader: RecordLoader) {
+    this.set = loader.set;
   }
 
   /** Returns fewer matches than the slice asked for only at the end of the result. */
@@ -70,16 +59,22 @@ export class QueryExecutor {
   }
 
   private async skip(first: QueryPlan): Promise<QueryMatch[]> {
+    const { schema, query, memo } = this.loader;
+    memo.continues = true;
     let plan = first;
     while (plan.kind === 'skip') {
       const after = (await this.run(plan.input)).at(plan.count - 1);
       if (!after) return [];
-      plan = planQuery(this.schema, this.query, { ...plan.rest, after });
+      plan = planQuery(schema, query, { ...plan.rest, after });
     }
     return this.execute(plan);
   }
 
   private run(node: PlanNode): Promise<QueryMatch[]> {
+    const { schema, memo } = this.loader;
+    if (node.kind === 'concat') return this.concat(node);
+    const rest = memo.sortedRest(node.search);
+    if (rest) return this.loadSorted(node.search, rest);
     switch (node.kind) {
       case 'lookup':
         return this.lookup(node);
@@ -95,18 +90,22 @@ export class QueryExecutor {
         return this.sortIds(node);
       case 'snapshot':
         return this.snapshot(node);
-      case 'concat':
-        return this.concat(node);
+      case 'trial':
+        return this.trial(node);
+      case 'refusal':
+        return Promise.reject(tooLargeError(schema, node.scan));
       case 'deferred':
-        return resolveDeferred(this.set, this.schema, node).then((next) => this.run(next));
+        return resolveDeferred(this.set, schema, node, memo).then((next) => this.run(next));
     }
   }
 
-  private lookup({ search, lookup }: LookupNode): Promise<QueryMatch[]> {
+  private async lookup({ search, lookup }: LookupNode): Promise<QueryMatch[]> {
     if (search.resumable || lookup.values.length > 1) {
-      return this.sort({ kind: 'sort', search, inputs: [lookup], order: this.schema.idOrder });
+      const order = this.loader.schema.idOrder;
+      return this.sort({ kind: 'sort', search, inputs: [lookup], order });
     }
-    return this.load(search, lookUpIds(this.set, lookup));
+    const [stored] = await this.loader.load(search, await lookUpIds(this.set, lookup), false);
+    return stored ? [{ stored, key: '', branch: search.branch, index: search.index }] : [];
   }
 
   private async concat({ inputs, limit }: ConcatNode): Promise<QueryMatch[]> {
@@ -118,68 +117,96 @@ export class QueryExecutor {
     return found;
   }
 
-  private async snapshot(node: SnapshotNode): Promise<QueryMatch[]> {
-    const { search, fallback } = node;
-    // The filter may reject some records, so each retry reads a longer start of the scan.
-    for (
-      let count = Math.min(search.limit, MAX_SNAPSHOT);
-      ;
-      count = Math.min(count * 8, MAX_SNAPSHOT)
-    ) {
-      const members = await readSnapshot(this.set, node, count);
-      if (!members) break;
-      const found = await this.load(search, [...new Set(this.idsOf(members))], true);
-      if (found.length >= search.limit || members.length < count) return found;
-      if (count === MAX_SNAPSHOT) break;
-    }
-    return this.run(fallback);
+  private async trial(node: TrialNode): Promise<QueryMatch[]> {
+    return (await this.loader.attempt(node, () => this.run(node.first))) ?? this.run(node.fallback);
   }
 
+  /** The filter may reject some records, so each read takes a longer start of the scan. */
+  private async snapshot({ search, scan, fallback }: SnapshotNode): Promise<QueryMatch[]> {
+    const seen = new Set<string>();
+    let [count, ended, overflowed] = [0, false, false];
+    const ids = batchStream(async () => {
+      if (ended) return undefined;
+      count = Math.min(Math.max(count * 8, search.limit), MAX_SNAPSHOT + 1);
+      const members = await readSnapshot(this.set, scan, count);
+      overflowed = !members || members.length > MAX_SNAPSHOT;
+      ended = overflowed || members!.length < count;
+      if (overflowed && search.limit > MAX_SNAPSHOT) return undefined;
+      return members?.map(lastPart).filter((id) => !seen.has(id) && seen.add(id));
+    });
+    const found = await this.loadInOrder(search, undefined, intersected(this.loader, scan, ids));
+    return overflowed && found.length < search.limit ? this.run(fallback) : found;
+  }
+
+  /** Keeps the first matches. If later steps will want the others, it keeps their keys too. */
   private async sort({ search, inputs, order }: SortNode): Promise<QueryMatch[]> {
+    const { loader } = this;
     const { after, branch, index } = search;
     const compare = comparator(order);
     const keep = search.limit + search.readAhead;
+    const later = new Set<string>();
     let found = new Map<string, QueryMatch>();
-    const best = () => [...found].sort(([, a], [, b]) => compare(a.key, b.key)).slice(0, keep);
+    const best = () => {
+      const sorted = [...found].sort(([, a], [, b]) => compare(a.key, b.key));
+      if (loader.memo.continues) for (const [, { key }] of sorted.slice(keep)) later.add(key);
+      return sorted.slice(0, keep);
+    };
     for (const input of inputs) {
       const candidates = await this.candidateIds(input);
       for (let ids; (ids = await candidates.take(BATCH_SIZE)).length > 0;) {
-        const records = await this.set.layout.records.load(ids, this.fields);
-        if (input.kind !== 'lookup') this.noteMissing(ids, records);
-        for (let i = 0; i < records.length; i++) {
-          const stored = records[i];
-          if (!stored || !this.accepts(search, stored.row)) continue;
+        const records = await loader.load(search, ids, input.kind !== 'lookup');
+        records.forEach((stored, i) => {
+          if (!stored) return;
           const key = sortKey(order, stored.row);
           if (after === undefined || compare(key, after) > 0) {
             found.set(ids[i], { stored, key, branch, index });
           }
-        }
+        });
         if (found.size > keep * 2 + BATCH_SIZE) found = new Map(best());
       }
     }
-    return best().map(([, match]) => match);
+    const first = best().map(([, match]) => match);
+    if (later.size > 0) {
+      for (const { key } of first) later.add(key);
+      loader.memo.keepSorted(search, { keys: [...later].sort(compare), order, index });
+    }
+    return first;
   }
 
   private async candidateIds(input: SortNode['inputs'][number]): Promise<KeyStream> {
     if (input.kind === 'lookup') return listStream(await lookUpIds(this.set, input));
-    if (input.kind === 'atomicScan') {
-      const members = await readAtomicScan(this.set, input);
-      return members ? listStream(this.idsOf(members)) : this.candidateIds(input.fallback);
-    }
-    const members = this.scan(input, false, undefined);
-    return { take: async (count) => this.idsOf(await members.take(count)) };
+    const members =
+      input.kind === 'atomicScan' ? await readAtomically(this.set, input.scan) : undefined;
+    const scan = input.kind === 'scan' ? input : members ? input.scan : this.fallbackOf(input);
+    const stream = members ? listStream(members) : this.scan(scan, false, undefined);
+    const keys = intersected(this.loader, scan, stream);
+    return { take: async (count) => this.idsOf(await keys.take(count)) };
   }
 
   private async sortIds({ search, input, order }: SortIdsNode): Promise<QueryMatch[]> {
-    const { after, limit, readAhead } = search;
-    const members = await readAtomicScan(this.set, input);
+    const members = await readAtomically(this.set, input.scan);
     if (!members) {
-      return this.loadInOrder(search, order, this.scan(input.fallback, order[0].descending, after));
+      const ids = this.scan(this.fallbackOf(input), order[0].descending, search.after);
+      return this.loadInOrder(search, order, ids);
     }
-    const compare = comparator(order);
-    const idParts = new Set(members.map(lastPart));
-    const keys = [...idParts].filter((key) => after === undefined || compare(key, after) > 0);
-    return this.loadInOrder(search, order, listStream(keys.sort(compare)), limit + readAhead);
+    const keys = [...new Set(members.map(lastPart))].sort(comparator(order));
+    const rest = { keys, order, index: search.index, scan: input.scan };
+    this.loader.memo.keepSorted(search, rest);
+    return this.loadSorted(search, rest);
+  }
+
+  private loadSorted(
+    search: Search,
+    { keys, order, index, scan }: SortedRest,
+  ): Promise<QueryMatch[]> {
+    const rest = listStream(keys, firstAfter(order, keys, search.after));
+    const stream = scan ? intersected(this.loader, scan, rest) : rest;
+    return this.loadInOrder({ ...search, index }, order, stream);
+  }
+
+  private fallbackOf({ scan, fallback }: AtomicScan): IndexScan {
+    if (fallback) return fallback;
+    throw tooLargeError(this.loader.schema, scan);
   }
 
   /** Reads a batch of the first column's values, searches the range that they cover, and repeats. */
@@ -224,31 +251,29 @@ export class QueryExecutor {
   }
 
   private walk(scans: readonly OrderedScan[], [{ descending }]: Order, after: string | undefined) {
-    const streamsOf = ({ scan, from }: OrderedScan) =>
-      scanStreams(this.set, scan, from, descending, after);
-    return mergeStreams(
-      scans.length === 1 ? streamsOf(scans[0]) : scans.flatMap(streamsOf),
-      descending,
-    );
+    const streamOf = ({ scan, from }: OrderedScan) => {
+      const streams = scanStreams(this.set, scan, from, descending, after);
+      return intersected(this.loader, scan, mergeStreams(streams, descending));
+    };
+    return mergeStreams(scans.map(streamOf), descending);
   }
 
   private scan(scan: IndexScan, reverse: boolean, after: string | undefined): KeyStream {
     return mergeStreams(scanStreams(this.set, scan, 0, reverse, after), reverse);
   }
 
-  /** Loads the records of a stream of sort keys, until `limit` of them match. */
-  private async loadInOrder(search: Search, order: Order, stream: KeyStream, limit = search.limit) {
-    const { branch, index } = search;
+  /** Loads the records of a stream of sort keys, or with no `order` of ids, until enough of them match. */
+  private async loadInOrder(search: Search, order: Order | undefined, stream: KeyStream) {
+    const { branch, index, limit } = search;
     const found: QueryMatch[] = [];
     for (let count = Math.min(limit, BATCH_SIZE); found.length < limit;) {
       const keys = await stream.take(count);
-      const ids = this.idsOf(keys);
-      const records = await this.set.layout.records.load(ids, this.fields);
-      this.noteMissing(ids, records);
+      if (keys.length === 0) break;
+      const records = await this.loader.load(search, this.idsOf(keys));
       for (let i = 0; i < records.length && found.length < limit; i++) {
         const stored = records[i];
         // A different sort key means that the record has moved, or that this is a later array element.
-        if (stored && this.accepts(search, stored.row) && sortKey(order, stored.row) === keys[i]) {
+        if (stored && (!order || sortKey(order, stored.row) === keys[i])) {
           found.push({ stored, key: keys[i], branch, index });
         }
       }
@@ -256,38 +281,6 @@ export class QueryExecutor {
       count = Math.min(count * 2, BATCH_SIZE);
     }
     return found;
-  }
-
-  /** Loads the matches among some ids, for a search that needs no sort keys. */
-  private async load(
-    search: Search,
-    source: string[] | Promise<string[]>,
-    fromIndex = false,
-  ): Promise<QueryMatch[]> {
-    const { branch, index } = search;
-    const found: QueryMatch[] = [];
-    const ids = await source;
-    const records = await this.set.layout.records.load(ids, this.fields);
-    if (fromIndex) this.noteMissing(ids, records);
-    for (const stored of records) {
-      if (stored && this.accepts(search, stored.row))
-        found.push({ stored, key: '', branch, index });
-    }
-    return found;
-  }
-
-  private noteMissing(ids: readonly string[], records: readonly (Stored | null)[]): void {
-    for (let i = 0; i < records.length; i++) {
-      if (!records[i] && (this.missing ??= []).length < MAX_MISSING) this.missing.push(ids[i]);
-    }
-  }
-
-  private accepts(search: Search, row: Row): boolean {
-    const { schema, query } = this;
-    for (let i = 0; i < search.branch; i++)
-      if (matches(schema, query.branches[i], row)) return false;
-    for (const branch of search.branches) if (matches(schema, branch, row)) return true;
-    return false;
   }
 
   private idsOf(members: readonly string[]): string[] {

@@ -1,22 +1,33 @@
 import type { RecordSet } from '../records/record-set';
 import type { Condition } from './filter';
-import { readAtomicScan, readSnapshot, resolveDeferred } from './index-reads';
-import type { AtomicScan, IndexAccess, PlanNode, QueryPlan } from './plan';
+import { readAtomically, resolveDeferred } from './index-reads';
+import { QueryMemo } from './memo';
+import {
+  MAX_SNAPSHOT,
+  type AtomicScan,
+  type IndexAccess,
+  type PlanNode,
+  type QueryPlan,
+} from './plan';
 import type { QuerySchema } from './query-schema';
 import type { Explanation } from './types';
+import { tooLargeError } from './unindexed';
 
 /**
  * Describes a plan. It resolves deferred nodes and tries atomic reads just as the executor does, so
- * that it names a fallback where that would run. It loads no records.
+ * that it names a fallback where that would run. It loads no records, so of a trial it names the likely plan.
  */
 export function explainPlan(
   set: RecordSet,
   schema: QuerySchema,
   plan: QueryPlan,
 ): Promise<Explanation> {
+  const memo = new QueryMemo();
   const accessOf = async (input: IndexAccess | AtomicScan) => {
     if (input.kind !== 'atomicScan') return input;
-    return (await readAtomicScan(set, input)) ? input.scan : input.fallback;
+    const scan = (await readAtomically(set, input.scan)) ? input.scan : input.fallback;
+    if (scan) return scan;
+    throw tooLargeError(schema, input.scan);
   };
   const explain = async (node: PlanNode): Promise<Explanation> => {
     switch (node.kind) {
@@ -33,16 +44,21 @@ export function explainPlan(
         const scan = await accessOf(node.input);
         return describe([scan], scan === node.input.scan ? 'memory' : 'index');
       }
-      case 'snapshot':
-        if (!(await readSnapshot(set, node, node.search.limit))) return explain(node.fallback);
-        return describe([node.scan], 'index');
+      case 'snapshot': {
+        const fits = node.search.limit <= MAX_SNAPSHOT || (await readAtomically(set, node.scan));
+        return fits ? describe([node.scan], 'index') : explain(node.fallback);
+      }
+      case 'trial':
+        return explain(node[node.likely]);
+      case 'refusal':
+        throw tooLargeError(schema, node.scan);
       case 'concat': {
         const parts = await Promise.all(node.inputs.map(explain));
         const sort = parts.some((part) => part.sort === 'memory') ? 'memory' : 'index';
         return { branches: parts.flatMap((part) => part.branches), sort };
       }
       case 'deferred':
-        return explain(await resolveDeferred(set, schema, node));
+        return explain(await resolveDeferred(set, schema, node, memo));
     }
   };
   return explain(plan.input);

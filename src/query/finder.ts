@@ -8,6 +8,8 @@ import { decodeCursor, encodeCursor, type CursorOwner } from './cursor';
 import { BATCH_SIZE, QueryExecutor, type QueryMatch } from './executor';
 import { explainPlan } from './explain';
 import { countMembers } from './index-reads';
+import { RecordLoader } from './loader';
+import { QueryMemo } from './memo';
 import { FILTER_OPTIONS, PAGE_OPTIONS, parseQuery, QUERY_OPTIONS, type ParsedQuery } from './parse';
 import type { QueryPlan, ResultPosition, ResultSlice } from './plan';
 import { MAX_BUFFERED, planCount, planQuery } from './planner';
@@ -78,6 +80,7 @@ export class Finder {
 
   /** The matches of a query in bounded batches. With `idsOnly`, loads only what the filter needs. */
   async *steps(input: unknown, options = QUERY_OPTIONS, idsOnly = false): AsyncGenerator<Found> {
+    const memo = new QueryMemo(true);
     let after: ResultPosition | undefined;
     for (let seen = 0, done = false; !done;) {
       yield await this.table.attempt(async (layout) => {
@@ -87,7 +90,12 @@ export class Finder {
         const limit = Math.min(remaining, BATCH_SIZE);
         const readAhead = Math.min(remaining - limit, MAX_BUFFERED);
         const slice = { after, offset: 0, limit, readAhead, resumable: true };
-        const matches = await this.search(this.recordSet(layout), { ...query, select }, slice);
+        const matches = await this.search(
+          this.recordSet(layout),
+          { ...query, select },
+          slice,
+          memo,
+        );
         const records = recordsOf(matches.slice(Math.max(query.offset - seen, 0)));
         seen += matches.length;
         after = matches.at(-1);
@@ -131,12 +139,18 @@ export class Finder {
   }
 
   /** One slice of a query's result. It has fewer matches than were asked for only at the end. */
-  protected search(set: RecordSet, given: ParsedQuery, slice: ResultSlice): Promise<QueryMatch[]> {
+  protected search(
+    set: RecordSet,
+    given: ParsedQuery,
+    slice: ResultSlice,
+    memo = new QueryMemo(),
+  ): Promise<QueryMatch[]> {
     const query = withinTenant(given, set);
-    const executor = new QueryExecutor(set, this.querySchema(set.layout), query);
+    const loader = new RecordLoader(set, this.querySchema(set.layout), query, memo);
+    const executor = new QueryExecutor(loader);
     return this.withPlan(set.layout, query, slice, (plan) => executor.execute(plan)).then(
       (matches) => {
-        const sweeping = executor.missing && this.sweeper.reportMissing(executor.missing);
+        const sweeping = loader.missing && this.sweeper.reportMissing(loader.missing);
         return sweeping ? sweeping.then(() => matches) : matches;
       },
     );

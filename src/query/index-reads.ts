@@ -1,46 +1,46 @@
 /** The reads of index entries that running a plan and explaining it share. */
 import type { RecordSet } from '../records/record-set';
-import type { Branch } from './filter';
+import { nameOfScan, type QueryMemo } from './memo';
 import {
   MAX_SNAPSHOT,
-  type AtomicScan,
   type DeferredNode,
   type IndexLookup,
   type IndexScan,
   type PlanNode,
-  type SizeRequest,
-  type SnapshotNode,
 } from './plan';
-import { planSearch, type IndexSizes } from './planner';
+import { planSearch } from './planner';
 import type { QuerySchema } from './query-schema';
 
-/** Counts a scan's members. It may stop once it has passed `enough`. */
-export function countMembers(set: RecordSet, scan: IndexScan, enough?: number): Promise<number> {
-  const sizes = set.trees(scan.index.name).map((tree) => tree.count(scan.ranges, enough));
+function sum(sizes: readonly Promise<number>[]): Promise<number> {
   if (sizes.length === 1) return sizes[0];
-  return Promise.all(sizes).then((all) => all.reduce((sum, size) => sum + size));
+  return Promise.all(sizes).then((all) => all.reduce((total, size) => total + size));
 }
 
-/** Counts what a deferred node asks for and plans it again, until the planner needs nothing more. */
+export function countMembers(set: RecordSet, { index, ranges }: IndexScan): Promise<number> {
+  return sum(set.trees(index.name).map((tree) => tree.count(ranges)));
+}
+
+/** Roughly how many members a scan has. It is read once for each query. */
+export function estimateMembers(set: RecordSet, scan: IndexScan, memo: QueryMemo): Promise<number> {
+  return memo.sizeOf(scan, () =>
+    sum(set.trees(scan.index.name).map((tree) => tree.estimate(scan.ranges))),
+  );
+}
+
+/** Measures what a deferred node asks for and plans it again, until the planner needs nothing more. */
 export async function resolveDeferred(
   set: RecordSet,
   schema: QuerySchema,
   deferred: DeferredNode,
+  memo: QueryMemo,
 ): Promise<PlanNode> {
-  const counted = new Map<Branch, (SizeRequest & { size: number })[]>();
-  const sizes: IndexSizes = ({ branch, index }, enough) =>
-    counted.get(branch)?.find((count) => {
-      const isExact = count.size <= count.enough;
-      return count.scan.index === index && (isExact || count.size > enough);
-    })?.size;
-  const count = async ({ scan, enough }: SizeRequest) => {
-    const size = await countMembers(set, scan, enough);
-    counted.set(scan.branch, [...(counted.get(scan.branch) ?? []), { scan, enough, size }]);
-  };
+  const sizes = new Map<string, number>();
+  const measure = async (scan: IndexScan) =>
+    sizes.set(nameOfScan(scan), await estimateMembers(set, scan, memo));
   let node: PlanNode = deferred;
   while (node.kind === 'deferred') {
-    if (node.measure.length > 0) await Promise.all(node.measure.map(count));
-    node = planSearch(schema, node.search, sizes);
+    if (node.measure.length > 0) await Promise.all(node.measure.map(measure));
+    node = planSearch(schema, node.search, (scan) => sizes.get(nameOfScan(scan)));
   }
   return node;
 }
@@ -59,20 +59,14 @@ export async function lookUpIds(
   return [...new Set(holders.flatMap((holder) => holder?.owner ?? []))].filter((id) => set.has(id));
 }
 
-/** All the members of an atomic scan. Undefined if its fallback must run. */
-export async function readAtomicScan(set: RecordSet, { scan }: AtomicScan) {
-  const members = await readAtomically(set, scan, MAX_SNAPSHOT);
-  return members && members.length < MAX_SNAPSHOT ? members : undefined;
-}
-
-/** The first `count` members for a snapshot node. Undefined if its fallback must run. */
-export async function readSnapshot(set: RecordSet, { scan, search }: SnapshotNode, count: number) {
-  const members = await readAtomically(set, scan, Math.min(count, MAX_SNAPSHOT));
-  return members?.length === MAX_SNAPSHOT && search.limit > MAX_SNAPSHOT ? undefined : members;
+/** All the members of an unstable scan. Undefined if they are too many. */
+export async function readAtomically(set: RecordSet, scan: IndexScan) {
+  const members = await readSnapshot(set, scan, MAX_SNAPSHOT + 1);
+  return members && members.length <= MAX_SNAPSHOT ? members : undefined;
 }
 
 /** A scan's first members, read atomically in each partition. Undefined if they fill too many pages. */
-async function readAtomically(set: RecordSet, scan: IndexScan, limit: number) {
+export async function readSnapshot(set: RecordSet, scan: IndexScan, limit: number) {
   const parts = await Promise.all(
     set.trees(scan.index.name).map((tree) => tree.snapshot(scan.ranges, limit)),
   );

@@ -30,9 +30,26 @@ function indexStream(
 }
 
 /** Streams keys that are already in memory and sorted. */
-export function listStream(keys: string[]): KeyStream {
-  let next = 0;
+export function listStream(keys: readonly string[], start = 0): KeyStream {
+  let next = start;
   return { take: (count) => Promise.resolve(keys.slice(next, (next += count))) };
+}
+
+/** Streams what `read` gives in batches of any size, until it gives undefined. */
+export function batchStream(read: (wanted: number) => Promise<string[] | undefined>): KeyStream {
+  let ready: string[] = [];
+  let next = 0;
+  let ended = false;
+  return {
+    async take(count) {
+      while (!ended && ready.length - next < count) {
+        const more = await read(count - (ready.length - next));
+        if (more) [ready, next] = [ready.slice(next).concat(more), 0];
+        else ended = true;
+      }
+      return ready.slice(next, (next = Math.min(next + count, ready.length)));
+    },
+  };
 }
 
 /** The most keys that a merge holds, however many streams it has. */

@@ -82,3 +82,20 @@ export function comparator(order: Order): (a: string, b: string) => number {
     return at < 0 ? 0 : compare(partsOfA[at] + END, partsOfB[at] + END, order[at]);
   };
 }
+
+/** Where the keys after one start, in a sorted list. */
+export function firstAfter(
+  order: Order,
+  keys: readonly string[],
+  after: string | undefined,
+): number {
+  if (after === undefined) return 0;
+  const compare = comparator(order);
+  let [low, high] = [0, keys.length];
+  while (low < high) {
+    const middle = (low + high) >> 1;
+    if (compare(keys[middle], after) > 0) high = middle;
+    else low = middle + 1;
+  }
+  return low;
+}

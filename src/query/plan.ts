@@ -6,7 +6,7 @@ import type { Order } from './order';
 import type { QueryIndex } from './query-schema';
 
 /** The most index members that one atomic read returns. */
-export const MAX_SNAPSHOT = 10_000;
+export const MAX_SNAPSHOT = 50_000;
 
 /** A position in a query's result, from which a cursor or an iteration resumes. */
 export interface ResultPosition {
@@ -43,6 +43,10 @@ export interface Search {
   readonly limit: number;
   readonly readAhead: number;
   readonly resumable: boolean;
+  /** Whether it may read records that none of its indexes matches. */
+  readonly scan: boolean;
+  /** Whether the caller skips matches, and so relies on the order of an earlier call. */
+  readonly hasOffset: boolean;
   /** Forces a sort in memory, for a search that is known to be small. */
   readonly inMemory?: true;
 }
@@ -78,11 +82,12 @@ export interface IndexScan extends BranchAccess {
 
 export type IndexAccess = IndexLookup | IndexScan;
 
-/** Reads an unstable scan in one atomic step. If it proves too large, scans the id index instead. */
+/** Reads an unstable scan in one atomic step. */
 export interface AtomicScan {
   readonly kind: 'atomicScan';
   readonly scan: IndexScan;
-  readonly fallback: IndexScan;
+  /** The scan of all ids that replaces it if it proves too large. With none, the query is refused. */
+  readonly fallback: IndexScan | undefined;
 }
 
 /** A scan whose members, from column `from` on, are sorted by the first column of an order. */
@@ -133,7 +138,24 @@ export interface SortIdsNode extends NodeOf<'sortIds'> {
 /** Reads the start of an unstable scan atomically. Runs `fallback` if that holds too few matches. */
 export interface SnapshotNode extends NodeOf<'snapshot'> {
   readonly scan: IndexScan;
-  readonly fallback: DeferredNode;
+  readonly fallback: DeferredNode | RefusalNode;
+}
+
+/** Runs a plan whose cost depends on where the matches lie, and another if it wastes too much. */
+export interface TrialNode extends NodeOf<'trial'> {
+  readonly first: PlanNode;
+  /** How many records `first` may load in vain. */
+  readonly budget: number;
+  /** Whether it gives way as soon as its pace so far would pass the budget. */
+  readonly extrapolates: boolean;
+  readonly fallback: PlanNode;
+  /** Which of the two would finish if matches were spread evenly. */
+  readonly likely: 'first' | 'fallback';
+}
+
+/** Refuses a query whose unstable scan is too large to read atomically. */
+export interface RefusalNode extends NodeOf<'refusal'> {
+  readonly scan: IndexScan;
 }
 
 /** Runs the branches of an unsorted query in turn, until it has enough. */
@@ -143,15 +165,9 @@ export interface ConcatNode {
   readonly limit: number;
 }
 
-export interface SizeRequest {
-  readonly scan: IndexScan;
-  /** Counting may stop once it has passed this. */
-  readonly enough: number;
-}
-
 /** A search that is planned when it is reached, once the sizes in `measure` are known. */
 export interface DeferredNode extends NodeOf<'deferred'> {
-  readonly measure: readonly SizeRequest[];
+  readonly measure: readonly IndexScan[];
 }
 
 export type PlanNode =
@@ -161,6 +177,8 @@ export type PlanNode =
   | SortNode
   | SortIdsNode
   | SnapshotNode
+  | TrialNode
+  | RefusalNode
   | ConcatNode
   | DeferredNode;
 

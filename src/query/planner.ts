@@ -26,28 +26,30 @@ import {
   type OrderedScan,
   type PlanNode,
   type QueryPlan,
+  type RefusalNode,
   type ResultSlice,
   type Search,
-  type SizeRequest,
   type SortTiesNode,
   type WalkNode,
 } from './plan';
 import type { QuerySchema } from './query-schema';
 import { unindexedError } from './unindexed';
 
-/** A scan's number of members, if known. Any number over `enough` may stand for a larger one. */
-export type IndexSizes = (scan: IndexScan, enough: number) => number | undefined;
+/** Roughly how many members a scan has, if that is known. */
+export type IndexSizes = (scan: IndexScan) => number | undefined;
 
 const NO_SIZES: IndexSizes = () => undefined;
 
 /** The most matches that are held in memory beyond those asked for, to skip or to read ahead. */
 export const MAX_BUFFERED = 2048;
-/** Index sizes are compared only up to this. */
-const LARGE = 100_000;
-/** Up to this many records, sorting them all is as fast as any walk. */
-const FEW = 64;
+/** Up to this many records, loading them all is as fast as anything cleverer. */
+export const FEW = 64;
 /** Loading a record costs about as much as reading this many index members. */
-const MEMBERS_PER_RECORD = 16;
+export const MEMBERS_PER_RECORD = 16;
+/** A scan is taken to be too large for a snapshot past this, since sizes are estimates. */
+const SURELY_OVER_SNAPSHOT = MAX_SNAPSHOT * 1.5;
+/** A walk of all ids may load this many records for each that an index of the query matches. */
+const LOADS_PER_MATCH = 4;
 
 /** Plans one slice of a query's result. Throws `UnindexedQueryError` if it needs `scan: true`. */
 export function planQuery(
@@ -57,13 +59,19 @@ export function planQuery(
   sizes = NO_SIZES,
 ): QueryPlan {
   const { offset, limit, readAhead } = slice;
-  if (offset <= MAX_BUFFERED) {
+  if (offset <= MAX_BUFFERED || (offset < MAX_SNAPSHOT && mayUseSnapshot(schema, query, slice))) {
     const input = planInput(schema, query, slice, offset + limit, sizes);
     return { kind: 'limit', input, offset, limit: limit + readAhead };
   }
   const rest = { ...slice, offset: offset - MAX_BUFFERED, resumable: true };
   const input = planInput(schema, query, { ...rest, readAhead: 0 }, MAX_BUFFERED, sizes);
   return { kind: 'skip', input, count: MAX_BUFFERED, rest };
+}
+
+/** Whether a query may come in the order of an unstable scan, which has no positions to skip by. */
+function mayUseSnapshot(schema: QuerySchema, { branches, order }: ParsedQuery, slice: ResultSlice) {
+  if (order || slice.resumable || branches.length !== 1) return false;
+  return planScans(schema, branches[0]).some((scan) => !isStable(scan));
 }
 
 /** The scan whose size is a query's count, if there is one. */
@@ -80,14 +88,14 @@ export function planSearch(schema: QuerySchema, search: Search, sizes: IndexSize
   return order ? planSorted(schema, search, order, sizes) : planUnsorted(schema, search, sizes);
 }
 
-export function defer(search: Search, measure: readonly SizeRequest[] = []): DeferredNode {
+export function defer(search: Search, measure: readonly IndexScan[] = []): DeferredNode {
   return { kind: 'deferred', search, measure };
 }
 
 function planInput(
   schema: QuerySchema,
   { branches, order, scan }: ParsedQuery,
-  { after, readAhead, resumable }: ResultSlice,
+  { after, offset, readAhead, resumable }: ResultSlice,
   limit: number,
   sizes: IndexSizes,
 ): PlanNode {
@@ -104,6 +112,8 @@ function planInput(
     limit,
     readAhead,
     resumable,
+    scan,
+    hasOffset: offset > 0 && !resumable,
   };
   if (lookup) return { kind: 'lookup', search, lookup };
   if (order || branches.length === 1) return planSearch(schema, search, sizes);
@@ -128,7 +138,11 @@ function planUnsorted(schema: QuerySchema, given: Search, sizes: IndexSizes): Pl
   }
   // Records move within an unstable scan, so only their ids give a position to resume from.
   if (search.resumable) return planById(schema, search, access, schema.idOrder, sizes);
-  const fallback = defer({ ...search, resumable: true });
+  // The fallback is in another order, in which an offset would repeat and miss records.
+  const fallback =
+    search.hasOffset && !search.scan
+      ? refuse(search, access)
+      : defer({ ...search, resumable: true });
   return { kind: 'snapshot', search, scan: access, fallback };
 }
 
@@ -159,20 +173,30 @@ function planSorted(
 
   const accesses = narrowest(schema, search, sizes);
   if (!Array.isArray(accesses)) return accesses;
-  if (walk) {
-    const wanted = Math.max(search.limit, search.readAhead);
-    const sorted = totalSize(search, accesses, LARGE, sizes);
-    if (typeof sorted !== 'number') return sorted;
-    if (sorted > Math.max(FEW, Math.min(wanted, LARGE))) {
-      // If matches are spread evenly, a walk finds one in every (walked / sorted) records.
-      const breakEven = Math.max(sorted, (sorted * sorted) / wanted);
-      const toWalk = walk.scans.map(({ scan }) => scan);
-      const walked = totalSize(search, toWalk, Math.min(breakEven, LARGE * 10), sizes);
-      if (typeof walked !== 'number') return walked;
-      if (walked <= breakEven) return walk;
-    }
-  }
-  return planSort(schema, search, accesses, order, sizes);
+  const sort = planSort(schema, search, accesses, order, sizes);
+  if (!walk) return sort;
+  const measure = sort.kind === 'deferred' ? [...sort.measure] : [];
+  const sorted = totalSize(accesses, sizes, measure);
+  const walked = totalSize(
+    walk.scans.map(({ scan }) => scan),
+    sizes,
+    measure,
+  );
+  if (measure.length > 0) return defer(search, measure);
+  const wanted = Math.max(search.limit, search.readAhead);
+  if (sorted <= Math.max(FEW, wanted)) return sort;
+  // If matches are spread evenly, a walk finds one in every (walked / sorted) records.
+  const likely = walked <= (sorted * sorted) / wanted ? 'first' : 'fallback';
+  const budget = likely === 'first' ? sorted : sorted / 4;
+  return {
+    kind: 'trial',
+    search,
+    first: walk,
+    budget,
+    extrapolates: false,
+    fallback: sort,
+    likely,
+  };
 }
 
 /** For each branch, a scan that follows the order. Undefined if a branch has none. */
@@ -201,19 +225,19 @@ function narrowest(
   search: Search,
   sizes: IndexSizes,
 ): IndexAccess[] | DeferredNode {
-  const measure: SizeRequest[] = [];
+  const measure: IndexScan[] = [];
   const accesses = search.branches.map((branch) => {
     const lookup = planLookup(schema, branch);
     if (lookup) return lookup;
     const scans = planScans(schema, branch);
     if (scans.length < 2) return scans[0] ?? planScan(schema.idIndex, branch);
-    const counts = scans.map((scan) => sizeOrRequest(scan, LARGE, sizes, measure));
+    const counts = scans.map((scan) => sizeOrRequest(scan, sizes, measure));
     return scans[counts.indexOf(Math.min(...counts))];
   });
   return measure.length > 0 ? defer(search, measure) : accesses;
 }
 
-/** Sorts in memory. An unstable scan is read atomically or, if too large, replaced by the id index. */
+/** Sorts in memory. An unstable scan is read atomically. */
 function planSort(
   schema: QuerySchema,
   search: Search,
@@ -225,17 +249,19 @@ function planSort(
   if (order.length === 1 && accesses.length === 1 && first.kind === 'scan' && !isStable(first)) {
     return planById(schema, search, first, order, sizes);
   }
-  const measure: SizeRequest[] = [];
+  const measure: IndexScan[] = [];
+  let tooLarge: IndexScan | undefined;
   const inputs = accesses.map((access) => {
     if (access.kind === 'lookup' || isStable(access, order)) return access;
-    const atomic = atomicScan(schema, access);
-    const fits = sizeOrRequest(access, MAX_SNAPSHOT, sizes, measure) < MAX_SNAPSHOT;
-    return fits ? atomic : atomic.fallback;
+    const { input, fits } = planAtomicScan(schema, search, access, sizes, measure);
+    if (!fits && !input.fallback) tooLarge = access;
+    return fits ? input : (input.fallback ?? input);
   });
-  return measure.length > 0 ? defer(search, measure) : { kind: 'sort', search, inputs, order };
+  if (measure.length > 0) return defer(search, measure);
+  return tooLarge ? refuse(search, tooLarge) : { kind: 'sort', search, inputs, order };
 }
 
-/** An unstable scan in id order: sorts its ids, or walks the id index if that is cheaper. */
+/** An unstable scan in id order: walks the id index while that pays, or else sorts the scan's ids. */
 function planById(
   schema: QuerySchema,
   search: Search,
@@ -243,52 +269,65 @@ function planById(
   order: Order,
   sizes: IndexSizes,
 ): PlanNode {
-  const input = atomicScan(schema, scan);
-  const measure: SizeRequest[] = [];
-  const size = sizeOrRequest(scan, MAX_SNAPSHOT, sizes, measure);
-  const allIds = sizeOrRequest(input.fallback, MAX_SNAPSHOT * 100, sizes, measure);
+  const measure: IndexScan[] = [];
+  const { input, fits, size, allIds, idScan } = planAtomicScan(
+    schema,
+    search,
+    scan,
+    sizes,
+    measure,
+  );
   if (measure.length > 0) return defer(search, measure);
-  const wastedLoads = (search.limit + search.readAhead) * (allIds / size - 1);
-  if (size >= MAX_SNAPSHOT || wastedLoads * MEMBERS_PER_RECORD < size) {
-    return {
-      kind: 'walk',
-      search,
-      scans: [{ scan: input.fallback, from: 0, complete: true }],
-      order,
-    };
+  const scans = [{ scan: idScan, from: 0, complete: true }];
+  const first: WalkNode = { kind: 'walk', search, scans, order };
+  const wanted = search.limit + search.readAhead;
+  if (!fits) {
+    // What reads on to the end is refused at its start or not at all.
+    const readsOn = search.readAhead > 0 || wanted >= size;
+    if (search.scan || (readsOn && input.fallback)) return first;
+    const fallback = refuse(search, scan);
+    if (readsOn) return fallback;
+    const budget = MAX_BUFFERED + wanted * LOADS_PER_MATCH;
+    return { kind: 'trial', search, first, budget, extrapolates: false, fallback, likely: 'first' };
   }
-  return { kind: 'sortIds', search, input, order };
+  const fallback: PlanNode = { kind: 'sortIds', search, input, order };
+  const budget = size / MEMBERS_PER_RECORD;
+  if (!(wanted * (allIds / size - 1) < budget)) return fallback;
+  return { kind: 'trial', search, first, budget, extrapolates: true, fallback, likely: 'first' };
 }
 
-function atomicScan(schema: QuerySchema, scan: IndexScan): AtomicScan {
-  return { kind: 'atomicScan', scan, fallback: planScan(schema.idIndex, scan.branch) };
+/** How to read all of an unstable scan. The id index stands in only if the scan has much of it. */
+function planAtomicScan(
+  schema: QuerySchema,
+  search: Search,
+  scan: IndexScan,
+  sizes: IndexSizes,
+  measure: IndexScan[],
+) {
+  const idScan = planScan(schema.idIndex, scan.branch);
+  const [size, allIds] = [scan, idScan].map((one) => sizeOrRequest(one, sizes, measure));
+  const mayWalk = search.scan || allIds <= size * LOADS_PER_MATCH;
+  const input: AtomicScan = { kind: 'atomicScan', scan, fallback: mayWalk ? idScan : undefined };
+  return { input, fits: size < SURELY_OVER_SNAPSHOT, size, allIds, idScan };
+}
+
+function refuse(search: Search, scan: IndexScan): RefusalNode {
+  return { kind: 'refusal', search, scan };
 }
 
 function totalSize(
-  search: Search,
   accesses: readonly IndexAccess[],
-  enough: number,
   sizes: IndexSizes,
-): number | DeferredNode {
-  const measure: SizeRequest[] = [];
-  let total = 0;
-  for (const access of accesses) {
-    total +=
-      access.kind === 'lookup'
-        ? access.values.length
-        : sizeOrRequest(access, enough, sizes, measure);
-  }
-  return measure.length > 0 ? defer(search, measure) : total;
+  measure: IndexScan[],
+): number {
+  const sizeOf = (access: IndexAccess) =>
+    access.kind === 'lookup' ? access.values.length : sizeOrRequest(access, sizes, measure);
+  return accesses.reduce((total, access) => total + sizeOf(access), 0);
 }
 
-/** A scan's size. If it is unknown, adds a request to `measure` and returns 0: the caller must defer. */
-function sizeOrRequest(
-  scan: IndexScan,
-  enough: number,
-  sizes: IndexSizes,
-  measure: SizeRequest[],
-): number {
-  const size = sizes(scan, enough);
-  if (size === undefined) measure.push({ scan, enough });
+/** A scan's size. If it is unknown, adds the scan to `measure` and returns 0: the caller must defer. */
+function sizeOrRequest(scan: IndexScan, sizes: IndexSizes, measure: IndexScan[]): number {
+  const size = sizes(scan);
+  if (size === undefined) measure.push(scan);
   return size ?? 0;
 }

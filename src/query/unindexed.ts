@@ -2,6 +2,7 @@ import { UnindexedQueryError } from '../common/errors';
 import { isIndexed, isPoint, sameField } from './access-paths';
 import type { Branch } from './filter';
 import type { Order } from './order';
+import { MAX_SNAPSHOT, type IndexScan } from './plan';
 import type { QuerySchema } from './query-schema';
 
 /** The error for a branch that no index serves, naming the `@Index` to add. */
@@ -38,5 +39,13 @@ export function unindexedError(
   const add = `add @Index([${[...new Set(fields)].join(', ')}]) to the class, or `;
   return new UnindexedQueryError(
     `No index can narrow a query by ${named}; ${usable.length > 0 || branch.length === 0 ? add : ''}pass scan: true to read every record.`,
+  );
+}
+
+/** The error for an unstable scan that is too large to read in one step, naming the `@Index` to add. */
+export function tooLargeError({ entity }: QuerySchema, { index, used }: IndexScan): Error {
+  const fields = used.map(({ column }) => `'${column.path.property}'`).join(', ');
+  return new UnindexedQueryError(
+    `Over ${MAX_SNAPSHOT} records of ${entity} match in the index ${index.name}, where they move as its later fields change, so they cannot be read once each; add @Index([${fields}]) to the class, sort by those later fields, or pass scan: true to read every record.`,
   );
 }

@@ -18,7 +18,7 @@ beforeAll(async () => {
     country: id % 100 ? 'CN' : 'DE',
     note: id < 10 ? 'rare' : 'common',
   });
-  await users.insertMany(range(10_500).map(row));
+  await users.insertMany(range(5000).map(row));
 });
 afterAll(async () => {
   admin.disconnect();
@@ -57,7 +57,7 @@ test.each([
   [{ where: CN }, ['country_score']],
   [{ where: CN, cursor: null }, ['id']],
   [{ where: CN, orderBy: { id: 'desc' } }, ['id']],
-  [{ where: CN, orderBy: { bio: 'asc' } }, ['id']],
+  [{ where: CN, orderBy: { bio: 'asc' } }, ['country_score']],
   [{ where: DE, cursor: null }, ['country_score']],
   [{ where: DE, orderBy: { bio: 'asc' } }, ['country_score']],
 ])('explain of %j names %j, and those are read', async (given, expected) => {
@@ -68,10 +68,9 @@ test.each([
   expect(await indexesRead(run)).toEqual(expected);
 });
 
-test.each([
-  ['too many matches', { where: CN }],
-  ['too many ranges', { where: { country: { in: ['DE', ...range(300).map(String)] } } }],
-])('explain names the fallback of an atomic read with %s', async (_, query) => {
-  expect((await users.explain(query)).branches).toMatchObject([{ index: 'id', access: 'scan' }]);
-  expect(await indexesRead(() => users.find(query))).toEqual(['country_score', 'id']);
+test('many values of the first field of a compound index are read from that index', async () => {
+  const query = { where: { country: { in: ['DE', ...range(3000).map(String)] } } };
+  expect((await users.explain(query)).branches).toMatchObject([{ index: 'country_score' }]);
+  expect(await indexesRead(() => users.find(query))).toEqual(['country_score']);
+  expect(await users.find(query)).toHaveLength(50);
 });

@@ -32,7 +32,7 @@ const explain = (query) => explainPlan(undefined as never, users, plan(query));
 
 const named = (name) => ({ index: { name } });
 const walkOf = (name) => ({ kind: 'walk', scans: [{ scan: named(name) }] });
-const measured = ({ input }) => input.measure.map(({ scan }) => scan.index.name).sort();
+const measured = ({ input }) => input.measure.map(({ index }) => index.name).sort();
 
 test.each([
   [{ id: { in: [1, 2] }, score: 1 }, undefined, 'id lookup id, score left, index'],
@@ -100,16 +100,17 @@ test('of two indexes, the planner asks for both sizes and takes the smaller', ()
 test('few matches are sorted, and many are found along the index of the order', () => {
   const query = { where: { note: 'a' }, orderBy: { score: 'asc' }, limit: 5 };
   const sort = { kind: 'sort', inputs: [named('note')] };
-  expect(measured(plan(query))).toEqual(['note']);
-  expect(plan(query, { sizes: { note: 3 } }).input).toMatchObject(sort);
-  expect(measured(plan(query, { sizes: { note: 197 } }))).toEqual(['score']);
-  expect(plan(query, { sizes: { note: 197, score: 200 } }).input).toMatchObject(walkOf('score'));
-  expect(plan(query, { sizes: { note: 197, score: 90_000 } }).input).toMatchObject(sort);
+  expect(measured(plan(query))).toEqual(['note', 'score']);
+  expect(plan(query, { sizes: { note: 3, score: 200 } }).input).toMatchObject(sort);
+  const trial = { kind: 'trial', first: walkOf('score'), fallback: sort };
+  const planned = (score) => plan(query, { sizes: { note: 200, score } }).input;
+  expect(planned(300)).toMatchObject({ ...trial, likely: 'first', budget: 200 });
+  expect(planned(90_000)).toMatchObject({ ...trial, likely: 'fallback', budget: 50 });
 });
 
 describe('the first field of a compound index', () => {
   const query = { where: { country: 'CN' }, limit: 20 };
-  const atomic = { kind: 'atomicScan', scan: named('country_score'), fallback: named('id') };
+  const atomic = { kind: 'atomicScan', scan: named('country_score') };
   const page = (country_score, id) =>
     plan(query, { resumable: true, sizes: { country_score, id } }).input;
 
@@ -123,15 +124,19 @@ describe('the first field of a compound index', () => {
 
   test('is paged by id: from the index if matches are rare, else along the id index', () => {
     expect(page(100, 10_000)).toMatchObject({ kind: 'sortIds', input: atomic });
-    expect(page(5000, 10_000)).toMatchObject(walkOf('id'));
-    expect(page(10_000, 1_000_000)).toMatchObject(walkOf('id'));
+    const walk = { kind: 'trial', first: walkOf('id') };
+    expect(page(5000, 10_000)).toMatchObject({ ...walk, fallback: { kind: 'sortIds' } });
+    expect(page(100_000, 1_000_000)).toMatchObject({ ...walk, fallback: { kind: 'refusal' } });
   });
 
-  test('is sorted from an atomic read only while that can hold it', () => {
-    const inputs = (country_score) =>
-      plan({ ...query, orderBy: { bio: 'asc' } }, { sizes: { country_score } }).input.inputs;
-    expect(inputs(9999)).toMatchObject([atomic]);
-    expect(inputs(10_000)).toMatchObject([{ kind: 'scan', ...named('id') }]);
+  test('is sorted from an atomic read while that can hold it, and else only if most records match', () => {
+    const sorting = (country_score, id, scan = false) =>
+      plan({ ...query, scan, orderBy: { bio: 'asc' } }, { sizes: { country_score, id } }).input;
+    const byId = { inputs: [{ kind: 'scan', ...named('id') }] };
+    expect(sorting(50_000, 1e6)).toMatchObject({ inputs: [atomic] });
+    expect(sorting(100_000, 1e6)).toMatchObject({ kind: 'refusal' });
+    expect(sorting(100_000, 1e6, true)).toMatchObject(byId);
+    expect(sorting(500_000, 1e6)).toMatchObject(byId);
   });
 });
 

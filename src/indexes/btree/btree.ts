@@ -15,6 +15,8 @@ export const WHOLE: Range = { min: '', max: TOP };
 
 /** The most pages that one step reads. */
 const STEP_PAGES = 128;
+/** The most pages that a snapshot reads. */
+const SNAPSHOT_PAGES = 1024;
 
 /** Redis's bounds for a range. They leave out the empty member that each leaf holds. */
 function lexBounds({ min, max }: Range): [string, string] {
@@ -108,19 +110,17 @@ export class BTree {
   }
 
   /**
-   * The first `limit` members of some ranges as they were at one instant, so that one which is
-   * moving within them is seen once. Undefined if that takes more than one bounded step.
+   * The first `limit` members of some ranges. Each range is as it was at one instant, so that a member
+   * which is moving within it is seen once. Undefined if that takes more than one bounded step.
    */
   async snapshot(ranges: readonly Range[], limit: number): Promise<string[] | undefined> {
-    for (let width = 1; width <= STEP_PAGES * 2;) {
-      const { pieces, rest } = await this.directory.cut(ranges, false, width);
-      const found = await this.fetch(pieces, (piece) => readRange(piece, false, limit));
-      if (!found) continue;
-      const members = found.flatMap((reply) => membersOf(reply)!);
-      if (members.length >= limit || rest.length === 0) return members.slice(0, limit);
-      width *= 2;
+    let members: string[] = [];
+    for (let at = 0; at < ranges.length && members.length < limit; at += STEP_PAGES) {
+      const more = await this.readAtOnce(ranges.slice(at, at + STEP_PAGES), limit - members.length);
+      if (!more) return undefined;
+      members = members.concat(more);
     }
-    return undefined;
+    return members;
   }
 
   /**
@@ -150,10 +150,19 @@ export class BTree {
     return found;
   }
 
-  /** How many members some ranges hold. It may stop early once it has passed `enough`. */
-  async count(ranges: readonly Range[], enough = Infinity): Promise<number> {
+  /** Roughly how many members some ranges hold, from a few reads for each. It is exact up to four pages. */
+  async estimate(ranges: readonly Range[]): Promise<number> {
+    for (;;) {
+      const samples = (await Promise.all(ranges.map((one) => this.directory.sample(one)))).flat();
+      const sizes = await this.fetch(samples, (sample) => countRange(sample, false));
+      if (sizes) return samples.reduce((sum, { weight }, i) => sum + weight * Number(sizes[i]), 0);
+    }
+  }
+
+  /** How many members some ranges hold. */
+  async count(ranges: readonly Range[]): Promise<number> {
     let total = 0;
-    for (let remaining = ranges; remaining.length > 0 && total <= enough;) {
+    for (let remaining = ranges; remaining.length > 0;) {
       const { pieces, rest } = await this.directory.cut(remaining, false, STEP_PAGES);
       const found = await this.fetch(pieces, (piece, i) => countRange(piece, isInner(pieces, i)));
       if (!found) continue;
@@ -170,6 +179,20 @@ export class BTree {
   /** Finishes the splits and removals that are due. */
   flush(): Promise<void> {
     return this.maintainer.flush();
+  }
+
+  private async readAtOnce(ranges: readonly Range[], limit: number): Promise<string[] | undefined> {
+    for (let pages = limit / this.host.pageSize; ;) {
+      const width = Math.min(Math.ceil(pages), SNAPSHOT_PAGES);
+      const { pieces, rest } = await this.directory.cut(ranges, false, width);
+      const found = await this.fetch(pieces, (piece) => readRange(piece, false, limit));
+      if (!found) continue;
+      const members = found.flatMap((reply) => membersOf(reply)!);
+      if (members.length >= limit || rest.length === 0) return members.slice(0, limit);
+      if (width === SNAPSHOT_PAGES) return undefined;
+      // It reads from the start again, with about as many pages as the members so far call for.
+      pages = width * Math.min((limit / members.length) * 1.25, 4);
+    }
   }
 
   /** Reads all pieces atomically. Undefined if a page is gone: the caller must cut its ranges again. */

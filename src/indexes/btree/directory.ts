@@ -17,6 +17,13 @@ export interface PageRange extends Range {
   readonly whole: boolean;
 }
 
+/** A leaf that an estimate counts in, and the number of leaves that it stands for. */
+export interface LeafSample extends PageRange {
+  readonly weight: number;
+}
+
+/** How many of the pages between the two ends of a range are sampled, in each directory. */
+const SAMPLES = 2;
 const EVERYTHING = ['0', '-1'];
 
 /** The members in a page's reply; undefined if the page is gone. */
@@ -134,5 +141,30 @@ export class Directory {
       }
     }
     return { pieces, rest: [] };
+  }
+
+  /** The leaves at the ends of a range, and a few that stand for those between them. */
+  async sample(range: Range): Promise<LeafSample[]> {
+    if (!(await this.locate(range.min))) return [];
+    const visit = async (
+      page: IndexPage,
+      weight: number,
+      whole: boolean,
+    ): Promise<LeafSample[]> => {
+      if (page.level === 0) return [{ ...range, page, weight, whole }];
+      if (page.children.length === 0 && !(await this.read(page))) return [];
+      const { children } = page;
+      if (whole) return visit(children[children.length >> 1], weight * children.length, true);
+      const [first, last] = [page.childAt(range.min, false), page.childAt(range.max, true)];
+      const inner = Math.max(last - first - 1, 0);
+      const count = Math.min(inner, SAMPLES);
+      const visits = [...new Set([first, last])].map((at) => visit(children[at], weight, false));
+      for (let i = 0; i < count; i++) {
+        const at = first + 1 + Math.floor(((i + 0.5) * inner) / count);
+        visits.push(visit(children[at], (weight * inner) / count, true));
+      }
+      return (await Promise.all(visits)).flat();
+    };
+    return visit(this.root, 1, false);
   }
 }

@@ -2,7 +2,7 @@ import type { BTree } from './btree';
 import type { Range } from './directory';
 
 /** The reads that a query makes of an index. */
-export type IndexReader = Pick<BTree, 'read' | 'snapshot' | 'count'>;
+export type IndexReader = Pick<BTree, 'read' | 'snapshot' | 'count' | 'estimate'>;
 
 /** The members of a tree that start with a prefix, as if they had no prefix and were all of it. */
 export class Subtree implements IndexReader {
@@ -19,8 +19,12 @@ export class Subtree implements IndexReader {
     return this.tree.snapshot(this.within(ranges), limit).then((all) => all && this.strip(all));
   }
 
-  count(ranges: readonly Range[], enough?: number): Promise<number> {
-    return this.tree.count(this.within(ranges), enough);
+  count(ranges: readonly Range[]): Promise<number> {
+    return this.tree.count(this.within(ranges));
+  }
+
+  estimate(ranges: readonly Range[]): Promise<number> {
+    return this.tree.estimate(this.within(ranges));
   }
 
   private within(ranges: readonly Range[]): Range[] {
