@@ -23,6 +23,9 @@ function nameOfSearch({ branch, branches, order }: Search): string {
   return JSON.stringify([branch, canonicalQuery(branches, order)]);
 }
 
+/** The id parts of a scan's members. Undefined if they are too many to hold. */
+type IdSet = ReadonlySet<string> | undefined;
+
 /** The sort keys of the matches that a search has found, and has not yet returned. */
 export interface SortedRest {
   readonly keys: readonly string[];
@@ -41,19 +44,18 @@ export class QueryMemo {
   /** The records that it has loaded in vain, and the like cost of the index members that it skipped. */
   waste = 0;
   private sizes: Map<string, Promise<number>> | undefined;
-  private ids: Map<string, Promise<ReadonlySet<string> | undefined>> | undefined;
+  private ids: Map<string, Promise<IdSet>> | undefined;
   private sorted: { name: string; rest: SortedRest } | undefined;
 
   /** `continues` says that later steps will ask for the rest of the result. */
   constructor(public continues = false) {}
 
   sizeOf(scan: IndexScan, read: () => Promise<number>): Promise<number> {
-    return once((this.sizes ??= new Map()), nameOfScan(scan), read);
+    return once((this.sizes ??= new Map<string, Promise<number>>()), nameOfScan(scan), read);
   }
 
-  /** The id parts of a scan's members, unless they are too many. */
-  idsOf(scan: IndexScan, read: () => Promise<ReadonlySet<string> | undefined>) {
-    return once((this.ids ??= new Map()), nameOfScan(scan), read);
+  idsOf(scan: IndexScan, read: () => Promise<IdSet>) {
+    return once((this.ids ??= new Map<string, Promise<IdSet>>()), nameOfScan(scan), read);
   }
 
   /** Keeps what a sort in memory has left over, in place of what an earlier one did. */

@@ -33,7 +33,7 @@ class Model {
     return this.orders.has(id) ? this.store({ ...this.orders.get(id), ...patch }) : 'NotFoundError';
   }
 
-  list(keep = (_order) => true) {
+  list(keep: any = () => true) {
     return [...this.orders.values()].filter(keep).sort((a, b) => a.id - b.id);
   }
 
