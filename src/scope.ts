@@ -1,11 +1,12 @@
 import { tenantText, type ScopeKey } from './common/scope-key';
-import type { Context } from './engine/context';
 import { repositoryOf, type Repository } from './orm/repository/repository';
 import type { CallScope } from './orm/session/call-scope';
 import type { Sessions } from './orm/session/sessions';
 import { runTransaction } from './orm/transaction/run-transaction';
 import { Transaction } from './orm/transaction/transaction';
 import type { Class } from './schema/types';
+import type { StructureRegistry } from './structures/core/registry';
+import { Structures } from './structures/structures';
 import { purgeTenant, type PurgeReport } from './tools/purge/purge';
 
 /** The queries and change events of an entity, over every tenant. */
@@ -30,19 +31,19 @@ export interface AcrossScopes {
 }
 
 /** One tenant's records and structures, and the entities that all tenants share. */
-export class Scope {
+export class Scope extends Structures {
   /** The key that it was made with. */
   readonly key: ScopeKey;
-  private readonly context: Context;
   private readonly sessions: Sessions;
   private readonly scope: CallScope & { kind: 'tenant' };
 
   /** @internal */
-  constructor(context: Context, sessions: Sessions, key: ScopeKey) {
+  constructor(registry: StructureRegistry, sessions: Sessions, key: ScopeKey) {
+    const tenant = tenantText(key, registry.context.policy);
+    super(registry, tenant);
     this.key = key;
-    this.context = context;
     this.sessions = sessions;
-    this.scope = { kind: 'tenant', tenant: tenantText(key, context.policy) };
+    this.scope = { kind: 'tenant', tenant };
   }
 
   /** An entity's repository, which fills in the partition key and reaches only this tenant's records. */
@@ -50,7 +51,7 @@ export class Scope {
     return repositoryOf(this.sessions, target, this.scope);
   }
 
-  /** As `store.transaction`. What `tx.repository` gives is in this scope. */
+  /** As `store.transaction`. What `tx.repository` and `tx.structure` give is in this scope. */
   transaction<R>(body: (tx: Transaction) => R | Promise<R>): Promise<R> {
     return runTransaction(this.context, (buffer) =>
       body(new Transaction(buffer, this.sessions, this.scope)),

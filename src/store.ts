@@ -11,6 +11,7 @@ import { Transaction } from './orm/transaction/transaction';
 import { buildEntities } from './schema/build/entities';
 import type { Class } from './schema/types';
 import { Scope, type AcrossScopes } from './scope';
+import { StructureRegistry } from './structures/core/registry';
 import { Structures } from './structures/structures';
 import { checkTables, type CheckOptions } from './tools/check/check';
 import type { CheckReport } from './tools/check/report';
@@ -46,7 +47,8 @@ export class Store extends Structures {
   private readonly repositories = new Map<Class, unknown>();
 
   private constructor(context: Context, sessions: Sessions) {
-    super(context, sessions.options.traceIds);
+    const entities = sessions.tables.map(({ declared }) => declared);
+    super(new StructureRegistry(context, entities, sessions.options));
     this.sessions = sessions;
   }
 
@@ -61,6 +63,7 @@ export class Store extends Structures {
       // A store with no entities may hold only caches, so each structure checks eviction for itself.
       if (tables.length === 0) await context.eviction.inspect();
       else await openEntities(context, tables, options.migrating === true);
+      await store.registry.partitionCounts.load();
       return store;
     } catch (error) {
       await context.close();
@@ -78,7 +81,7 @@ export class Store extends Structures {
 
   /** The data of one tenant. It costs nothing to make, and needs no closing. */
   scope(key: ScopeKey): Scope {
-    return new Scope(this.context, this.sessions, key);
+    return new Scope(this.registry, this.sessions, key);
   }
 
   /** Queries over the records of every tenant. */

@@ -8,6 +8,10 @@ export class InFlight {
 
   constructor(private readonly closedError: () => Error) {}
 
+  get closing(): boolean {
+    return this.closed;
+  }
+
   /** Starts an operation. Call `leave` when it ends, however it ends. */
   enter(): void {
     if (this.closed) throw this.closedError();

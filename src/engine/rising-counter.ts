@@ -1,3 +1,4 @@
+import { LRUCache } from 'lru-cache';
 import { clearInterval, setInterval } from '../common/timers';
 import { reportReset } from '../common/tracing';
 import { isNil } from '../redis/replies';
@@ -7,6 +8,14 @@ import type { Context } from './context';
 
 /** How often a store looks whether it has reconnected. Looking sends nothing. */
 const RECONNECT_CHECK_MS = 100;
+/** A store remembers this many counters of tenants: those that it used last. */
+export const MAX_TENANT_COUNTERS = 10_000;
+
+/** The counters of one store, by key. */
+interface Counters {
+  readonly shared: Map<string, RisingCounter>;
+  ofTenants?: LRUCache<string, RisingCounter>;
+}
 
 /**
  * Passes while a counter is below `floor`. Adding 0 fails on anything but an integer, so a corrupt
@@ -22,7 +31,7 @@ export function counterBelow(key: string, floor: number): Predicate {
  * If Redis loses writes, the store restores that value with its next increment, or when it reconnects.
  */
 export class RisingCounter {
-  private static readonly byContext = new WeakMap<Context, Map<string, RisingCounter>>();
+  private static readonly byContext = new WeakMap<Context, Counters>();
   highest = -Infinity;
   /** The connection's generation when the counter was last known to be right. */
   private generation: unknown;
@@ -36,19 +45,40 @@ export class RisingCounter {
     readonly key: string,
   ) {}
 
-  /** The store's one object for a counter's key. */
-  static of(context: Context, label: string, hashtag: string, key: string): RisingCounter {
-    const counters = RisingCounter.byContext.get(context) ?? RisingCounter.watch(context);
+  /** The store's one object for a counter's key. A tenant's may be forgotten, so ask for it at each use. */
+  static of(
+    context: Context,
+    label: string,
+    hashtag: string,
+    key: string,
+    tenant?: string,
+  ): RisingCounter {
+    const all = RisingCounter.byContext.get(context) ?? RisingCounter.watch(context);
+    const counters =
+      tenant === undefined
+        ? all.shared
+        : (all.ofTenants ??= new LRUCache({ max: MAX_TENANT_COUNTERS }));
     let counter = counters.get(key);
-    if (!counter) counters.set(key, (counter = new RisingCounter(context, label, hashtag, key)));
+    if (!counter) {
+      counters.set(key, (counter = new RisingCounter(context, label, hashtag, key)));
+    }
     return counter;
   }
 
-  private static watch(context: Context): Map<string, RisingCounter> {
-    const counters = new Map<string, RisingCounter>();
+  private static watch(context: Context): Counters {
+    const counters: Counters = { shared: new Map() };
     RisingCounter.byContext.set(context, counters);
+    /** The generation of the connection under which every counter was found right. */
+    let settled: unknown;
     const timer = setInterval(() => {
-      for (const counter of counters.values()) void counter.restoreIfReconnected();
+      const generation = context.connection.driver.generation();
+      if (generation === settled) return;
+      const doubtful = [
+        ...counters.shared.values(),
+        ...(counters.ofTenants?.values() ?? []),
+      ].filter((counter) => counter.generation !== generation && counter.highest !== -Infinity);
+      if (doubtful.length === 0) settled = generation;
+      for (const counter of doubtful) void counter.restoreAfterReconnect();
     }, RECONNECT_CHECK_MS).unref();
     context.afterDrain.add(() => clearInterval(timer));
     return counters;
@@ -95,11 +125,10 @@ export class RisingCounter {
   }
 
   /** Other stores may know less of the counter, so this one does not wait until it needs a number. */
-  private async restoreIfReconnected(): Promise<void> {
+  private async restoreAfterReconnect(): Promise<void> {
     const { connection, committer } = this.context;
     const generation = connection.driver.generation();
-    if (generation === this.generation || this.checking || this.highest === -Infinity) return;
-    if (connection.driver.state() !== 'ready') return;
+    if (this.checking || connection.driver.state() !== 'ready') return;
     this.checking = true;
     try {
       const { replies } = await committer.commit(new Plan(this.hashtag).run(this.restore()));

@@ -7,12 +7,13 @@ import { runOutside } from '../engine/transaction/ambient';
 import type { TransactionBuffer } from '../engine/transaction/buffer';
 import type { TypeSpec } from '../schema/decorators/fields';
 import { isValue, LoadLease, setArguments } from './cache-lease';
-import type { Definition, StructureKind } from './core/definition';
+import type { StructureKind } from './core/declaration';
+import type { Definition } from './core/definition';
 import { Keyed } from './core/keyed';
 import { keepAlive } from './core/lease';
 import { checkedList, SECONDS, VALUE_RULES, type ValueOptions } from './core/options';
 import { PAGE } from './core/reads';
-import { StructureCodec, type RawValue } from './core/values';
+import { valueCodecOf, type StructureCodec, type RawValue } from './core/values';
 import { MAX_DELAY, storeClosing, Wait } from './core/wait';
 import type { StructureWrite } from './core/write';
 import type { StructureTransaction } from './transaction/structure-transaction';
@@ -46,12 +47,16 @@ const SUPERSEDED: LoadResult = { raw: null, asOf: -Infinity };
 export class Cache<T> extends Keyed<CacheOptions> {
   private readonly codec: StructureCodec<T>;
   /** The loads that this process's callers share, by key. */
-  private readonly loads = new Map<string, Promise<LoadResult>>();
+  private readonly loads: Map<string, Promise<LoadResult>>;
 
   /** @internal */
   constructor(definition: Definition<CacheOptions>) {
     super(definition);
-    this.codec = new StructureCodec(definition);
+    this.codec = valueCodecOf(definition);
+    this.loads = definition.declaration.shared(
+      'loads',
+      () => new Map<string, Promise<LoadResult>>(),
+    );
   }
 
   /** The value, or `null`. */
@@ -59,7 +64,7 @@ export class Cache<T> extends Keyed<CacheOptions> {
     return this.definition.read('get', id, async (tx) => {
       const key = this.keyOf(id);
       if (tx) return this.readIn(tx, key);
-      return this.decode((await this.definition.reads.reader.strings([key]))[0], key);
+      return this.decode((await this.definition.reads.strings([key]))[0], key);
     });
   }
 
@@ -71,7 +76,7 @@ export class Cache<T> extends Keyed<CacheOptions> {
       if (tx) return Promise.all(keys.map((key) => this.readIn(tx, key)));
       const values: (T | null)[] = [];
       while (values.length < keys.length) {
-        const page = await reads.reader.strings(keys.slice(values.length, values.length + PAGE));
+        const page = await reads.strings(keys.slice(values.length, values.length + PAGE));
         for (const raw of page) values.push(this.decode(raw, keys[values.length]));
       }
       return values;
@@ -120,7 +125,7 @@ export class Cache<T> extends Keyed<CacheOptions> {
       const wait = new Wait(definition.context, Infinity);
       const began = monotonicNow();
       try {
-        const [stored] = await definition.reads.reader.strings([key]);
+        const [stored] = await definition.reads.strings([key]);
         if (stored) return this.decode(stored, key);
         for (let shared; (shared = this.loads.get(key));) {
           const { raw, asOf } = await shared;
@@ -157,9 +162,9 @@ export class Cache<T> extends Keyed<CacheOptions> {
   /** @internal */
   protected override async readTtl(id: Id): Promise<Ttl | undefined> {
     const keys = [this.keyOf(id)];
-    const [type, left] = await this.definition.reads.reader.text(
-      ['TYPE', 'PTTL'].map((name) => ({ name, keys, args: NO_ARGS, kind: ReadKind.plain })),
-    );
+    const [type, left] = await this.definition.reads
+      .readerOf(keys[0])
+      .text(['TYPE', 'PTTL'].map((name) => ({ name, keys, args: NO_ARGS, kind: ReadKind.plain })));
     return (type as { ok: string }).ok === 'string' ? fromPttl(left) : undefined;
   }
 

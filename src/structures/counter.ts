@@ -2,7 +2,7 @@ import type { Id } from '../common/id';
 import { checkArgument } from '../common/options';
 import { toMilliseconds, type WriteOptions } from '../common/ttl';
 import type { TransactionBuffer } from '../engine/transaction/buffer';
-import type { StructureKind } from './core/definition';
+import type { StructureKind } from './core/declaration';
 import { IN_STRING, Increment, parseInteger } from './core/increment';
 import { Keyed } from './core/keyed';
 import { SECONDS, STEP, STRUCTURE_RULES, type StructureOptions } from './core/options';

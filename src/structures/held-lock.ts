@@ -6,13 +6,13 @@ import { ambientBuffer } from '../engine/transaction/ambient';
 import type { TransactionBuffer } from '../engine/transaction/buffer';
 import type { Definition } from './core/definition';
 import { StructureWrite } from './core/write';
-import type { LockHolds } from './lock-holds';
+import type { HoldEntry, LockHolds } from './lock-holds';
 import { KeptLocks } from './transaction/kept-locks';
 import { StructureView } from './transaction/view';
 
 /** A lock as Redis granted it. */
 interface LockGrant {
-  readonly id: Id;
+  readonly entry: HoldEntry;
   readonly key: string;
   readonly token: string;
   readonly fence: number;
@@ -37,6 +37,8 @@ export class HeldLock {
   readonly definition: Definition;
   /** @internal */
   readonly key: string;
+  /** @internal */
+  readonly holdsKey: string;
   /** @internal Passes while this owner holds the lock. */
   readonly owned: Predicate;
   /** @internal */
@@ -53,7 +55,8 @@ export class HeldLock {
 
   /** @internal */
   constructor(definition: Definition, grant: LockGrant) {
-    ({ id: this.id, token: this.token, fence: this.fence, ttlMs: this.ttlMs } = grant);
+    ({ id: this.id, holdsKey: this.holdsKey } = grant.entry);
+    ({ token: this.token, fence: this.fence, ttlMs: this.ttlMs } = grant);
     this.definition = definition;
     this.grant = grant;
     this.key = grant.key;
@@ -97,7 +100,7 @@ export class HeldLock {
     const deadline = holds.now() + ttlMs;
     const write = this.write()
       .runForReply('PEXPIRE', [String(ttlMs)], this.owned)
-      .add(holds.set(this.id, deadline, this.owned));
+      .add(holds.set(this, deadline, this.owned));
     if (!(await this.commitAsOwner(write))) return false;
     holds.watch(this);
     this.validUntil = requestedAt + Math.min(ttlMs, this.ttlMs);
@@ -113,9 +116,11 @@ export class HeldLock {
 
   /** @internal */
   async unlock(): Promise<boolean> {
-    const { id, grant, owned } = this;
+    const { grant, owned } = this;
     const { holds } = grant;
-    const write = this.write().add(holds.remove(id, owned)).runForReply('UNLINK', undefined, owned);
+    const write = this.write()
+      .add(holds.remove(this, owned))
+      .runForReply('UNLINK', undefined, owned);
     const held = await this.commitAsOwner(write.markFreeing()).finally(() => holds.unwatch(this));
     this.released ||= held;
     if (held) grant.onReleased();

@@ -10,12 +10,13 @@ import type { TransactionBuffer } from '../engine/transaction/buffer';
 import { isNil } from '../redis/replies';
 import type { TypeSpec } from '../schema/decorators/fields';
 import { Collection, SORTED_SET_TYPE } from './core/collection';
-import type { Definition, StructureKind } from './core/definition';
+import type { StructureKind } from './core/declaration';
+import type { Definition } from './core/definition';
 import { IN_SORTED_SET, Increment } from './core/increment';
 import { iteratePages } from './core/iterate-pages';
 import { checkedList, MEMBER_RULES, type MemberOptions } from './core/options';
 import { PAGE } from './core/reads';
-import { MemberCodec } from './core/values';
+import { memberCodecOf, type MemberCodec } from './core/values';
 import type { StructureWrite } from './core/write';
 import { periodName, PERIODS, type Period } from './period';
 import { readRanks, readSums, readTopSums, type Scored } from './ranking';
@@ -77,9 +78,9 @@ export class Leaderboard<T> extends Collection<LeaderboardOptions> {
   private readonly time: number | undefined;
 
   /** @internal */
-  constructor(definition: Definition<LeaderboardOptions>, codec?: MemberCodec<T>, time?: number) {
+  constructor(definition: Definition<LeaderboardOptions>, time?: number) {
     super(definition);
-    this.codec = codec ?? new MemberCodec(definition);
+    this.codec = memberCodecOf(definition);
     this.time = time;
   }
 
@@ -87,7 +88,7 @@ export class Leaderboard<T> extends Collection<LeaderboardOptions> {
   at(date: Date): Leaderboard<T> {
     this.period();
     const time = checkArgument(this.definition.label, 'date', date, DATE).getTime();
-    return new Leaderboard(this.definition, this.codec, time);
+    return new Leaderboard(this.definition, time);
   }
 
   override keyOf(id: Id): string {

@@ -6,11 +6,12 @@ import type { TransactionBuffer } from '../engine/transaction/buffer';
 import { isNil, listOf } from '../redis/replies';
 import type { TypeSpec } from '../schema/decorators/fields';
 import { Collection, LIST_TYPE } from './core/collection';
-import type { Definition, StructureKind } from './core/definition';
+import type { StructureKind } from './core/declaration';
+import type { Definition } from './core/definition';
 import { iteratePages } from './core/iterate-pages';
 import { checkedList, COUNT, VALUE_RULES, type ValueOptions } from './core/options';
 import { PAGE } from './core/reads';
-import { StructureCodec, type RawValue } from './core/values';
+import { valueCodecOf, type StructureCodec, type RawValue } from './core/values';
 import type { StructureWrite } from './core/write';
 import type { StructureTransaction } from './transaction/structure-transaction';
 import { listSize } from './transaction/tracked-keys';
@@ -44,7 +45,7 @@ export class List<T> extends Collection<ListOptions> {
   /** @internal */
   constructor(definition: Definition<ListOptions>) {
     super(definition);
-    this.codec = new StructureCodec(definition);
+    this.codec = valueCodecOf(definition);
   }
 
   /** Adds a value as the newest, and gives the new size. */

@@ -3,7 +3,7 @@ import { MAX_ELEMENTS } from '../common/policy';
 import { clearInterval, endsWithin, monotonicNow, setInterval, sleep } from '../common/timers';
 import type { Command, Predicate } from '../engine/commit/call';
 import { Plan } from '../engine/commit/plan';
-import { holdsKey } from '../engine/keys/lock-keys';
+import type { Context } from '../engine/context';
 import type { Definition } from './core/definition';
 import type { StructureWrite } from './core/write';
 import { CLOCK_TOLERANCE_MS, StepDetector } from './lock-clock';
@@ -15,9 +15,14 @@ export const CLOCK_CHECK_MS = 500;
 const RESTORE_GRACE_MS = 3 * CLOCK_CHECK_MS;
 const RESTORE_RETRY_MS = 30;
 
-/** One of this store's holds. */
-export interface Hold {
+/** Where a hold is recorded. */
+export interface HoldEntry {
+  readonly holdsKey: string;
   readonly id: Id;
+}
+
+/** One of this store's holds. */
+export interface Hold extends HoldEntry {
   readonly key: string;
   readonly token: string;
   /** Passes while the lock's key is this hold's. */
@@ -36,7 +41,6 @@ export interface Hold {
  */
 export class LockHolds {
   private static readonly byContext = new WeakMap<object, Map<string, LockHolds>>();
-  private readonly key: string;
   private readonly steps: StepDetector;
   private readonly own = new Set<Hold>();
   /** Those of `own` whose key has not been set since a step. */
@@ -44,44 +48,46 @@ export class LockHolds {
   private timer: NodeJS.Timeout | undefined;
   private checking = false;
 
-  private constructor(private readonly definition: Definition) {
-    this.key = holdsKey(definition.keys);
+  private constructor(
+    private readonly context: Context,
+    private readonly hashtag: string,
+  ) {
     this.steps = new StepDetector(this.now());
-    definition.context.afterDrain.add(() => this.close());
+    context.afterDrain.add(() => this.close());
   }
 
-  /** The store's one object for a lock, whatever options the lock is named with. */
-  static of(definition: Definition): LockHolds {
-    const { context, keys } = definition;
+  /** The store's one object for a partition of a lock, whatever the tenant and the lock's options. */
+  static of({ context, label }: Definition, hashtag: string): LockHolds {
     let all = LockHolds.byContext.get(context);
     if (!all) LockHolds.byContext.set(context, (all = new Map<string, LockHolds>()));
-    let holds = all.get(keys.fence);
-    if (!holds) all.set(keys.fence, (holds = new LockHolds(definition)));
+    const name = hashtag + label;
+    let holds = all.get(name);
+    if (!holds) all.set(name, (holds = new LockHolds(context, hashtag)));
     return holds;
   }
 
   /** The estimate of the server's time. */
   now(): number {
-    return this.definition.context.committer.now(this.definition.hashtag);
+    return this.context.committer.now(this.hashtag);
   }
 
   /** Records a new hold if `granted` passes. It replies with the deadline of the one before, if any. */
-  begin(write: StructureWrite, id: Id, deadline: number, granted: Predicate): void {
-    const { key } = this;
+  begin(write: StructureWrite, entry: HoldEntry, deadline: number, granted: Predicate): void {
+    const { holdsKey: key, id } = entry;
     write
       .guardKey(SORTED_SET, 0, key)
       .add({ name: 'ZSCORE', key, args: [String(id)], reply: true })
-      .add(this.set(id, deadline, granted))
+      .add(this.set(entry, deadline, granted))
       // The holds of owners that died stay in the record, so the earliest deadlines make room.
       .add({ name: 'ZREMRANGEBYRANK', key, args: ['0', String(-MAX_ELEMENTS - 1)] });
   }
 
-  set(id: Id, deadline: number, when: Predicate): Command {
-    return { name: 'ZADD', key: this.key, args: [String(deadline), String(id)], when };
+  set({ holdsKey, id }: HoldEntry, deadline: number, when: Predicate): Command {
+    return { name: 'ZADD', key: holdsKey, args: [String(deadline), String(id)], when };
   }
 
-  remove(id: Id, when: Predicate): Command {
-    return { name: 'ZREM', key: this.key, args: [String(id)], when };
+  remove({ holdsKey, id }: HoldEntry, when: Predicate): Command {
+    return { name: 'ZREM', key: holdsKey, args: [String(id)], when };
   }
 
   /** Restores a hold after each step of the clock, until it runs out or is given to `unwatch`. */
@@ -125,9 +131,9 @@ export class LockHolds {
 
   /** False if the hold needs restoring and Redis refused. */
   private async tryRestore(hold: Hold): Promise<boolean> {
-    const { context, hashtag } = this.definition;
+    const { context, hashtag } = this;
     const { displaced } = this;
-    const { id, key, token, owned } = hold;
+    const { key, token, owned } = hold;
     const left = Math.ceil(hold.validUntil - monotonicNow());
     if (!displaced.has(hold) || left <= 0) return true;
     const deadline = this.now() + left;
@@ -135,7 +141,7 @@ export class LockHolds {
       .expect(this.isRecorded(hold))
       .run({ name: 'SET', key, args: [token, 'NX'] })
       .run({ name: 'PEXPIRE', key, args: [String(left)], when: owned, reply: true })
-      .run(this.set(id, deadline, owned));
+      .run(this.set(hold, deadline, owned));
     // The guard must also fail after a renewal or release, which it would miss in the same batch.
     plan.alone = true;
     const { replies } = await context.committer.commit(plan);
@@ -147,20 +153,20 @@ export class LockHolds {
 
   /** Removes the record of a hold that will not be restored, so that nobody waits for it. */
   async forget(hold: Hold): Promise<void> {
-    const { context, hashtag } = this.definition;
+    const { context, hashtag } = this;
     if (!this.own.has(hold)) return;
     this.unwatch(hold);
-    const plan = new Plan(hashtag).run(this.remove(hold.id, this.isRecorded(hold))).markFreeing();
+    const plan = new Plan(hashtag).run(this.remove(hold, this.isRecorded(hold))).markFreeing();
     await context.committer.commit(plan).catch(() => undefined); // that wait ends by itself
   }
 
-  private isRecorded({ id, deadline }: Hold): Predicate {
-    const read = { name: 'ZSCORE', key: this.key, args: [String(id)] };
+  private isRecorded({ holdsKey, id, deadline }: Hold): Predicate {
+    const read = { name: 'ZSCORE', key: holdsKey, args: [String(id)] };
     return { read, min: deadline, max: deadline };
   }
 
   private async check(): Promise<void> {
-    const { context, hashtag } = this.definition;
+    const { context, hashtag } = this;
     const requestedAt = monotonicNow();
     for (const hold of this.own) if (hold.validUntil <= requestedAt) void this.forget(hold);
     if (this.own.size === 0) return this.stopChecking();
@@ -184,8 +190,7 @@ export class LockHolds {
 
   private async close(): Promise<void> {
     this.stopChecking();
-    if (this.own.size === 0 || this.definition.context.connection.driver.state() !== 'ready')
-      return;
+    if (this.own.size === 0 || this.context.connection.driver.state() !== 'ready') return;
     await endsWithin(Promise.all([...this.own].map((hold) => this.forget(hold))), CLOCK_CHECK_MS);
   }
 }

@@ -13,7 +13,7 @@ import type { Wait } from './core/wait';
 import { StructureWrite } from './core/write';
 import { HeldLock } from './held-lock';
 import { CLOCK_TOLERANCE_MS } from './lock-clock';
-import { CLOCK_CHECK_MS, type LockHolds } from './lock-holds';
+import { CLOCK_CHECK_MS, type HoldEntry, type LockHolds } from './lock-holds';
 import { QueuePlace, type LocalQueues } from './lock-queue';
 
 /**
@@ -26,12 +26,13 @@ const FENCE_LAG_MS = 10;
 /** How often a wait for an owner to restore its lock looks whether the caller has given up. */
 const CANCEL_CHECK_MS = 20;
 
-/** What the requests for one lock share. */
+/** What the requests for one partition of a lock, or for one tenant's, share. */
 export interface LockState {
   readonly definition: Definition;
   /** All ids share one counter with no deadline, so Redis never evicts it. */
   readonly fences: RisingCounter;
   readonly holds: LockHolds;
+  readonly holdsKey: string;
   readonly queues: LocalQueues;
 }
 
@@ -40,6 +41,7 @@ export class LockRequest {
   readonly place: QueuePlace;
   private readonly token = randomUUID();
   private readonly owned: Predicate;
+  private readonly entry: HoldEntry;
 
   constructor(
     private readonly state: LockState,
@@ -47,20 +49,21 @@ export class LockRequest {
     readonly key: string,
     readonly ttlMs: number,
   ) {
+    this.entry = { holdsKey: state.holdsKey, id };
     this.place = new QueuePlace(state.definition, key, this.token);
     this.owned = { read: { name: 'GET', key }, equals: this.token };
   }
 
   /** Takes the lock if it is free and nobody is ahead. With `queued` it keeps a place otherwise. */
   async attempt(queued: boolean, wait: Wait): Promise<HeldLock | null> {
-    const { state, id, key, token, ttlMs, place } = this;
+    const { state, entry, key, token, ttlMs, place } = this;
     const { definition, fences, holds } = state;
     for (;;) {
       const requestedAt = monotonicNow();
       let plannedAt = 0;
       place.entered = false; // after an error, leaving would only wait for Redis once more
       const commit = () =>
-        commitPlan(definition.context, definition.hashtag, (plan) =>
+        commitPlan(definition.context, definition.hashtagOf(key), (plan) =>
           this.write((plannedAt = holds.now()), queued).contribute(plan),
         );
       const [granted, restored, , counted, previousDeadline, rank] = await commit().catch((error) =>
@@ -91,7 +94,7 @@ export class LockRequest {
       if (rises && !wentBack && lag <= CLOCK_TOLERANCE_MS) {
         const onReleased = () => state.queues.wakeFirst(key);
         const deadline = plannedAt + ttlMs;
-        const grant = { id, key, token, fence, ttlMs, requestedAt, deadline, holds, onReleased };
+        const grant = { entry, key, token, fence, ttlMs, requestedAt, deadline, holds, onReleased };
         return new HeldLock(definition, grant);
       }
       await this.giveBack(previousDeadline);
@@ -115,20 +118,20 @@ export class LockRequest {
       .add({ name: 'SET', key: fences.key, args: [{ fromNow: 'microseconds' }], when: behind })
       .add(fences.restore())
       .add({ name: 'INCR', key: fences.key, when: counts, reply: true });
-    holds.begin(write, id, now + ttlMs, owned);
+    holds.begin(write, this.entry, now + ttlMs, owned);
     if (queued) place.settle(write, owned);
     return write;
   }
 
   /** Undoes a grant that no caller has seen, and puts back the deadline of the hold before it. */
   private async giveBack(previousDeadline: unknown): Promise<void> {
-    const { id, owned } = this;
+    const { id, entry, owned } = this;
     const { definition, holds } = this.state;
     await new StructureWrite(definition, id, this.key, 'records')
       .add(
         isNil(previousDeadline)
-          ? holds.remove(id, owned)
-          : holds.set(id, Number(previousDeadline), owned),
+          ? holds.remove(entry, owned)
+          : holds.set(entry, Number(previousDeadline), owned),
       )
       .run('UNLINK', undefined, owned)
       .commit();

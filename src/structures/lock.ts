@@ -2,9 +2,11 @@ import { ConflictError } from '../common/errors';
 import type { Id } from '../common/id';
 import { checkArgument, FUNCTION, type Rules } from '../common/options';
 import { toMilliseconds } from '../common/ttl';
+import { holdsKey } from '../engine/keys/lock-keys';
 import { RisingCounter } from '../engine/rising-counter';
 import { ambientBuffer } from '../engine/transaction/ambient';
-import type { Definition, StructureKind } from './core/definition';
+import type { StructureKind } from './core/declaration';
+import type { Definition } from './core/definition';
 import { SECONDS, STRUCTURE_RULES, type GroupOptions } from './core/options';
 import { storeClosing, Wait, WAIT_RULES, type WaitOptions } from './core/wait';
 import type { HeldLock } from './held-lock';
@@ -38,15 +40,14 @@ const ACQUIRE_RULES: Rules<AcquireOptions> = { ...WAIT_RULES, ...TRY_RULES };
 /** A lock with a deadline for each id. Waiters get it in about the order in which they came. */
 export class Lock {
   private readonly definition: Definition<LockOptions>;
-  private readonly state: LockState;
+  private readonly queues: LocalQueues;
 
   /** @internal */
   constructor(definition: Definition<LockOptions>) {
     this.definition = definition;
-    const { context, label, hashtag, keys } = definition;
-    const fences = RisingCounter.of(context, label, hashtag, keys.fence);
-    const holds = LockHolds.of(definition);
-    this.state = { definition, fences, holds, queues: new LocalQueues() };
+    this.queues = definition.declaration.shared('queues', () => new LocalQueues());
+    // The longer it has watched the clock, the sooner it can take the lock of an owner that died.
+    LockHolds.of(definition, definition.keys.hashtag);
   }
 
   /** The id's Redis key. */
@@ -92,6 +93,15 @@ export class Lock {
     });
   }
 
+  private stateOf(id: Id): LockState {
+    const { definition, queues } = this;
+    const { context, label, tenant } = definition;
+    const keys = definition.partitionOf(id);
+    const fences = RisingCounter.of(context, label, keys.hashtag, keys.fence, tenant);
+    const holds = LockHolds.of(definition, keys.hashtag);
+    return { definition, fences, holds, holdsKey: holdsKey(keys), queues };
+  }
+
   private async obtainOrFail(id: Id, options: AcquireOptions): Promise<HeldLock> {
     const lock = await this.obtain(id, options);
     if (lock) return lock;
@@ -101,7 +111,7 @@ export class Lock {
   }
 
   private async obtain(id: Id, options: AcquireOptions): Promise<HeldLock | null> {
-    const { definition, state } = this;
+    const { definition } = this;
     const {
       ttl,
       timeout = DEFAULT_TIMEOUT,
@@ -109,6 +119,7 @@ export class Lock {
     } = definition.checkOptions(options, ACQUIRE_RULES);
     const key = this.keyOf(id);
     const ttlMs = ttl === undefined ? (definition.ttlMs ?? DEFAULT_TTL_MS) : toMilliseconds(ttl);
+    const state = this.stateOf(id);
     const request = new LockRequest(state, id, key, ttlMs);
     const { place } = request;
     let gaveWay: KeptLocks | undefined;

@@ -4,11 +4,12 @@ import { checkArgument } from '../common/options';
 import type { WriteOptions } from '../common/ttl';
 import type { TransactionBuffer } from '../engine/transaction/buffer';
 import { Collection, HASH_TYPE } from './core/collection';
-import type { Definition, StructureKind } from './core/definition';
+import type { StructureKind } from './core/declaration';
+import type { Definition } from './core/definition';
 import { IN_HASH, Increment } from './core/increment';
 import { iteratePages } from './core/iterate-pages';
 import { STEP, VALUE_RULES, type ValueOptions } from './core/options';
-import { StructureCodec, type RawValue } from './core/values';
+import { valueCodecOf, type StructureCodec, type RawValue } from './core/values';
 import type { StructureWrite } from './core/write';
 import type { StructureTransaction } from './transaction/structure-transaction';
 import { KeyedView } from './transaction/view';
@@ -29,7 +30,7 @@ export class MapStructure<T> extends Collection<ValueOptions> {
   /** @internal */
   constructor(definition: Definition<ValueOptions>) {
     super(definition);
-    this.codec = new StructureCodec(definition);
+    this.codec = valueCodecOf(definition);
   }
 
   /** A field's value, or `null`. A number and its digits are the same field. */

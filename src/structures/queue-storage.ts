@@ -168,7 +168,9 @@ export class QueueStorage {
       ['zcard', this.delayed],
     ].map(([name, key]) => ({ name, keys: [key], args: NO_ARGS, kind: ReadKind.plain }));
     for (;;) {
-      const [ready, out, delayed] = (await this.definition.reads.reader.text(reads)).map(Number);
+      const [ready, out, delayed] = (
+        await this.definition.reads.readerOf(this.key).text(reads)
+      ).map(Number);
       // A 0.1.0 process returns or deletes a delayed message and leaves its token in `delayed`.
       if (delayed > 0 && (await this.prune(this.delayed, deliveryKey))) continue;
       return { waiting: ready + delayed, taken: Math.max(out - delayed, 0) };

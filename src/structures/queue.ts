@@ -3,9 +3,10 @@ import type { Id } from '../common/id';
 import { toMilliseconds } from '../common/ttl';
 import type { TransactionBuffer } from '../engine/transaction/buffer';
 import type { TypeSpec } from '../schema/decorators/fields';
-import type { Definition, StructureKind } from './core/definition';
+import type { StructureKind } from './core/declaration';
+import type { Definition } from './core/definition';
 import { checkedList, SECONDS, VALUE_RULES, type ValueOptions } from './core/options';
-import { StructureCodec } from './core/values';
+import { valueCodecOf, type StructureCodec } from './core/values';
 import { Wait, WAIT_RULES, type WaitOptions } from './core/wait';
 import type { Watcher } from './core/watcher';
 import type { StructureWrite } from './core/write';
@@ -40,14 +41,15 @@ export class Queue<T> {
   readonly definition: Definition<QueueOptions>;
   private readonly watcher: Watcher;
   private readonly codec: StructureCodec<T>;
-  /** That of the id that was used last. Concurrent takes on one id share its guard. */
-  private redelivery: Redelivery | undefined;
+  /** That of the id that was used last, by any tenant. Concurrent takes on one id share its guard. */
+  private readonly last: { redelivery?: Redelivery };
 
   /** @internal */
   constructor(definition: Definition<QueueOptions>, watcher: Watcher) {
     this.definition = definition;
     this.watcher = watcher;
-    this.codec = new StructureCodec(definition);
+    this.codec = valueCodecOf(definition);
+    this.last = definition.declaration.shared('last', () => ({}));
   }
 
   /** The Redis key of the id's waiting messages. */
@@ -171,13 +173,12 @@ export class Queue<T> {
   }
 
   private redeliveryOf(id: Id): Redelivery {
-    if (!this.redelivery || this.redelivery.storage.id !== id) {
-      const { definition } = this;
-      const ackWithinMs = toMilliseconds(definition.options.ackWithin ?? 30);
-      const storage = new QueueStorage(definition, id, ackWithinMs);
-      this.redelivery = new Redelivery(storage, definition.options, this.watcher);
-    }
-    return this.redelivery;
+    const { definition, last } = this;
+    const known = last.redelivery;
+    if (known?.storage.key === definition.keyOf(id) && known.storage.id === id) return known;
+    const ackWithinMs = toMilliseconds(definition.options.ackWithin ?? 30);
+    const storage = new QueueStorage(definition, id, ackWithinMs);
+    return (last.redelivery = new Redelivery(storage, definition.options, this.watcher));
   }
 
   private storageOf(id: Id): QueueStorage {

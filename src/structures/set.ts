@@ -2,11 +2,12 @@ import type { Id } from '../common/id';
 import type { WriteOptions } from '../common/ttl';
 import type { TransactionBuffer } from '../engine/transaction/buffer';
 import { Collection, SET_TYPE } from './core/collection';
-import type { Definition, StructureKind } from './core/definition';
+import type { StructureKind } from './core/declaration';
+import type { Definition } from './core/definition';
 import { iteratePages } from './core/iterate-pages';
 import { checkedList, MEMBER_RULES, type MemberOptions } from './core/options';
 import type { Reads } from './core/reads';
-import { MemberCodec } from './core/values';
+import { memberCodecOf, type MemberCodec } from './core/values';
 import type { StructureWrite } from './core/write';
 import { intersect, scanAll, subtract, union } from './set-algebra';
 import type { StructureTransaction } from './transaction/structure-transaction';
@@ -33,7 +34,7 @@ export class SetStructure<T> extends Collection<MemberOptions> {
   /** @internal */
   constructor(definition: Definition<MemberOptions>) {
     super(definition);
-    this.codec = new MemberCodec(definition);
+    this.codec = memberCodecOf(definition);
   }
 
   /** Adds a member, and says whether it is new. */

@@ -2,9 +2,8 @@ import type { Context } from '../engine/context';
 import type { TypeSpec } from '../schema/decorators/fields';
 import { Cache, CACHE, type CacheOptions } from './cache';
 import type { MemberOptions, ValueOptions } from './core/options';
-import { StructureRegistry } from './core/registry';
+import type { StructureRegistry } from './core/registry';
 import type { TypeFor, ValueOf } from './core/values';
-import { Watcher } from './core/watcher';
 import { Counter, COUNTER, type CounterOptions } from './counter';
 import { Leaderboard, LEADERBOARD, type LeaderboardOptions } from './leaderboard';
 import { List, LIST, type ListOptions } from './list';
@@ -21,20 +20,21 @@ type OptionsFor<T, Options> = [T] extends [string]
   : [options: Options & { type: TypeFor<T> }];
 
 /**
- * The typed structures of a store. Each is named once, and its methods take an id first. The type
+ * The typed structures of a store, or of one tenant. Each is named once, and its methods take an id first. The type
  * of its values follows from the `type` option; for JSON, give it as the type argument.
  */
 export class Structures {
   /** @internal */
   readonly context: Context;
-  private readonly registry: StructureRegistry;
-  private readonly watcher: Watcher;
+  /** @internal */
+  protected readonly registry: StructureRegistry;
+  private readonly tenant: string | undefined;
 
   /** @internal */
-  constructor(context: Context, traceIds = false) {
-    this.context = context;
-    this.registry = new StructureRegistry(context, traceIds);
-    this.watcher = new Watcher(context);
+  constructor(registry: StructureRegistry, tenant?: string) {
+    this.context = registry.context;
+    this.registry = registry;
+    this.tenant = tenant;
   }
 
   /** A value for each id, with one loader for many callers. */
@@ -44,22 +44,22 @@ export class Structures {
     options: CacheOptions<Type>,
   ): Cache<ValueOf<Type>>;
   cache(name: string, options?: CacheOptions): Cache<unknown> {
-    return this.registry.get(CACHE, name, options, (named) => new Cache(named));
+    return this.registry.get(CACHE, name, options, this.tenant, (named) => new Cache(named));
   }
 
   /** A whole number for each id, with an optional window. */
   counter(name: string, options?: CounterOptions): Counter {
-    return this.registry.get(COUNTER, name, options, (named) => new Counter(named));
+    return this.registry.get(COUNTER, name, options, this.tenant, (named) => new Counter(named));
   }
 
   /** Whole numbers that never repeat. */
   sequence(name: string, options?: SequenceOptions): Sequence {
-    return this.registry.get(SEQUENCE, name, options, (named) => new Sequence(named));
+    return this.registry.get(SEQUENCE, name, options, this.tenant, (named) => new Sequence(named));
   }
 
   /** A lock for each id, with a deadline and fencing numbers. */
   lock(name: string, options?: LockOptions): Lock {
-    return this.registry.get(LOCK, name, options, (named) => new Lock(named));
+    return this.registry.get(LOCK, name, options, this.tenant, (named) => new Lock(named));
   }
 
   /** Fields with values for each id, such as a cart. */
@@ -69,14 +69,14 @@ export class Structures {
     options: ValueOptions<Type>,
   ): MapStructure<ValueOf<Type>>;
   map(name: string, options?: ValueOptions): MapStructure<unknown> {
-    return this.registry.get(MAP, name, options, (named) => new MapStructure(named));
+    return this.registry.get(MAP, name, options, this.tenant, (named) => new MapStructure(named));
   }
 
   /** Values for each id, newest first: a stack, or with a `cap` a feed. */
   list<T = unknown>(name: string, options?: ListOptions<'json' | TypeFor<T>>): List<T>;
   list<const Type extends TypeSpec>(name: string, options: ListOptions<Type>): List<ValueOf<Type>>;
   list(name: string, options?: ListOptions): List<unknown> {
-    return this.registry.get(LIST, name, options, (named) => new List(named));
+    return this.registry.get(LIST, name, options, this.tenant, (named) => new List(named));
   }
 
   /** Messages for each id, oldest first, which consumers take and acknowledge. */
@@ -86,7 +86,13 @@ export class Structures {
     options: QueueOptions<Type>,
   ): Queue<ValueOf<Type>>;
   queue(name: string, options?: QueueOptions): Queue<unknown> {
-    return this.registry.get(QUEUE, name, options, (named) => new Queue(named, this.watcher));
+    return this.registry.get(
+      QUEUE,
+      name,
+      options,
+      this.tenant,
+      (named) => new Queue(named, this.registry.watcher),
+    );
   }
 
   /** Distinct members for each id, with intersection, difference and union. */
@@ -96,7 +102,7 @@ export class Structures {
     options?: MemberOptions<Type>,
   ): SetStructure<ValueOf<Type>>;
   set(name: string, options?: MemberOptions): SetStructure<unknown> {
-    return this.registry.get(SET, name, options, (named) => new SetStructure(named));
+    return this.registry.get(SET, name, options, this.tenant, (named) => new SetStructure(named));
   }
 
   /** Members ranked by score for each id, by period if wanted. */
@@ -109,7 +115,13 @@ export class Structures {
     options?: LeaderboardOptions<Type>,
   ): Leaderboard<ValueOf<Type>>;
   leaderboard(name: string, options?: LeaderboardOptions): Leaderboard<unknown> {
-    return this.registry.get(LEADERBOARD, name, options, (named) => new Leaderboard(named));
+    return this.registry.get(
+      LEADERBOARD,
+      name,
+      options,
+      this.tenant,
+      (named) => new Leaderboard(named),
+    );
   }
 
   /** An estimate of each id's distinct members. */
@@ -122,6 +134,12 @@ export class Structures {
     options?: MemberOptions<Type>,
   ): UniqueCounter<ValueOf<Type>>;
   uniqueCounter(name: string, options?: MemberOptions): UniqueCounter<unknown> {
-    return this.registry.get(UNIQUE_COUNTER, name, options, (named) => new UniqueCounter(named));
+    return this.registry.get(
+      UNIQUE_COUNTER,
+      name,
+      options,
+      this.tenant,
+      (named) => new UniqueCounter(named),
+    );
   }
 }

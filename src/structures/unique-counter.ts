@@ -5,10 +5,11 @@ import type { TransactionBuffer } from '../engine/transaction/buffer';
 import { wrongType } from '../redis/connection';
 import { isNil } from '../redis/replies';
 import type { CollectionType } from './core/capacity-guard';
-import type { Definition, StructureKind } from './core/definition';
+import type { StructureKind } from './core/declaration';
+import type { Definition } from './core/definition';
 import { Keyed } from './core/keyed';
 import { checkedList, MEMBER_RULES, type MemberOptions } from './core/options';
-import { MemberCodec } from './core/values';
+import { memberCodecOf, type MemberCodec } from './core/values';
 import type { StructureWrite } from './core/write';
 import type { StructureTransaction } from './transaction/structure-transaction';
 import { KeyedView } from './transaction/view';
@@ -17,6 +18,7 @@ export const UNIQUE_COUNTER: StructureKind<MemberOptions> = {
   name: 'uniqueCounter',
   rules: MEMBER_RULES,
   deadlines: ['ttl'],
+  indivisible: 'Redis counts and merges several ids only within one hashtag',
 };
 
 const HYPERLOGLOG_TYPE: CollectionType = { sizeCommand: 'pfcount' };
@@ -32,7 +34,7 @@ export class UniqueCounter<T> extends Keyed<MemberOptions> {
   /** @internal */
   constructor(definition: Definition<MemberOptions>) {
     super(definition);
-    this.codec = new MemberCodec(definition);
+    this.codec = memberCodecOf(definition);
   }
 
   /** Counts a member. */

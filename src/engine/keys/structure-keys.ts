@@ -1,5 +1,6 @@
 import { escapeLevel } from './escape';
-import type { Keyspace } from './keyspace';
+import { hashText } from './hash';
+import type { Keyspace, PlacedKey } from './keyspace';
 
 /** What decides where a structure's keys are. */
 export interface StructurePlacement {
@@ -13,6 +14,22 @@ function hashtagName({ kind, name, group, partitions }: StructurePlacement, part
   if (group !== undefined) return partitions > 1 ? `${group}.${partition}` : group;
   // A structure's name may end in a dot and digits, so a dot cannot set off the partition.
   return partitions > 1 ? `${kind}.${name}#${partition}` : `${kind}.${name}`;
+}
+
+/** The partition of an id outside a scope. It is that of a record with the same id. */
+export function partitionOfId(id: string, partitions: number): number {
+  return hashText(id) % partitions;
+}
+
+/** The hash that holds the number of partitions of each structure that has them. */
+export function partitionCountsKey(keyspace: Keyspace): PlacedKey {
+  const { hashtag } = keyspace.entityNames;
+  return { hashtag, key: `${hashtag}meta:partitions` };
+}
+
+/** A structure's field in that hash. */
+export function partitionCountField({ kind, name, group }: StructurePlacement, scoped: boolean) {
+  return `${group ?? ''}@${kind}.${name}${scoped ? ':tenant' : ''}`;
 }
 
 /** The keys of one partition of a named structure, or of one tenant in that partition. */

@@ -2,7 +2,15 @@
 import { literalPattern } from '../../redis/scan';
 import { escapeLevel, unescapeLevel } from './escape';
 import type { Keyspace } from './keyspace';
-import { deadLettersKey, delayedKey, movesKey, receiveCountsKey, takenKey } from './structure-keys';
+import { partitionOfTenant } from './scoped-id';
+import {
+  deadLettersKey,
+  delayedKey,
+  movesKey,
+  partitionOfId,
+  receiveCountsKey,
+  takenKey,
+} from './structure-keys';
 
 export interface ParsedStructureKey {
   readonly key: string;
@@ -68,6 +76,15 @@ export function parseStructureKey({ root }: Keyspace, key: string): ParsedStruct
     idKey: id && key.slice(0, key.length - below.length),
     isLastNumber: meta === 'fence' || meta === 'last',
   };
+}
+
+/** Whether a structure with this many partitions would look for the key's data in another one. */
+export function isMisplaced(parsed: ParsedStructureKey, partitions: number): boolean {
+  const { tenant, idKey, partition } = parsed;
+  if (partitions === 1) return partition !== undefined;
+  if (tenant !== undefined) return partition !== partitionOfTenant(tenant, partitions);
+  const id = idKey && parseLevel(idKey.slice(idKey.lastIndexOf(':') + 1));
+  return id !== undefined && partition !== partitionOfId(id, partitions);
 }
 
 const PATTERN_ENDS = { all: '*', meta: 'meta:*', moves: movesKey('id:*') };

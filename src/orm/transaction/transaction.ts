@@ -29,6 +29,7 @@ export class Transaction {
 
   /** A structure, or a held lock, in this transaction. It sees its own writes. */
   structure<Structure extends object>(structure: Structure): Joined<Structure> {
-    return joinStructure(structure, this.buffer) as Joined<Structure>;
+    const tenant = this.scope?.kind === 'tenant' ? this.scope.tenant : undefined;
+    return joinStructure(structure, this.buffer, tenant) as Joined<Structure>;
   }
 }

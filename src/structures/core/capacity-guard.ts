@@ -57,9 +57,9 @@ export class CapacityGuard {
       key,
       args: [member],
     }));
-    const replies = await this.definition.reads.reader.text(
-      calls.map(({ name, args }) => ({ name, keys: [key], args, kind: ReadKind.plain })),
-    );
+    const replies = await this.definition.reads
+      .readerOf(key)
+      .text(calls.map(({ name, args }) => ({ name, keys: [key], args, kind: ReadKind.plain })));
     this.present = calls.flatMap((read, at): Predicate[] => {
       if (!replies[at]) return [];
       // A range predicate reads nil as 0, so the range must exclude 0 to prove that the member exists.

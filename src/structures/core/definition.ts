@@ -1,38 +1,27 @@
-import { LimitError, SchemaError, ValidationError } from '../../common/errors';
+import { LimitError, ValidationError } from '../../common/errors';
 import type { Id } from '../../common/id';
-import {
-  checkArgument,
-  checkOptions,
-  collectOptions,
-  type OptionsOwner,
-  type Rule,
-  type Rules,
-} from '../../common/options';
+import { checkArgument, checkOptions, type Rule, type Rules } from '../../common/options';
 import { runOperation } from '../../common/tracing';
 import { parseTtl, toMilliseconds, ttlOption, type Ttl } from '../../common/ttl';
 import { exceedsBytes } from '../../common/values';
 import type { Context } from '../../engine/context';
-import { StructureKeys } from '../../engine/keys/structure-keys';
+import { leadingHashtag } from '../../engine/keys/parse';
+import { partitionOfTenant } from '../../engine/keys/scoped-id';
+import { partitionOfId, StructureKeys } from '../../engine/keys/structure-keys';
 import { ambientBuffer } from '../../engine/transaction/ambient';
 import { StructureTransaction } from '../transaction/structure-transaction';
+import type { Declaration } from './declaration';
 import { SECONDS, type StructureOptions } from './options';
-import { Reads } from './reads';
+import type { Reads } from './reads';
 
-/** What one kind of structure accepts. */
-export interface StructureKind<Options> {
-  readonly name: string;
-  readonly rules: Rules<Options>;
-  /** The options that set a deadline. At most one may be given, and the strict policy needs one. */
-  readonly deadlines: readonly (keyof Options & string)[];
-  /** Losing any of its keys does no harm, so it may be used on a server that evicts any key. */
-  readonly evictable?: true;
+/** Stands for the tenant where a structure needs one and the caller has none. Each call fails with it. */
+export interface NoTenant {
+  readonly error: unknown;
 }
 
 /** The body of a call. It is given `tx` if the call is part of a transaction. */
 type CallBody<T> = (tx?: StructureTransaction) => Promise<T>;
 
-/** A name starts with a letter, so `<kind>.<name>` is never the hashtag of an entity's partition. */
-const NAME = /^\p{L}[\p{L}\p{N}_.-]{0,199}$/u;
 const ID: Rule = [
   (id) =>
     typeof id === 'string'
@@ -41,59 +30,60 @@ const ID: Rule = [
   'a safe integer, a bigint, or text that is not empty and has no lone surrogate',
 ];
 
-/** One named structure: its checked options, its keys, and how its calls are run. */
+/** One named structure, or one tenant's: its keys, and how its calls are run. It is cheap to make. */
 export class Definition<Options extends StructureOptions = StructureOptions> {
-  /** The structure as messages name it, such as `counter article.reads`. */
+  readonly context: Context;
+  readonly traceIds: boolean;
   readonly label: string;
   readonly options: Partial<Options>;
-  readonly keys: StructureKeys;
-  readonly hashtag: string;
-  /** The declared `ttl` in milliseconds. */
   readonly ttlMs: number | undefined;
   readonly reads: Reads;
-  private readonly optionsOwner: OptionsOwner;
+  readonly tenant: string | undefined;
+  /** The keys of all its ids or, if those are spread over partitions, of the first partition. */
+  readonly keys: StructureKeys;
+  private readonly noTenant: NoTenant | undefined;
+  /** The keys of each partition, if its ids are spread over several. */
+  private readonly spread: readonly StructureKeys[] | undefined;
 
   constructor(
-    readonly context: Context,
-    readonly traceIds: boolean,
-    kind: StructureKind<Options>,
-    name: string,
-    given: Options | undefined,
+    readonly declaration: Declaration<Options>,
+    scope?: string | NoTenant,
   ) {
-    if (typeof name !== 'string' || !NAME.test(name)) {
-      throw new SchemaError(
-        `The name of a ${kind.name} must start with a letter and hold up to 200 letters, digits, _, - and dots; put what varies in the id.`,
-      );
-    }
-    const label = (this.label = `${kind.name} ${name}`);
-    const problems: string[] = [];
-    const options = (this.options = collectOptions(given, kind.rules, label, problems));
-    const { deadlines } = kind;
-    const declared = deadlines.filter((option) => options[option] !== undefined);
-    if (declared.length > 1) problems.push(`${label} has ${declared.join(' and ')}; remove one.`);
-    if (context.policy.strict && deadlines.length > 0 && declared.length === 0) {
-      problems.push(
-        `The strict policy needs a deadline on ${label}; give it a ${deadlines.join(' or a ')}.`,
-      );
-    }
-    if (problems.length > 0) throw new SchemaError(problems);
-    if (!kind.evictable) context.eviction.assertKeeps(`the data of ${label}`);
-
-    this.keys = new StructureKeys(context.keyspace, {
-      kind: kind.name,
-      name,
-      group: options.group,
-      partitions: 1,
-    });
-    this.hashtag = this.keys.hashtag;
-    this.ttlMs = options.ttl === undefined ? undefined : toMilliseconds(options.ttl);
-    this.optionsOwner = { label: `A call on ${label}`, entity: label };
-    this.reads = new Reads(context.connection);
+    const { host, placement, scoped } = declaration;
+    const { partitions } = placement;
+    const { keyspace } = (this.context = host.context);
+    this.traceIds = host.traceIds;
+    this.label = declaration.label;
+    this.options = declaration.options;
+    this.ttlMs = declaration.ttlMs;
+    this.reads = declaration.reads;
+    this.noTenant = typeof scope === 'object' ? scope : undefined;
+    const tenant = (this.tenant = typeof scope === 'string' ? scope : undefined);
+    const partition = tenant === undefined ? 0 : partitionOfTenant(tenant, partitions);
+    this.keys = new StructureKeys(keyspace, placement, partition, tenant);
+    this.spread =
+      scoped || partitions === 1
+        ? undefined
+        : Array.from({ length: partitions }, (_, at) => new StructureKeys(keyspace, placement, at));
   }
 
   /** Checks an id and gives its key. A number and its digits are the same id. */
   keyOf(id: Id): string {
-    return this.keys.id(this.idText('id', id));
+    this.assertTenant();
+    const text = this.idText('id', id);
+    return this.partitionOf(text).id(text);
+  }
+
+  /** The keys of an id's partition. It leaves the refusal of a bad id to `keyOf`. */
+  partitionOf(id: unknown): StructureKeys {
+    const { spread } = this;
+    if (!spread || typeof id === 'object') return this.keys;
+    return spread[partitionOfId(String(id), spread.length)];
+  }
+
+  /** The hashtag of one of its keys. */
+  hashtagOf(key: string): string {
+    return this.spread ? leadingHashtag(key) : this.keys.hashtag;
   }
 
   /** Checks an id or a map's field, and gives it as text. */
@@ -112,7 +102,7 @@ export class Definition<Options extends StructureOptions = StructureOptions> {
 
   /** Checks the options of one call. */
   checkOptions<CallOptions>(given: CallOptions, rules: Rules<CallOptions>): Partial<CallOptions> {
-    return checkOptions(given, rules, this.optionsOwner);
+    return checkOptions(given, rules, this.declaration.optionsOwner);
   }
 
   /** Checks a user's seconds, and gives milliseconds. */
@@ -140,7 +130,7 @@ export class Definition<Options extends StructureOptions = StructureOptions> {
   /** Runs a read. It joins a transaction, unless on a Cluster that commits to another hashtag. */
   read<T>(operation: string, id: unknown, body: CallBody<T>): Promise<T> {
     const tx = this.currentTransaction();
-    return tx?.buffer.reaches(this.hashtag)
+    return tx && [id].flat().some((one) => tx.buffer.reaches(this.partitionOf(one).hashtag))
       ? tx.run(operation, id, false, () => body(tx))
       : this.run(operation, id, body);
   }
@@ -160,12 +150,19 @@ export class Definition<Options extends StructureOptions = StructureOptions> {
   }
 
   /** Runs an operation that `close` waits for, in a span if anyone listens. */
-  run<T>(
-    operation: string,
-    id: unknown,
-    body: () => Promise<T>,
-    inFlight = this.context.inFlight,
-  ): Promise<T> {
-    return runOperation(this, inFlight, operation, id, body);
+  run<T>(operation: string, id: unknown, body: () => Promise<T>): Promise<T> {
+    const checked = this.noTenant || this.declaration.check ? () => this.whenReady(body) : body;
+    return runOperation(this, this.context.inFlight, operation, id, checked);
+  }
+
+  /** Runs a call once it is known to use the keys that hold the structure's data. */
+  whenReady<R>(call: () => R): R | Promise<Awaited<R>> {
+    this.assertTenant();
+    const { check } = this.declaration;
+    return check ? check.after(call) : call();
+  }
+
+  assertTenant(): void {
+    if (this.noTenant) throw this.noTenant.error;
   }
 }

@@ -3,6 +3,7 @@ import { LimitError } from '../../common/errors';
 import {
   ANY,
   ARRAY,
+  BOOLEAN,
   checkArgument,
   oneOf,
   wholeNumber,
@@ -16,6 +17,13 @@ import { ENTITY_RULES, isHashtagName } from '../../schema/decorators/options';
 export interface GroupOptions {
   /** A hashtag shared with other structures, with a group of entities, or with one entity. */
   group?: string | undefined;
+  /**
+   * How many hashtags its ids are spread over, by default 1. For a tenant's structure, how many the
+   * tenants are spread over: as many as its group's entities have, or with no group 64.
+   */
+  partitions?: number | undefined;
+  /** Makes each call one on the structure of the tenant that the store's `currentScope` gives. */
+  scoped?: boolean | undefined;
 }
 
 export interface StructureOptions extends GroupOptions {
@@ -42,6 +50,8 @@ export const GROUP_RULES: Rules<GroupOptions> = {
     (value) => typeof value === 'string' && isHashtagName(value),
     'a name of letters, digits, _ and -, that does not start with _',
   ],
+  partitions: ENTITY_RULES.partitions,
+  scoped: BOOLEAN,
 };
 export const STRUCTURE_RULES: Rules<StructureOptions> = { ...GROUP_RULES, ttl: SECONDS };
 export const MEMBER_RULES: Rules<MemberOptions> = { ...STRUCTURE_RULES, type: ANY };

@@ -1,6 +1,7 @@
 import { CorruptRecordError } from '../../common/errors';
 import { Pending } from '../../common/pending';
 import { TickBatcher } from '../../common/tick-batcher';
+import { leadingHashtag } from '../../engine/keys/parse';
 import { NO_ARGS, Reader, ReadKind, type Read } from '../../engine/read/reader';
 import { wrongType, type Connection } from '../../redis/connection';
 import { listOf } from '../../redis/replies';
@@ -25,11 +26,30 @@ const SCAN_OPTIONS = ['COUNT', String(PAGE)];
 
 /** The reads of one structure. A tick's only read is sent as a plain command; several share a script. */
 export class Reads {
-  readonly reader: Reader;
+  /** By hashtag, or under `''` if the structure has only one. */
+  private readonly readers = new Map<string, Reader>();
   private readonly batcher = new TickBatcher<PendingRead>((requests) => this.dispatch(requests));
 
-  constructor(private readonly connection: Connection) {
-    this.reader = new Reader(connection);
+  constructor(
+    private readonly connection: Connection,
+    private readonly partitioned: boolean,
+  ) {}
+
+  /** The reader of a key's hashtag. */
+  readerOf(key: string): Reader {
+    const hashtag = this.partitioned ? leadingHashtag(key) : '';
+    let reader = this.readers.get(hashtag);
+    if (!reader) {
+      reader = new Reader(this.connection, undefined, hashtag || undefined);
+      this.readers.set(hashtag, reader);
+    }
+    return reader;
+  }
+
+  /** The values of string keys in any partitions. A key of another type gives null. */
+  strings(keys: readonly string[]): Promise<(Buffer | null)[]> {
+    const divided = this.partitioned && keys.length > 1;
+    return divided ? this.stringsByHashtag(keys) : this.readerOf(keys[0]).strings(keys);
   }
 
   /** Runs a command, named in lower case, on a key. Strings are Buffers if `binary` is set. */
@@ -49,10 +69,26 @@ export class Reads {
     } while (cursor !== '0');
   }
 
+  private async stringsByHashtag(keys: readonly string[]): Promise<(Buffer | null)[]> {
+    const positions = new Map<Reader, number[]>();
+    keys.forEach((key, at) => {
+      const reader = this.readerOf(key);
+      if (!positions.get(reader)?.push(at)) positions.set(reader, [at]);
+    });
+    const values = new Array<Buffer | null>(keys.length);
+    const reads = Array.from(positions, async ([reader, own]) => {
+      const found = await reader.strings(own.map((at) => keys[at]));
+      own.forEach((at, index) => (values[at] = found[index]));
+    });
+    await Promise.all(reads);
+    return values;
+  }
+
   private dispatch(requests: PendingRead[]): void {
     if (requests.length === 1) return this.sendAlone(requests[0]);
     for (const { item, resolve, reject } of requests) {
-      const replies = item.binary ? this.reader.binary([item]) : this.reader.text([item]);
+      const reader = this.readerOf(item.keys[0]);
+      const replies = item.binary ? reader.binary([item]) : reader.text([item]);
       replies.then(([reply]) => resolve(reply), reject);
     }
   }

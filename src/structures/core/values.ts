@@ -170,3 +170,13 @@ export class MemberCodec<T> extends StructureCodec<T> {
     return texts.length > 1 ? [...new Set(texts)] : texts;
   }
 }
+
+/** The codec of a structure's values. Its tenants share it, as it is slow to make. */
+export function valueCodecOf<T>(definition: Definition<ValueOptions>): StructureCodec<T> {
+  return definition.declaration.shared('codec', () => new StructureCodec<T>(definition));
+}
+
+/** As `valueCodecOf`, for members. */
+export function memberCodecOf<T>(definition: Definition<MemberOptions>): MemberCodec<T> {
+  return definition.declaration.shared('codec', () => new MemberCodec<T>(definition));
+}

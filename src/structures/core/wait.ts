@@ -32,21 +32,19 @@ export function storeClosing({ label }: Definition): ConnectionError {
 /** One call's wait, which its timeout, its signal or the store's closing ends. */
 export class Wait {
   /** The store has begun to close. */
-  closing = false;
+  closing: boolean;
   private readonly context: Context;
   private readonly timeoutAt: number;
   private readonly signal: AbortSignal | undefined;
   private resume: (() => void) | undefined;
 
-  /**
-   * Create it in the tick in which its operation starts, or it could miss the start of `close`.
-   * The options must have been checked. Call `end` afterwards.
-   */
+  /** The options must have been checked. Call `end` afterwards. */
   constructor(context: Context, timeout: number, signal?: AbortSignal) {
     this.timeoutAt = monotonicNow() + timeout;
     this.signal = signal;
     this.signal?.throwIfAborted();
     this.context = context;
+    this.closing = context.inFlight.closing;
     context.beforeClose.add(this.interrupt);
   }
 

@@ -127,7 +127,8 @@ export class StructureWrite {
 
   /** Commits the write by itself, and gives the replies. */
   commit(): Promise<readonly unknown[]> {
-    const { context, hashtag } = this.definition;
+    const { context } = this.definition;
+    const hashtag = this.definition.hashtagOf(this.key);
     const { queue } = this;
     const commit = () => commitPlan(context, hashtag, this.contribute, { queue });
     // The ordered queue sweeps and retries by itself, to keep its order.

@@ -1,6 +1,7 @@
 import { ValidationError } from '../../common/errors';
 import type { TransactionBuffer } from '../../engine/transaction/buffer';
 import type { Cache, JoinedCache } from '../cache';
+import { inScope } from '../core/follow-scope';
 import type { Counter, JoinedCounter } from '../counter';
 import type { HeldLock, JoinedLock } from '../held-lock';
 import type { JoinedLeaderboard, Leaderboard } from '../leaderboard';
@@ -33,10 +34,17 @@ export type Joined<Structure> =
                     ? JoinedLock
                     : never;
 
-/** A structure's view in a transaction. */
-export function joinStructure(structure: unknown, buffer: TransactionBuffer): unknown {
-  const joinable = structure as Partial<Joinable> | null | undefined;
-  if (typeof joinable?.joinTransaction === 'function') return joinable.joinTransaction(buffer);
+/** A structure's view in a transaction, which is a scope's if it has a `tenant`. */
+export function joinStructure(
+  structure: unknown,
+  buffer: TransactionBuffer,
+  tenant?: string,
+): unknown {
+  const own = tenant === undefined ? structure : inScope(structure, tenant);
+  const joinable = own as Partial<Joinable> | null | undefined;
+  if (typeof joinable?.joinTransaction === 'function') {
+    return Object.assign(joinable.joinTransaction(buffer), { scope: tenant });
+  }
   throw new ValidationError(
     'tx.structure takes a structure of the store, or a held lock. Take numbers from a sequence, and acquire locks, outside the transaction.',
   );

@@ -68,7 +68,7 @@ export class KeptLocks {
     this.kept.set(key, { lock, buffer, stopRenewing: keepAlive(lock, () => undefined) });
     if (buffer.dirty) {
       buffer.writes.push((plan) => {
-        if (buffer.run.cluster && plan.hashtag !== definition.hashtag) return;
+        if (buffer.run.cluster && plan.hashtag !== definition.hashtagOf(key)) return;
         plan.expect(lock.owned, () => Promise.reject(lock.lostError())).locks.push(key);
       });
     }

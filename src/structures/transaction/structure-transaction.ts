@@ -1,6 +1,7 @@
 import { createHash } from 'node:crypto';
-import { LimitError, ValidationError } from '../../common/errors';
+import { LimitError, ScopeError, ValidationError } from '../../common/errors';
 import { MAX_ELEMENTS } from '../../common/policy';
+import { runOperation } from '../../common/tracing';
 import type { Call, Predicate } from '../../engine/commit/call';
 import type { FailureHandler } from '../../engine/commit/guard';
 import { NO_ARGS, ReadKind } from '../../engine/read/reader';
@@ -27,6 +28,8 @@ export class StructureTransaction {
   constructor(
     readonly buffer: TransactionBuffer,
     private readonly definition: Definition,
+    /** The only tenant whose structure it may be. */
+    private readonly scope?: string,
   ) {
     this.keys = buffer.run.companion(TrackedKeys);
   }
@@ -42,17 +45,23 @@ export class StructureTransaction {
     call: () => T | Promise<T>,
   ): Promise<T> {
     const { buffer, definition } = this;
-    const { context, label, hashtag } = definition;
+    const { context, label, tenant } = definition;
+    const { hashtag } = definition.partitionOf(id);
     const enqueue = () => {
+      definition.assertTenant();
+      if (tenant !== undefined && (this.scope ?? tenant) !== tenant) {
+        const message = `That ${label} is another tenant's; use the scope that it came from.`;
+        throw new ScopeError(message, { entity: label });
+      }
       if (context !== buffer.run.context) {
         const message = `The ${label} belongs to another store than the transaction; name it on the same one.`;
         throw new ValidationError(message, { entity: label });
       }
-      if (bindsHashtag) buffer.enter(hashtag, label);
+      if (bindsHashtag) buffer.enter(hashtag, label, tenant);
       buffer.run.countRecord(hashtag);
-      return this.keys.inOrder(call);
+      return this.keys.inOrder(() => definition.whenReady(call));
     };
-    return definition.run(operation, id, enqueue, buffer.calls);
+    return runOperation(definition, buffer.calls, operation, id, enqueue);
   }
 
   /** What the transaction has done to a key. */
@@ -148,7 +157,7 @@ export class StructureTransaction {
   ): Promise<ReadReply> {
     // Read through a script, so that a score has the same text as the commit script will see.
     const read = { name, keys: [key], args, kind: ReadKind.plain };
-    const [found] = await this.definition.reads.reader.binary([read]);
+    const [found] = await this.definition.reads.readerOf(key).binary([read]);
     const reply = isNil(found) ? null : (found as ReadReply);
     this.guardReads([sameReply({ name, key, args }, reply)]);
     return reply;
@@ -174,7 +183,7 @@ export class StructureTransaction {
 
   private guardReads(tests: readonly Predicate[]): void {
     this.keys.count(tests.length);
-    this.buffer.run.guardRead(this.definition.hashtag, (plan) => {
+    this.buffer.run.guardRead(this.definition.hashtagOf(tests[0].read.key), (plan) => {
       for (const test of tests) plan.expect(test, throwStaleRecord);
       plan.locks.push(tests[0].read.key);
     });

@@ -18,6 +18,8 @@ export interface Joinable {
 export abstract class StructureView<Structure> {
   /** @internal */
   protected readonly structure: Structure & { readonly definition: Definition };
+  /** @internal The tenant of the transaction that gave it, if that is a scope's. */
+  scope: string | undefined;
   private readonly buffer: TransactionBuffer;
 
   /** @internal */
@@ -36,7 +38,8 @@ export abstract class StructureView<Structure> {
     call: (tx: StructureTransaction) => T | Promise<T>,
     { definition }: { readonly definition: Definition } = this.structure,
   ): Promise<T> {
-    const tx = new StructureTransaction(innermost(this.buffer), definition);
+    const scope = this.scope ?? this.structure.definition.tenant;
+    const tx = new StructureTransaction(innermost(this.buffer), definition, scope);
     return tx.run(operation, id, true, () => call(tx));
   }
 }
