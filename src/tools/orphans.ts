@@ -7,6 +7,7 @@ import type { Table } from '../records/table';
 import { recordUnchanged } from '../records/write/record-guard';
 import type { Stored } from '../schema/codec/types';
 import { reportedRecord, type ReportedRecord } from './report';
+import { readTenantIds } from './tenant-records';
 import { DAMAGED, loadTolerantly, missingIds, predicatesPass } from './tolerant-reads';
 
 /** A record that holds the id of no parent. */
@@ -58,10 +59,11 @@ export async function orphansAmong(
   return orphans;
 }
 
-/** The orphans among the records of some entities, and among those of their children. */
+/** The orphans among the records of some entities and of their children, in one tenant or in all. */
 export async function reportOrphans(
   entities: readonly Table[],
   tables: RelatedTables,
+  tenant?: string,
 ): Promise<OrphanReport> {
   const names = entities.flatMap(({ layout: { schema } }) => [
     schema.name,
@@ -75,7 +77,8 @@ export async function reportOrphans(
     const [countedBefore, listedBefore] = [orphaned, orphans.length];
     await child.attempt(async (layout) => {
       [orphaned, orphans.length] = [countedBefore, listedBefore];
-      for await (const ids of readAllIds(layout)) {
+      const scoped = tenant !== undefined && layout.tenantType;
+      for await (const ids of scoped ? readTenantIds(layout, tenant) : readAllIds(layout)) {
         for (const { id, field } of await orphansAmong(child, layout, ids, tables)) {
           if (orphaned++ < LISTED) orphans.push({ entity, ...reportedRecord(layout, id), field });
         }

@@ -39,6 +39,12 @@ export function reportedRecord(compiled: CompiledSchema, id: string): ReportedRe
   return { id: reportedKey(idType, ownId(id)), scope: reportedKey(tenantType, tenantOfId(id)) };
 }
 
+/** As `reportedRecord`, for the reports of dumps, which give every id as text. */
+export function reportedText(compiled: CompiledSchema, id: string): { id: string; scope?: string } {
+  const { id: own, scope } = reportedRecord(compiled, id);
+  return { id: String(own), ...(scope !== undefined && { scope: String(scope) }) };
+}
+
 export function reportedOwner(compiled: CompiledSchema, owner: string): ReportedOwner {
   const { id, scope } = reportedRecord(compiled, owner);
   return { ownerId: id, ...(scope !== undefined && { ownerScope: scope }) };

@@ -62,6 +62,8 @@ export class KeySpooler {
     private readonly spool: Spool,
     private readonly onUnreadable: (key: UnreadableKey) => void | Promise<void>,
     private readonly onStep: () => void,
+    /** The only tenant whose keys it spools. */
+    private readonly tenant?: string,
   ) {
     this.reader = new KeyReader(context.connection);
   }
@@ -85,12 +87,14 @@ export class KeySpooler {
     wanted: (key: ParsedStructureKey) => boolean,
   ): Promise<Span> {
     const { connection, keyspace } = this.context;
+    const { tenant } = this;
     const start = this.spool.size;
-    for await (const keys of scanKeys(connection, structurePattern(keyspace, target))) {
+    for await (const keys of scanKeys(connection, structurePattern(keyspace, target, tenant))) {
       const byHashtag = new Map<string, string[]>();
       for (const key of keys) {
         const parsed = parseStructureKey(keyspace, key);
         if (!parsed || !wanted(parsed)) continue;
+        if (tenant !== undefined && parsed.tenant !== tenant) continue;
         const { hashtag } = parsed;
         const idKey = queueIdKey(parsed);
         if (idKey) {

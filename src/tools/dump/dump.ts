@@ -3,6 +3,7 @@ import { readAhead } from '../../common/read-ahead';
 import type { Context } from '../../engine/context';
 import { readSequence } from '../../records/ids/id-sequence';
 import type { Table } from '../../records/table';
+import { canHoldTenant } from '../tenant-records';
 import { KeySpooler, type UnreadableKey } from './dump-keys';
 import { STRUCTURES_FORMAT, type EndLine, type HeaderLine, type SectionLine } from './format';
 import { RecordReader, type UnreadableRecord } from './record-reader';
@@ -14,6 +15,7 @@ import { Spool, type Span } from './spool';
 export type DumpFinding = UnreadableRecord | UnreadableKey | DuplicateRecords;
 
 export interface DumpCounts {
+  readonly entities: number;
   readonly records: number;
   /** The keys of structures. */
   readonly keys: number;
@@ -22,6 +24,8 @@ export interface DumpCounts {
 export interface DumpOptions {
   /** Dumps the structures under this context's prefix too. */
   readonly structuresOf?: Context;
+  /** Dumps only this tenant's records and structures, and so no shared entity. */
+  readonly tenant?: string | undefined;
   /** The folder for the temporary file. The default is the system's. */
   readonly spoolIn?: string;
   /** Called as the counts change. They are final before the first line is given. */
@@ -43,10 +47,13 @@ class DumpRun {
     private readonly onFinding: OnFinding,
     private readonly options: DumpOptions,
   ) {
-    this.sections = tables.map((table) => new Section(new RecordReader(table), spool));
+    const { structuresOf, tenant } = options;
+    this.sections = tables
+      .filter(({ layout }) => tenant === undefined || canHoldTenant(layout, tenant))
+      .map((table) => new Section(new RecordReader(table, tenant), spool));
     for (const section of this.sections) section.linkTo(this.sections);
-    const { structuresOf } = options;
-    this.keys = structuresOf && new KeySpooler(structuresOf, spool, onFinding, () => this.report());
+    this.keys =
+      structuresOf && new KeySpooler(structuresOf, spool, onFinding, () => this.report(), tenant);
   }
 
   /** Reads everything into the spool. It yields, with no lines, before each step of a walk. */
@@ -100,7 +107,7 @@ class DumpRun {
 
   private counts(): DumpCounts {
     const records = this.sections.reduce((sum, { size }) => sum + size, 0);
-    return { records, keys: this.keys?.count ?? 0 };
+    return { entities: this.sections.length, records, keys: this.keys?.count ?? 0 };
   }
 
   private report(): void {

@@ -1,5 +1,6 @@
 /// <reference lib="es2024.string" />
 import { CorruptRecordError, ValidationError } from '../../common/errors';
+import { exceedsBytes } from '../../common/values';
 import type { CompiledSchema } from '../../records/compiled-schema';
 import { fromJson } from '../../schema/codec/json';
 import { STAMP_NAME, type Row } from '../../schema/codec/types';
@@ -67,6 +68,16 @@ function rowOf(compiled: CompiledSchema, record: unknown): Row {
   }
 }
 
+function checkedTenant(compiled: CompiledSchema, row: Row): string | undefined {
+  const { schema, at, policy } = compiled;
+  if (!compiled.tenantType) return undefined;
+  const { name } = schema.fields[at.partitionKey];
+  if ((row[at.partitionKey] ?? '') === '') refuse(`It has no tenant: its ${name} is missing.`);
+  const tenant = compiled.tenantOfRow(row)!;
+  if (!exceedsBytes(tenant, policy.maxKeyBytes)) return tenant;
+  return refuse(`Its ${name} is over ${policy.maxKeyBytes} bytes, too long for a tenant.`);
+}
+
 /** The record that a line holds. It throws a `ValidationError` if the line is damaged. */
 export function parseRecordLine(
   compiled: CompiledSchema,
@@ -76,5 +87,6 @@ export function parseRecordLine(
   const row = rowOf(compiled, line.record);
   const deadline = deadlineFromJson(line.expires);
   const extra = line.extra === undefined ? undefined : extraOf(compiled, line.extra);
-  return { id: compiled.idText(row[compiled.at.id]), row, deadline, extra };
+  const id = compiled.idIn(checkedTenant(compiled, row), compiled.idText(row[compiled.at.id]));
+  return { id, row, deadline, extra };
 }

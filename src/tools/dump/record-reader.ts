@@ -1,8 +1,11 @@
 import { ConflictError, CorruptRecordError } from '../../common/errors';
 import { NO_ARGS } from '../../engine/read/reader';
+import { TreeCursor } from '../../indexes/btree/cursor';
 import { ID_INDEX } from '../../indexes/kinds/id';
+import { TOP } from '../../indexes/member';
 import type { Layout } from '../../records/layout';
 import type { Partition } from '../../records/partition';
+import { RecordSet } from '../../records/record-set';
 import type { Table } from '../../records/table';
 import { wrongType } from '../../redis/connection';
 import { listOf } from '../../redis/replies';
@@ -12,6 +15,7 @@ import { toJson } from '../../schema/codec/json';
 import type { Stored } from '../../schema/codec/types';
 import { sameStored } from '../../schema/reconcile';
 import { RawReader, type KeyReading, type RawString } from '../raw-reader';
+import { reportedText } from '../report';
 import type { RawJson, RecordLine } from './format';
 import { rawToJson } from './raw-json';
 
@@ -19,6 +23,8 @@ import { rawToJson } from './raw-json';
 export interface UnreadableRecord {
   readonly entity: string;
   readonly id: string;
+  /** Its tenant, if the entity has a partition key. */
+  readonly scope?: string;
   readonly reason: string;
 }
 
@@ -40,9 +46,9 @@ function recordLine({ schema }: Layout, { row }: Stored, deadline: number | null
   return { of: schema.name, record, expires: deadline === null ? undefined : dateToText(deadline) };
 }
 
-function unreadable({ schema }: Layout, id: string, error: unknown): UnreadableRecord {
+function unreadable(layout: Layout, id: string, error: unknown): UnreadableRecord {
   if (!(error instanceof CorruptRecordError)) throw error;
-  return { entity: schema.name, id, reason: error.message };
+  return { entity: layout.schema.name, ...reportedText(layout, id), reason: error.message };
 }
 
 /** Reads with HGETALL, since an ordinary load would miss the fields that the schema lacks. */
@@ -124,20 +130,27 @@ export class RecordReader {
   private raw: Promise<RawReader> | undefined;
   readonly layout: Layout;
 
-  constructor(readonly table: Table) {
+  constructor(
+    readonly table: Table,
+    /** The only tenant whose records it walks. */
+    private readonly tenant?: string,
+  ) {
     this.layout = table.layout;
   }
 
   /** Every record, a bounded number at a time. */
   async *walk(): AsyncGenerator<ReadResult[]> {
-    const { partitions } = this.layout;
+    const { partitions, prefix } = new RecordSet(this.layout, this.tenant);
+    const range = { min: prefix, max: prefix + TOP };
     let step = 16;
-    for (const { number } of partitions.all) {
+    for (const { number } of partitions) {
       let last: string | undefined;
       for (let done = false; !done;) {
         yield await this.attempt(async (layout) => {
           const partition = layout.partitions.all[number];
-          const members = await partition.tree(ID_INDEX).walk(last).take(step);
+          const members = await new TreeCursor(partition.tree(ID_INDEX), [range], false, last).take(
+            step,
+          );
           const ids = members.map((member) => this.layout.idOfMember(member));
           const results = ids.length > 0 ? await this.readIn(layout, partition, ids) : [];
           done = members.length < step;

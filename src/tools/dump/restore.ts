@@ -10,6 +10,7 @@ import { reportOrphans, type OrphanReport } from '../orphans';
 import { processRecords, putRecord, syncClocks, type ExternalRecord } from '../put-record';
 import type { SectionLine } from './format';
 import { readLines, type JsonLine } from './json-lines';
+import { isOtherKey, isOtherRecord } from './other-lines';
 import { parseRecordLine } from './record-line';
 import { KeyRestorer } from './restore-keys';
 import { releaseSwappedValues } from './swapped-values';
@@ -26,6 +27,8 @@ export interface RestoreOptions {
   overwrite?: boolean;
   /** Reads and compares, and writes nothing. */
   dryRun?: boolean;
+  /** Takes only this tenant's lines, and so none of a shared entity or structure. */
+  tenant?: string | undefined;
   /** Called for every rejected line. The restore awaits it. */
   onRejected?: (rejected: RejectedLine) => void | Promise<void>;
 }
@@ -57,6 +60,12 @@ function kindOf(line: JsonLine): 'record' | 'key' | undefined {
 
 /** For a dry run, which goes by the local clock. */
 const hasExpired = ({ deadline }: ExternalRecord) => (deadline ?? Infinity) <= Date.now();
+
+function reasonOf(error: KeywrightError): string {
+  return error instanceof UniqueViolationError && error.ownerId === ''
+    ? `A record of ${error.entity} in another tenant holds its value of the global unique index ${error.index}; change one of the two, and restore again.`
+    : error.message;
+}
 
 class RestoreRun {
   readonly report: RestoreReport = { restored: 0, unchanged: 0, expired: 0, rejected: 0 };
@@ -98,7 +107,7 @@ class RestoreRun {
     await this.closeSection();
     await this.keys.discardUnfinished();
     const related = new RelatedTables(this.context, this.written);
-    Object.assign(this.report, await reportOrphans(this.written, related));
+    Object.assign(this.report, await reportOrphans(this.written, related, this.options.tenant));
     if (this.state === 'ended') return;
     this.report.incomplete = `The dump is cut off after line ${this.lastLine}: its last line is missing.`;
   }
@@ -145,19 +154,18 @@ class RestoreRun {
   private async openSection(json: Record<string, unknown>, number: number): Promise<void> {
     await this.closeSection();
     const section = json as unknown as SectionLine;
-    const { dryRun = false } = this.options;
     try {
       if (!Number.isSafeInteger(section.sequence ?? 0)) {
         throw new ValidationError('Its sequence is damaged.');
       }
-      this.target = await openTarget(this.context, section, dryRun);
+      this.target = await openTarget(this.context, section, this.options);
     } catch (error) {
       if (!(error instanceof ValidationError)) throw error;
       throw new ValidationError(`Line ${number}: ${error.message}`);
     }
     this.seen.entities++;
     const { table } = this.target;
-    if (!table || dryRun) return;
+    if (!table || this.options.dryRun) return;
     this.written.push(table);
     await syncClocks(table);
     if (section.sequence) await raiseSequence(table, section.sequence);
@@ -167,7 +175,7 @@ class RestoreRun {
     const table = this.target?.table;
     if (table && this.blocked.length > 0) await this.restoreBlocked(this.target!, table);
     this.target = this.lastDamagedLine = undefined;
-    if (table && !this.options.dryRun) await new IdGenerator(table).skipTaken();
+    if (table && !this.options.dryRun) await new IdGenerator(table).skipTaken(this.options.tenant);
   }
 
   private async restoreRecords(lines: ObjectLine[]): Promise<void> {
@@ -179,7 +187,17 @@ class RestoreRun {
       );
     }
     this.seen.records += lines.length;
-    await this.storeRecords(target, lines, this.options.overwrite === true);
+    const own = this.without(lines, (json, tenant) => isOtherRecord(target.dumped, json, tenant));
+    await this.storeRecords(target, own, this.options.overwrite === true);
+  }
+
+  /** Leaves out the lines that a restore of one tenant passes over. */
+  private without(
+    lines: ObjectLine[],
+    isOther: (json: ObjectLine['json'], tenant: string) => boolean,
+  ): ObjectLine[] {
+    const { tenant } = this.options;
+    return tenant === undefined ? lines : lines.filter(({ json }) => !isOther(json, tenant));
   }
 
   private async storeRecords(target: RestoreTarget, lines: ObjectLine[], mayWait: boolean) {
@@ -187,7 +205,7 @@ class RestoreRun {
     for (const [at, outcome] of outcomes.entries()) {
       if (typeof outcome === 'string') this.report[outcome]++;
       else if (mayWait && outcome instanceof UniqueViolationError) this.blocked.push(lines[at]);
-      else await this.reject(lines[at].number, outcome.message);
+      else await this.reject(lines[at].number, reasonOf(outcome));
     }
   }
 
@@ -203,9 +221,12 @@ class RestoreRun {
     await this.storeRecords(target, lines, false);
   }
 
-  private async restoreKeys(lines: ObjectLine[]): Promise<void> {
+  private async restoreKeys(all: ObjectLine[]): Promise<void> {
     await this.closeSection();
-    this.seen.keyLines += lines.length;
+    this.seen.keyLines += all.length;
+    const { keyspace } = this.context;
+    const lines = this.without(all, (json, tenant) => isOtherKey(keyspace, json, tenant));
+    if (lines.length === 0) return;
     const counts = (this.report.keys ??= { restored: 0, unchanged: 0, expired: 0 });
     const outcomes = await this.keys.restore(lines.map(({ json }) => json));
     for (const [at, outcome] of outcomes.entries()) {

@@ -63,7 +63,11 @@ export class Section {
   /** Spools a record, and gives its offset. */
   add({ id, stored: { row, stamp }, line }: ReadRecord): number {
     const { spool, spans, links } = this;
-    const parentIds = links.map(({ at }) => (row[at] as string | null)?.toString() ?? null);
+    const parentIds = links.map(({ at, parent }) => {
+      const own = (row[at] as string | null)?.toString();
+      if (own === undefined) return null;
+      return parent.reader.layout.idIn(this.reader.layout.tenantOf(id), own);
+    });
     const note: RecordNote = [id, stamp, parentIds];
     const noted = this.unique.length > 0 || links.length > 0;
     const offset = spool.append(`${noted ? JSON.stringify(note) : ''}\t${JSON.stringify(line)}`);

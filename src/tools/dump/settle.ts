@@ -5,6 +5,7 @@
  */
 import { mapBounded } from '../../common/concurrency';
 import { ConflictError } from '../../common/errors';
+import { reportedText } from '../report';
 import { fingerprintOf } from './line-index';
 import type { UnreadableRecord } from './record-reader';
 import type { Clash, Section } from './section';
@@ -15,6 +16,8 @@ export interface DuplicateRecords {
   readonly entity: string;
   readonly index: string;
   readonly ids: string[];
+  /** The tenant of each of `ids`, if the entity has a partition key. */
+  readonly scopes?: string[];
 }
 
 export interface SettleListener {
@@ -130,7 +133,14 @@ class Settlement {
     const unchanged = offsets.filter((offset) => section.has(offset));
     if (unchanged.length < 2) return;
     const ids = await mapBounded(unchanged, async (offset) => (await section.noteAt(offset))[0]);
-    await this.listener.onDuplicate({ entity: section.name, index, ids });
+    const records = ids.map((id) => reportedText(section.reader.layout, id));
+    const scopes = records.flatMap(({ scope }) => scope ?? []);
+    await this.listener.onDuplicate({
+      entity: section.name,
+      index,
+      ids: records.map(({ id }) => id),
+      ...(scopes.length > 0 && { scopes }),
+    });
   }
 }
 

@@ -10,12 +10,13 @@ import { elementType } from '../../schema/paths';
 import { reconcile } from '../../schema/reconcile';
 import type { EntitySchema, FieldSchema, RelationSchema } from '../../schema/types';
 import { openStoredTables } from '../stored-tables';
+import { canHoldTenant } from '../tenant-records';
 import type { SectionLine } from './format';
 
 export interface RestoreTarget {
   /** The schema in the dump. */
   readonly dumped: CompiledSchema;
-  /** Undefined in a dry run, if the entity is not stored yet. */
+  /** Undefined if a dry run finds the entity not stored, or if it cannot hold the tenant to restore. */
   readonly table: Table | undefined;
 }
 
@@ -96,10 +97,11 @@ function assertCompatible({ schema: dumped, version = 0 }: SectionLine, layout: 
 export async function openTarget(
   context: Context,
   section: SectionLine,
-  dryRun: boolean,
+  { dryRun, tenant }: { dryRun?: boolean; tenant?: string | undefined },
 ): Promise<RestoreTarget> {
   const dumped = compileSection(context, section);
   if (!dumped) throw new ValidationError('Its schema is damaged.');
+  if (tenant !== undefined && !canHoldTenant(dumped, tenant)) return { dumped, table: undefined };
   const catalog = new Catalog(context);
   if (!(await catalog.read(section.entity))) {
     if (dryRun) return { dumped, table: undefined };

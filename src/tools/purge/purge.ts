@@ -7,6 +7,7 @@ import { Catalog } from '../../records/catalog/catalog';
 import { isPaused, pausedError } from '../../records/catalog/conversion';
 import type { Table } from '../../records/table';
 import { partitionKeyOf } from '../../schema/partition-key';
+import { canHoldTenant } from '../tenant-records';
 import { purgeEventValues, purgeGroups } from './events';
 import { purgeRecords } from './records';
 import { purgeStructures } from './structures';
@@ -43,7 +44,7 @@ async function tablesOf(
     if (!table) continue;
     await table.catchUp();
     const { layout } = table;
-    if (layout.tenantType && layout.isId(layout.idIn(tenant, '0'))) tables.push(table);
+    if (canHoldTenant(layout, tenant)) tables.push(table);
   }
   return tables;
 }
