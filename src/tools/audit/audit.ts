@@ -111,7 +111,8 @@ export async function audit(
         const role = key.expires === false ? mapped.roleOf(key.name) : undefined;
         const lasting = role !== undefined && role !== 'bookkeeping';
         const isPage = role === 'bookkeeping' && isPageKey(key.name);
-        tree.add(isPage ? { ...key, name: key.name.replace(/[^:]+$/, '<page>') } : key, lasting);
+        const name = isPage ? key.name.replace(/[^:]+$/, '<page>') : mapped.withoutTenant(key.name);
+        tree.add(name === key.name ? key : { ...key, name }, lasting);
         // A stream holds what its consumer groups have yet to read, up to the entity's `backlog`.
         if (key.type === 'stream' && mapped.isEventStream(key.name)) key.length = undefined;
         checkKey(key, lasting && (isCache || role === 'expiring record'), collector);

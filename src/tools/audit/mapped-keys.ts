@@ -1,5 +1,6 @@
 import { EntityKeys } from '../../engine/keys/entity-keys';
 import { Keyspace } from '../../engine/keys/keyspace';
+import { maskEntityTenant, maskStructureTenant } from '../../engine/keys/mask-tenant';
 import {
   isSharedMetaKey,
   parseEntityKey,
@@ -9,6 +10,7 @@ import {
 } from '../../engine/keys/parse';
 import type { CatalogEntry } from '../../records/catalog/catalog';
 import { parseJson } from '../../schema/codec/json-values';
+import { partitionKeyOf } from '../../schema/partition-key';
 import type { KeyInspector } from './key-inspector';
 
 /** Keywright's bookkeeping, which never expires; a record that should expire; or any other key. */
@@ -22,6 +24,8 @@ const asBytes = (text: string) => Buffer.from(text).toString('latin1');
 interface EntityRoles {
   readonly recordRole: Role;
   readonly indexNames: ReadonlySet<string>;
+  /** The indexes whose claims start with a tenant. Undefined for a shared entity. */
+  readonly scopedIndexes: ReadonlySet<string> | undefined;
 }
 
 /** Recognises the keys of Keywright's entities, under every prefix, from their stored schemas. */
@@ -61,6 +65,20 @@ export class MappedKeys {
     return isSharedMetaKey(name) ? 'bookkeeping' : 'data';
   }
 
+  /** A key's name, with a placeholder for its tenant if it has one. */
+  withoutTenant(name: string): string {
+    for (const base of possibleBases(name)) {
+      const scopedIndexes = this.bases.get(base)?.scopedIndexes;
+      if (!scopedIndexes) continue;
+      const parsed = parseEntityKey(base, name);
+      const { kind, index } = parsed;
+      if (kind === 'record' || kind === 'note' || (kind === 'claim' && scopedIndexes.has(index!))) {
+        return maskEntityTenant(name, parsed);
+      }
+    }
+    return maskStructureTenant(name);
+  }
+
   private addEntity(key: string, entry: unknown): void {
     const prefix = prefixOfSchemaKey(key);
     if (prefix === undefined) return;
@@ -70,6 +88,9 @@ export class MappedKeys {
       const roles: EntityRoles = {
         recordRole: schema.ttl === undefined ? 'data' : 'expiring record',
         indexNames: new Set(schema.indexes.map(({ name }) => asBytes(name))),
+        scopedIndexes:
+          partitionKeyOf(schema) &&
+          new Set(schema.indexes.flatMap(({ name, global }) => (global ? [] : asBytes(name)))),
       };
       for (let at = 0; at < schema.partitions && this.bases.size < MAX_BASES; at++) {
         const { base, events } = new EntityKeys(keyspace, schema, at);
