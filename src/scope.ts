@@ -34,7 +34,8 @@ export interface AcrossScopes {
 export class Scope extends Structures {
   /** The key that it was made with. */
   readonly key: ScopeKey;
-  private readonly sessions: Sessions;
+  /** @internal */
+  readonly sessions: Sessions;
   private readonly scope: CallScope & { kind: 'tenant' };
 
   /** @internal */

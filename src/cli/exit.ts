@@ -18,7 +18,7 @@ Exit codes:
   4  the entity is not stored, or its schema stands in the way
   5  any other failure`;
 
-const USAGE_ERRORS = ['ValidationError', 'UnindexedQueryError', 'LimitError'];
+const USAGE_ERRORS = ['ValidationError', 'ScopeError', 'UnindexedQueryError', 'LimitError'];
 
 export function exitCodeOf(error: unknown): ExitCode {
   if (error instanceof ConnectionError || error instanceof UnknownOutcomeError) return Exit.redis;

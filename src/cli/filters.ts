@@ -4,8 +4,10 @@ import type { QuerySchema } from '../query/query-schema';
 import { isComparable, scalarType } from '../schema/field-types/registry';
 import { refuse } from '../schema/validation-context';
 import { parseScalar } from '../tools/import/scalar-input';
+import type { ScopeFlags } from './scope';
 
-export interface FindFlags {
+export interface FindFlags extends ScopeFlags {
+  allScopes?: boolean;
   null?: string[];
   notNull?: string[];
   order?: string[];

@@ -21,6 +21,7 @@ const choice = (flags: string, description: string, choices: readonly string[]) 
 
 const MODULE = ['--module <file>', 'a compiled module that exports the entity classes'] as const;
 const DRY_RUN = ['--dry-run', 'report what would happen, and write nothing'] as const;
+const SCOPE = '--scope <tenant>';
 const unlessDry = (flags: Flags) => !flags.dryRun;
 
 /** Adds the command that commands/<name> runs. `writes` says whether it will change data. */
@@ -40,8 +41,13 @@ function add(program: Command, usage: string, summary: string, writes?: (flags: 
 
 function addInspectionCommands(program: Command): void {
   add(program, 'schema [entities...]', 'show the stored schemas');
-  add(program, 'get <entity> <ids...>', 'show records by id');
+  add(program, 'get <entity> <ids...>', 'show records by id').option(
+    SCOPE,
+    'the tenant, for an entity with a partition key',
+  );
   add(program, 'find <entity> [filters...]', 'show the records that match every filter')
+    .option(SCOPE, 'the tenant, for an entity with a partition key')
+    .addOption(new Option('--all-scopes', "every tenant's records").conflicts('scope'))
     .option('--null <field>', 'the field is null or unset', repeated)
     .option('--not-null <field>', 'the field has a value', repeated)
     .option('--order <fields>', 'such as score:desc', listed)
@@ -101,6 +107,7 @@ function addTransferCommands(program: Command): void {
     .option('--absent <text>', 'a text that stands for no value', repeated)
     .addOption(choice('--deadline <rule>', "when a record's keys disagree", CHOICES.deadline))
     .option('--forget', 'import again the records that were deleted since an earlier run')
+    .option(SCOPE, 'the tenant of every record; by default each names its own')
     .option(...MODULE)
     .option(...DRY_RUN)
     .addHelpText(
@@ -114,9 +121,11 @@ function addTransferCommands(program: Command): void {
     'dump [entities...]',
     'write all entities and structures, or the named entities, as JSON Lines',
   )
+    .option(SCOPE, "only this tenant's records and structures")
     .option('-o, --output <file>', 'in place of standard output')
     .option('--overwrite', 'replace the file if it is there');
   add(program, 'restore <file>', 'store what a dump holds; - reads standard input', unlessDry)
+    .option(SCOPE, "only this tenant's records and structures")
     .option('--overwrite', 'replace stored records and structures that differ from the dumped ones')
     .option(...DRY_RUN);
 }

@@ -36,8 +36,10 @@ function describe(report: CheckReport, repair: boolean): string[] {
   const found = problems.length + (omitted?.problems ?? 0);
   const checked = `Checked ${counted(records, 'record')}`;
   if (found === 0) return [`${checked}: no problems.`];
-  const rows = problems.map(({ kind, entity, index, field, id, key, mended }) => [
-    ...[kind, entity, index ?? field ?? '-', String(id ?? '-'), key],
+  const scoped = problems.some(({ scope }) => scope !== undefined);
+  const scopeCell = (scope: Problem['scope']) => (scoped ? [String(scope ?? '-')] : []);
+  const rows = problems.map(({ kind, entity, index, field, scope, id, key, mended }) => [
+    ...[kind, entity, index ?? field ?? '-', ...scopeCell(scope), String(id ?? '-'), key],
     mended ? 'mended' : '',
   ]);
   const outcome = repair
@@ -48,7 +50,10 @@ function describe(report: CheckReport, repair: boolean): string[] {
     return fix ? `To fix ${problem.kind}, ${fix}.` : [];
   });
   return [
-    ...new Columns().lines([['problem', 'entity', 'index', 'id', 'key'], ...rows]),
+    ...new Columns().lines([
+      ['problem', 'entity', 'index', ...scopeCell('scope'), 'id', 'key'],
+      ...rows,
+    ]),
     ...(omitted ? [`and ${formatNumber(omitted.problems)} more`] : []),
     '',
     ...new Set(fixes),

@@ -1,13 +1,17 @@
+import { AcrossFinder } from '../../query/across-finder';
 import { Finder } from '../../query/finder';
+import { partitionKeyOf } from '../../schema/partition-key';
 import { Exit } from '../exit';
 import { orderOf, whereOf, type FindFlags } from '../filters';
 import type { Invocation } from '../invocation';
 import { RecordView } from '../record-view';
+import { requiredTenant } from '../scope';
 import { storedTables } from '../tables';
 import { clipped, Columns } from '../text';
 
 /** On a terminal, a longer value is cut so that rows stay in line. */
 const CELL_WIDTH = 40;
+const SCOPE_ADVICE = 'name a tenant with --scope, or query them all with --all-scopes';
 
 export async function run({
   args: [entity, ...words],
@@ -16,10 +20,15 @@ export async function run({
   connect,
 }: Invocation<FindFlags>) {
   const [table] = await storedTables(await connect(), [entity]);
-  const { sweeper } = table;
-  const finder = new Finder(table, sweeper);
-  const { order, select, limit, offset, scan } = flags;
-  const filter = { where: whereOf(finder.querySchema(table.layout), words, flags), scan };
+  const { sweeper, layout } = table;
+  const across = flags.allScopes ? partitionKeyOf(layout.schema) : undefined;
+  const finder = across
+    ? new AcrossFinder(table, sweeper)
+    : new Finder(table, sweeper, requiredTenant(layout, flags, SCOPE_ADVICE));
+  const { order, limit, offset, scan } = flags;
+  // Across tenants an id alone does not tell records apart.
+  const select = flags.select && across ? [across.property, ...flags.select] : flags.select;
+  const filter = { where: whereOf(finder.querySchema(layout), words, flags), scan };
   if (flags.count) {
     await output.lines([String(await finder.count(filter))]);
     return Exit.ok;

@@ -1,15 +1,22 @@
 import { Exit, type ExitCode } from '../exit';
 import type { Invocation } from '../invocation';
 import { RecordView } from '../record-view';
+import { requiredTenant, type ScopeFlags } from '../scope';
 import { storedTables } from '../tables';
 import { Columns } from '../text';
 
-export async function run({ args: [entity, ...ids], output, connect }: Invocation) {
+export async function run({
+  args: [entity, ...ids],
+  flags,
+  output,
+  connect,
+}: Invocation<ScopeFlags>) {
   const [table] = await storedTables(await connect(), [entity]);
-  const { layout, records } = await table.attempt(async (layout) => ({
-    layout,
-    records: await layout.records.load(ids.map((id) => layout.idText(id))),
-  }));
+  const { layout, records } = await table.attempt(async (layout) => {
+    const tenant = requiredTenant(layout, flags, 'name the tenant with --scope');
+    const wanted = ids.map((id) => layout.idIn(tenant, layout.idText(id)));
+    return { layout, records: await layout.records.load(wanted) };
+  });
   const view = new RecordView(layout.schema.fields);
   let code: ExitCode = Exit.ok;
   for (const [at, stored] of records.entries()) {

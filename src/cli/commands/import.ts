@@ -6,11 +6,13 @@ import { Exit } from '../exit';
 import { withFlagNames } from '../flag-names';
 import type { Invocation } from '../invocation';
 import { describeOrphans } from '../orphans';
+import { tenantOf, type ScopeFlags } from '../scope';
 import { storedTables } from '../tables';
 import { counted, formatNumber } from '../text';
 import { loadModule, tablesOf } from '../user-module';
 
-type Flags = Omit<ImportOptions, 'rename' | 'pattern'> & { rename?: string[]; module?: string };
+type Flags = Omit<ImportOptions, 'rename' | 'pattern'> &
+  ScopeFlags & { rename?: string[]; module?: string };
 
 function renames(pairs: readonly string[]): Record<string, string> {
   const entries = pairs.map((pair): [string, string] => {
@@ -25,9 +27,10 @@ function renames(pairs: readonly string[]): Record<string, string> {
 }
 
 export async function run({ args: [entity, pattern], flags, output, connect }: Invocation<Flags>) {
-  const { module: file, rename = [], ...options } = flags;
+  const { module: file, rename = [], scope, ...options } = flags;
   const classes = file === undefined ? undefined : await loadModule(file);
   const context = await connect();
+  const tenant = tenantOf(context, { scope });
   const [table] = classes
     ? tablesOf(context, classes, [entity])
     : await storedTables(context, [entity]);
@@ -37,18 +40,23 @@ export async function run({ args: [entity, pattern], flags, output, connect }: I
     );
   }
   if (classes) await (flags.dryRun ? table.follow() : table.open());
-  const onRejected = ({ key, id, reason: given }: Rejection) => {
-    const reason = withFlagNames(given);
+  const onRejected = (rejection: Rejection) => {
+    const { key, id } = rejection;
+    const reason = withFlagNames(rejection.reason);
     const place = id !== undefined && flags.layout === 'shared-hash' ? `${key}, id ${id}` : key;
-    return output.show({ key, id, reason }, () => [`${place}: ${reason}`]);
+    return output.show({ ...rejection, reason }, () => [`${place}: ${reason}`]);
   };
-  const { imported, skipped, rejected, orphaned, orphans } = await importInto(table, {
-    ...options,
-    pattern,
-    rename: renames(rename),
-    onRejected,
-    onProgress: (records) => output.progress('import', records),
-  });
+  const { imported, skipped, rejected, orphaned, orphans } = await importInto(
+    table,
+    {
+      ...options,
+      pattern,
+      rename: renames(rename),
+      onRejected,
+      onProgress: (records) => output.progress('import', records),
+    },
+    { tenant },
+  );
   await output.show({ imported, skipped, rejected, orphaned, orphans }, () => [
     imported + skipped + rejected === 0
       ? `No key matches ${pattern}; keywright audit shows the patterns that there are.`

@@ -4,6 +4,7 @@ import { restore, type RestoreReport } from '../../tools/dump/restore';
 import { Exit } from '../exit';
 import type { Invocation } from '../invocation';
 import { describeOrphans } from '../orphans';
+import { tenantOf, type ScopeFlags } from '../scope';
 import { counted, formatNumber } from '../text';
 
 const CHUNK_BYTES = 256 * 1024;
@@ -33,7 +34,7 @@ export async function run({
   flags,
   output,
   connect,
-}: Invocation<{ overwrite?: boolean; dryRun?: boolean }>) {
+}: Invocation<ScopeFlags & { overwrite?: boolean; dryRun?: boolean }>) {
   const { overwrite, dryRun } = flags;
   const { chunks, size } = await source(file);
   async function* watched() {
@@ -44,12 +45,19 @@ export async function run({
       output.progress('restore, KiB', Math.ceil(bytes / 1024), size ? size / 1024 : undefined);
     }
   }
-  const report = await restore(await connect(), watched(), {
+  const context = await connect();
+  const tenant = tenantOf(context, flags);
+  const report = await restore(context, watched(), {
+    tenant,
     overwrite,
     dryRun,
     onRejected: (rejected) =>
       output.show(rejected, () => [`Line ${rejected.line}: ${rejected.reason}`]),
   });
   await output.show(report, () => describe(report, dryRun));
-  return report.rejected > 0 || report.incomplete ? Exit.found : Exit.ok;
+  const { restored, unchanged, expired, keys } = report;
+  const none =
+    tenant !== undefined && restored + unchanged + expired + report.rejected === 0 && !keys;
+  if (none && !output.json) output.note('The dump holds nothing of this tenant; check --scope.');
+  return none || report.rejected > 0 || report.incomplete ? Exit.found : Exit.ok;
 }

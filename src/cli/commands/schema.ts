@@ -14,7 +14,7 @@ function fieldRows(fields: readonly FieldSchema[], prefix: string, numbered: boo
     const element = elementType(type);
     const bound = (text: string) => scalarType(element)?.bounds?.show?.(text) ?? text;
     const notes = present([
-      role === 'id' ? 'primary key' : role,
+      role === 'id' ? 'primary key' : role === 'partitionKey' ? 'partition key' : role,
       element.kind === 'enum' && element.values.map((value) => JSON.stringify(value)).join(' | '),
       field.optional && 'optional',
       field.nullable && 'nullable',
@@ -35,10 +35,12 @@ function indexRow({
   unique,
   caseInsensitive,
   ordered,
+  global,
   state,
 }: IndexSchema): string[] {
   const notes = present([
     unique && 'unique',
+    global && 'global',
     caseInsensitive === true && 'case-insensitive',
     Array.isArray(caseInsensitive) && `case-insensitive in ${caseInsensitive.join(' and ')}`,
     !ordered && 'unordered',

@@ -1,6 +1,7 @@
 /** Turns a source record into the data for a new entity. */
 import { ValidationError } from '../../common/errors';
-import type { CompiledSchema } from '../../records/compiled-schema';
+import { keyValue, type CompiledSchema } from '../../records/compiled-schema';
+import { partitionKeyOf } from '../../schema/partition-key';
 import { resolvePath, type FieldPath } from '../../schema/paths';
 import type { FieldSchema, FieldType } from '../../schema/types';
 import { inside, refuse, tooDeep, type ValidationContext } from '../../schema/validation-context';
@@ -61,7 +62,7 @@ export class SourceConverter {
     }
   }
 
-  /** The record's values by property, with its id. */
+  /** The record's values by property, with its id, which is given as text and without a tenant. */
   convert(record: ReadableRecord, id: string): Data {
     const { compiled, root, options } = this;
     const data = emptyData();
@@ -82,12 +83,33 @@ export class SourceConverter {
       }
     }
     const { property } = compiled.schema.fields[compiled.at.id];
-    const value = compiled.idValue(id);
+    const value = keyValue(compiled.idType, id);
     if ((data[property] ?? value) !== value) {
       refuse(inside(root, property), 'differs from the id in the key; use `rename` or `ignore`');
     }
     data[property] = value;
     return data;
+  }
+
+  /** The tenant that a record names, if it can be read. A fault in another field does not hide it. */
+  tenantOf(record: ReadableRecord): string | undefined {
+    const { property } = partitionKeyOf(this.compiled.schema)!;
+    const json = 'json' in record && typeof record.json === 'string' && parseExactJson(record.json);
+    const raw = 'fields' in record;
+    const entries = raw
+      ? record.fields.map(({ name, value }) => [name, value] as const)
+      : Object.entries(isObject(json) ? json : {});
+    const data = emptyData();
+    for (const [name, value] of entries) {
+      const mayHoldIt = this.target(name)?.path.property === property || this.isMappedInside(name);
+      try {
+        if (mayHoldIt && !this.isIgnored(name)) this.put(data, name, value, raw);
+      } catch (error) {
+        // `convert` meets the same fault, and the record is rejected for it.
+        if (!(error instanceof ValidationError)) throw error;
+      }
+    }
+    return (data[property] as string | undefined)?.toString() || undefined;
   }
 
   private target(name: string): FieldTarget | undefined {

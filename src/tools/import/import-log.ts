@@ -1,16 +1,22 @@
 import { commitPlan } from '../../engine/commit-plan';
 import type { Context } from '../../engine/context';
 import { hashText } from '../../engine/keys/hash';
-import { Reader, ReadKind } from '../../engine/read/reader';
+import { scopedId } from '../../engine/keys/scoped-id';
+import { plainRead, Reader, ReadKind } from '../../engine/read/reader';
+import { listOf } from '../../redis/replies';
 
 /** With this many sets, each stays under 5,000 members up to some 19 million records. */
 const SETS = 4096;
 const COMMANDS_PER_PLAN = 256;
+const SETS_PER_READ = 16;
+/** Ends a tenant's entries. One from before the entity had a partition key may start as they do. */
+const SCOPED_MARK = '+';
 
 /** A source record, by its id and the key that it came from. */
 export interface SourceRef {
   readonly id: string;
   readonly key: string;
+  readonly tenant?: string | undefined;
 }
 
 /** Remembers which records have been imported, so that a later run revives none that was deleted. */
@@ -48,12 +54,30 @@ export class ImportLog {
     );
   }
 
+  /** Forgets one tenant's records. They are spread over all the sets. */
+  async clearTenant(tenant: string): Promise<void> {
+    const start = scopedId(tenant, '');
+    const isOwn = (entry: string) => entry.startsWith(start) && entry.endsWith(SCOPED_MARK);
+    for (let first = 0; first < SETS; first += SETS_PER_READ) {
+      const keys = Array.from({ length: SETS_PER_READ }, (_, at) => this.key(first + at));
+      const sets = await this.reader.text(keys.map((key) => plainRead({ name: 'SMEMBERS', key })));
+      const removals = keys.flatMap((key, at) =>
+        listOf<string>(sets[at])
+          .filter(isOwn)
+          .map((entry) => ({ key, args: [entry] })),
+      );
+      await this.commit('SREM', removals);
+    }
+  }
+
   private key(set: number): string {
     return this.context.keyspace.importLogOf(this.entity, set).key;
   }
 
-  private entry({ id, key }: SourceRef) {
-    return { key: this.key(hashText(id) % SETS), args: [`${id} ${hashText(key).toString(36)}`] };
+  private entry({ id: own, key, tenant }: SourceRef) {
+    const [id, mark] = tenant === undefined ? [own, ''] : [scopedId(tenant, own), SCOPED_MARK];
+    const entry = `${id} ${hashText(key).toString(36)}${mark}`;
+    return { key: this.key(hashText(id) % SETS), args: [entry] };
   }
 
   private async commit(name: string, calls: { key: string; args?: string[] }[]): Promise<void> {

@@ -1,9 +1,11 @@
 import { KeywrightError, ValidationError } from '../../common/errors';
 import { readAhead } from '../../common/read-ahead';
+import { tenantText } from '../../common/scope-key';
 import { validate } from '../../orm/hooks/validation';
 import { RelatedTables } from '../../orm/relations/related-tables';
 import { DeleteRules } from '../../orm/relations/rules';
 import { withManagedFields } from '../../orm/write/managed-fields';
+import { withTenant } from '../../orm/write/tenancy';
 import { startingTtl } from '../../records/expiry/ttl';
 import { IdGenerator } from '../../records/ids/id-generator';
 import type { Layout } from '../../records/layout';
@@ -15,7 +17,7 @@ import { reportOrphans } from '../orphans';
 import { processRecords, putRecord, syncClocks } from '../put-record';
 import { RawReader } from '../raw-reader';
 import { SourceConverter } from './converter';
-import { ImportLog } from './import-log';
+import { ImportLog, type SourceRef } from './import-log';
 import {
   resolveOptions,
   type ImportOptions,
@@ -26,6 +28,30 @@ import { SourceReader } from './source-reader';
 import { sourceDeadline, type ReadableRecord, type SourceRecord } from './source-record';
 
 const LISTED_REJECTIONS = 1000;
+
+/** A source record, and the tenant that it goes to if the entity has a partition key. */
+type PlacedRecord = ReadableRecord & {
+  readonly tenant?: string | undefined;
+  /** The tenant that its own fields name. */
+  readonly named?: string | undefined;
+};
+
+/** What an import takes from the store or the scope that runs it. */
+export interface ImportSettings {
+  readonly validate?: Validator | undefined;
+  readonly tenant?: string | undefined;
+}
+
+/** Refuses a row that names no tenant, or one that no scope could reach. */
+function assertHasTenant({ schema, at, policy }: Layout, row: Row): void {
+  if (at.partitionKey < 0) return;
+  if (row[at.partitionKey] !== undefined) return void tenantText(row[at.partitionKey], policy);
+  const [entity, field] = [schema.name, schema.fields[at.partitionKey].property];
+  throw new ValidationError(
+    `${entity}.${field} is missing, so the record has no tenant; fill it with \`rename\`, or import through store.scope(key).`,
+    { entity, field },
+  );
+}
 
 /** The row of an insert, except that a version or dates from the source replace the generated ones. */
 function withSourceMetadata(layout: Layout, row: Row): Row {
@@ -40,19 +66,24 @@ class ImportRun {
   private readonly log: ImportLog;
   private readonly rules: DeleteRules;
   private converter: SourceConverter;
+  /** The tenant of every record, if a scope runs the import and the entity is not shared. */
+  private readonly tenant: string | undefined;
 
   constructor(
     private readonly table: Table,
     private readonly options: ResolvedOptions,
     private readonly validators: readonly Validator[],
+    private readonly scope: string | undefined,
   ) {
+    this.tenant = table.layout.tenantType && scope;
+    if (this.tenant !== undefined) table.layout.tenantValue(this.tenant);
     this.log = new ImportLog(table.context, table.declared.name);
     this.rules = new DeleteRules(new RelatedTables(table.context, [table]));
     this.converter = new SourceConverter(table.layout, options);
   }
 
   async run(): Promise<void> {
-    const { table, options, report } = this;
+    const { table, options, report, log, tenant } = this;
     const { connection, keyspace } = table.context;
     const { partitions, schema } = table.layout;
     const ownHashtags = new Set([
@@ -63,24 +94,26 @@ class ImportRun {
     const reader = await RawReader.open(connection, partitions.all[0].keys.epoch);
     const batches = new SourceReader(connection, reader, options, ownHashtags).batches();
     if (!options.dryRun) await syncClocks(table);
-    if (!options.dryRun && options.forget) await this.log.clear();
+    if (!options.dryRun && options.forget)
+      await (tenant === undefined ? log.clear() : log.clearTenant(tenant));
     for await (const batch of readAhead(batches)) {
       await this.importBatch(batch);
       options.onProgress?.(report.imported + report.skipped + report.rejected);
     }
     if (options.dryRun) return;
-    await new IdGenerator(table).skipTaken();
-    Object.assign(report, await reportOrphans([table], this.rules.tables));
+    await new IdGenerator(table).skipTaken(tenant);
+    Object.assign(report, await reportOrphans([table], this.rules.tables, this.scope));
   }
 
   private async importBatch(batch: SourceRecord[]): Promise<void> {
     const { log, report, options } = this;
-    const readable: ReadableRecord[] = [];
+    const readable: PlacedRecord[] = [];
     for (const record of batch) {
-      if ('problem' in record) await this.reject(record, record.problem);
-      else readable.push(record);
+      if ('problem' in record)
+        await this.reject({ ...record, tenant: this.tenant }, record.problem);
+      else readable.push(this.place(record));
     }
-    const known = options.forget && options.dryRun ? [] : await log.has(readable);
+    const known = options.forget && options.dryRun ? [] : await this.importedBefore(readable);
     const fresh = readable.filter((_, at) => !known[at]);
     report.skipped += readable.length - fresh.length;
     const outcomes = await processRecords(fresh, (record) =>
@@ -93,12 +126,30 @@ class ImportRun {
     }
   }
 
+  private place(record: ReadableRecord): PlacedRecord {
+    if (!this.converter.compiled.tenantType) return record;
+    const named = this.converter.tenantOf(record);
+    return { ...record, named, tenant: this.tenant ?? named };
+  }
+
+  private async importedBefore(records: readonly PlacedRecord[]): Promise<boolean[]> {
+    const { log } = this;
+    const known = await log.has(records);
+    if (!this.converter.compiled.tenantType || this.options.forget) return known;
+    // A run from before the entity had a partition key logged its records with no tenant.
+    const older = await log.has(records.map(({ id, key }) => ({ id, key })));
+    return records.map(({ tenant, named }, at) => known[at] || (older[at] && named === tenant));
+  }
+
   private async importRecord(layout: Layout, record: ReadableRecord) {
     const { table, options } = this;
     if (this.converter.compiled !== layout) this.converter = new SourceConverter(layout, options);
-    const id = layout.idText(record.id);
-    const data = this.converter.convert(record, id);
-    const row = withSourceMetadata(layout, layout.mapper.create(data));
+    const text = layout.idText(record.id);
+    const data = this.converter.convert(record, text);
+    const created = withTenant(layout, layout.mapper.create(data), this.tenant);
+    assertHasTenant(layout, created);
+    const row = withSourceMetadata(layout, created);
+    const id = layout.idIn(layout.tenantOfRow(row), text);
     for (const validator of this.validators) {
       const { schema, transient } = table.model!;
       await validate(validator, schema, transient, layout.mapper.hydrate(row));
@@ -125,8 +176,11 @@ class ImportRun {
     return ttl && layout.context.committer.now(layout.partitions.of(id).hashtag) + ttl;
   }
 
-  private async reject({ key, id }: SourceRecord, reason: string): Promise<void> {
-    const rejection = { key, id, reason };
+  private async reject(
+    { key, id, tenant }: Partial<SourceRef> & { key: string },
+    reason: string,
+  ): Promise<void> {
+    const rejection = { key, id, ...(tenant !== undefined && { scope: tenant }), reason };
     if (this.report.rejected++ < LISTED_REJECTIONS) this.report.rejections.push(rejection);
     await this.options.onRejected?.(rejection);
   }
@@ -136,10 +190,15 @@ class ImportRun {
 export async function importInto(
   table: Table,
   options: ImportOptions,
-  shared?: Validator,
+  { validate: shared, tenant }: ImportSettings = {},
 ): Promise<ImportReport> {
   const validators = [shared, table.model?.validator].filter((one) => one !== undefined);
-  const job = new ImportRun(table, resolveOptions(table.declared.name, options), validators);
+  const job = new ImportRun(
+    table,
+    resolveOptions(table.declared.name, options),
+    validators,
+    tenant,
+  );
   await job.run();
   return job.report;
 }

@@ -33,6 +33,8 @@ export interface Rejection {
   /** The source key. Where a record has a key for each field, `*` stands for the field. */
   readonly key: string;
   readonly id?: string;
+  /** The tenant that it was meant for, if the entity has a partition key and that is known. */
+  readonly scope?: string;
   readonly reason: string;
 }
 
