@@ -28,7 +28,10 @@ export function partitionCountsKey(keyspace: Keyspace): PlacedKey {
 }
 
 /** A structure's field in that hash. */
-export function partitionCountField({ kind, name, group }: StructurePlacement, scoped: boolean) {
+export function partitionCountField(
+  { kind, name, group }: Omit<StructurePlacement, 'partitions'>,
+  scoped: boolean,
+) {
   return `${group ?? ''}@${kind}.${name}${scoped ? ':tenant' : ''}`;
 }
 

@@ -9,6 +9,7 @@ import {
   movesKey,
   partitionOfId,
   receiveCountsKey,
+  StructureKeys,
   takenKey,
 } from './structure-keys';
 
@@ -78,13 +79,19 @@ export function parseStructureKey({ root }: Keyspace, key: string): ParsedStruct
   };
 }
 
-/** Whether a structure with this many partitions would look for the key's data in another one. */
-export function isMisplaced(parsed: ParsedStructureKey, partitions: number): boolean {
-  const { tenant, idKey, partition } = parsed;
-  if (partitions === 1) return partition !== undefined;
-  if (tenant !== undefined) return partition !== partitionOfTenant(tenant, partitions);
+/** The key in which a structure with this many partitions keeps the same data. */
+export function placeKey(
+  keyspace: Keyspace,
+  parsed: ParsedStructureKey,
+  partitions: number,
+): string {
+  const { key, hashtag, tenant, idKey } = parsed;
   const id = idKey && parseLevel(idKey.slice(idKey.lastIndexOf(':') + 1));
-  return id !== undefined && partition !== partitionOfId(id, partitions);
+  let partition = (parsed.partition ?? 0) % partitions;
+  if (tenant !== undefined) partition = partitionOfTenant(tenant, partitions);
+  else if (id !== undefined) partition = partitionOfId(id, partitions);
+  const placed = new StructureKeys(keyspace, { ...parsed, partitions }, partition);
+  return placed.hashtag + key.slice(hashtag.length);
 }
 
 const PATTERN_ENDS = { all: '*', meta: 'meta:*', moves: movesKey('id:*') };

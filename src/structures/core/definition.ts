@@ -77,8 +77,8 @@ export class Definition<Options extends StructureOptions = StructureOptions> {
   /** The keys of an id's partition. It leaves the refusal of a bad id to `keyOf`. */
   partitionOf(id: unknown): StructureKeys {
     const { spread } = this;
-    if (!spread || typeof id === 'object') return this.keys;
-    return spread[partitionOfId(String(id), spread.length)];
+    const isId = typeof id === 'string' || typeof id === 'number' || typeof id === 'bigint';
+    return spread && isId ? spread[partitionOfId(String(id), spread.length)] : this.keys;
   }
 
   /** The hashtag of one of its keys. */

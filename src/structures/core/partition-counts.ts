@@ -8,8 +8,8 @@ import {
   type StructurePlacement,
 } from '../../engine/keys/structure-keys';
 import {
-  isMisplaced,
   parseStructureKey,
+  placeKey,
   structurePattern,
   type ParsedStructureKey,
 } from '../../engine/keys/structure-parse';
@@ -58,7 +58,7 @@ export async function assertStructuresStay(context: Context, from: KeyPlacement,
       key.group === group &&
       key.tenant !== undefined &&
       key.kind !== 'cache' &&
-      isMisplaced(key, to.partitions),
+      placeKey(context.keyspace, key, to.partitions) !== key.key,
   );
   if (!found) return;
   throw new SchemaError(
@@ -101,6 +101,16 @@ export class PartitionCounts {
     return undefined;
   }
 
+  /** The number of partitions that is stored for a key's structure, or for its tenant's group. */
+  async storedFor(key: ParsedStructureKey): Promise<number | undefined> {
+    const { connection, keyspace } = this.context;
+    const scoped = key.tenant !== undefined;
+    const ofGroup = scoped && key.group !== undefined ? await this.ofGroup(key.group) : undefined;
+    if (ofGroup !== undefined) return ofGroup;
+    const args = [partitionCountsKey(keyspace).key, partitionCountField(key, scoped)];
+    return Number(await connection.call('hget', args)) || undefined;
+  }
+
   private async verify(structure: Partitioned): Promise<void> {
     const { label, placement, scoped, durable } = structure;
     const { group, partitions } = placement;
@@ -140,7 +150,7 @@ export class PartitionCounts {
         key.name === name &&
         key.group === group &&
         (key.tenant !== undefined) === scoped &&
-        isMisplaced(key, partitions),
+        placeKey(this.context.keyspace, key, partitions) !== key.key,
     );
     if (!found) return;
     throw new SchemaError(

@@ -9,6 +9,7 @@ import { queueIdKey, queueKeys, restoringKey } from '../../engine/keys/structure
 import { isDelayed } from '../../structures/queue-tokens';
 import { processRecords } from '../put-record';
 import { ContentSum, KEY_TYPES, parseKeyLine, type KeyPart } from './key-line';
+import { KeyPlacer } from './key-placer';
 import { KeyReader } from './key-reader';
 
 /** Undefined for a part that is not its key's last. */
@@ -63,6 +64,7 @@ function addEntry(plan: Plan, { entry, idKey, deadline }: KeyPart, now: number):
 
 export class KeyRestorer {
   private readonly reader: KeyReader;
+  private readonly placer: KeyPlacer;
   private unfinished: Unfinished | undefined;
   /** The queue's id whose lines are being restored. */
   private queue: { idKey: string; inUse: Promise<boolean> } | undefined;
@@ -72,10 +74,13 @@ export class KeyRestorer {
     private readonly options: { readonly overwrite?: boolean; readonly dryRun?: boolean },
   ) {
     this.reader = new KeyReader(context.connection);
+    this.placer = new KeyPlacer(context);
   }
 
   /** Restores consecutive key lines, and gives each one's outcome or the error that rejected it. */
-  async restore(lines: Record<string, unknown>[]): Promise<(KeyOutcome | KeywrightError)[]> {
+  async restore(dumped: Record<string, unknown>[]): Promise<(KeyOutcome | KeywrightError)[]> {
+    const lines: Record<string, unknown>[] = [];
+    for (const line of dumped) lines.push(await this.placer.place(line));
     const isWhole = (line: object) => !('part' in line || 'more' in line);
     const outcomes: (KeyOutcome | KeywrightError)[][] = [];
     for (let at = 0; at < lines.length;) {
