@@ -1,3 +1,5 @@
+import { sum } from '../harness/statistics.js';
+
 const OPERATION_NAMES = {
   getByEmail: 'get by email',
   topEqual: 'top 20 equal',
@@ -6,6 +8,9 @@ const OPERATION_NAMES = {
   insertMany: 'insert 100',
   getMany: 'get 100',
   deepPage: 'deep page',
+  getByNumber: 'get by number',
+  newest: 'top 20',
+  placeOrder: 'order and stock',
 };
 
 export const operationName = (operation) => OPERATION_NAMES[operation] ?? operation;
@@ -17,6 +22,8 @@ export const formatNumber = (value) =>
   value.toLocaleString('en-US', { maximumSignificantDigits: 3 });
 export const formatInteger = (value) => Math.round(value).toLocaleString('en-US');
 export const formatPercent = (share) => `${Math.round(share * 100)}%`;
+const formatShares = (values) =>
+  values.map((value) => formatPercent(value / sum(values))).join(' / ');
 
 /** Builds a table from a list. `row`, `column` and `cell` give each item's position and text. */
 export function pivot(title, items, { row, column, cell }) {
@@ -45,6 +52,10 @@ export const SERVER_TIME = {
   title: 'Microseconds of server CPU a call',
   cell: ({ serverMicroseconds }) => formatNumber(serverMicroseconds),
 };
+export const SERVER_SHARES = {
+  title: "Each shard's share of server CPU",
+  cell: ({ serverShares }) => formatShares(serverShares),
+};
 export const ROUND_TRIPS = {
   title: 'Round trips a call',
   cell: ({ roundTrips }) => formatNumber(roundTrips),
@@ -72,4 +83,11 @@ export const bytesTable = (loads) =>
     row: ({ label }) => label ?? 'used_memory',
     column: ({ contender }) => contender,
     cell: ({ bytesPerRecord }) => formatInteger(bytesPerRecord),
+  });
+
+export const keySharesTable = (loads) =>
+  pivot("Each shard's share of keys", loads, {
+    row: () => 'keys',
+    column: ({ contender }) => contender,
+    cell: ({ keys }) => formatShares(keys),
   });

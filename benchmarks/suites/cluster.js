@@ -1,9 +1,8 @@
 import { handWritten, keywright } from '../contenders/roster.js';
-import { sum } from '../harness/statistics.js';
 import {
-  formatPercent,
-  pivot,
+  keySharesTable,
   resultTables,
+  SERVER_SHARES,
   SERVER_TIME,
   THROUGHPUT,
   formatInteger,
@@ -18,12 +17,6 @@ export const description =
   'hand-written code uses no hashtags. `store.check()` must be clean afterwards.';
 
 const partitioned = [keywright('1-partition'), keywright('12-partitions', { partitions: 12 })];
-
-const shares = (values) => values.map((value) => formatPercent(value / sum(values))).join(' / ');
-const SERVER_SHARES = {
-  title: "Each shard's share of server CPU",
-  cell: ({ serverShares }) => shares(serverShares),
-};
 
 export async function run({ compare, size }) {
   const records = size(20_000, 5000);
@@ -41,11 +34,7 @@ export async function run({ compare, size }) {
     ),
     tables: [
       ...resultTables(results, [THROUGHPUT, SERVER_TIME, SERVER_SHARES]),
-      pivot("Each shard's share of keys", loads, {
-        row: () => 'keys',
-        column: ({ contender }) => contender,
-        cell: ({ keys }) => shares(keys),
-      }),
+      keySharesTable(loads),
     ],
     data: { results, loads },
   };

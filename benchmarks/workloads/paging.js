@@ -1,5 +1,6 @@
 // The records workload, and Keywright's cursors and iterators on top of it.
 import assert from 'node:assert/strict';
+import { liveBytes } from '../harness/heap.js';
 import { cycle, times } from './draw.js';
 import { createWorkload as createRecordsWorkload, TOP } from './records.js';
 
@@ -20,12 +21,6 @@ async function findDeepCursors(repository, size) {
     if (offset >= deep) cursors.push({ offset, cursor });
   }
   return cursors;
-}
-
-function liveBytes() {
-  globalThis.gc();
-  const { heapUsed, arrayBuffers } = process.memoryUsage();
-  return heapUsed + arrayBuffers;
 }
 
 async function heapDuringIterate(repository, size) {

@@ -9,7 +9,7 @@ import { COUNTRIES, MAX_SCORE, shapes } from './shapes.js';
 
 export const TOP = 20;
 const BULK = 100;
-const LOAD_CALLERS = 64;
+export const LOAD_CALLERS = 64;
 const LOAD_STEP = 5000;
 
 /** Inserts or deletes, off the clock, until there are `size` records. */
@@ -24,7 +24,7 @@ async function resize(client, model, size = model.restingSize) {
   }
 }
 
-const checkEach = (check) => (samples) =>
+export const checkEach = (check) => (samples) =>
   Promise.all(samples.map(({ input, answer }) => check(input, answer)));
 
 function writes(client, model, atRest) {
