@@ -39,6 +39,10 @@ export interface RedisCluster {
   masters: ClusterNode[];
   /** `replicas[i]` follows `masters[i % masters.length]`. */
   replicas: ClusterNode[];
+  /** Nodes that run, but are not in the cluster at the start. */
+  spares: ClusterNode[];
+  /** Adds a spare to the cluster and to `nodes`, as a master with no slots. */
+  join(spare: ClusterNode): Promise<void>;
   stop(): Promise<void>;
 }
 
@@ -57,7 +61,7 @@ export function startRedis(options?: ServerOptions & { tls?: boolean }): Promise
 
 /** Starts a cluster with all slots served. `replicas` counts for each master. */
 export function startCluster(
-  options?: ServerOptions & { masters?: number; replicas?: number },
+  options?: ServerOptions & { masters?: number; replicas?: number; spares?: number },
 ): Promise<RedisCluster>;
 
 /** Starts a master, a replica in sync with it, and three sentinels that fail over in seconds. */

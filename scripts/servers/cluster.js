@@ -48,6 +48,16 @@ async function attachReplicas(masters, replicas) {
   );
 }
 
+function untilServing(nodes) {
+  // A new master refuses writes for its first two seconds, whatever its settings.
+  return untilAllSee(
+    nodes,
+    'the cluster serves every slot',
+    'INFO',
+    (info) => info.includes('cluster_state:ok') && info.includes(`cluster_slots_ok:${SLOT_COUNT}`),
+  );
+}
+
 function startCluster({ masters: masterCount = 3, replicas: perMaster = 0, ...options } = {}) {
   // Failover should be quick; without replicas, a busy machine should not look like a failure.
   const nodeTimeoutMs = perMaster > 0 ? 2000 : 60_000;
@@ -57,27 +67,28 @@ function startCluster({ masters: masterCount = 3, replicas: perMaster = 0, ...op
   args.push(...(options.args ?? []));
 
   return startGroup(async (add) => {
+    const nodeCount = masterCount * (1 + perMaster);
     const nodes = await Promise.all(
-      Array.from({ length: masterCount * (1 + perMaster) }, async (_, position) => {
+      Array.from({ length: nodeCount + (options.spares ?? 0) }, async (_, position) => {
         const node = await add(startRedis({ password: options.password, args }));
         await node.call('CLUSTER', 'SET-CONFIG-EPOCH', position + 1);
         return Object.assign(node, { id: await node.call('CLUSTER', 'MYID') });
       }),
     );
+    const spares = nodes.splice(nodeCount);
     const masters = nodes.slice(0, masterCount);
     const replicas = nodes.slice(masterCount);
     await Promise.all(masters.map(assignSlots));
     await introduce(nodes);
     await attachReplicas(masters, replicas);
-    // A new master refuses writes for its first two seconds, whatever its settings.
-    await untilAllSee(
-      nodes,
-      'the cluster serves every slot',
-      'INFO',
-      (info) =>
-        info.includes('cluster_state:ok') && info.includes(`cluster_slots_ok:${SLOT_COUNT}`),
-    );
-    return { nodes, masters, replicas };
+    await untilServing(nodes);
+
+    async function join(spare) {
+      nodes.push(spare);
+      await introduce(nodes);
+      await untilServing(nodes);
+    }
+    return { nodes, masters, replicas, spares, join };
   });
 }
 
