@@ -6,7 +6,8 @@ import { seeded } from '../support/random';
 import { startCluster, startRedis, until } from '../support/servers';
 import { locateSlot } from '../support/slots';
 import { afterTest } from '../support/store';
-import { SCALE, SEED } from './workload';
+import { SCALE } from './workload';
+import { SEED } from './writers';
 
 jest.setTimeout(90_000 * SCALE);
 

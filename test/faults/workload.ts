@@ -1,7 +1,4 @@
-import path from 'node:path';
-import { setTimeout as sleep } from 'node:timers/promises';
 import { Store } from 'keywright';
-import { startChild } from '../support/child';
 import { seeded } from '../support/random';
 import { afterTest } from '../support/store';
 import {
@@ -14,11 +11,11 @@ import {
   Transfer,
   entities,
 } from './bank';
+import { SEED, reported, startWriters } from './writers';
 
 export const LONG = process.env.KEYWRIGHT_FAULTS === 'long';
 /** How many times a scenario strikes, as a multiple of its short form. */
 export const SCALE = LONG ? 10 : 1;
-export const SEED = Number(process.env.KEYWRIGHT_SEED ?? 1);
 
 async function open(redis) {
   const store = await Store.open({ redis, prefix: 'bank', entities, policy: POLICY });
@@ -34,50 +31,20 @@ export async function startWorkload(direct, options: object = { redis: direct })
   await first.repository(Account).insertMany(opening);
   await first.close();
 
-  const all = [];
-  const alive = new Set<any>();
-  async function addWriter() {
-    const name = `w${all.length}`;
-    const args = [JSON.stringify({ name, seed: SEED * 1000 + all.length, ...options })];
-    const writer = { name, ...startChild(path.join(__dirname, 'writer.ts'), { args }) };
-    all.push(writer);
-    afterTest(() => writer.kill());
-    await writer.next((message) => message.ready);
-    alive.add(writer);
-  }
-  await Promise.all([addWriter(), addWriter()]);
-  const reported = (writer, kind) => writer.messages.flatMap((message) => message[kind] ?? []);
+  const writers = await startWriters('writer.ts', options);
+  const { all, alive } = writers;
 
   return {
     random,
 
     /** Resolves once every writer has had a few more transfers and counts acknowledged. */
-    async progress(transfers = 3) {
-      const done = (writer) => [
-        reported(writer, 'transfer').length,
-        reported(writer, 'tally').length,
-      ];
-      for (const [writer, [moved, counted]] of [...alive].map((one) => [one, done(one)])) {
-        while (done(writer)[0] < moved + transfers || done(writer)[1] <= counted) {
-          expect(reported(writer, 'error')).toEqual([]);
-          expect(writer.process.exitCode).toBeNull();
-          await sleep(5);
-        }
-      }
-    },
+    progress: (transfers = 3) => writers.progress({ transfer: transfers, tally: 1 }),
 
-    async replaceWriter() {
-      const [victim] = alive;
-      alive.delete(victim);
-      await victim.kill();
-      await addWriter();
-    },
+    replaceWriter: writers.replace,
 
     /** Stops the writers and checks every promise. With `lossy`, acknowledged writes may be gone. */
     async verify({ lossy = false, redis = direct } = {}) {
-      for (const writer of alive) writer.send('stop');
-      for (const writer of alive) expect(await writer.exited).toMatchObject({ code: 0 });
-      expect(all.flatMap((writer) => reported(writer, 'error'))).toEqual([]);
+      await writers.stop();
       const store = await open(redis);
 
       const transfers = await store.repository(Transfer).find();

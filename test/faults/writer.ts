@@ -1,14 +1,7 @@
 /** A process that moves money, fights over names and counts, and reports each acknowledged write. */
-import { Cluster } from 'ioredis';
-import { Store } from 'keywright';
-import { seeded } from '../support/random';
-import { ACCOUNTS, Account, NAMES, POLICY, Player, Tally, Transfer, entities } from './bank';
+import { ACCOUNTS, Account, NAMES, Player, Tally, Transfer, entities } from './bank';
+import { name, random, report, runWriter } from './run-writer';
 
-const { name, seed, redis, cluster } = JSON.parse(process.argv[2]);
-const random = seeded(seed);
-const report = (message) => process.send(message);
-const EXPECTED = ['UniqueViolationError', 'NotFoundError', 'DuplicateKeyError', 'ConnectionError'];
-let running = true;
 let transfers = 0;
 
 async function transfer(store) {
@@ -39,28 +32,10 @@ async function count(store) {
   report({ tally: await store.repository(Tally).increment(name, 'count') });
 }
 
-async function repeat(store, step) {
-  while (running) {
-    await step(store).catch((error) => {
-      if (error.name === 'UnknownOutcomeError') report({ unknown: `${step.name}: ${error.cause}` });
-      else if (!EXPECTED.includes(error.name)) report({ error: error.stack });
-    });
-  }
-}
-
-async function main() {
-  const client = cluster && new Cluster(cluster.nodes, { natMap: cluster.natMap });
-  client?.on('error', () => {});
-  const policy = { ...POLICY, connectTimeout: 20_000 };
-  const store = await Store.open({ redis: client ?? redis, prefix: 'bank', entities, policy });
-  await store.repository(Tally).insert({ id: name, count: 0 });
-  process.on('message', () => (running = false));
-  report({ ready: true });
-  const steps = [transfer, transfer, transfer, fight, fight, fight, count];
-  await Promise.all(steps.map((step) => repeat(store, step)));
-  await store.close();
-  client?.disconnect();
-  process.send({ stopped: true }, () => process.disconnect());
-}
-
-void main();
+void runWriter({
+  prefix: 'bank',
+  entities,
+  setUp: (store) => store.repository(Tally).insert({ id: name, count: 0 }),
+  steps: [transfer, transfer, transfer, fight, fight, fight, count],
+  expected: ['UniqueViolationError', 'NotFoundError', 'DuplicateKeyError', 'ConnectionError'],
+});
