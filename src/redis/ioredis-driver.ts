@@ -1,6 +1,7 @@
 import { Command, type Cluster, type Redis } from 'ioredis';
 import { nextTick } from '../common/timers';
 import type { Argument, Driver, ExecResult, ReplicaWait } from './driver';
+import { guardAsking } from './ioredis-asking';
 import { toDriverError } from './ioredis-errors';
 import { withRealTicks } from './real-ticks';
 import { isErrorReply } from './replies';
@@ -61,6 +62,7 @@ export class IoredisDriver implements Driver {
       // Any number of stores may share one client.
       client.setMaxListeners(client.getMaxListeners() && client.getMaxListeners() + 1);
       client.on('-node', this.countLostNode);
+      guardAsking(client);
     }
   }
 
