@@ -6,7 +6,8 @@ import path from 'node:path';
 import { Redis } from 'ioredis';
 import { exec, INSTALL_TIMEOUT_MS, installPacked, locked, tool } from '../support/packed';
 import { ROOT } from '../support/root';
-import { startRedis, until } from '../support/servers';
+import { clusterNodes, connect, startRedis, topologies, until } from '../support/servers';
+import { keysUnder } from '../support/store';
 import { request } from './request';
 
 const NEST = ['common', 'core', 'platform-express', 'terminus'].map((name) => `@nestjs/${name}`);
@@ -36,13 +37,21 @@ describe.each([
     await server?.stop();
   });
 
-  describe('the shop', () => {
-    let shop, url;
-    let users = 0;
-    const call = (line, body?, token?) => request(url, line, body, token);
+  describe.each(topologies)('the shop on %s', (topology) => {
+    let shop, url, client, tenant;
+    let [users, products, tenants] = [0, 0, 0];
+    const callAt = (name, line, body?, token?) =>
+      request(url, line, body, token, { 'x-shop': name });
+    const call = (line, body?, token?) => callAt(tenant, line, body, token);
+    const keys = () => keysUnder(client, 'nest-shop');
 
+    beforeEach(() => void (tenant = `shop${++tenants}`));
     beforeAll(async () => {
-      const env = { ...process.env, REDIS_URL: server.url, PORT: '0' };
+      const [{ host, port }] = clusterNodes();
+      const target = topology === 'cluster' ? `redis://${host}:${port}` : server.url;
+      client = topology === 'cluster' ? connect(topology) : new Redis(target);
+      await client.ping();
+      const env = { ...process.env, REDIS_URL: target, PORT: '0' };
       shop = spawn(process.execPath, ['dist/main.js'], { cwd: project, env });
       let output = '';
       for (const stream of [shop.stdout, shop.stderr])
@@ -52,15 +61,26 @@ describe.each([
         return (url = /The shop is at (\S+)\n/.exec(output)?.[1]);
       });
     });
-    afterAll(() => void shop?.kill('SIGKILL'));
+    afterAll(async () => {
+      shop?.kill('SIGKILL');
+      await Promise.all((await keys()).map((key) => client.unlink(key)));
+      client.disconnect();
+    });
 
-    async function signUp() {
-      const credentials = { email: `user${++users}@example.com`, password: 'correct horse' };
-      const user = (await call('POST /users', credentials)).body;
-      return { credentials, user, token: (await call('POST /sessions', credentials)).body.token };
+    async function signUp(at = tenant, email = `user${++users}@example.com`) {
+      const credentials = { email, password: `correct horse of ${at}` };
+      const user = (await callAt(at, 'POST /users', credentials)).body;
+      const { token } = (await callAt(at, 'POST /sessions', credentials)).body;
+      return { credentials, user, token };
     }
     const stock = async (token, cents, count) =>
-      (await call('POST /products', { name: 'Tea', cents, stock: count }, token)).body.id;
+      (
+        await call(
+          'POST /products',
+          { id: `p${++products}`, name: 'Tea', cents, stock: count },
+          token,
+        )
+      ).body.id;
     const order = (token, ...lines) =>
       call(
         'POST /orders',
@@ -82,7 +102,12 @@ describe.each([
 
     test('users register once, and their secrets stay inside', async () => {
       const { credentials, user, token } = await signUp();
-      expect(user).toEqual({ id: 1, email: credentials.email, created: expect.any(String) });
+      expect(user).toEqual({
+        shop: tenant,
+        id: 1,
+        email: credentials.email,
+        created: expect.any(String),
+      });
       expect((await call('GET /users/me', undefined, token)).body).toEqual(user);
       const again = { ...credentials, email: credentials.email.toUpperCase() };
       expect(await call('POST /users', again)).toMatchObject({
@@ -95,18 +120,18 @@ describe.each([
     });
 
     test('a session lasts while it is used, then expires', async () => {
-      const keys = () => redis.keys('nest-shop:{session}:id:*');
-      const earlier = await keys();
       const { token } = await signUp();
-      const key = (await keys()).find((key) => !earlier.includes(key));
-      expect(await redis.ttl(key)).toBeGreaterThan(1000);
+      const key = (await keys()).find(
+        (key) => /^nest-shop:{session\.\d+}:id:(\w+):/.exec(key)?.[1] === tenant,
+      );
+      expect(await client.ttl(key)).toBeGreaterThan(1000);
 
-      await redis.expire(key, 500);
+      await client.expire(key, 500);
       expect((await call('GET /users/me', undefined, token)).status).toBe(200);
-      expect(await redis.ttl(key)).toBeGreaterThan(1000);
+      expect(await client.ttl(key)).toBeGreaterThan(1000);
 
-      await redis.pexpire(key, 1);
-      await until('the session has expired', async () => !(await redis.exists(key)));
+      await client.pexpire(key, 1);
+      await until('the session has expired', async () => !(await client.exists(key)));
       expect((await call('GET /users/me', undefined, token)).status).toBe(401);
     });
 
@@ -121,12 +146,15 @@ describe.each([
       for (const cents of [300, 100, 500, 200, 400]) await stock(token, cents, 1);
       const prices = (await pages('/products')).map((items) => items.map(({ cents }) => cents));
       expect(prices).toEqual([[100, 200], [300, 400], [500]]);
-      await call('GET /products/1');
-      expect((await call('GET /products/1')).body).toMatchObject({ cents: 300, views: 2 });
+      await call(`GET /products/p${products}`);
+      expect((await call(`GET /products/p${products}`)).body).toMatchObject({
+        cents: 400,
+        views: 2,
+      });
 
-      const paths = ['/products/999', '/products/9x', '/products?cursor=x', '/products?limit=0'];
+      const paths = ['/products/none', '/products?cursor=x', '/products?limit=0'];
       const answers = await Promise.all(paths.map((route) => call(`GET ${route}`)));
-      expect(answers.map(({ status }) => status)).toEqual([404, 400, 400, 400]);
+      expect(answers.map(({ status }) => status)).toEqual([404, 400, 400]);
     });
 
     test('an order takes all its stock or none', async () => {
@@ -134,7 +162,7 @@ describe.each([
       const [tea, cups] = [await stock(token, 250, 5), await stock(token, 900, 1)];
       expect((await order(token, [tea, 2], [cups, 2])).status).toBe(409);
       expect((await order(token, [tea, 3], [tea, 3])).status).toBe(409);
-      expect((await order(token, [tea, 2], [999, 1])).status).toBe(404);
+      expect((await order(token, [tea, 2], ['none', 1])).status).toBe(404);
       expect([await left(tea), await left(cups)]).toEqual([5, 1]);
       expect((await order(token, [tea, 2], [cups, 1])).body.totalCents).toBe(1400);
       expect([await left(tea), await left(cups)]).toEqual([3, 0]);
@@ -159,8 +187,48 @@ describe.each([
       expect(await pages('/orders', other.token)).toEqual([[]]);
     });
 
-    test('the health check follows Redis', async () => {
-      expect((await call('GET /health')).body.info).toEqual({ redis: { status: 'up' } });
+    test('shops with equal ids and addresses never see each other', async () => {
+      const names = ['acme', 'ACME', 'acme:tea', '{acme}'];
+      const buyers = await Promise.all(names.map((name) => signUp(name, 'lisi@example.com')));
+      await Promise.all(
+        names.map(async (name, i) => {
+          const send = (line, body?) => callAt(name, line, body, buyers[i].token);
+          const tea = { id: 'tea', name, cents: 100 + i, stock: 10 };
+          await send('POST /products', { ...tea, shop: names.at(i - 1) });
+          await send('POST /products', { ...tea, id: `only${i}`, cents: 900 });
+          const buy = (productId) => send('POST /orders', { lines: [{ productId, quantity: 1 }] });
+          await Promise.all(Array.from({ length: i + 1 }, () => buy('tea')));
+        }),
+      );
+
+      for (const [i, name] of names.entries()) {
+        const send = (line, body?) => callAt(name, line, body, buyers[i].token);
+        const [other, foreignId] = [buyers.at(i - 1), `only${(i + 1) % names.length}`];
+        const tea = { shop: name, id: 'tea', name, cents: 100 + i, stock: 9 - i };
+        expect((await send('GET /products/tea')).body).toEqual({ ...tea, views: 1 });
+        expect((await send('GET /products')).body.items).toMatchObject([tea, { id: `only${i}` }]);
+        expect((await send('GET /orders')).body.items).toMatchObject(
+          Array(i + 1).fill({ shop: name, totalCents: 100 + i }),
+        );
+        expect((await send('GET /users/me')).body).toEqual({ ...buyers[i].user, shop: name });
+
+        const { cursor } = (await callAt(names.at(i - 1), 'GET /products?limit=1')).body;
+        const refused = await Promise.all([
+          send(`GET /products/${foreignId}`),
+          send('POST /orders', { lines: [{ productId: foreignId, quantity: 1 }] }),
+          send('POST /sessions', other.credentials),
+          callAt(name, 'GET /orders', undefined, other.token),
+          send(`GET /products?limit=1&cursor=${cursor}`),
+          request(url, 'GET /products'),
+        ]);
+        expect(refused.map(({ status }) => status)).toEqual([404, 404, 401, 401, 403, 403]);
+      }
+    });
+
+    test('the health check follows Redis, and needs no shop', async () => {
+      expect((await request(url, 'GET /health')).body.info).toEqual({ redis: { status: 'up' } });
+      // The cluster is shared with other tests, so it cannot be stopped.
+      if (topology === 'cluster') return;
       process.kill(server.pid, 'SIGSTOP');
       const answer = await call('GET /health').finally(() => process.kill(server.pid, 'SIGCONT'));
       expect(answer).toMatchObject({ status: 503, body: { error: { redis: { status: 'down' } } } });

@@ -1,7 +1,9 @@
 import { ClassSerializerInterceptor, Module, ValidationPipe } from '@nestjs/common';
+import type { MiddlewareConsumer, NestModule } from '@nestjs/common';
 import { APP_FILTER, APP_INTERCEPTOR, APP_PIPE } from '@nestjs/core';
 import { TerminusModule } from '@nestjs/terminus';
 import { KeywrightExceptionFilter, KeywrightModule } from 'keywright/nestjs';
+import { currentShop, shopMiddleware } from './current-shop';
 import { HealthController } from './health.controller';
 import { OrdersModule } from './orders/orders.module';
 import { ProductsModule } from './products/products.module';
@@ -9,7 +11,11 @@ import { UsersModule } from './users/users.module';
 
 @Module({
   imports: [
-    KeywrightModule.forRoot({ redis: process.env.REDIS_URL!, prefix: 'nest-shop' }),
+    KeywrightModule.forRoot({
+      redis: process.env.REDIS_URL!,
+      prefix: 'nest-shop',
+      currentScope: currentShop,
+    }),
     TerminusModule,
     UsersModule,
     ProductsModule,
@@ -22,4 +28,8 @@ import { UsersModule } from './users/users.module';
     { provide: APP_FILTER, useClass: KeywrightExceptionFilter },
   ],
 })
-export class AppModule {}
+export class AppModule implements NestModule {
+  configure(consumer: MiddlewareConsumer) {
+    consumer.apply(shopMiddleware).forRoutes('*');
+  }
+}

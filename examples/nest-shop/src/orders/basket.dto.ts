@@ -4,13 +4,14 @@ import {
   ArrayNotEmpty,
   IsInt,
   IsObject,
+  IsString,
   Max,
   Min,
   ValidateNested,
 } from 'class-validator';
 
 class BasketLine {
-  @IsInt() productId!: number;
+  @IsString() productId!: string;
   @IsInt() @Min(1) @Max(1000) quantity!: number;
 }
 

@@ -1,16 +1,17 @@
-import { CreatedAt, Entity, Field, Index, PrimaryKey } from 'keywright';
+import { CreatedAt, Entity, Field, Index, PartitionKey, PrimaryKey } from 'keywright';
 
 export class OrderLine {
-  @Field() productId!: number;
+  @Field() productId!: string;
   @Field({ type: 'int' }) quantity!: number;
   /** The price of one, when the order was placed. */
   @Field({ type: 'int' }) cents!: number;
 }
 
-/** It shares a hashtag with products, so that one transaction can hold both on a Cluster too. */
+/** A shop's orders and products share a hashtag, so one transaction holds both on a Cluster too. */
 @Entity('order', { group: 'sales' })
 @Index(['userId', 'placed'])
 export class Order {
+  @PartitionKey shop!: string;
   @PrimaryKey({ generate: 'uuid' }) id!: string;
   @Field() userId!: number;
   @Field({ type: [() => OrderLine] }) lines!: OrderLine[];

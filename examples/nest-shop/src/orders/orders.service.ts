@@ -11,21 +11,21 @@ export class OrdersService {
   constructor(
     private readonly store: Store,
     @InjectRepository(Order) private readonly orders: Repository<Order>,
+    @InjectRepository(Product) private readonly products: Repository<Product>,
   ) {}
 
-  /** Takes the stock and stores the order, or does neither. */
+  /** Takes the current shop's stock and stores the order, or does neither. */
   place(userId: number, basket: Basket): Promise<Order> {
-    return this.store.transaction(async (tx) => {
-      const products = tx.repository(Product);
+    return this.store.transaction(async () => {
       const lines: OrderLine[] = [];
       for (const { productId, quantity } of basket.lines) {
-        const { stock, cents } = await products.findByIdOrFail(productId);
+        const { stock, cents } = await this.products.findByIdOrFail(productId);
         if (stock < quantity) throw new ConflictException(`Product ${productId} is out of stock.`);
-        await products.increment(productId, 'stock', -quantity);
+        await this.products.increment(productId, 'stock', -quantity);
         lines.push({ productId, quantity, cents });
       }
       const totalCents = lines.reduce((sum, { quantity, cents }) => sum + quantity * cents, 0);
-      return tx.repository(Order).insert({ userId, lines, totalCents });
+      return this.orders.insert({ userId, lines, totalCents });
     });
   }
 
