@@ -6,6 +6,7 @@ import { APP_FILTER } from '@nestjs/core';
 import { FileInterceptor } from '@nestjs/platform-express';
 import { Entity, Field, PartitionKey, PrimaryKey, Repository, ScopeError, Store } from 'keywright';
 import { InjectRepository, KeywrightExceptionFilter, KeywrightModule } from 'keywright/nestjs';
+import { defineStructure, InjectStructure } from 'keywright/nestjs';
 import { topologies } from '../support/servers';
 import { range } from '../support/shop';
 import { sandbox } from '../support/store';
@@ -33,6 +34,8 @@ class Quota {
   @PrimaryKey id!: number;
   @Field({ type: 'int', min: 0 }) left!: number;
 }
+
+const Added = defineStructure((store) => store.counter('added', { group: 'notes', scoped: true }));
 
 @Injectable()
 class RequestContext extends AsyncLocalStorage<{ tenant?: string }> {}
@@ -75,6 +78,7 @@ class NotesController {
     private readonly store: Store,
     private readonly notes: NoteRepository,
     @InjectRepository(Quota) private readonly quotas,
+    @InjectStructure(Added) private readonly added,
   ) {}
 
   @Post('notes')
@@ -83,6 +87,7 @@ class NotesController {
   add(@Body() body) {
     return this.store.transaction(async () => {
       const note = await this.notes.insert({ ...body, id: Number(body.id) });
+      await this.added.increment('notes');
       await sleep(1);
       await this.quotas.increment(1, 'left', -1);
       return note;
@@ -124,7 +129,7 @@ async function start(topology = 'standalone', root = roots.forRoot) {
   @Module({
     imports: [
       root({ redis: client, prefix }, context),
-      KeywrightModule.forFeature([Login, Note, Quota]),
+      KeywrightModule.forFeature([Login, Note, Quota, Added]),
     ],
     controllers: [NotesController],
     providers: [
@@ -162,6 +167,8 @@ describe.each(topologies)('on %s', (topology) => {
             .map((id) => ({ tenantId, id, text: `of ${i}` }));
           const notes = store.scope(tenantId).repository(Note);
           expect(await notes.find({ orderBy: { id: 'asc' } })).toEqual(expected);
+          const added = store.scope(tenantId).counter('added', { group: 'notes' });
+          expect(await added.get('notes')).toBe(3);
           const shown = await request(url, `GET /notes/${expected[0].id}`, undefined, `t${i}`);
           expect(shown.body).toEqual(expected[0]);
         }),

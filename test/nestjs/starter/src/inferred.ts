@@ -66,6 +66,7 @@ export async function tenants() {
   return {
     handles: [scope, scope.key, scope.repository(Invoice), across, all] as const,
     copies: [{ ...invoice }, { ...across }, { ...all }] as const,
+    structures: [scope.map<Post>('a'), store.counter('a', { scoped: true })] as const,
     tenantId: invoice.tenantId,
     page: await all.findPage({ limit: 1, select: ['tenantId'] }),
     joined: await scope.transaction((one) => one.repository(Invoice)),
