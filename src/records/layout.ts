@@ -21,7 +21,13 @@ export interface LayoutOwner {
   /** Called when a partition turns out to have records with deadlines. */
   onExpiring(): void;
   /** Refuses a value of an unbuilt unique index if a record other than `releaser` holds it. */
-  assertUnheld?(index: IndexKind, value: string, layout: Layout, releaser?: string): Promise<void>;
+  assertUnheld?(
+    index: IndexKind,
+    value: string,
+    layout: Layout,
+    taker: string,
+    releaser?: string,
+  ): Promise<void>;
 }
 
 /** Gives the layout to work under. A table takes up a newer one; a tool may keep to its own. */

@@ -47,6 +47,8 @@ export class EntityKeys {
   /** How far the stores have got with the records that are due, and with the search for evicted ones. */
   readonly dueCursor: string;
   readonly evictionCursor: string;
+  /** The prefix of the hashes in which a conversion pairs old ids with new ones. */
+  readonly idMap: string;
   private readonly idLevels: (id: string) => string;
 
   constructor(keyspace: Keyspace, placement: KeyPlacement, partition: number) {
@@ -64,6 +66,7 @@ export class EntityKeys {
     this.buildProgress = `${this.meta}build`;
     this.dueCursor = `${this.meta}sweep:due`;
     this.evictionCursor = `${this.meta}sweep:evicted`;
+    this.idMap = `${this.meta}ids:`;
   }
 
   record(id: string): string {
@@ -72,6 +75,10 @@ export class EntityKeys {
 
   bucket(number: number): string {
     return `${this.base}bucket:${number}`;
+  }
+
+  idMapBucket(side: 'old' | 'new', number: number): string {
+    return `${this.idMap}${side}:${number}`;
   }
 
   /** The claim on a unique value. `value` is one escaped level for each field. */

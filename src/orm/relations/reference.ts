@@ -5,6 +5,7 @@ import type { Plan } from '../../engine/commit/plan';
 import type { Range } from '../../indexes/btree/directory';
 import { ID_INDEX } from '../../indexes/kinds/id';
 import { END, partOf, PAST_END, TOP } from '../../indexes/member';
+import { isChangingKey, pausedError } from '../../records/catalog/conversion';
 import type { Layout } from '../../records/layout';
 import type { Partition } from '../../records/partition';
 import { RecordSet } from '../../records/record-set';
@@ -76,6 +77,7 @@ export class Reference {
   parentOf(row: Row | undefined): string | undefined {
     const value = row?.[this.at] as string | number | bigint | null | undefined;
     if (value === undefined || value === null) return undefined;
+    if (this.tenantAt < 0 && this.parent.layout.tenantType) throw this.lacksTenant();
     return this.parent.layout.idIn(
       this.tenantAt < 0 ? undefined : String(row![this.tenantAt]),
       String(value),
@@ -94,6 +96,8 @@ export class Reference {
    */
   async locateChildren(layout: Layout, parentId: string, tenant?: string): Promise<ChildMembers> {
     const { layout: parents } = this.parent;
+    if (parents.tenantType && !layout.tenantType)
+      await layout.partitions.all[0].refuse(this.lacksTenant());
     const value = parents.idValue(parentId);
     const own = layout.tenantType && (parents.tenantOf(parentId) ?? tenant);
     if (this.at === this.tenantAt) {
@@ -122,7 +126,9 @@ export class Reference {
 
   /** Guards a plan on a parent's being there, with no deadline from before the rule. */
   expectParent(plan: Plan, id: string): void {
-    const { partitions, format, epoch } = this.parent.layout;
+    const { partitions, format, epoch, entry } = this.parent.layout;
+    // A migration is checking that each child will be in its parent's tenant.
+    if (isChangingKey(entry)) return void plan.postpone(() => this.awaitParent(epoch));
     const partition = partitions.of(id);
     const location = partition.locate(id);
     plan.expectOnce(this.epochGuardOf(partition, epoch));
@@ -166,6 +172,20 @@ export class Reference {
       this.epochGuards.set(partition, guard);
     }
     return guard;
+  }
+
+  /** Refuses a write while the parent is still paused under this epoch. */
+  private async awaitParent(epoch: number): Promise<void> {
+    const { parent } = this;
+    await parent.catchUp();
+    if (parent.layout.epoch === epoch) throw pausedError(parent.declared.name);
+  }
+
+  private lacksTenant(): SchemaError {
+    const [child, parent] = [this.child.declared.name, this.parent.declared.name];
+    return new SchemaError(
+      `${this.label} leads to ${parent}, whose ids mean nothing without a tenant; give ${child} a @PartitionKey too, and run store.migrate().`,
+    );
   }
 
   private invalidParent(id: string, problem: string): ValidationError {

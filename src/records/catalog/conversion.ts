@@ -1,6 +1,7 @@
 import { SchemaError } from '../../common/errors';
 import { EntityKeys } from '../../engine/keys/entity-keys';
 import type { Keyspace } from '../../engine/keys/keyspace';
+import { partitionKeyOf } from '../../schema/partition-key';
 import type { EntitySchema } from '../../schema/types';
 
 /**
@@ -24,6 +25,19 @@ export function isPaused(conversion: Conversion | undefined): boolean {
 /** Whether reads are refused too. From then on the conversion cannot be abandoned. */
 export function isClosed(conversion: Conversion | undefined): boolean {
   return conversion?.phase === 'clear' || conversion?.phase === 'install';
+}
+
+/** Whether the partition key is gained, lost or changed, which gives each record another scoped id. */
+export function changesKey(from: EntitySchema, to: EntitySchema): boolean {
+  return partitionKeyOf(from)?.name !== partitionKeyOf(to)?.name;
+}
+
+/** Whether an entity is paused for a change of its partition key. */
+export function isChangingKey(entry: {
+  readonly schema: EntitySchema;
+  readonly conversion?: Conversion;
+}): boolean {
+  return isPaused(entry.conversion) && changesKey(entry.schema, entry.conversion!.target);
 }
 
 /** An entry's schema and version; those of the target once a conversion cannot be abandoned. */

@@ -1,9 +1,11 @@
 import { EntityKeys } from '../../engine/keys/entity-keys';
 import type { Keyspace } from '../../engine/keys/keyspace';
 
-/** The event streams that an entity had before a conversion gave it other hashtags. */
+/** The event streams that an entity had before a conversion gave it other hashtags or another key. */
 export interface FormerStreams {
   readonly group?: string | undefined;
+  /** The stored name of the partition key, whose values are in the ids of these events. */
+  readonly partitionKey?: string | undefined;
   /** The id of each partition's last event. */
   readonly ends: readonly string[];
   /** A migration with `drop` has removed those that the entity no longer writes to. */

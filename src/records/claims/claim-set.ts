@@ -73,9 +73,9 @@ export class ClaimSet implements Participant {
 
   /** Until an index is built, older records may hold a value that has no claim. */
   private async prepareUnbuilt(): Promise<boolean> {
-    for (const { claim, releaser } of this.changes.filter(takesUnbuilt)) {
+    for (const { claim, taker, releaser } of this.changes.filter(takesUnbuilt)) {
       const { layout, index, value } = claim;
-      await layout.owner?.assertUnheld?.(index, value, layout, releaser);
+      await layout.owner?.assertUnheld?.(index, value, layout, taker!, releaser);
     }
     return this.planAll();
   }

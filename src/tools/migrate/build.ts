@@ -7,6 +7,7 @@ import { plainRead } from '../../engine/read/reader';
 import { justAfter } from '../../indexes/btree/cursor';
 import { ID_INDEX } from '../../indexes/kinds/id';
 import type { IndexKind } from '../../indexes/kinds/index-kind';
+import type { CompiledSchema } from '../../records/compiled-schema';
 import { sweepRecord } from '../../records/expiry/sweep-record';
 import { countIds, readIds } from '../../records/ids/id-walk';
 import type { Layout } from '../../records/layout';
@@ -17,13 +18,17 @@ import { DAMAGED, loadTolerantly, type Damaged } from '../tolerant-reads';
 import type { MigrationReporter } from './reporter';
 import { UNREADABLE } from './rewriter';
 
-/** The indexes whose limits a record is within. For each of the others it reports a problem. */
+/**
+ * The indexes whose limits a record is within. For each of the others it reports a problem,
+ * with `id` as an id of `reported`.
+ */
 export function indexesThatFit(
   layout: Layout,
   indexes: readonly IndexKind[],
   id: string,
   row: Row,
   reporter: MigrationReporter,
+  reported: CompiledSchema = layout,
 ): IndexKind[] {
   const { maxIndexEntries } = layout.context.policy;
   const entries = (index: IndexKind) =>
@@ -36,10 +41,10 @@ export function indexesThatFit(
       index.checkLimit(row);
       if (total <= maxIndexEntries) return true;
       const message = `The record would have over ${maxIndexEntries} index entries; shorten its arrays or raise policy.maxIndexEntries.`;
-      reporter.invalid(layout, id, message, index.name);
+      reporter.invalid(reported, id, message, index.name);
     } catch (error) {
       if (!(error instanceof LimitError)) throw error;
-      reporter.invalid(layout, id, error.message, index.name);
+      reporter.invalid(reported, id, error.message, index.name);
     }
     return false;
   });

@@ -1,28 +1,24 @@
 /**
  * The phases of a conversion. Each can be stopped, run again, or run by several processes at once.
  */
-import {
-  LimitError,
-  SchemaError,
-  UniqueViolationError,
-  ValidationError,
-} from '../../common/errors';
+import { SchemaError } from '../../common/errors';
 import { readAhead } from '../../common/read-ahead';
 import { sleep } from '../../common/timers';
 import type { Context } from '../../engine/context';
 import { stagingOf } from '../../engine/keys/entity-keys';
 import type { CatalogEntry, StoredEntry } from '../../records/catalog/catalog';
+import { changesKey } from '../../records/catalog/conversion';
 import { EPOCH_LEASE_MS } from '../../records/epoch-lease';
 import { sweepRecord } from '../../records/expiry/sweep-record';
 import { countIds, readAllIds } from '../../records/ids/id-walk';
 import { Layout } from '../../records/layout';
-import { commitChange } from '../../records/write/plan-change';
-import { modifyRecord } from '../../records/write/read-modify-write';
 import type { EntitySchema } from '../../schema/types';
 import { scanContents } from '../content-scan';
 import { dataKeys, removeKeys, renameKeys } from './bulk-keys';
+import { IdMap } from './id-map';
 import type { MigrationReporter } from './reporter';
 import type { Rewriter, Rewritten } from './rewriter';
+import { Stager } from './stager';
 import { retireStreams } from './streams';
 
 /** A layout that may write during a conversion or a repair. `placement` says where its keys are. */
@@ -51,25 +47,6 @@ function bothLayouts(context: Context, entry: StoredEntry): [source: Layout, tar
   return [of(entry.schema), of(entry.conversion!.target)];
 }
 
-/** Stores a record's copy unless it has one, so that each record is transformed exactly once. */
-function stage(staging: Layout, { id, row, deadline }: Rewritten): Promise<unknown> {
-  const change = {
-    layout: staging,
-    id,
-    before: null,
-    after: row,
-    expiresAt: deadline ?? undefined,
-  };
-  return modifyRecord(staging, id, null, async (copy) => copy ?? commitChange(change));
-}
-
-/**
- * Whether an error concerns only one record's values, so that the others can still be processed.
- */
-export function isInvalidRecordError(error: unknown): error is Error {
-  return error instanceof LimitError || error instanceof ValidationError;
-}
-
 /** Stages the new records and their indexes beside the old ones. Problems go to the reporter. */
 export async function copy(
   entry: StoredEntry,
@@ -79,23 +56,19 @@ export async function copy(
   const { source } = rewriter;
   const staging = stagingLayout(source.context, entry);
   const [unpaused] = bothLayouts(source.context, entry);
-  const store = (record: Rewritten) =>
-    stage(staging, record).catch((error: unknown) => {
-      if (error instanceof UniqueViolationError) {
-        reporter.duplicate(source, record.id, error.index, String(error.ownerId));
-      } else if (isInvalidRecordError(error)) reporter.invalid(source, record.id, error.message);
-      else throw error;
-    });
+  const stager = new Stager(staging, rewriter, reporter);
+  const store = (record: Rewritten) => stager.stage(record);
   /** Reads and rewrites those of some records that have no copy yet. */
   const prepare = async (ids: string[]) => {
-    const copies = await staging.records.load(ids, []);
-    const left = ids.filter((_, i) => !copies[i]);
+    const left = await stager.uncopied(ids);
     const records = left.length > 0 ? await rewriter.read(left) : [];
     if (!source.schema.events || !source.format.supportsTtl) return records;
     // A record that expired before it was copied gets its event now: `clear` will remove its note.
     const copied = new Set(records.map(({ id }) => id));
-    const sweep = (id: string) =>
-      Promise.all([sweepRecord(staging, id), sweepRecord(unpaused, id)]);
+    const sweep = async (id: string) => {
+      const copyId = await stager.copyIdOf(id);
+      await Promise.all([copyId && sweepRecord(staging, copyId), sweepRecord(unpaused, id)]);
+    };
     await Promise.all(left.filter((id) => !copied.has(id)).map(sweep));
     return records;
   };
@@ -152,22 +125,24 @@ export async function clear(
 }
 
 /** Renames the staged keys to their final names. */
-export function install(
+export async function install(
   context: Context,
   entry: StoredEntry,
   reporter: MigrationReporter,
 ): Promise<void> {
   const staging = stagingLayout(context, entry);
   const target = workingLayout(context, entry, staging.schema);
+  if (changesKey(entry.schema, staging.schema)) await new IdMap(staging).remove();
   return renameKeys(staging, target, (done) => reporter.progress('install', done));
 }
 
 /** Removes the staged keys of an abandoned conversion. */
-export function discard(
+export async function discard(
   context: Context,
   entry: StoredEntry,
   reporter: MigrationReporter,
 ): Promise<void> {
   const staging = stagingLayout(context, entry);
+  if (changesKey(entry.schema, staging.schema)) await new IdMap(staging).remove();
   return removeKeys(staging, dataKeys(staging), (done) => reporter.progress('discard', done));
 }

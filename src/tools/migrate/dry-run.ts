@@ -2,26 +2,33 @@
 import { Plan } from '../../engine/commit/plan';
 import type { Context } from '../../engine/context';
 import { hashText } from '../../engine/keys/hash';
+import { ID_INDEX } from '../../indexes/kinds/id';
 import type { IndexKind } from '../../indexes/kinds/index-kind';
 import { newStamp } from '../../indexes/stamp';
 import type { StoredEntry } from '../../records/catalog/catalog';
+import type { CompiledSchema } from '../../records/compiled-schema';
 import { countIds, readAllIds } from '../../records/ids/id-walk';
 import type { Layout } from '../../records/layout';
 import type { Row } from '../../schema/codec/types';
 import { DAMAGED, loadTolerantly } from '../tolerant-reads';
 import { indexesThatFit } from './build';
-import { isInvalidRecordError, workingLayout } from './convert';
+import { workingLayout } from './convert';
 import type { MigrationPlan, Rewrite } from './plan';
 import type { MigrationReporter } from './reporter';
-import { Rewriter, UNREADABLE } from './rewriter';
+import { Rewriter, UNREADABLE, type Rewritten } from './rewriter';
+import { isInvalidRecordError } from './stager';
 
-type RecordRows = readonly { id: string; row: Row }[];
+type RecordRows = readonly { reportedId: string; row: Row }[];
 
 /** Reads records as the migration would write them, and names the indexes that they must fit. */
 interface Simulation {
   readonly source: Layout;
   readonly target: Layout;
+  /** What the ids in problems are ids of. */
+  readonly reported: CompiledSchema;
   readonly indexes: readonly IndexKind[];
+  /** Whether two records can get one id. */
+  readonly mayCollide?: boolean;
   read(ids: string[]): Promise<RecordRows>;
 }
 
@@ -35,11 +42,11 @@ function simulateBuild(
   const indexes = layout.indexes.filter((index) => index.state === 'building');
   const read = async (ids: string[]) =>
     (await loadTolerantly(layout, ids)).flatMap((stored, i) => {
-      if (stored !== DAMAGED) return stored ? { id: ids[i], row: stored.row } : [];
+      if (stored !== DAMAGED) return stored ? { reportedId: ids[i], row: stored.row } : [];
       for (const { name } of indexes) reporter.invalid(layout, ids[i], UNREADABLE, name);
       return [];
     });
-  return { source: layout, target: layout, indexes, read };
+  return { source: layout, target: layout, reported: layout, indexes, read };
 }
 
 function simulateRewrite(
@@ -50,7 +57,8 @@ function simulateRewrite(
 ): Simulation {
   const rewriter = new Rewriter(context, entry, rewrite, reporter);
   const target = workingLayout(context, entry, rewrite.target);
-  const encodes = ({ id, row }: RecordRows[number]) => {
+  const { source, reported, mayCollide } = rewriter;
+  const encodes = ({ newId: id, reportedId, row }: Rewritten) => {
     const partition = target.partitions.of(id);
     try {
       target.format.write(
@@ -63,12 +71,12 @@ function simulateRewrite(
       return true;
     } catch (error) {
       if (!isInvalidRecordError(error)) throw error;
-      reporter.invalid(target, id, error.message);
+      reporter.invalid(reported, reportedId, error.message);
       return false;
     }
   };
   const read = async (ids: string[]) => (await rewriter.read(ids)).filter(encodes);
-  return { source: rewriter.source, target, indexes: target.indexes, read };
+  return { source, target, reported, indexes: target.indexes, mayCollide, read };
 }
 
 /** Calls `visit` with each unique value of each record. */
@@ -78,12 +86,13 @@ async function eachValue(
   step: string,
   visit: (id: string, index: string, value: string) => void,
 ): Promise<void> {
-  const { source, target, indexes } = simulation;
+  const { source, target, reported, indexes, mayCollide } = simulation;
   const total = await countIds(source);
   let done = 0;
   for await (const ids of readAllIds(source)) {
-    for (const { id, row } of await simulation.read(ids)) {
-      for (const index of indexesThatFit(target, indexes, id, row, reporter)) {
+    for (const { reportedId: id, row } of await simulation.read(ids)) {
+      if (mayCollide) visit(id, ID_INDEX, `${ID_INDEX}:${target.idOfRow(row)}`);
+      for (const index of indexesThatFit(target, indexes, id, row, reporter, reported)) {
         for (const value of index.claims(row)) visit(id, index.name, `${index.name}:${value}`);
       }
     }
@@ -119,6 +128,6 @@ export async function dryRun(
     if (!repeated.has(hashText(value) | 0)) return;
     const owner = owners.get(value);
     if (owner === undefined) owners.set(value, id);
-    else reporter.duplicate(simulation.target, id, index, owner);
+    else reporter.duplicate(simulation.reported, id, index, owner);
   });
 }

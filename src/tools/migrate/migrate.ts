@@ -1,6 +1,7 @@
 import { ValidationError } from '../../common/errors';
 import { ARRAY, BOOLEAN, checkOptions, FUNCTION } from '../../common/options';
 import type { Table } from '../../records/table';
+import { KeyChange } from './key-change';
 import { Migration } from './migration';
 import type { MigrateOptions, MigrationReport, Transform } from './types';
 
@@ -59,8 +60,11 @@ export async function migrateTables(
     ([table, transforms]) => new Migration(table, transforms, options),
   );
   for (const migration of migrations) await migration.checkVersions();
+  const keyChange = await KeyChange.among(migrations, options);
+  for (const migration of migrations) if (!keyChange?.includes(migration)) await migration.run();
+  await keyChange?.run();
   for (const migration of migrations) {
-    report.steps.push(...(await migration.run()));
+    report.steps.push(...migration.outcome);
     const { problems, omitted } = migration.reporter;
     report.problems.push(...problems);
     if (omitted > 0) report.omitted = (report.omitted ?? 0) + omitted;

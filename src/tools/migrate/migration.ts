@@ -28,6 +28,9 @@ import { assertExpected, assertReachable } from './versions';
 /** More transitions than a migration makes when no other process changes the schema. */
 const OWN_TRANSITIONS = 20;
 
+/** How far a conversion goes before it waits for those of other entities. */
+export type Stop = 'paused' | 'copied';
+
 /**
  * The migration of one entity, as a state machine whose state is the stored schema: each transition
  * reads it, does the work that it calls for, and stores the next state. Every write is guarded on
@@ -50,9 +53,11 @@ export class Migration {
    * Whether it has stored the settings that opening a store leaves alone, such as `ttl` and bounds.
    */
   private settingsStored = false;
+  /** The entry under which its conversion waits at a `Stop`. */
+  private waiting: StoredEntry | undefined;
 
   constructor(
-    private readonly table: Table,
+    readonly table: Table,
     private readonly transforms: readonly Transform[],
     private readonly options: MigrateOptions,
   ) {
@@ -70,7 +75,13 @@ export class Migration {
     if (entry && !entry.conversion) assertReachable(declared, this.transforms, entry.version);
   }
 
-  async run(): Promise<MigrationStep[]> {
+  /** The steps, as they stand once `run` has finished. */
+  get outcome(): MigrationStep[] {
+    return this.steps!.map((step) => ({ ...step, status: this.statusOf(step) }));
+  }
+
+  /** Runs to the end, or until its conversion has reached or passed `stop`. */
+  async run(stop?: Stop): Promise<void> {
     const { table, options, reporter } = this;
     const { name } = table.declared;
     const limit = table.context.policy.maxAttempts + OWN_TRANSITIONS;
@@ -80,10 +91,11 @@ export class Migration {
       try {
         const entry = await this.catalog.current(name);
         if (!entry) await table.open();
-        if (!entry || !(await this.transition(entry))) continue;
+        if (!entry || !(await this.transition(entry, stop))) continue;
+        if (stop) return;
         const matches = !this.abandoned && !this.steps!.some((step) => this.keepsOldIndex(step));
         if (!options.dryRun && matches) await table.refresh(table.layout);
-        return this.steps!.map((step) => ({ ...step, status: this.statusOf(step) }));
+        return;
       } catch (error) {
         if (!(error instanceof StaleSchema)) throw error;
         if (!this.abandoned && !this.built) reporter.reset();
@@ -91,6 +103,32 @@ export class Migration {
       }
     }
     throw giveUp();
+  }
+
+  /** Takes a conversion that waits with its copy made past the point where it can be given up. */
+  async close(): Promise<void> {
+    const { waiting } = this;
+    if (!waiting) return;
+    await this.advance(waiting, { conversion: { ...waiting.conversion!, phase: 'clear' } });
+    this.copied = true;
+  }
+
+  /** Gives up its conversion, for a cause that lies in another entity. */
+  async holdBack(): Promise<void> {
+    const { waiting } = this;
+    if (waiting)
+      await this.rollBack(waiting, { conversion: { ...waiting.conversion!, phase: 'discard' } });
+    this.abandoned = true;
+  }
+
+  /** What is left to do from an entry. */
+  plan(entry: StoredEntry): MigrationPlan {
+    const drop = this.options.drop === true;
+    const base = { ...entry, ...effectiveSchema(entry) };
+    return planMigration(base, this.table.declared, this.transforms, {
+      indexes: drop,
+      fields: drop && !this.copied,
+    });
   }
 
   /** Whether a step would redefine a unique index, and the new definition could not be built. */
@@ -108,30 +146,28 @@ export class Migration {
     return stopped && action !== 'abort' ? 'blocked' : this.options.dryRun ? 'planned' : 'done';
   }
 
-  /** Makes one transition. True if the migration is finished. */
-  private async transition(entry: StoredEntry): Promise<boolean> {
+  /** Makes one transition. True if the migration is finished, or has reached `stop`. */
+  private async transition(entry: StoredEntry, stop?: Stop): Promise<boolean> {
     const { table, options, reporter } = this;
     const { conversion } = entry;
+    this.waiting = undefined;
     if (options.abort) return this.abort(entry);
     if (entry.unconverted) {
       throw unconvertedError(table.context.keyspace, entry.schema, entry.unconverted);
     }
     // Once the old records are being removed, the conversion must be finished before anything else.
     const closed = isClosed(conversion);
-    const base = { ...entry, ...effectiveSchema(entry) };
     if (!conversion || conversion.phase === 'copy') {
       assertReachable(table.declared, this.transforms, entry.version);
     }
-    const plan = planMigration(base, table.declared, this.transforms, {
-      indexes: options.drop === true,
-      fields: options.drop === true && !this.copied,
-    });
+    const plan = this.plan(entry);
     this.steps ??= closed ? [this.step('convert', 'unfinished')] : plan.steps;
     if (options.dryRun) {
       if (!closed) await dryRun(table.context, entry, plan, reporter);
       this.abandoned = plan.rewrite !== undefined && !reporter.clean;
       return true;
     }
+    if (closed && stop) return true;
     if (conversion && conversion.phase !== 'copy') return this.finish(entry, conversion);
     if (this.abandoned) return true;
     // A class that matched the stored schema earlier is outdated now, and must not undo the change.
@@ -140,7 +176,7 @@ export class Migration {
     const isNew = ({ action, subject }: MigrationStep) =>
       !this.steps!.some((step) => step.action === action && step.subject === subject);
     this.steps.push(...plan.steps.filter(isNew));
-    if (conversion) return this.copy(entry, conversion, plan);
+    if (conversion) return this.copy(entry, conversion, plan, stop);
     const pruned =
       options.drop && (await withoutUnusedRelations(this.catalog, entry.schema, table.declared));
     if (pruned) return this.advance(entry, { schema: pruned });
@@ -167,13 +203,19 @@ export class Migration {
     return this.advance(entry, { conversion: { ...conversion, phase: 'discard' } });
   }
 
-  private async copy(entry: StoredEntry, conversion: Conversion, { rewrite }: MigrationPlan) {
+  private async copy(
+    entry: StoredEntry,
+    conversion: Conversion,
+    { rewrite }: MigrationPlan,
+    stop?: Stop,
+  ) {
     const { table, reporter } = this;
     if (rewrite?.version !== conversion.version || !sameStored(rewrite.target, conversion.target)) {
       throw new SchemaError(
         `Another conversion of ${entry.schema.name} is under way; let it finish, or if it was stopped, run it again with the same classes and options, or give it up with store.migrate({ abort: true }).`,
       );
     }
+    if (stop === 'paused') return this.wait(entry);
     const discarding = { conversion: { ...conversion, phase: 'discard' as const } };
     try {
       await copy(entry, new Rewriter(table.context, entry, rewrite, reporter), reporter);
@@ -184,13 +226,18 @@ export class Migration {
       throw error;
     }
     if (reporter.clean) {
-      await this.advance(entry, { conversion: { ...conversion, phase: 'clear' } });
-      this.copied = true;
-      return false;
+      this.wait(entry);
+      if (!stop) await this.close();
+      return stop !== undefined;
     }
     await this.advance(entry, discarding);
     this.abandoned = true;
     return false;
+  }
+
+  private wait(entry: StoredEntry): true {
+    this.waiting = entry;
+    return true;
   }
 
   private async rollBack(entry: StoredEntry, discarding: Partial<CatalogEntry>): Promise<void> {

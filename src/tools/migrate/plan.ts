@@ -1,11 +1,13 @@
 /** Works out the steps that lead from a stored schema to a class. */
 import { SchemaError } from '../../common/errors';
 import type { CatalogEntry } from '../../records/catalog/catalog';
+import { changesKey } from '../../records/catalog/conversion';
 import { isComparable } from '../../schema/field-types/registry';
 import { declaredFields, demoteUndeclared, undeclaredNames } from '../../schema/field-views';
+import { partitionKeyOf } from '../../schema/partition-key';
 import { resolvePath } from '../../schema/paths';
 import { reconcile } from '../../schema/reconcile';
-import type { EntitySchema, FieldSchema } from '../../schema/types';
+import type { EntitySchema, FieldSchema, IndexSchema } from '../../schema/types';
 import { planIndexes, type IndexChanges } from './plan-indexes';
 import { undeclaredRelations } from './relations';
 import type { MigrationStep, Transform } from './types';
@@ -40,6 +42,18 @@ function assertIndexable({ name, fields, indexes }: EntitySchema): void {
   }
 }
 
+/** Only the class's own field is the partition key, and every record holds it. */
+function withDeclaredKey(field: FieldSchema): FieldSchema {
+  if (field.role !== 'partitionKey') return field;
+  return field.undeclared ? { ...field, role: undefined } : { ...field, fallback: undefined };
+}
+
+/** With no tenants, a global unique index is a plain one, and a relation's `~all` has no use. */
+function withoutTenants(index: IndexSchema): IndexSchema {
+  if (!index.global) return index;
+  return index.unique ? { ...index, global: undefined } : { ...index, state: 'dropping' };
+}
+
 /** `allTransforms` are the entity's, in order. */
 export function planMigration(
   { schema: stored, version = 0 }: CatalogEntry,
@@ -57,11 +71,15 @@ export function planMigration(
     steps.push(...subjects.map((subject) => ({ entity: declared.name, action, subject, status })));
 
   const { schema: merged, problems: unsafe } = reconcile(stored, { ...declared, indexes: [] });
-  const { whole, next } = planIndexes(stored.indexes, declared.indexes, dropping.indexes);
+  const present = partitionKeyOf(declared) ? stored.indexes : stored.indexes.map(withoutTenants);
+  const { whole, next } = planIndexes(present, declared.indexes, dropping.indexes);
   const { drops, undeclared: undeclaredIndexes, indexes } = whole;
   const transforms = allTransforms.filter((transform) => transform.version > version);
   const undeclared = undeclaredNames(merged.fields);
-  const settings = SETTINGS.filter((setting) => stored[setting] !== declared[setting]);
+  const settings = [
+    ...SETTINGS.filter((setting) => stored[setting] !== declared[setting]),
+    ...(changesKey(stored, declared) ? ['partitionKey'] : []),
+  ];
 
   add('convert', settings);
   if (unsafe.length > settings.length) add('convert', ['fields']);
@@ -86,7 +104,7 @@ export function planMigration(
   }
 
   const fields = demoteUndeclared(
-    merged.fields,
+    merged.fields.map(withDeclaredKey),
     declared.storage === 'protobuf',
     stored.storage === 'protobuf',
   );

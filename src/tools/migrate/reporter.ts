@@ -1,7 +1,17 @@
+import { ID_INDEX } from '../../indexes/kinds/id';
 import { declaredName } from '../../indexes/stand-in';
-import type { Layout } from '../../records/layout';
-import { ProblemList, reportedId, type Progress } from '../report';
+import type { CompiledSchema } from '../../records/compiled-schema';
+import { ProblemList, reportedOwner, reportedRecord, type Progress } from '../report';
 import type { MigrationProblem } from './types';
+
+/** The id below the repository of a record that a problem names. */
+export function idOfReported(
+  compiled: CompiledSchema,
+  id: string | number,
+  scope: string | number | undefined,
+): string {
+  return compiled.idIn(scope?.toString(), String(id));
+}
 
 /** Collects the problems of one entity's migration, and reports its progress. */
 export class MigrationReporter {
@@ -35,25 +45,34 @@ export class MigrationReporter {
     });
   }
 
-  invalid(layout: Layout, id: string, message: string, index?: string): void {
+  invalid(compiled: CompiledSchema, id: string, message: string, index?: string): void {
     const { entity } = this;
     this.add({
       kind: 'invalid-record',
       entity,
-      id: reportedId(layout, id),
+      ...reportedRecord(compiled, id),
       ...(index && { index: declaredName(index) }),
       message,
     });
     if (index) this.blocked.add(index);
   }
 
-  duplicate(layout: Layout, id: string, storedName: string, owner: string): void {
+  duplicate(compiled: CompiledSchema, id: string, storedName: string, owner: string): void {
     const { entity } = this;
     const index = declaredName(storedName);
     this.blocked.add(storedName);
-    const message = `Two records of ${entity} share a value of the unique index ${index}; change or delete one, and migrate again.`;
-    const [own, ownerId] = [id, owner].map((text) => reportedId(layout, text));
-    this.add({ kind: 'duplicate-value', entity, id: own, index, ownerId, message });
+    const shared =
+      index === ID_INDEX
+        ? 'would get one id under the new partition key, or with none'
+        : `share a value of the unique index ${index}`;
+    this.add({
+      kind: 'duplicate-value',
+      entity,
+      ...reportedRecord(compiled, id),
+      index,
+      ...reportedOwner(compiled, owner),
+      message: `Two records of ${entity} ${shared}; change or delete one, and migrate again.`,
+    });
   }
 
   /** Forgets the problems, for work that starts again. */
@@ -63,6 +82,6 @@ export class MigrationReporter {
   }
 
   private add(problem: MigrationProblem): void {
-    this.list.add(JSON.stringify([problem.id, problem.index]), problem);
+    this.list.add(JSON.stringify([problem.scope, problem.id, problem.index]), problem);
   }
 }

@@ -1,10 +1,12 @@
 /** Turns stored records into those of another schema. It only reads. */
 import { ValidationError } from '../../common/errors';
+import { tenantText } from '../../common/scope-key';
 import type { Context } from '../../engine/context';
+import { ownId } from '../../engine/keys/scoped-id';
 import { NO_ARGS, ReadKind } from '../../engine/read/reader';
 import type { StoredEntry } from '../../records/catalog/catalog';
-import { createFormat } from '../../records/formats/create';
-import type { RecordFormat } from '../../records/formats/record-format';
+import { changesKey } from '../../records/catalog/conversion';
+import { CompiledSchema } from '../../records/compiled-schema';
 import { Layout } from '../../records/layout';
 import type { Row } from '../../schema/codec/types';
 import { revealFields, withoutBounds } from '../../schema/field-views';
@@ -12,13 +14,19 @@ import { createMapper } from '../../schema/mapping/mapper';
 import type { Mapper } from '../../schema/mapping/types';
 import { keepInRow } from '../../schema/mapping/undeclared';
 import { DAMAGED, loadTolerantly, orDamaged, readDeadlines } from '../tolerant-reads';
+import { ParentCheck } from './parent-check';
 import type { Rewrite } from './plan';
-import { ParentCheck } from './relations';
 import type { MigrationReporter } from './reporter';
 
 /** A record as the target should hold it. */
 export interface Rewritten {
+  /** The id under which it is stored now. */
   readonly id: string;
+  /** Its id in the target. The two differ only by their tenants. */
+  readonly newId: string;
+  /** Whichever of the two is an id of `Rewriter.reported`. */
+  readonly reportedId: string;
+  readonly before: Row;
   readonly row: Row;
   /** In server time. */
   readonly deadline: number | null;
@@ -41,8 +49,13 @@ function holdsUnknown(value: unknown, fits: (unknown: unknown) => boolean): bool
 export class Rewriter {
   /** The records as they are stored, under the properties that the class gives them. */
   readonly source: Layout;
+  readonly target: CompiledSchema;
+  /** Problems name a record by the tenant that it is in, or else by the one that it is going to. */
+  readonly reported: CompiledSchema;
+  readonly changesKey: boolean;
+  /** Whether two records can get one id, as their ids were unique only within the old tenants. */
+  readonly mayCollide: boolean;
   private readonly mapper: Mapper<object>;
-  private readonly targetFormat: RecordFormat;
   private readonly parents: ParentCheck;
 
   constructor(
@@ -61,14 +74,19 @@ export class Rewriter {
       { ...schema, fields: revealFields(schema.fields, shown) },
       entry,
     );
-    this.parents = new ParentCheck(this.source, rewrite.target);
+    this.target = new CompiledSchema(rewrite.target, context.policy);
+    this.reported = this.source.tenantType ? this.source : this.target;
+    this.changesKey = changesKey(schema, rewrite.target);
+    this.mayCollide = this.changesKey && this.source.tenantType !== undefined;
+    // A change of key has its relations checked later, when every entity's new ids are known.
+    const relations = this.changesKey ? [] : (rewrite.target.relations ?? []);
+    this.parents = new ParentCheck(this.source, this.target, relations);
     // `generate` lets a transform leave the id out; `convert` then fills it in.
     this.mapper = createMapper(
       { ...rewrite.target, fields: shown, generate: 'uuid' },
       undefined,
       context.policy,
     );
-    this.targetFormat = createFormat(rewrite.target, context.policy);
   }
 
   /**
@@ -88,7 +106,10 @@ export class Rewriter {
       try {
         this.assertNothingLost(stored.row, info.deadline, info.foreign);
         const before = stored.row;
-        return [{ id, before, row: await this.convert(id, before), deadline: info.deadline }];
+        const row = await this.convert(id, before);
+        const newId = this.target.idOfRow(row);
+        const reportedId = this.reported === source ? id : newId;
+        return [{ id, newId, reportedId, before, row, deadline: info.deadline }];
       } catch (error) {
         reporter.invalid(source, id, error instanceof Error ? error.message : String(error));
         return [];
@@ -96,8 +117,8 @@ export class Rewriter {
     });
     const valid = (await Promise.all(rewritten)).flat();
     const orphans = await this.parents.orphans(valid);
-    for (const [id, message] of orphans) reporter.invalid(source, id, message);
-    return valid.filter(({ id }) => !orphans.has(id));
+    for (const [{ id }, message] of orphans) reporter.invalid(source, id, message);
+    return valid.filter((record) => !orphans.has(record));
   }
 
   /** Each record's deadline, and whether its hash has fields that the stored schema lacks. */
@@ -130,7 +151,8 @@ export class Rewriter {
 
   /** Refuses a record that would lose its deadline or its undeclared data in the target. */
   private assertNothingLost(row: Row, deadline: number | null, foreign: boolean): void {
-    const { targetFormat, rewrite } = this;
+    const { rewrite } = this;
+    const targetFormat = this.target.format;
     if (deadline !== null && !targetFormat.supportsTtl) {
       throw new ValidationError(
         'The record has a deadline, which a bucket cannot keep; persist it first.',
@@ -153,9 +175,10 @@ export class Rewriter {
       if (role === 'id') {
         if (row[at] === undefined && type.kind === source.idType.kind)
           row[at] = before[source.at.id];
-        if (String(row[at]) === id) return;
+        if (String(row[at]) === (source.tenantType ? ownId(id) : id)) return;
         throw new ValidationError(`${rewrite.target.name}.${property} must keep the record's id.`);
       }
+      if (role === 'partitionKey') return void (row[at] = this.tenantOf(id, row[at], property));
       if (!role || row[at] !== undefined) return;
       const old = source.schema.fields.findIndex(
         (field) => field.name === name && field.role === role,
@@ -163,5 +186,23 @@ export class Rewriter {
       row[at] = before[old] ?? (optional ? undefined : role === 'version' ? 0 : Date.now());
     });
     return row;
+  }
+
+  /** Checks the value that a record is given for its partition key, and fills in one that it had. */
+  private tenantOf(id: string, value: unknown, property: string): unknown {
+    const { source, target } = this;
+    const label = `${target.schema.name}.${property}`;
+    if (!this.changesKey) {
+      const tenant = source.tenantOf(id)!;
+      if (value === undefined || String(value as string) === tenant)
+        return target.tenantValue(tenant);
+      throw new ValidationError(
+        `${label} must keep the record's tenant; to move a record, insert it in the other scope and delete it in its own.`,
+      );
+    }
+    if (value !== undefined) return target.tenantValue(tenantText(value, source.policy));
+    throw new ValidationError(
+      `${label} is the partition key, and the record has no value for it; give it one, or set it in a transform.`,
+    );
   }
 }

@@ -1,4 +1,4 @@
-/** What becomes of an entity's event streams when a conversion gives it other hashtags. */
+/** What becomes of an entity's event streams when a conversion gives it other hashtags or ids. */
 import { commitPlan } from '../../engine/commit-plan';
 import type { EntityKeys } from '../../engine/keys/entity-keys';
 import { StaleSchema } from '../../engine/stale';
@@ -6,8 +6,10 @@ import { ORIGIN } from '../../orm/events/entries';
 import { makeGroup, readGroups } from '../../orm/events/group-script';
 import { endOf } from '../../orm/events/marks';
 import type { CatalogEntry } from '../../records/catalog/catalog';
+import { changesKey } from '../../records/catalog/conversion';
 import { formerKeys } from '../../records/catalog/former-streams';
 import type { Layout } from '../../records/layout';
+import { partitionKeyOf } from '../../schema/partition-key';
 
 const streamsOf = ({ partitions }: Layout) => partitions.all.map(({ keys }) => keys.events);
 
@@ -21,7 +23,7 @@ export async function retireStreams(
 ): Promise<Partial<CatalogEntry>> {
   const { connection } = source.context;
   const [old, next] = [streamsOf(source), streamsOf(target)];
-  if (old.join() === next.join()) return {};
+  if (old.join() === next.join() && !changesKey(source.schema, target.schema)) return {};
   const lastId = async (key: string) => (await endOf(connection, key)).id;
   const ends = await Promise.all(old.map(lastId));
   const groups = (await Promise.all(old.map((key) => readGroups(connection, key)))).flat();
@@ -29,8 +31,13 @@ export async function retireStreams(
     await Promise.all(next.map(async (key) => makeGroup(connection, key, name, await lastId(key))));
   }
   if (!source.schema.events && ends.every((end) => end === ORIGIN)) return {};
+  const former = {
+    group: source.schema.group,
+    partitionKey: partitionKeyOf(source.schema)?.name,
+    ends,
+  };
   return {
-    formerStreams: [...(source.entry.formerStreams ?? []), { group: source.schema.group, ends }],
+    formerStreams: [...(source.entry.formerStreams ?? []), former],
     // A consumer of release 0.1.0 would skip the old streams.
     ...(groups.some(({ behind }) => behind) && { hasGroups: true }),
   };

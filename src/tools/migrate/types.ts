@@ -47,9 +47,13 @@ export interface MigrationProblem {
   readonly entity: string;
   /** A bigint is given as its digits. */
   readonly id: string | number;
+  /** The tenant that the record is in, or else the one that it would get. */
+  readonly scope?: string | number;
+  /** It is `'id'` if two records would get one id. */
   readonly index?: string;
   /** For `'duplicate-value'`, another record with the same value. */
   readonly ownerId?: string | number;
+  readonly ownerScope?: string | number;
   readonly message: string;
 }
 

@@ -2,14 +2,14 @@
  * Keeps a table from storing a duplicate in a unique index that it declares and that is not built,
  * as under `migrating: true`. Its writes may still change the duplicates that block the build.
  */
-import { SchemaError, UniqueViolationError } from '../../common/errors';
-import { declaredName } from '../../indexes/stand-in';
+import { SchemaError } from '../../common/errors';
 import { indexesToRestore } from '../../records/catalog/restoration';
+import { Claim } from '../../records/claims/claim';
 import type { Layout } from '../../records/layout';
 import type { Table } from '../../records/table';
 import { DAMAGED, loadTolerantly } from '../tolerant-reads';
 import { buildIndexes } from './build';
-import { MigrationReporter } from './reporter';
+import { idOfReported, MigrationReporter } from './reporter';
 import type { MigrationProblem } from './types';
 import { describeBlocked, listIds, unbuiltUnique } from './unique';
 
@@ -36,8 +36,17 @@ async function valuesOf(layout: Layout, ids: readonly string[]): Promise<string[
 async function claimAll(layout: Layout, names: readonly string[]): Promise<Unclaimed> {
   const reporter = new MigrationReporter(layout.schema.name);
   await buildIndexes(layout, reporter, names);
-  if (reporter.omitted > 0) throw new SchemaError(describeBlocked(reporter.problems));
-  const ids = [...new Set(reporter.problems.map(({ id }) => String(id)))];
+  if (reporter.omitted > 0) {
+    // The error goes to one tenant's write, which must not learn the ids of the others.
+    throw new SchemaError(
+      layout.tenantType
+        ? `Too many records keep the unique indexes of ${layout.schema.name} from being built; change or delete those that store.migrate({ dryRun: true }) lists.`
+        : describeBlocked(reporter.problems),
+    );
+  }
+  const ids = [
+    ...new Set(reporter.problems.map(({ id, scope }) => idOfReported(layout, id, scope))),
+  ];
   const holders = new Map<string, string[]>();
   for (const [at, values] of (await valuesOf(layout, ids)).entries()) {
     for (const value of values) holders.set(value, [...(holders.get(value) ?? []), ids[at]]);
@@ -48,7 +57,7 @@ async function claimAll(layout: Layout, names: readonly string[]): Promise<Uncla
 /** A check that refuses a unique value which a record holds without a claim. */
 export function createUniqueGuard(table: Table): Table['assertUnheld'] {
   const passes = new WeakMap<Layout, Promise<Unclaimed>>();
-  return async (index, value, layout, releaser) => {
+  return async (index, value, layout, taker, releaser) => {
     const declared = unbuiltUnique(table.declared, layout.schema)
       .filter(({ state }) => state === 'building')
       .map(({ name }) => name);
@@ -65,10 +74,14 @@ export function createUniqueGuard(table: Table): Table['assertUnheld'] {
     if (!ids?.length) return;
     const at = (await valuesOf(layout, ids)).findIndex((values) => values.includes(wanted));
     if (at < 0) return;
-    const { name } = layout.schema;
-    const error = new UniqueViolationError(name, declaredName(index.name), layout.idValue(ids[at]));
-    if (indexesToRestore(layout.entry).includes(index.name)) {
-      const pairs = listIds(problems.filter((problem) => problem.index === error.index));
+    const error = new Claim(layout, index, value).violation(ids[at], taker);
+    const tenant = layout.tenantOf(taker);
+    const own = problems.filter(
+      ({ index, scope, ownerScope = scope }) =>
+        index === error.index && scope?.toString() === tenant && ownerScope === scope,
+    );
+    if (own.length > 0 && indexesToRestore(layout.entry).includes(index.name)) {
+      const pairs = listIds(own);
       error.message += ` Since Redis lost data, the records with these ids share a value: ${pairs}; change or delete one of each pair, and run store.migrate().`;
     }
     throw error;

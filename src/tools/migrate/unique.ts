@@ -19,7 +19,7 @@ import { indexKeys, removeKeys } from './bulk-keys';
 import { workingLayout } from './convert';
 import { dryRun } from './dry-run';
 import { findSameIndex } from './plan-indexes';
-import { MigrationReporter } from './reporter';
+import { idOfReported, MigrationReporter } from './reporter';
 import type { MigrationProblem } from './types';
 
 /** The most problems of one kind and index that a message gives the ids of. */
@@ -60,8 +60,10 @@ export function describeBlocked(problems: readonly MigrationProblem[]): string[]
     else groups.set(problem.index + problem.message, [problem]);
   }
   return Array.from(groups.values(), (group) => {
-    const { kind, entity, index, message } = group[0];
-    const ids = listIds(group);
+    const { kind, entity, scope, index, message } = group[0];
+    const scopes =
+      scope === undefined ? '' : ' (store.migrate({ dryRun: true }) gives their scopes)';
+    const ids = listIds(group) + scopes;
     const head = `The unique index ${index} of ${entity} cannot be built`;
     return kind === 'duplicate-value'
       ? `${head}, as the records with these ids share a value: ${ids}; open the store with \`migrating: true\`, and change or delete one of each pair.`
@@ -80,11 +82,13 @@ function canBuild(
 /**
  * Rechecks a duplicate: a dry run reads records at different times, so a value may just have moved.
  */
-async function isStillDuplicate(layout: Layout, { id, ownerId, index }: MigrationProblem) {
+async function isStillDuplicate(layout: Layout, problem: MigrationProblem) {
+  const { id, scope, ownerId, ownerScope, index } = problem;
   if (ownerId === undefined) return true;
   const kind = layout.indexNamed(index!)!;
-  const [own, owners] = (await loadTolerantly(layout, [String(id), String(ownerId)])).map(
-    (stored) => (stored && stored !== DAMAGED ? kind.claims(stored.row) : []),
+  const ids = [idOfReported(layout, id, scope), idOfReported(layout, ownerId, ownerScope)];
+  const [own, owners] = (await loadTolerantly(layout, ids)).map((stored) =>
+    stored && stored !== DAMAGED ? kind.claims(stored.row) : [],
   );
   return own.some((value) => owners.includes(value));
 }
