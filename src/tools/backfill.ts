@@ -48,7 +48,12 @@ async function splitClaims(claims: readonly Claim[], id: string) {
   const holders = await Promise.all(claims.map((claim) => claim.read()));
   for (const [i, claim] of claims.entries()) {
     const holder = holders[i];
-    if (holder?.owner === id) continue;
+    if (holder?.owner === id) {
+      if (!holder.reserved) continue;
+      // A reservation is no claim yet: its write may fail, and then frees the value.
+      await resolveClaim({ claim });
+      throw new StaleRecord();
+    }
     try {
       if (holder) await resolveClaim({ claim, taker: id });
       free.push(claim);

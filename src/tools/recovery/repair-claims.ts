@@ -67,7 +67,8 @@ export class ClaimRepair {
       index.claims(stored.row).map((value) => new Claim(layout, index, value)),
     );
     const holders = await Promise.all(claims.map((claim) => claim.read()));
-    const lacking = new Set(claims.filter((_, i) => holders[i]?.owner !== id).map((c) => c.index));
+    const isOwned = (at: number) => holders[at]?.owner === id && !holders[at].reserved;
+    const lacking = new Set(claims.filter((_, i) => !isOwned(i)).map((c) => c.index));
     if (lacking.size === 0) return;
     const reporter = new MigrationReporter(layout.schema.name);
     const fitting = indexesThatFit(layout, [...lacking], id, stored.row, reporter);
