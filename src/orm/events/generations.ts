@@ -3,7 +3,7 @@
  * and readers finish one generation before they begin the next.
  */
 import { partitionOfTenant } from '../../engine/keys/scoped-id';
-import { formerKeys } from '../../records/catalog/former-streams';
+import { formerKeys, isOfOtherKey } from '../../records/catalog/former-streams';
 import type { Layout } from '../../records/layout';
 
 /** The events of one partition in one generation. Generations may share a stream. */
@@ -42,7 +42,9 @@ export function streamsOf(layout: Layout, tenant?: string): string[] {
   return [...new Set(generationsOf(layout, tenant).flatMap((all) => all.map(({ key }) => key)))];
 }
 
-/** The number of the oldest generation that has not been dropped. */
-export function oldestKept({ entry }: Layout): number {
-  return (entry.formerStreams ?? []).findLastIndex(({ dropped }) => dropped) + 1;
+/** The number of the oldest generation that has not been given up. */
+export function oldestKept({ entry, schema }: Layout): number {
+  return (
+    (entry.formerStreams ?? []).findLastIndex((one) => one.dropped ?? isOfOtherKey(one, schema)) + 1
+  );
 }

@@ -13,6 +13,7 @@ import { ParentCheck } from './parent-check';
 import { undeclaredRelations } from './relations';
 import { MigrationReporter } from './reporter';
 import { Rewriter } from './rewriter';
+import { assertEventsFit } from './streams';
 import type { MigrateOptions } from './types';
 
 const nameOf = ({ table }: Migration) => table.declared.name;
@@ -63,7 +64,10 @@ export class KeyChange {
     const change = new KeyChange([...entries.keys()], all, options);
     for (const [migration, entry] of entries) {
       if (isChangingKey(entry)) await change.assertInStep(entry);
-      else if (!options.abort) await change.assertRulesDeclared(migration, entry);
+      else if (!options.abort) {
+        if (!options.drop) assertEventsFit(entry, migration.table.declared);
+        await change.assertRulesDeclared(migration, entry);
+      }
     }
     return options.abort ? undefined : change;
   }

@@ -1,4 +1,5 @@
 /** What becomes of an entity's event streams when a conversion gives it other hashtags or ids. */
+import { SchemaError } from '../../common/errors';
 import { commitPlan } from '../../engine/commit-plan';
 import type { EntityKeys } from '../../engine/keys/entity-keys';
 import { StaleSchema } from '../../engine/stale';
@@ -7,9 +8,10 @@ import { makeGroup, readGroups } from '../../orm/events/group-script';
 import { endOf } from '../../orm/events/marks';
 import type { CatalogEntry } from '../../records/catalog/catalog';
 import { changesKey } from '../../records/catalog/conversion';
-import { formerKeys } from '../../records/catalog/former-streams';
+import { formerKeys, isOfOtherKey } from '../../records/catalog/former-streams';
 import type { Layout } from '../../records/layout';
 import { partitionKeyOf } from '../../schema/partition-key';
+import type { EntitySchema } from '../../schema/types';
 
 const streamsOf = ({ partitions }: Layout) => partitions.all.map(({ keys }) => keys.events);
 
@@ -41,6 +43,17 @@ export async function retireStreams(
     // A consumer of release 0.1.0 would skip the old streams.
     ...(groups.some(({ behind }) => behind) && { hasGroups: true }),
   };
+}
+
+/** Refuses a new partition key while events name the tenants of another. */
+export function assertEventsFit({ schema, formerStreams = [] }: CatalogEntry, next: EntitySchema) {
+  const present = { partitionKey: partitionKeyOf(schema)?.name, ends: [] };
+  const kept = formerStreams.filter(({ dropped }) => !dropped);
+  if (schema.events !== undefined) kept.push(present);
+  if (!kept.some((streams) => isOfOtherKey(streams, next))) return;
+  throw new SchemaError(
+    `The events of ${schema.name} name the tenants of its old partition key, and cannot be read under the new one; let their readers finish, and run store.migrate({ drop: true }) to give them up.`,
+  );
 }
 
 /** Removes the streams that are no longer written, and gives the change to the stored schema. */

@@ -3,6 +3,7 @@ import { CreatedAt, ManyToOne, PartitionKey, PrimaryKey, UpdatedAt, Version } fr
 import { Index } from 'keywright';
 import * as released from '../../format/1/classes';
 import { load } from '../../format/commands';
+import { ack, brief, take } from '../../orm/events/reading';
 import { define } from '../../schema/define';
 import { runChild } from '../../support/child';
 import { topologies, until } from '../../support/servers';
@@ -132,6 +133,11 @@ test.each(topologies)(
     const of = (target) => store.scope(7).repository(target) as any;
     expect(await of(Order).find()).toMatchObject([{ id: 1, shop: 7, status: 'paid', version: 2 }]);
     expect(await of(Order).insert({ customerId: 1, status: 'open' })).toMatchObject({ id: 3 });
+    const all = store.acrossScopes().repository(Order);
+    const events = await take(await all.consume({ group: 'mail' }), 4, ack);
+    expect(brief(events)).toEqual(['insert 2', 'update 1', 'delete 2', 'insert 3']);
+    expect(events.map(({ scope }) => scope)).toEqual([undefined, undefined, undefined, 7]);
+    expect(brief(await take(await of(Order).events({ from: 'start' }), 1))).toEqual(['insert 3']);
     await expect(of(Customer).delete(1)).rejects.toMatchObject({ name: 'ConflictError' });
     expect(await of(Session).find()).toEqual([{ id: 'live', shop: 7, token: 'a' }]);
     const moved = await box.client.pexpiretime(of(Session).keyOf('live'));

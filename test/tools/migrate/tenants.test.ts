@@ -1,5 +1,6 @@
 /** Migrations of entities that have a partition key. */
 import { Index } from 'keywright';
+import { brief, take } from '../../orm/events/reading';
 import { topologies } from '../../support/servers';
 import { sandbox } from '../../support/store';
 import { leftovers, openSales, statuses } from './tenant-versions';
@@ -139,6 +140,20 @@ test('a transform cannot move a record to another tenant, or give it a parent th
   const problem = (text) => [{ id: 1, scope: B, message: expect.stringContaining(text) }];
   expect((await run({ tenantId: A })).problems).toMatchObject(problem("keep the record's tenant"));
   expect((await run({ customerId: 'd' })).problems).toMatchObject(problem('no record of customer'));
+});
+
+test('events that name the tenants of the old key must be given up, and reach no new one', async () => {
+  const box = await sandbox();
+  const old = await openSales(box, { ...KEYED, events: true });
+  await old.of('north').orders.insert({ id: 1, region: 'south' });
+  const next = await openSales(box, { key: 'region', events: true });
+  await expect(next.store.migrate()).rejects.toThrow('drop: true');
+  expect((await next.store.migrate({ drop: true })).problems).toEqual([]);
+  const { orders } = next.of('north');
+  await orders.insert({ id: 2 });
+  expect(brief(await take(await orders.events({ from: 'start' }), 1))).toEqual(['insert 2']);
+  const group = await orders.consume({ group: 'mail', from: 'start' });
+  expect(brief(await take(group, 1))).toEqual(['insert 2']);
 });
 
 test('an unbuilt global index refuses a duplicate, and names no owner in another tenant', async () => {
