@@ -139,9 +139,10 @@ async function startingPosition(subscription: Subscription, from: unknown) {
   if (from !== 'now' && from !== 'start') {
     return Position.parse(table.declared.name, from, generations, tenant);
   }
-  const [generation, find] =
-    from === 'now' ? [generations.length - 1, endOf] : [oldestKept(table.layout), startOf];
-  const marks = generations[generation].map(({ key }) => find(context.connection, key));
+  const generation = from === 'now' ? generations.length - 1 : oldestKept(table.layout);
+  const marks = generations[generation].map(({ key, after }) =>
+    from === 'now' ? endOf(context.connection, key) : startOf(context.connection, key, after),
+  );
   return new Position(generation, await Promise.all(marks), tenant);
 }
 

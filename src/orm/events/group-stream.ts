@@ -74,7 +74,7 @@ export class GroupStream {
     if (segment.end && from === 'now') return;
     const [end, start] = await Promise.all([
       endOf(connection, segment.key),
-      from === 'start' && startOf(connection, segment.key),
+      from === 'start' && startOf(connection, segment.key, segment.after),
     ]);
     this.mark = this.joinedAt = end;
     await createGroup(this.table, segment.key, this.membership.group, (start || end).id);

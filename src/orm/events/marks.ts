@@ -41,9 +41,10 @@ export async function endOf(connection: Connection, key: string): Promise<Mark> 
   return entry ? markOf(entry) : START;
 }
 
-/** The mark before a stream's oldest entry. */
-export async function startOf(connection: Connection, key: string): Promise<Mark> {
-  const [entry] = await readRange(connection, key, '-');
+/** The mark before a stream's oldest entry, or before the oldest that comes after an id. */
+export async function startOf(connection: Connection, key: string, after?: string): Promise<Mark> {
+  const [entry] = await readRange(connection, key, after ?? '-');
+  if (entry && entry[0] === after) return markOf(entry);
   return entry ? markBefore(entry) : START;
 }
 

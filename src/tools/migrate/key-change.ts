@@ -5,6 +5,7 @@ import { Catalog, type StoredEntry } from '../../records/catalog/catalog';
 import { changesKey, isChangingKey, isClosed } from '../../records/catalog/conversion';
 import { countIds, readAllIds } from '../../records/ids/id-walk';
 import type { Layout } from '../../records/layout';
+import { partitionKeyOf } from '../../schema/partition-key';
 import type { EntitySchema } from '../../schema/types';
 import { DAMAGED, loadTolerantly } from '../tolerant-reads';
 import { workingLayout } from './convert';
@@ -34,9 +35,9 @@ function unchangedRecords(layout: Layout) {
 }
 
 /**
- * The conversions that gain, lose or change a partition key. A parent's id means something else
- * afterwards, so they go in step: all pause, all copy, and none opens again before all are past
- * giving up. No delete rule then meets one end converted and the other not.
+ * The conversions that gain, lose or change a partition key, or its number of partitions. A parent is
+ * then found elsewhere, so they go in step: all pause, all copy, and none opens again before all are
+ * past giving up. No delete rule then meets one end converted and the other not.
  */
 export class KeyChange {
   private readonly context: Context;
@@ -58,13 +59,15 @@ export class KeyChange {
       const { context, declared } = migration.table;
       const entry = await new Catalog(context).read(declared.name);
       if (!entry) continue;
-      if (isChangingKey(entry) || changesKey(entry.schema, declared)) entries.set(migration, entry);
+      const moves = partitionKeyOf(declared) && entry.schema.partitions !== declared.partitions;
+      if (moves || isChangingKey(entry) || changesKey(entry.schema, declared))
+        entries.set(migration, entry);
     }
     if (entries.size === 0) return undefined;
     const change = new KeyChange([...entries.keys()], all, options);
     for (const [migration, entry] of entries) {
       if (isChangingKey(entry)) await change.assertInStep(entry);
-      else if (!options.abort) {
+      else if (!options.abort && changesKey(entry.schema, migration.table.declared)) {
         if (!options.drop) assertEventsFit(entry, migration.table.declared);
         await change.assertRulesDeclared(migration, entry);
       }

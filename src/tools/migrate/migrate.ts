@@ -59,7 +59,7 @@ export async function migrateTables(
     sortTransforms(tables, options.transforms ?? []),
     ([table, transforms]) => new Migration(table, transforms, options),
   );
-  for (const migration of migrations) await migration.checkVersions();
+  for (const migration of migrations) await migration.assertPossible();
   const keyChange = await KeyChange.among(migrations, options);
   for (const migration of migrations) if (!keyChange?.includes(migration)) await migration.run();
   await keyChange?.run();

@@ -13,6 +13,7 @@ import {
 import type { Table } from '../../records/table';
 import { reconcile, sameStored } from '../../schema/reconcile';
 import type { IndexSchema } from '../../schema/types';
+import { assertStructuresStay } from '../../structures/core/partition-counts';
 import { buildIndexes, clearCheckpoints } from './build';
 import { indexKeys, removeKeys } from './bulk-keys';
 import { clear, copy, discard, install, workingLayout } from './convert';
@@ -65,14 +66,16 @@ export class Migration {
     this.reporter = new MigrationReporter(table.declared.name, options.onProgress);
   }
 
-  /** Refuses transforms that do not end at the class's version. It changes nothing. */
-  async checkVersions(): Promise<void> {
+  /** Refuses transforms that miss the class's version, and partitions that would strand structures. */
+  async assertPossible(): Promise<void> {
     const { declared } = this.table;
     if (!this.options.dryRun) await this.table.restoreEntry();
     if (this.options.abort) return;
     assertExpected(declared, this.transforms);
     const entry = await this.catalog.read(declared.name);
-    if (entry && !entry.conversion) assertReachable(declared, this.transforms, entry.version);
+    if (!entry || entry.conversion) return;
+    assertReachable(declared, this.transforms, entry.version);
+    await assertStructuresStay(this.table.context, entry.schema, declared);
   }
 
   /** The steps, as they stand once `run` has finished. */
@@ -219,6 +222,8 @@ export class Migration {
     const discarding = { conversion: { ...conversion, phase: 'discard' as const } };
     try {
       await copy(entry, new Rewriter(table.context, entry, rewrite, reporter), reporter);
+      // Structures are not paused, so one may have got data during the copy.
+      await assertStructuresStay(table.context, entry.schema, conversion.target);
     } catch (error) {
       // Abandon the conversion, so that an error does not leave writers paused.
       if (!(error instanceof StaleSchema))

@@ -156,6 +156,23 @@ test('events that name the tenants of the old key must be given up, and reach no
   expect(brief(await take(group, 1))).toEqual(['insert 2']);
 });
 
+test.each(['before', 'during'])(
+  "a group keeps its partitions if a tenant's structure gets data %s the migration",
+  async (when) => {
+    const { box, old } = await twins();
+    const fill = () => old.store.scope(A).counter('visits', { group: 'sales' }).increment('x');
+    if (when === 'before') await fill();
+    const next = await openSales(box, { ...KEYED, partitions: 61, schemaVersion: 1 });
+    const transforms = [
+      { entity: 'customer', version: 1, up() {} },
+      { entity: 'order', version: 1, up: async () => void (await fill()) },
+    ];
+    await expect(next.store.migrate({ transforms })).rejects.toThrow('counter visits');
+    await old.of(A).customers.delete('c');
+    expect(await old.store.check()).toEqual({ records: 2, problems: [] });
+  },
+);
+
 test('an unbuilt global index refuses a duplicate, and names no owner in another tenant', async () => {
   const { box, old } = await twins();
   const next = await openSales(box, { ...KEYED, order: region({ unique: true, global: true }) });
