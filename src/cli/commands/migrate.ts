@@ -4,6 +4,7 @@ import { migrateTables } from '../../tools/migrate/migrate';
 import type { MigrationReport, Transform } from '../../tools/migrate/types';
 import { Exit } from '../exit';
 import type { Invocation } from '../invocation';
+import { describeId } from '../scope';
 import { storedTables } from '../tables';
 import { Columns, formatNumber } from '../text';
 import { loadModule, tablesOf, type UserModule } from '../user-module';
@@ -26,8 +27,9 @@ function describe({ steps, problems, omitted }: MigrationReport): string[] {
   return [
     ...new Columns().lines([['entity', 'step', 'of', 'status'], ...rows]),
     ...(problems.length > 0 ? [''] : []),
-    ...problems.map(({ entity, id, ownerId, message }) => {
-      return `${entity} ${id}${ownerId === undefined ? '' : ` and ${ownerId}`}: ${message}`;
+    ...problems.map(({ entity, id, scope, ownerId, ownerScope, message }) => {
+      const owner = ownerId === undefined ? '' : ` and ${describeId(ownerId, ownerScope)}`;
+      return `${entity} ${describeId(id, scope)}${owner}: ${message}`;
     }),
     ...(omitted ? [`and ${formatNumber(omitted)} more`] : []),
     ...(steps.some(({ status }) => status === 'kept') ? ['', '--drop removes what is kept.'] : []),

@@ -194,7 +194,7 @@ export class Rewriter {
     const label = `${target.schema.name}.${property}`;
     if (!this.changesKey) {
       const tenant = source.tenantOf(id)!;
-      if (value === undefined || String(value as string) === tenant)
+      if (value === undefined || tenantText(value, source.policy) === tenant)
         return target.tenantValue(tenant);
       throw new ValidationError(
         `${label} must keep the record's tenant; to move a record, insert it in the other scope and delete it in its own.`,
