@@ -50,11 +50,6 @@ export function reportedOwner(compiled: CompiledSchema, owner: string): Reported
   return { ownerId: id, ...(scope !== undefined && { ownerScope: scope }) };
 }
 
-/** A record's own id, without its tenant. */
-export function reportedId(compiled: CompiledSchema, id: string): string | number {
-  return reportedRecord(compiled, id).id;
-}
-
 /** Lists problems, each once, up to a limit, and counts those beyond it. */
 export class ProblemList<T> {
   /** The problems, by a text that identifies each. */
