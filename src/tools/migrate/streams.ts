@@ -2,6 +2,7 @@
 import { SchemaError } from '../../common/errors';
 import { commitPlan } from '../../engine/commit-plan';
 import type { EntityKeys } from '../../engine/keys/entity-keys';
+import { parseGroupName } from '../../engine/keys/event-keys';
 import { StaleSchema } from '../../engine/stale';
 import { ORIGIN } from '../../orm/events/entries';
 import { makeGroup, readGroups } from '../../orm/events/group-script';
@@ -30,7 +31,9 @@ export async function retireStreams(
   const ends = await Promise.all(old.map(lastId));
   const groups = (await Promise.all(old.map((key) => readGroups(connection, key)))).flat();
   for (const name of new Set(groups.map((group) => group.name))) {
-    await Promise.all(next.map(async (key) => makeGroup(connection, key, name, await lastId(key))));
+    const tenant = target.tenantType && parseGroupName(name).tenant;
+    const keys = tenant === undefined ? next : [target.partitions.ofTenant(tenant).keys.events];
+    await Promise.all(keys.map(async (key) => makeGroup(connection, key, name, await lastId(key))));
   }
   if (!source.schema.events && ends.every((end) => end === ORIGIN)) return {};
   const former = {
