@@ -1,4 +1,5 @@
 import { BeforeDelete, Entity, Field, PartitionKey, PrimaryKey, ScopeError } from 'keywright';
+import { ImportLog } from '../../src/tools/import/import-log';
 import { seeded } from '../support/random';
 import { sandbox } from '../support/store';
 import { defineShop, TENANTS } from './shop';
@@ -80,6 +81,34 @@ describe.each(['standalone', 'cluster'])('purge on %s', (topology) => {
     await customers('ac').insert({ id: 'd', email: `${SECRET}@example.com` });
   });
 
+  test('removes structures, and keeps fences, sequences and held locks', async () => {
+    const box = await sandbox(topology);
+    const store = await box.open([]);
+    const cart = (scope) => scope.map('cart', { type: String, group: 'sales', partitions: 4 });
+    const jobs = (scope) => scope.queue('jobs', { type: String });
+    const others = [store, ...TENANTS.slice(1).map((tenant) => store.scope(tenant))];
+    const acme = store.scope('acme');
+    for (const scope of [acme, ...others]) {
+      const word = scope === acme ? SECRET : 'plain';
+      await cart(scope).set('tenant:acme:1', 'item', word);
+      await jobs(scope).push('all', word);
+      await jobs(scope).push('all', word);
+    }
+    await jobs(acme).take('all');
+    const held = await acme.lock('job').acquire('1');
+    const number = await acme.sequence('invoice').next();
+
+    expect((await acme.purge()).structureKeys).toBeGreaterThanOrEqual(4);
+    expect(await keysHolding(box)).toEqual([]);
+    expect((await acme.purge()).structureKeys).toBe(0);
+    for (const scope of others)
+      expect(await cart(scope).get('tenant:acme:1', 'item')).toBe('plain');
+    const fresh = (await box.open([])).scope('acme');
+    expect(await held.release()).toBe(true);
+    expect((await fresh.lock('job').acquire('1')).fence).toBeGreaterThan(held.fence);
+    expect(await fresh.sequence('invoice').next()).toBeGreaterThan(number);
+  });
+
   test('readers keep their places, and learn of the deletes', async () => {
     const { orders, all, store } = await openShop(topology);
     const [feed, across] = [await orders('b').events(), await all.events()];
@@ -144,7 +173,10 @@ test('a purge that was stopped is finished by the next', async () => {
       .purge()
       .then(
         () => (finished = true),
-        () => failures++,
+        (error) => {
+          expect(error.message).toBe('stopped');
+          failures++;
+        },
       );
   }
   spy.mockRestore();
@@ -178,6 +210,15 @@ test.each([1, 2, 3])('no bound of an index page keeps a value (seed %i)', async 
     expect(await orders(store, tenant).find({ orderBy: { total: 'asc' } })).toHaveLength(count);
   }
   expect((await store.check()).problems).toEqual([]);
+});
+
+test('forgets which of its records were imported', async () => {
+  const { store } = await openShop('standalone');
+  const log = new ImportLog((store as any).context, 'order');
+  const sources = ['a', 'b'].map((tenant) => ({ id: '1', key: 'old:1', tenant }));
+  await log.add(sources);
+  await store.scope('a').purge();
+  expect(await log.has(sources)).toEqual([false, true]);
 });
 
 test('runs no hook, spares shared entities, and is refused in a transaction', async () => {

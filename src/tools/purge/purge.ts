@@ -8,6 +8,7 @@ import { isPaused, pausedError } from '../../records/catalog/conversion';
 import type { Table } from '../../records/table';
 import { partitionKeyOf } from '../../schema/partition-key';
 import { canHoldTenant } from '../tenant-records';
+import { ImportLog } from '../import/import-log';
 import { purgeEventValues, purgeGroups } from './events';
 import { purgeRecords } from './records';
 import { purgeStructures } from './structures';
@@ -66,6 +67,7 @@ export async function purgeTenant(
     consumerGroups += await purgeGroups(table, tenant);
     records[name] = await purgeRecords(table, tenant);
     events += await purgeEventValues(table, tenant);
+    await new ImportLog(context, name).clearTenant(tenant);
   }
   return { records, structureKeys: await purgeStructures(context, tenant), consumerGroups, events };
 }

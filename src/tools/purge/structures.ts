@@ -17,8 +17,8 @@ function isKept({ kind, idKey, isLastNumber }: ParsedStructureKey): boolean {
 }
 
 /**
- * Removes the keys of a tenant's structures, and gives their number. Redis has no list of structures,
- * whose names decide their hashtags, so any primary may hold some.
+ * Removes the keys of a tenant's structures, and gives their number. Redis has no full list of the
+ * structures, whose names decide their hashtags, so any primary may hold some.
  */
 export async function purgeStructures(context: Context, tenant: string): Promise<number> {
   const { connection, keyspace } = context;
