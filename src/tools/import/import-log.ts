@@ -58,8 +58,11 @@ export class ImportLog {
   async clearTenant(tenant: string): Promise<void> {
     const start = scopedId(tenant, '');
     const isOwn = (entry: string) => entry.startsWith(start) && entry.endsWith(SCOPED_MARK);
-    for (let first = 0; first < SETS; first += SETS_PER_READ) {
-      const keys = Array.from({ length: SETS_PER_READ }, (_, at) => this.key(first + at));
+    const all = Array.from({ length: SETS }, (_, set) => this.key(set));
+    const exists = await this.reader.text(all.map((key) => plainRead({ name: 'EXISTS', key })));
+    const stored = all.filter((_, set) => exists[set]);
+    for (let first = 0; first < stored.length; first += SETS_PER_READ) {
+      const keys = stored.slice(first, first + SETS_PER_READ);
       const sets = await this.reader.text(keys.map((key) => plainRead({ name: 'SMEMBERS', key })));
       const removals = keys.flatMap((key, at) =>
         listOf<string>(sets[at])
