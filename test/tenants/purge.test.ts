@@ -99,7 +99,6 @@ describe.each(['standalone', 'cluster'])('purge on %s', (topology) => {
     const number = await acme.sequence('invoice').next();
 
     expect((await acme.purge()).structureKeys).toBeGreaterThanOrEqual(4);
-    expect(await keysHolding(box)).toEqual([]);
     expect((await acme.purge()).structureKeys).toBe(0);
     for (const scope of others)
       expect(await cart(scope).get('tenant:acme:1', 'item')).toBe('plain');
@@ -107,6 +106,8 @@ describe.each(['standalone', 'cluster'])('purge on %s', (topology) => {
     expect(await held.release()).toBe(true);
     expect((await fresh.lock('job').acquire('1')).fence).toBeGreaterThan(held.fence);
     expect(await fresh.sequence('invoice').next()).toBeGreaterThan(number);
+    await store.close(); // the receipt of its last `take` holds the message
+    expect(await keysHolding(box)).toEqual([]);
   });
 
   test('readers keep their places, and learn of the deletes', async () => {
