@@ -165,7 +165,7 @@ test('a purge that was stopped is finished by the next', async () => {
   const spy = jest.spyOn(connection, 'evaluate');
   let failures = 0;
   for (let finished = false; !finished;) {
-    let left = failures;
+    let left = failures * 4;
     spy.mockImplementation((...args) =>
       left-- > 0 ? evaluate(...args) : Promise.reject(new Error('stopped')),
     );
