@@ -104,7 +104,9 @@ export class QueryExecutor {
       const order = this.loader.schema.idOrder;
       return this.sort({ kind: 'sort', search, inputs: [lookup], order });
     }
-    const [stored] = await this.loader.load(search, await lookUpIds(this.set, lookup), false);
+    const { loader } = this;
+    const ids = await lookUpIds(this.set, lookup, loader.prefetch);
+    const [stored] = await loader.load(search, ids, false);
     return stored ? [{ stored, key: '', branch: search.branch, index: search.index }] : [];
   }
 
@@ -125,10 +127,12 @@ export class QueryExecutor {
   private async snapshot({ search, scan, fallback }: SnapshotNode): Promise<QueryMatch[]> {
     const seen = new Set<string>();
     let [count, ended, overflowed] = [0, false, false];
-    const ids = batchStream(async () => {
+    const ids = batchStream(async (_wanted, prefetch) => {
       if (ended) return undefined;
+      // A later read starts with the members whose records are loaded already.
+      const fresh = count === 0 ? prefetch : undefined;
       count = Math.min(Math.max(count * 8, search.limit), MAX_SNAPSHOT + 1);
-      const members = await readSnapshot(this.set, scan, count);
+      const members = await readSnapshot(this.set, scan, count, fresh);
       overflowed = !members || members.length > MAX_SNAPSHOT;
       ended = overflowed || members!.length < count;
       if (overflowed && search.limit > MAX_SNAPSHOT) return undefined;
@@ -153,7 +157,7 @@ export class QueryExecutor {
     };
     for (const input of inputs) {
       const candidates = await this.candidateIds(input);
-      for (let ids; (ids = await candidates.take(BATCH_SIZE)).length > 0;) {
+      for (let ids; (ids = await candidates.take(BATCH_SIZE, loader.prefetch)).length > 0;) {
         const records = await loader.load(search, ids, input.kind !== 'lookup');
         records.forEach((stored, i) => {
           if (!stored) return;
@@ -174,13 +178,14 @@ export class QueryExecutor {
   }
 
   private async candidateIds(input: SortNode['inputs'][number]): Promise<KeyStream> {
-    if (input.kind === 'lookup') return listStream(await lookUpIds(this.set, input));
+    if (input.kind === 'lookup')
+      return listStream(await lookUpIds(this.set, input, this.loader.prefetch));
     const members =
       input.kind === 'atomicScan' ? await readAtomically(this.set, input.scan) : undefined;
     const scan = input.kind === 'scan' ? input : members ? input.scan : this.fallbackOf(input);
     const stream = members ? listStream(members) : this.scan(scan, false, undefined);
     const keys = intersected(this.loader, scan, stream);
-    return { take: async (count) => this.idsOf(await keys.take(count)) };
+    return { take: async (count, prefetch) => this.idsOf(await keys.take(count, prefetch)) };
   }
 
   private async sortIds({ search, input, order }: SortIdsNode): Promise<QueryMatch[]> {
@@ -267,7 +272,7 @@ export class QueryExecutor {
     const { branch, index, limit } = search;
     const found: QueryMatch[] = [];
     for (let count = Math.min(limit, BATCH_SIZE); found.length < limit;) {
-      const keys = await stream.take(count);
+      const keys = await stream.take(count, this.loader.prefetch);
       if (keys.length === 0) break;
       const records = await this.loader.load(search, this.idsOf(keys));
       for (let i = 0; i < records.length && found.length < limit; i++) {

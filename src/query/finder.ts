@@ -1,6 +1,7 @@
 import { ScopeError, UnindexedQueryError, ValidationError } from '../common/errors';
 import type { Sweeper } from '../records/expiry/sweeper';
 import type { Layout } from '../records/layout';
+import type { ParentLink, Prefetch } from '../records/prefetch';
 import { RecordSet } from '../records/record-set';
 import type { Table } from '../records/table';
 import type { Stored } from '../schema/codec/types';
@@ -23,6 +24,14 @@ export interface Found {
   readonly records: readonly (Stored | null)[];
   /** The positions of the top-level fields to return. Undefined for all. */
   readonly select: readonly number[] | undefined;
+  /** Has the parents that came with the records. */
+  readonly prefetch?: Prefetch | undefined;
+}
+
+/** The parents that a caller will want, and after a search the prefetch that has those which came. */
+interface Wanted {
+  readonly links: readonly ParentLink[];
+  prefetch?: Prefetch;
 }
 
 /** Each layout's query schema, which the finders of all scopes share. */
@@ -54,32 +63,46 @@ export class Finder {
   }
 
   /** The matches of a query, up to its own limit or `maxLimit`, whichever is lower. */
-  find(input: unknown, maxLimit = Infinity): Promise<Found> {
+  find(input: unknown, maxLimit = Infinity, links?: readonly ParentLink[]): Promise<Found> {
     return this.table.attempt(async (layout) => {
       const query = parseQuery(this.querySchema(layout), input, QUERY_OPTIONS);
-      const matches = await this.search(this.recordSet(layout), query, findSlice(query, maxLimit));
-      return { layout, records: recordsOf(matches), select: query.select };
+      const wanted: Wanted | undefined = links && { links };
+      const slice = findSlice(query, maxLimit);
+      const matches = await this.search(this.recordSet(layout), query, slice, undefined, wanted);
+      return {
+        layout,
+        records: recordsOf(matches),
+        select: query.select,
+        prefetch: wanted?.prefetch,
+      };
     });
   }
 
-  page(input: unknown): Promise<Found & { cursor: string | null }> {
+  page(input: unknown, links?: readonly ParentLink[]): Promise<Found & { cursor: string | null }> {
     return this.table.attempt(async (layout) => {
       const query = parseQuery(this.querySchema(layout), input, PAGE_OPTIONS);
       const { limit, select } = query;
       const slice = this.pageSlice(layout, query, cursorOf(input));
-      const matches = await this.search(this.recordSet(layout), query, slice);
+      const wanted: Wanted | undefined = links && { links };
+      const matches = await this.search(this.recordSet(layout), query, slice, undefined, wanted);
       const last = matches.length > limit && { tenant: this.tenant, ...matches[limit - 1] };
       return {
         layout,
         records: recordsOf(matches.slice(0, limit)),
         select,
+        prefetch: wanted?.prefetch,
         cursor: last ? encodeCursor(this.cursorOwner(layout), query, last) : null,
       };
     });
   }
 
   /** The matches of a query in bounded batches. With `idsOnly`, loads only what the filter needs. */
-  async *steps(input: unknown, options = QUERY_OPTIONS, idsOnly = false): AsyncGenerator<Found> {
+  async *steps(
+    input: unknown,
+    options = QUERY_OPTIONS,
+    idsOnly = false,
+    links?: readonly ParentLink[],
+  ): AsyncGenerator<Found> {
     const memo = new QueryMemo(true);
     let after: ResultPosition | undefined;
     for (let seen = 0, done = false; !done;) {
@@ -90,17 +113,19 @@ export class Finder {
         const limit = Math.min(remaining, BATCH_SIZE);
         const readAhead = Math.min(remaining - limit, MAX_BUFFERED);
         const slice = { after, offset: 0, limit, readAhead, resumable: true };
+        const wanted: Wanted | undefined = links && { links };
         const matches = await this.search(
           this.recordSet(layout),
           { ...query, select },
           slice,
           memo,
+          wanted,
         );
         const records = recordsOf(matches.slice(Math.max(query.offset - seen, 0)));
         seen += matches.length;
         after = matches.at(-1);
         done = matches.length < limit || matches.length >= remaining;
-        return { layout, records, select };
+        return { layout, records, select, prefetch: wanted?.prefetch };
       });
     }
   }
@@ -144,9 +169,11 @@ export class Finder {
     given: ParsedQuery,
     slice: ResultSlice,
     memo = new QueryMemo(),
+    wanted?: Wanted,
   ): Promise<QueryMatch[]> {
     const query = withinTenant(given, set);
-    const loader = new RecordLoader(set, this.querySchema(set.layout), query, memo);
+    const loader = new RecordLoader(set, this.querySchema(set.layout), query, memo, wanted?.links);
+    if (wanted) wanted.prefetch = loader.prefetch;
     const executor = new QueryExecutor(loader);
     return this.withPlan(set.layout, query, slice, (plan) => executor.execute(plan)).then(
       (matches) => {

@@ -1,4 +1,5 @@
 /** The reads of index entries that running a plan and explaining it share. */
+import type { Prefetch } from '../records/prefetch';
 import type { RecordSet } from '../records/record-set';
 import { nameOfScan, type QueryMemo } from './memo';
 import {
@@ -49,13 +50,16 @@ export async function resolveDeferred(
 export async function lookUpIds(
   set: RecordSet,
   { unique, values }: IndexLookup,
+  prefetch?: Prefetch,
 ): Promise<string[]> {
   if (!unique) return values.map((text) => set.id(text));
   if (values.length === 1) {
-    const holder = await set.claim(unique, values[0]).read();
+    const holder = await set.claim(unique, values[0]).lookUp(prefetch);
     return holder && set.has(holder.owner) ? [holder.owner] : [];
   }
-  const holders = await Promise.all(values.map((value) => set.claim(unique, value).read()));
+  const holders = await Promise.all(
+    values.map((value) => set.claim(unique, value).lookUp(prefetch)),
+  );
   return [...new Set(holders.flatMap((holder) => holder?.owner ?? []))].filter((id) => set.has(id));
 }
 
@@ -66,9 +70,17 @@ export async function readAtomically(set: RecordSet, scan: IndexScan) {
 }
 
 /** A scan's first members, read atomically in each partition. Undefined if they fill too many pages. */
-export async function readSnapshot(set: RecordSet, scan: IndexScan, limit: number) {
+export async function readSnapshot(
+  set: RecordSet,
+  scan: IndexScan,
+  limit: number,
+  prefetch?: Prefetch,
+) {
+  const { partitions } = set;
+  // With several partitions, most of what each gives is dropped.
+  const follow = partitions.length === 1 ? prefetch?.ofMembers(partitions[0], limit) : undefined;
   const parts = await Promise.all(
-    set.trees(scan.index.name).map((tree) => tree.snapshot(scan.ranges, limit)),
+    set.trees(scan.index.name).map((tree) => tree.snapshot(scan.ranges, limit, follow)),
   );
   if (parts.includes(undefined)) return undefined;
   return parts.length === 1 ? parts[0] : (parts as string[][]).flat().sort().slice(0, limit);

@@ -56,10 +56,11 @@ export function intersected(loader: RecordLoader, scan: IndexScan, source: KeySt
   const inAll = (keys: string[]) =>
     keys.filter((key) => idSets.every((ids) => ids.has(lastPart(key))));
 
-  return batchStream(async (wanted) => {
+  return batchStream(async (wanted, prefetch) => {
     if (ended) return undefined;
     step = idSets.length === 0 ? wanted : Math.min(Math.max(wanted, step * 2), STEP);
-    const keys = await source.take(step);
+    const keepsAll = idSets.length === 0 && (unread.length === 0 || memo.waste + wanted <= FEW);
+    const keys = await source.take(step, keepsAll ? prefetch : undefined);
     ended = keys.length < step;
     const atStake = memo.waste + Math.min(inAll(keys).length, wanted);
     if (unread.length > 0 && atStake > FEW) await readOthers(atStake);

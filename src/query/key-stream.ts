@@ -1,16 +1,20 @@
 import { TreeCursor } from '../indexes/btree/cursor';
 import type { Range } from '../indexes/btree/directory';
 import type { IndexReader } from '../indexes/btree/subtree';
+import type { Partition } from '../records/partition';
+import type { Prefetch } from '../records/prefetch';
 import type { RecordSet } from '../records/record-set';
 import type { IndexScan } from './plan';
 
 /** A stream of sort keys, in order. `take` returns fewer than `count` only at the end. */
 export interface KeyStream {
-  take(count: number): Promise<string[]>;
+  /** A caller that will load the keys' records gives a `prefetch`, so that they may come with the keys. */
+  take(count: number, prefetch?: Prefetch): Promise<string[]>;
 }
 
 /** The members of some ranges, without the prefix that they share. */
 function indexStream(
+  partition: Partition,
   tree: IndexReader,
   ranges: readonly Range[],
   prefix: string,
@@ -23,9 +27,12 @@ function indexStream(
     reverse,
     after === undefined ? undefined : prefix + after,
   );
-  if (prefix === '') return cursor;
+  const strip = (members: string[]) => members.map((member) => member.slice(prefix.length));
   return {
-    take: async (count) => (await cursor.take(count)).map((member) => member.slice(prefix.length)),
+    take(count, prefetch) {
+      const members = cursor.take(count, prefetch?.ofMembers(partition, count));
+      return prefix === '' ? members : members.then(strip);
+    },
   };
 }
 
@@ -36,14 +43,16 @@ export function listStream(keys: readonly string[], start = 0): KeyStream {
 }
 
 /** Streams what `read` gives in batches of any size, until it gives undefined. */
-export function batchStream(read: (wanted: number) => Promise<string[] | undefined>): KeyStream {
+export function batchStream(
+  read: (wanted: number, prefetch?: Prefetch) => Promise<string[] | undefined>,
+): KeyStream {
   let ready: string[] = [];
   let next = 0;
   let ended = false;
   return {
-    async take(count) {
+    async take(count, prefetch) {
       while (!ended && ready.length - next < count) {
-        const more = await read(count - (ready.length - next));
+        const more = await read(count - (ready.length - next), prefetch);
         if (more) [ready, next] = [ready.slice(next).concat(more), 0];
         else ended = true;
       }
@@ -54,6 +63,8 @@ export function batchStream(read: (wanted: number) => Promise<string[] | undefin
 
 /** The most keys that a merge holds, however many streams it has. */
 const MERGE_BUFFER = 8192;
+/** The most records that a merge prefetches beyond those asked for. More cost more than a round trip. */
+const MAX_SURPLUS = 32;
 
 /** Merges sorted streams, and drops duplicate keys. */
 class MergedStream implements KeyStream {
@@ -67,19 +78,20 @@ class MergedStream implements KeyStream {
     this.sources = streams.map((stream) => ({ stream, keys: [], ended: false }));
   }
 
-  async take(count: number): Promise<string[]> {
+  async take(count: number, prefetch?: Prefetch): Promise<string[]> {
     const pending = () => this.sources.some((source) => !source.ended || source.keys.length > 0);
-    while (this.ready.length < count && pending()) await this.advance(count);
+    while (this.ready.length < count && pending()) await this.advance(count, prefetch);
     return this.ready.splice(0, count);
   }
 
-  private async advance(count: number): Promise<void> {
+  private async advance(count: number, prefetch: Prefetch | undefined): Promise<void> {
     const { sources, reverse } = this;
     const share = Math.max(4, Math.min(count, Math.floor(MERGE_BUFFER / sources.length)));
     const low = sources.filter((source) => !source.ended && source.keys.length * 2 < share);
+    const pays = low.length * share - count <= MAX_SURPLUS;
     await Promise.all(
       low.map(async (source) => {
-        const keys = await source.stream.take(share);
+        const keys = await source.stream.take(share, pays ? prefetch : undefined);
         source.keys.push(...keys);
         source.ended = keys.length < share;
       }),
@@ -115,9 +127,9 @@ export function scanStreams(
     if (groups.get(prefix)?.push(range) === undefined) groups.set(prefix, [range]);
   }
   const streams: KeyStream[] = [];
-  for (const tree of set.trees(index.name)) {
+  for (const [at, tree] of set.trees(index.name).entries()) {
     for (const [prefix, group] of groups) {
-      streams.push(indexStream(tree, group, prefix, reverse, after));
+      streams.push(indexStream(set.partitions[at], tree, group, prefix, reverse, after));
     }
   }
   return streams;

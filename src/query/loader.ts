@@ -1,4 +1,5 @@
 import { MAX_MISSING } from '../records/expiry/missing-records';
+import { Prefetch, type ParentLink } from '../records/prefetch';
 import type { RecordSet } from '../records/record-set';
 import type { Row, Stored } from '../schema/codec/types';
 import { matches } from './filter';
@@ -14,6 +15,14 @@ class OverBudget extends Error {
   }
 }
 
+/** The top-level fields that are selected, filtered or sorted on. Undefined for all. */
+function fieldsToLoad({ select, branches, order }: ParsedQuery): number[] | undefined {
+  if (!select) return undefined;
+  const compared = [...branches.flat().map(({ column }) => column), ...(order ?? [])];
+  const all = new Set([...select, ...compared.map(({ path }) => path.positions[0])]);
+  return [...all].sort((a, b) => a - b);
+}
+
 /**
  * Loads the candidates of one query, and counts the work that finds no match. Indexes only supply
  * candidates: each record is tested against the filter as loaded, so nothing deleted, expired or
@@ -22,8 +31,7 @@ class OverBudget extends Error {
 export class RecordLoader {
   /** Ids that an ordered index gave, and that have no record. */
   missing: string[] | undefined;
-  /** The top-level fields to load: those selected, filtered or sorted on. Undefined for all. */
-  private readonly fields: readonly number[] | undefined;
+  readonly prefetch: Prefetch;
   /** The trials that are running, from the outermost. */
   private trials: readonly TrialNode[] | undefined;
   private found = 0;
@@ -33,18 +41,15 @@ export class RecordLoader {
     readonly schema: QuerySchema,
     readonly query: ParsedQuery,
     readonly memo: QueryMemo,
+    links?: readonly ParentLink[],
   ) {
-    const { select, branches, order } = query;
-    if (!select) return;
-    const compared = [...branches.flat().map(({ column }) => column), ...(order ?? [])];
-    const all = new Set([...select, ...compared.map(({ path }) => path.positions[0])]);
-    this.fields = [...all].sort((a, b) => a - b);
+    this.prefetch = new Prefetch(set.layout, set.tenant, fieldsToLoad(query), links);
   }
 
   /** For each id, its record if that matches a search, and else null. */
   async load(search: Search, ids: readonly string[], fromIndex = true): Promise<(Stored | null)[]> {
     if (this.trials) this.assertWithinBudget();
-    const records = await this.set.layout.records.load(ids, this.fields);
+    const records = await this.prefetch.load(ids);
     for (let i = 0; i < records.length; i++) {
       const stored = records[i];
       if (stored && this.accepts(search, stored.row)) {

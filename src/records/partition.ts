@@ -10,6 +10,7 @@ import { millisecondsOf } from '../engine/commit/server-clock';
 import type { Context } from '../engine/context';
 import { EntityKeys } from '../engine/keys/entity-keys';
 import { NO_ARGS, plainRead, Reader, ReadKind } from '../engine/read/reader';
+import type { WatchedKey } from '../engine/read/request';
 import { StaleSchema, throwStaleSchema } from '../engine/stale';
 import { BTree } from '../indexes/btree/btree';
 import { LISTPACK_ENTRIES, type TreeHost } from '../indexes/btree/page-maintainer';
@@ -40,6 +41,8 @@ export class Partition implements TreeHost {
   readonly keys: EntityKeys;
   readonly hashtag: string;
   readonly reader: Reader;
+  /** Its epoch, which every batched read checks. */
+  readonly watched: WatchedKey;
   readonly committer: Committer;
   readonly pageSize: number;
   readonly compact: boolean;
@@ -71,8 +74,8 @@ export class Partition implements TreeHost {
     this.compact = compiled.schema.pages === 'compact';
     this.pageSize = policy.pageSize ?? (this.compact ? LISTPACK_ENTRIES : FAST_PAGE_ENTRIES);
     const [key, value] = [this.keys.epoch, String(entry.epoch)];
-    const watched = { key, value, changed: () => new StaleSchema() };
-    this.reader = new Reader(context.connection, watched, this.hashtag);
+    this.watched = { key, value, changed: () => new StaleSchema() };
+    this.reader = new Reader(context.connection, this.watched, this.hashtag);
     const read = readAt({ key });
     this.epochGuard = isPaused(entry.conversion)
       ? predicateGuard({ read, equals: 'paused' }, () =>

@@ -1,4 +1,5 @@
 import type { Ttl } from '../common/ttl';
+import type { Follow } from '../engine/read/follow';
 import type { Stored } from '../schema/codec/types';
 import { EpochLease } from './epoch-lease';
 import type { RecordFormat } from './formats/record-format';
@@ -8,6 +9,9 @@ import type { Partitions } from './partitions';
 /** The most records in one request, and the most that one call has in flight. */
 const LOAD_CHUNK = 128;
 const LOAD_WINDOW = 1024;
+
+/** Gives what a read of a partition's records follows. */
+type Follower = (partition: Partition) => readonly Follow[];
 
 /** Reads the records of one layout by id. Every read goes to Redis. */
 export class RecordSource {
@@ -21,12 +25,16 @@ export class RecordSource {
   }
 
   /** One record or null for each id. With `positions`, other top-level fields may be unset. */
-  load(ids: readonly string[], positions?: readonly number[]): Promise<(Stored | null)[]> {
+  load(
+    ids: readonly string[],
+    positions?: readonly number[],
+    follower?: Follower,
+  ): Promise<(Stored | null)[]> {
     const { partitions } = this;
     if (ids.length === 1 || (ids.length <= LOAD_CHUNK && partitions.all.length === 1)) {
-      return this.loadFrom(partitions.of(ids[0] ?? ''), ids, positions);
+      return this.loadFrom(partitions.of(ids[0] ?? ''), ids, positions, follower);
     }
-    return this.loadMany(ids, positions);
+    return this.loadMany(ids, positions, follower);
   }
 
   /** The time that a record has left; undefined if there is no record. */
@@ -35,17 +43,32 @@ export class RecordSource {
     return this.format.remainingTtl(partition.reader, partition.locate(id));
   }
 
-  private loadFrom(partition: Partition, ids: readonly string[], positions?: readonly number[]) {
+  private loadFrom(
+    partition: Partition,
+    ids: readonly string[],
+    positions?: readonly number[],
+    follower?: Follower,
+  ) {
+    const follow = follower?.(partition);
     const locations = ids.map((id) => this.format.locateRecord(partition.keys, id));
-    const records = this.format.load(partition.reader, locations, positions);
+    const records = this.format.load(
+      partition.reader,
+      locations,
+      positions,
+      follow?.length ? follow : undefined,
+    );
     return this.lease?.cover(partition, records) ?? records;
   }
 
-  private async loadMany(ids: readonly string[], positions?: readonly number[]) {
+  private async loadMany(
+    ids: readonly string[],
+    positions?: readonly number[],
+    follower?: Follower,
+  ) {
     const records = new Array<Stored | null>(ids.length);
     const fill = async (partition: Partition, places: number[]) => {
       const some = places.map((place) => ids[place]);
-      const loaded = await this.loadFrom(partition, some, positions);
+      const loaded = await this.loadFrom(partition, some, positions, follower);
       places.forEach((place, i) => (records[place] = loaded[i]));
     };
     for (let start = 0; start < ids.length; start += LOAD_WINDOW) {

@@ -40,6 +40,8 @@ class SentCommand {
 export class Connection {
   /** Whether one call may have keys of several hashtags, as far as is known. */
   spansHashtags: boolean;
+  /** Whether a script may read keys that it was not given, as far as is known. */
+  followsIds = true;
   /** Called before a write to a key's server is sent. The write waits for any promise that it gives. */
   admitWrite: ((key: string) => Promise<void> | undefined) | undefined;
   private readonly unanswered = new Set<SentCommand>();

@@ -8,6 +8,8 @@ const CODE = /^(?:ERR (?=CROSSSLOT ))?([A-Z]{3,})(?: |$)/;
 const WRAPPED_CODE = /^ERR Error running script.*?: -?(OOM|READONLY|MISCONF|NOREPLICAS) /s;
 /** A Cluster client that has used up its retries quotes the last reply. */
 const QUOTED_CODE = /TRYAGAIN|CLUSTERDOWN/;
+/** A script's read failed for the state of its key or slot, which says nothing of later reads. */
+const KEY_STATE = /WRONGTYPE|TRYAGAIN|non local key|not served|cluster is down|migrat|rehashing/i;
 /** These come from a bug, never from the network. */
 const PROGRAM_ERRORS = new Set(['TypeError', 'RangeError', 'ReferenceError', 'SyntaxError']);
 
@@ -21,6 +23,11 @@ export function toDriverError(cause: unknown): unknown {
   const code = (WRAPPED_CODE.exec(message) ?? CODE.exec(message))?.[1];
   if (code) return new ReplyError(message, code, /script/i.test(message), { cause });
   return new ConnectionLostError(message, QUOTED_CODE.exec(message)?.[0], { cause });
+}
+
+/** Whether the error of a script's read of an undeclared key means that the server allows none. */
+export function refusesUndeclaredKeys(message: string): boolean {
+  return !KEY_STATE.test(message);
 }
 
 /** The error for a client that could not connect. */

@@ -73,6 +73,11 @@ export class EntityKeys {
     return this.records + this.idLevels(id);
   }
 
+  /** What the keys of a tenant's records start with, or with no tenant those of all. */
+  recordsOf(tenant: string | undefined): string {
+    return tenant === undefined ? this.records : `${this.records}${escapeLevel(tenant)}:`;
+  }
+
   bucket(number: number): string {
     return `${this.base}bucket:${number}`;
   }

@@ -2,7 +2,10 @@ import { CorruptRecordError } from '../../common/errors';
 import { nextLoopTurn } from '../../common/timers';
 import { wrongType, type Connection } from '../../redis/connection';
 import type { Argument } from '../../redis/driver';
+import { isTransient, ReplyError } from '../../redis/errors';
+import { refusesUndeclaredKeys } from '../../redis/ioredis-errors';
 import { isErrorReply } from '../../redis/replies';
+import { FollowSteps, sameItems } from './follow';
 import { readScript } from './read-script';
 import {
   ReadKind,
@@ -40,10 +43,12 @@ const MGET_REQUEST_KEYS = 32;
 /** Once this share of batches has misses, the script costs less than looking again after MGET. */
 const FREQUENT_MISSES = 0.2;
 
+const NO_STEPS: readonly number[] = [];
+
 type HmgetReply = (string | null | false)[];
 
 function readsHashes({ item }: ReadRequest): boolean {
-  return item.length === 1 && item[0].name === 'HMGET';
+  return item.length === 1 && item[0].name === 'HMGET' && !item[0].follow;
 }
 
 /** What is left of some reads after their first `count` keys. */
@@ -64,14 +69,13 @@ function hasLargeHashes(request: ReadRequest): boolean {
   return request.source.hashSizes.average > LARGE_HASH_BYTES && readsHashes(request);
 }
 
-function observeHash({ hashSizes }: ReadSource, hash: HmgetReply): void {
-  let bytes = 0;
-  for (const value of hash) if (value) bytes += value.length;
-  hashSizes.observe(bytes);
-}
-
 /** Requests of one mode that share a call. Its replies start with the values of their watched keys. */
 export class ReadBatch {
+  /** What its script follows. Undefined if nothing. */
+  private steps: FollowSteps | undefined;
+  /** Whether its script failed while it followed ids, so that it is now sent without. */
+  private withoutFollowing = false;
+
   constructor(
     private readonly host: ReadHost,
     private readonly mode: ReplyMode,
@@ -95,7 +99,7 @@ export class ReadBatch {
     this.host.connection.call('hmget', [keys[0], ...args]).then(
       (reply) => {
         if (!(reply as HmgetReply)[0]) return byScript();
-        observeHash(request.source, reply as HmgetReply);
+        request.source.hashSizes.observeHash(reply as HmgetReply);
         request.resolve([reply]);
       },
       (error) => (error instanceof CorruptRecordError ? byScript() : request.reject(error)),
@@ -110,11 +114,16 @@ export class ReadBatch {
         await this.readDirectly(this.requests.filter(hasLargeHashes));
         if (this.requests.length === 0) return;
       }
-      const watched = this.watchedKeys();
       const byMget = mode === 'strings' && this.suitsMget();
-      const replies = await (byMget ? this.mget(watched) : this.runScript(watched));
+      const groups = byMget ? undefined : this.groups();
+      const watched = this.watchedKeys();
+      const replies = await (groups ? this.runScript(watched, groups) : this.mget(watched));
       if (several && replies.length - watched.length >= STAGGERED_REPLIES) await nextLoopTurn();
       const changed = watched.filter(({ value }, at) => String(replies[at]) !== value);
+      const failure = this.steps?.deliver(replies.pop() as unknown[], mode !== 'json', changed);
+      if (this.withoutFollowing || (failure && refusesUndeclaredKeys(failure))) {
+        this.host.connection.followsIds = false;
+      }
       let next = watched.length;
       if (mode === 'strings') this.observeStrings(replies, next);
       for (const request of this.requests) {
@@ -131,9 +140,14 @@ export class ReadBatch {
 
   private fail(error: Error): void {
     const { requests, host } = this;
-    if (spansHashtags(requests) && host.connection.mustSplit(error.cause))
-      host.sendByHashtag(requests);
-    else for (const request of requests) request.reject(error);
+    const { cause } = error;
+    if (spansHashtags(requests) && host.connection.mustSplit(cause)) host.sendByHashtag(requests);
+    else if (this.steps && cause instanceof ReplyError && !isTransient(cause)) {
+      // A server may end the whole script at an undeclared key. If the plain reads pass, that was it.
+      this.steps = undefined;
+      this.withoutFollowing = true;
+      void this.sendTogether(false);
+    } else for (const request of requests) request.reject(error);
   }
 
   private watchedKeys(): WatchedKey[] {
@@ -143,6 +157,7 @@ export class ReadBatch {
     } of this.requests) {
       if (watched && !keys.includes(watched)) keys.push(watched);
     }
+    if (this.steps) for (const key of this.steps.watched) if (!keys.includes(key)) keys.push(key);
     return keys;
   }
 
@@ -169,7 +184,7 @@ export class ReadBatch {
       const some = await this.host.connection.callEach('hmget', step).catch(noneIfWrongType);
       if (some.length === 0) return;
       for (const hash of some as HmgetReply[]) {
-        if (hash[0]) observeHash(sources[hashes.length], hash);
+        if (hash[0]) sources[hashes.length].hashSizes.observeHash(hash);
         hashes.push(hash);
       }
     }
@@ -233,7 +248,7 @@ export class ReadBatch {
     const whole = replies.length === request.size;
     if (replies.length > 0 && readsHashes(request)) {
       // Of a request that was cut short, the last hash is the one that filled the step.
-      observeHash(request.source, replies[whole ? 0 : replies.length - 1] as HmgetReply);
+      request.source.hashSizes.observeHash(replies[whole ? 0 : replies.length - 1] as HmgetReply);
     }
     if (whole) return request.resolve(replies);
     const { source, mode, item, strict } = request;
@@ -247,29 +262,43 @@ export class ReadBatch {
     return this.host.connection.call('mget', keys, true) as Promise<unknown[]>;
   }
 
-  private async runScript(watched: WatchedKey[]): Promise<unknown[]> {
-    const args: Argument[] = ['', ''];
+  /** The reads as the script takes them. It sets `steps` if any follows ids. */
+  private groups(): unknown[] {
+    const mayFollow = this.host.connection.followsIds && !this.withoutFollowing;
     const groups: unknown[] = [];
-    for (const { key } of watched) args.push(key);
-    if (watched.length > 0) groups.push(watched.length, ReadKind.plain, 2, 'GET', false);
     let last: Read | undefined;
+    let lastSteps = NO_STEPS;
     let lastAt = 0;
     for (const { item: reads } of this.requests) {
+      const { follow } = reads[0];
+      const steps = follow && mayFollow ? (this.steps ??= new FollowSteps()).add(follow) : NO_STEPS;
       for (const read of reads) {
-        for (const key of read.keys) args.push(key);
-        if (read.args === last?.args && read.name === last.name && read.kind === last.kind) {
-          (groups[lastAt] as number) += read.keys.length;
-        } else {
+        const { name, args, kind, keys } = read;
+        const same = args === last?.args && name === last.name && kind === last.kind;
+        if (same && sameItems(steps, lastSteps)) (groups[lastAt] as number) += keys.length;
+        else {
           lastAt = groups.length;
-          groups.push(read.keys.length, read.kind, 2 + read.args.length, read.name, false);
-          for (const arg of read.args) groups.push(arg);
+          groups.push(keys.length, kind, steps.length > 0 && steps, 2 + args.length, name, false);
+          for (const arg of args) groups.push(arg);
         }
         last = read;
+        lastSteps = steps;
       }
+    }
+    return groups;
+  }
+
+  private async runScript(watched: WatchedKey[], groups: unknown[]): Promise<unknown[]> {
+    const args: Argument[] = ['', ''];
+    for (const { key } of watched) args.push(key);
+    if (watched.length > 0) groups.unshift(watched.length, ReadKind.plain, false, 2, 'GET', false);
+    for (const { item: reads } of this.requests) {
+      for (const { keys } of reads) for (const key of keys) args.push(key);
     }
     args[1] = String(args.length - 2);
     const binary = this.mode !== 'json';
     args.push(JSON.stringify(groups), binary ? 'raw' : 'json');
+    if (this.steps) args.push(this.steps.encode(this.host.connection.driver.keyPrefix));
     const reply = await this.host.connection.evaluate(readScript, args, binary);
     return (binary ? reply : JSON.parse(reply as string)) as unknown[];
   }

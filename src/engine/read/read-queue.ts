@@ -80,7 +80,7 @@ export class ReadQueue implements ReadHost {
     let start = 0;
     let keys = 0;
     for (let end = 1; end <= requests.length; end++) {
-      keys += requests[end - 1].size;
+      keys += requests[end - 1].weight;
       const full = end - start === BATCH_REQUESTS[mode] || keys >= BATCH_KEYS;
       if (!full && end < requests.length) continue;
       new ReadBatch(this, mode, requests.slice(start, end)).send();

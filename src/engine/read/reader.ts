@@ -1,6 +1,8 @@
 import type { Connection } from '../../redis/connection';
 import type { Location } from '../commit/location';
+import { asText, needsBinary } from './follow';
 import { ReadQueue } from './read-queue';
+import type { ReplySizes } from './reply-sizes';
 import { NO_ARGS, plainRead, ReadKind, ReadSource, type Read, type WatchedKey } from './request';
 
 export { NO_ARGS, plainRead, ReadKind, type Read };
@@ -19,8 +21,17 @@ export class Reader {
     this.source = new ReadSource(watched, hashtag);
   }
 
-  /** One reply for each key of each read. They must be UTF-8 text, or numbers under 10^14. */
+  get hashSizes(): ReplySizes {
+    return this.source.hashSizes;
+  }
+
+  /**
+   * One reply for each key of each read. They must be UTF-8 text, or numbers under 10^14. Reads that
+   * follow ids must all follow the same.
+   */
   text(reads: readonly Read[]): Promise<unknown[]> {
+    const follow = reads[0]?.follow;
+    if (follow && needsBinary(follow)) return this.binary(reads).then((all) => all.map(asText));
     return this.queue.add(this.source, 'json', reads);
   }
 

@@ -12,6 +12,12 @@ export class ReplySizes {
     this.peak = Math.max(bytes, this.peak - this.peak / 8);
   }
 
+  observeHash(hash: readonly (string | null | false)[]): void {
+    let bytes = 0;
+    for (const value of hash) if (value) bytes += value.length;
+    this.observe(bytes);
+  }
+
   /** How many values are likely to fit in one step; one while nothing is known. */
   get perStep(): number {
     return this.peak > 0 ? Math.ceil(READ_STEP_BYTES / this.peak) : 1;

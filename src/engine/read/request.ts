@@ -1,16 +1,21 @@
 import { Pending } from '../../common/pending';
 import type { Call } from '../commit/call';
+import type { Follow } from './follow';
 import { ReplySizes } from './reply-sizes';
 
 /** How the read script treats a read. */
 export const ReadKind = {
   plain: 0,
-  /** A missing key replies `false`, where the command would reply 0 or an empty list. */
-  page: 1,
   /** It may be put off to a later batch, when the replies so far are large. */
-  record: 2,
+  record: 1,
   /** The command takes no key. The one given only routes it. */
-  keyless: 3,
+  keyless: 2,
+  /** A missing key replies `false`, where the command would reply 0 or an empty list. */
+  page: 3,
+  /** A page's members, up to the limit that is its last argument. */
+  range: 4,
+  /** As many more members as the read before it fell short by. If none, the page is not read. */
+  nextRange: 5,
 } as const;
 
 /** One command, run on each of some keys. */
@@ -20,6 +25,8 @@ export interface Read {
   /** Consecutive reads that share this array, by identity, send it once. */
   readonly args: readonly string[];
   readonly kind: (typeof ReadKind)[keyof typeof ReadKind];
+  /** The records to fetch with it. */
+  readonly follow?: readonly Follow[] | undefined;
 }
 
 /** A key that is also read by every batch with a request of its reader, and the error for when it no longer holds `value`. */
@@ -59,6 +66,9 @@ export class ReadSource {
   }
 }
 
+/** A range that follows ids counts as its limit in records, up to this, since few reach a high limit. */
+const MAX_RANGE_WEIGHT = 32;
+
 export class ReadRequest extends Pending<readonly Read[], unknown[]> {
   /** How many replies it gets. */
   readonly size = this.item.reduce((size, read) => size + read.keys.length, 0);
@@ -73,6 +83,13 @@ export class ReadRequest extends Pending<readonly Read[], unknown[]> {
     readonly strict: boolean,
   ) {
     super(reads, resolve, reject);
+  }
+
+  /** Roughly how many keys it reads, with those that it follows. */
+  get weight(): number {
+    const [{ follow, kind, args }] = this.item;
+    if (!follow || kind !== ReadKind.range) return this.size;
+    return this.size + Math.min(Number(args.at(-1)), MAX_RANGE_WEIGHT);
   }
 }
 

@@ -1,6 +1,7 @@
 import type { Predicate } from '../../engine/commit/call';
 import type { GuardFailure } from '../../engine/commit/guard';
 import type { Plan } from '../../engine/commit/plan';
+import type { Follow } from '../../engine/read/follow';
 import { NO_ARGS, ReadKind, type Read } from '../../engine/read/reader';
 import type { Driver } from '../../redis/driver';
 import { TOP } from '../member';
@@ -23,14 +24,27 @@ function lexBounds({ min, max }: Range): [string, string] {
   return [min === '' ? '(' : `[${min}`, `(${max}`];
 }
 
-function readRange(piece: PageRange, reverse: boolean, limit: number): Read {
+function readRange(
+  piece: PageRange,
+  reverse: boolean,
+  limit: number,
+  kind: Read['kind'],
+  follow?: readonly Follow[],
+): Read {
   const [min, max] = lexBounds(piece);
   return {
     name: reverse ? 'ZREVRANGEBYLEX' : 'ZRANGEBYLEX',
     keys: [piece.page.key],
     args: [reverse ? max : min, reverse ? min : max, 'LIMIT', '0', String(limit)],
-    kind: ReadKind.page,
+    kind,
+    follow,
   };
+}
+
+/** The reads of pieces that share one limit. Those after the piece that reaches it reply with no members. */
+function readRanges(reverse: boolean, limit: number, follow: readonly Follow[] | undefined) {
+  return (piece: PageRange, position: number) =>
+    readRange(piece, reverse, limit, position === 0 ? ReadKind.range : ReadKind.nextRange, follow);
 }
 
 /** The size of a whole page includes its empty member. */
@@ -89,34 +103,53 @@ export class BTree {
    * Up to `limit` members of some ranges, which are given in scan order. It returns fewer only at
    * their end. A member that stays in the index meanwhile is never missed.
    */
-  async read(ranges: readonly Range[], reverse: boolean, limit: number): Promise<string[]> {
+  async read(
+    ranges: readonly Range[],
+    reverse: boolean,
+    limit: number,
+    follow?: readonly Follow[],
+  ): Promise<string[]> {
     let members: string[] = [];
     let remaining = ranges;
-    for (let width = 1; remaining.length > 0 && members.length < limit;) {
+    for (
+      let width = this.pagesFor(ranges, limit);
+      remaining.length > 0 && members.length < limit;
+    ) {
       const wanted = limit - members.length;
-      const { pieces, rest } = await this.directory.cut(remaining, reverse, width);
-      const found = await this.fetch(pieces, (piece) => readRange(piece, reverse, wanted));
+      const { pieces, rest } = await this.directory.cut(
+        remaining,
+        reverse,
+        Math.min(width, STEP_PAGES),
+      );
+      const found = await this.fetch(pieces, readRanges(reverse, wanted, follow));
       if (!found) continue;
-      for (let i = 0; i < found.length; i++) {
+      for (let i = 0; i < found.length && members.length < limit; i++) {
         const some = membersOf(found[i])!;
         if (some.length === 0 && pieces[i].whole) this.maintainer.observeEmpty(pieces[i]);
         members = members.concat(some);
       }
       remaining = rest;
-      // Each page may return up to `limit` members, so only sparse scans read many pages at once.
-      width = Math.min(width * 2, STEP_PAGES, members.length * 2 < limit ? STEP_PAGES : 2);
+      width *= 2;
     }
-    return members.length > limit ? members.slice(0, limit) : members;
+    return members;
   }
 
   /**
    * The first `limit` members of some ranges. Each range is as it was at one instant, so that a member
    * which is moving within it is seen once. Undefined if that takes more than one bounded step.
    */
-  async snapshot(ranges: readonly Range[], limit: number): Promise<string[] | undefined> {
+  async snapshot(
+    ranges: readonly Range[],
+    limit: number,
+    follow?: readonly Follow[],
+  ): Promise<string[] | undefined> {
     let members: string[] = [];
     for (let at = 0; at < ranges.length && members.length < limit; at += STEP_PAGES) {
-      const more = await this.readAtOnce(ranges.slice(at, at + STEP_PAGES), limit - members.length);
+      const more = await this.readAtOnce(
+        ranges.slice(at, at + STEP_PAGES),
+        limit - members.length,
+        follow,
+      );
       if (!more) return undefined;
       members = members.concat(more);
     }
@@ -137,7 +170,9 @@ export class BTree {
     for (let remaining = [range]; remaining.length > 0 && found.members.length < limit;) {
       const { pieces, rest } = await this.directory.cut(remaining, false, 4);
       if (pieces.length === 0) expect({ name: 'EXISTS', key: this.key }, 0);
-      const replies = await this.fetch(pieces, (piece) => readRange(piece, false, limit));
+      const replies = await this.fetch(pieces, (piece) =>
+        readRange(piece, false, limit, ReadKind.page),
+      );
       if (!replies) continue;
       pieces.forEach((piece, i) => {
         const [{ key }, members] = [piece.page, membersOf(replies[i])!];
@@ -181,14 +216,23 @@ export class BTree {
     return this.maintainer.flush();
   }
 
-  private async readAtOnce(ranges: readonly Range[], limit: number): Promise<string[] | undefined> {
-    for (let pages = limit / this.host.pageSize; ;) {
+  /** How many pages are likely to hold `limit` members: a range may start at a page's end, and pages be half full. */
+  private pagesFor(ranges: readonly Range[], limit: number): number {
+    return ranges.length + Math.ceil((2 * limit) / this.host.pageSize);
+  }
+
+  private async readAtOnce(
+    ranges: readonly Range[],
+    limit: number,
+    follow: readonly Follow[] | undefined,
+  ): Promise<string[] | undefined> {
+    for (let pages = this.pagesFor(ranges, limit); ;) {
       const width = Math.min(Math.ceil(pages), SNAPSHOT_PAGES);
       const { pieces, rest } = await this.directory.cut(ranges, false, width);
-      const found = await this.fetch(pieces, (piece) => readRange(piece, false, limit));
+      const found = await this.fetch(pieces, readRanges(false, limit, follow));
       if (!found) continue;
       const members = found.flatMap((reply) => membersOf(reply)!);
-      if (members.length >= limit || rest.length === 0) return members.slice(0, limit);
+      if (members.length >= limit || rest.length === 0) return members;
       if (width === SNAPSHOT_PAGES) return undefined;
       // It reads from the start again, with about as many pages as the members so far call for.
       pages = width * Math.min((limit / members.length) * 1.25, 4);

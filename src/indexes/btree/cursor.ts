@@ -1,8 +1,14 @@
+import type { Follow } from '../../engine/read/follow';
 import type { Range } from './directory';
 
 /** What a cursor reads from. */
 export interface MemberSource {
-  read(ranges: readonly Range[], reverse: boolean, limit: number): Promise<string[]>;
+  read(
+    ranges: readonly Range[],
+    reverse: boolean,
+    limit: number,
+    follow?: readonly Follow[],
+  ): Promise<string[]>;
 }
 
 /** The least text that sorts after a member. */
@@ -32,9 +38,9 @@ export class TreeCursor {
   ) {}
 
   /** The next members. It returns fewer than `count` only at the end. */
-  async take(count: number): Promise<string[]> {
+  async take(count: number, follow?: readonly Follow[]): Promise<string[]> {
     if (this.last !== undefined) this.ranges = rangesAfter(this.ranges, this.last, this.reverse);
-    const members = await this.tree.read(this.ranges, this.reverse, count);
+    const members = await this.tree.read(this.ranges, this.reverse, count, follow);
     if (members.length < count) this.ranges = [];
     this.last = members.at(-1);
     return members;

@@ -1,3 +1,4 @@
+import type { Follow } from '../../engine/read/follow';
 import type { BTree } from './btree';
 import type { Range } from './directory';
 
@@ -11,12 +12,25 @@ export class Subtree implements IndexReader {
     private readonly prefix: string,
   ) {}
 
-  read(ranges: readonly Range[], reverse: boolean, limit: number): Promise<string[]> {
-    return this.tree.read(this.within(ranges), reverse, limit).then((all) => this.strip(all));
+  read(
+    ranges: readonly Range[],
+    reverse: boolean,
+    limit: number,
+    follow?: readonly Follow[],
+  ): Promise<string[]> {
+    return this.tree
+      .read(this.within(ranges), reverse, limit, follow)
+      .then((all) => this.strip(all));
   }
 
-  snapshot(ranges: readonly Range[], limit: number): Promise<string[] | undefined> {
-    return this.tree.snapshot(this.within(ranges), limit).then((all) => all && this.strip(all));
+  snapshot(
+    ranges: readonly Range[],
+    limit: number,
+    follow?: readonly Follow[],
+  ): Promise<string[] | undefined> {
+    return this.tree
+      .snapshot(this.within(ranges), limit, follow)
+      .then((all) => all && this.strip(all));
   }
 
   count(ranges: readonly Range[]): Promise<number> {

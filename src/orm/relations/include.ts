@@ -2,6 +2,7 @@
 import { mapBounded } from '../../common/concurrency';
 import { ValidationError } from '../../common/errors';
 import type { Found } from '../../query/finder';
+import { Prefetch } from '../../records/prefetch';
 import type { Stored } from '../../schema/codec/types';
 import type { Session } from '../session/session';
 import type { Reference } from './reference';
@@ -15,6 +16,8 @@ const NO_LIMIT = 2 ** 31;
 export interface Split {
   readonly rest: unknown;
   readonly include?: readonly Includable[];
+  /** Those of them that lead to a parent, which may come with its child. */
+  readonly parents?: readonly Reference[] | undefined;
 }
 
 /** Takes `include` out of a call's options, and adds to `select` the fields that it goes by. */
@@ -29,13 +32,30 @@ export function splitInclude(session: Session, options: unknown): Split {
     throw new ValidationError(message, { entity, value: names });
   }
   const include = [...new Set(names as string[])].map((name) => known.get(name)!);
+  const parents = include.filter(({ many }) => !many).map(({ reference }) => reference);
   if (Array.isArray(rest.select)) {
-    const keys = include
-      .filter(({ many }) => !many)
-      .map(({ reference }) => reference.field.property);
+    const keys = parents.map(({ field }) => field.property);
     rest.select = [...(rest.select as unknown[]), ...keys];
   }
-  return { rest, include };
+  // A transaction reads parents itself, to see its own writes and to check them when it commits.
+  return {
+    rest,
+    include,
+    parents: parents.length > 0 && !session.inTransaction ? parents : undefined,
+  };
+}
+
+/** Some parents, of which those that came with their children are not read again. */
+export function loadParents(
+  peer: Session,
+  ids: readonly string[],
+  prefetch: Prefetch | undefined,
+): Promise<Found> {
+  if (!prefetch) return peer.load(ids);
+  return peer.table.attempt(async (layout) => {
+    const source = layout === prefetch.layout ? prefetch : layout.records;
+    return { layout, records: await source.load(ids), select: undefined };
+  });
 }
 
 /** The children of some parents. Those of one parent are in the order of their ids. */
@@ -46,10 +66,15 @@ export function loadChildren(
 ): Promise<Found> {
   return reference.child.attempt(async (layout) => {
     if (parentIds.length === 0) return { layout, records: [], select: undefined };
+    const prefetch = new Prefetch(layout, tenant);
     const lists = await mapBounded(parentIds, async (id) => {
       const { partitions, index, range } = await reference.locateChildren(layout, id, tenant);
       const parts = await Promise.all(
-        partitions.map((partition) => partition.tree(index).read([range], false, NO_LIMIT)),
+        partitions.map((partition) =>
+          partition
+            .tree(index)
+            .read([range], false, NO_LIMIT, prefetch.ofMembers(partition, NO_LIMIT)),
+        ),
       );
       return parts.length === 1 ? parts[0] : parts.flat().sort();
     });
@@ -58,7 +83,7 @@ export function loadChildren(
     const chunks = Array.from({ length: Math.ceil(ids.length / CHUNK) }, (_, at) =>
       ids.slice(at * CHUNK, (at + 1) * CHUNK),
     );
-    const loaded = (await mapBounded(chunks, (chunk) => layout.records.load(chunk))).flat();
+    const loaded = (await mapBounded(chunks, async (chunk) => prefetch.load(chunk))).flat();
     // A child may have gone, or moved to another parent, since the index was read.
     const stays = (stored: Stored | null, at: number) =>
       reference.parentOf(stored?.row) === owners[at];

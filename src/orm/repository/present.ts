@@ -4,7 +4,7 @@ import { ValidationError } from '../../common/errors';
 import type { Found } from '../../query/finder';
 import type { Properties } from '../../schema/mapping/types';
 import { AfterHookError } from '../hooks/after-hook-error';
-import { loadChildren } from '../relations/include';
+import { loadChildren, loadParents } from '../relations/include';
 import type { Includable } from '../relations/relations';
 import { assertInScope } from '../session/call-scope';
 import type { Session } from '../session/session';
@@ -12,12 +12,16 @@ import type { Written } from '../write/mutation';
 import { finishLoading, toEntities, toEntity } from './entities';
 
 /** Each record's parent. Children of one parent share its instance. */
-async function parentsOf(session: Session, { reference }: Includable, { records }: Found) {
+async function parentsOf(
+  session: Session,
+  { reference }: Includable,
+  { records, prefetch }: Found,
+) {
   const keys = records.map((stored) => reference.parentOf(stored?.row));
   const ids = [...new Set(keys)].filter((id) => id !== undefined);
   if (ids.length === 0) return keys.map(() => null);
   const peer = session.peer(reference.parent);
-  const parents = await present(peer, await peer.load(ids));
+  const parents = await present(peer, await loadParents(peer, ids, prefetch?.parentsOf(reference)));
   const byId = new Map<string | undefined, unknown>(ids.map((id, at) => [id, parents[at]]));
   return keys.map((id) => byId.get(id) ?? null);
 }

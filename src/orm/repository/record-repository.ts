@@ -222,12 +222,12 @@ export class RecordRepository<T extends object> {
     const { table } = session;
     return operate(session, 'findById', id, async () => {
       const text = idArgument(session, 'findById', id);
-      const { rest, include } = splitInclude(session, options);
+      const { rest, include, parents } = splitInclude(session, options);
       const select = this.selection(session, rest, FIND_BY_ID_OPTIONS);
       if (options?.touch === undefined) {
         return presentOne<Loaded<T, Field, Key>>(
           session,
-          await session.load([text], select),
+          await session.load([text], select, parents),
           include,
         );
       }
@@ -264,8 +264,8 @@ export class RecordRepository<T extends object> {
       const texts = Array.from(ids, (id) =>
         table.layout.idIn(session.tenant, table.layout.idText(id)),
       );
-      const { rest, include } = splitInclude(session, options);
-      const found = await session.load(texts, this.selection(session, rest, LOAD_OPTIONS));
+      const { rest, include, parents } = splitInclude(session, options);
+      const found = await session.load(texts, this.selection(session, rest, LOAD_OPTIONS), parents);
       return present<Loaded<T, Field, Key>>(session, found, include);
     });
   }
@@ -276,8 +276,12 @@ export class RecordRepository<T extends object> {
   ): Promise<Loaded<T, Field, Key> | null> {
     const { session } = this;
     return operate(session, 'findOne', undefined, async () => {
-      const { rest, include } = splitInclude(session, query);
-      return presentOne<Loaded<T, Field, Key>>(session, await session.first(rest), include);
+      const { rest, include, parents } = splitInclude(session, query);
+      return presentOne<Loaded<T, Field, Key>>(
+        session,
+        await session.first(rest, parents),
+        include,
+      );
     });
   }
 

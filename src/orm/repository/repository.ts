@@ -36,8 +36,9 @@ export class Repository<T extends object> extends RecordRepository<T> {
     query: Query<T, Field> & Including<Key> = {},
   ): Promise<Loaded<T, Field, Key>[]> {
     return this.committedRead('find', async (session) => {
-      const { rest, include } = splitInclude(session, query);
-      return present(session, await session.finder.find(rest), include) as Loaded<T, Field, Key>[];
+      const { rest, include, parents } = splitInclude(session, query);
+      const found = await session.finder.find(rest, Infinity, parents);
+      return present(session, found, include) as Loaded<T, Field, Key>[];
     });
   }
 
@@ -46,8 +47,8 @@ export class Repository<T extends object> extends RecordRepository<T> {
     query: PageQuery<T, Field> & Including<Key>,
   ): Promise<Page<Loaded<T, Field, Key>>> {
     return this.committedRead('findPage', async (session) => {
-      const { rest, include } = splitInclude(session, query);
-      const found = await session.finder.page(rest);
+      const { rest, include, parents } = splitInclude(session, query);
+      const found = await session.finder.page(rest, parents);
       const items = (await present(session, found, include)) as Loaded<T, Field, Key>[];
       return { items, cursor: found.cursor };
     });
@@ -152,8 +153,8 @@ async function* iterateIn<Entity>(
   inFlight: () => Session['inFlight'],
 ): AsyncGenerator<Entity, void> {
   const { runtime, scope } = session;
-  const { rest, include } = splitInclude(session, query);
-  const steps = session.finder.steps(rest);
+  const { rest, include, parents } = splitInclude(session, query);
+  const steps = session.finder.steps(rest, undefined, false, parents);
   const nextStep = async () => {
     const step = await steps.next();
     return step.done ? undefined : present(session, step.value, include);

@@ -4,6 +4,7 @@ import { ambientBuffer } from '../../engine/transaction/ambient';
 import type { TransactionBuffer } from '../../engine/transaction/buffer';
 import { AcrossFinder } from '../../query/across-finder';
 import { Finder, type Found } from '../../query/finder';
+import { Prefetch, type ParentLink } from '../../records/prefetch';
 import type { Table } from '../../records/table';
 import { runOutermost } from '../transaction/run-transaction';
 import { TransactionSession } from '../transaction/transaction-session';
@@ -57,14 +58,24 @@ export class DirectSession implements Session {
     return buffer ? new TransactionSession(this, buffer, false) : this;
   }
 
-  load(ids: readonly string[], select?: readonly number[]): Promise<Found> {
+  load(
+    ids: readonly string[],
+    select?: readonly number[],
+    links?: readonly ParentLink[],
+  ): Promise<Found> {
+    if (links) {
+      return this.table.attempt(async (layout) => {
+        const prefetch = new Prefetch(layout, this.tenant, select, links);
+        return { layout, records: await prefetch.load(ids), select, prefetch };
+      });
+    }
     return this.table.attempt((layout) =>
       layout.records.load(ids, select).then((records) => ({ layout, records, select })),
     );
   }
 
-  first(query: unknown): Promise<Found> {
-    return this.finder.find(query, 1);
+  first(query: unknown, links?: readonly ParentLink[]): Promise<Found> {
+    return this.finder.find(query, 1, links);
   }
 
   remainingTtl(id: string): Promise<Ttl | undefined> {

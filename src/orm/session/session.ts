@@ -1,6 +1,7 @@
 import type { CallRunner } from '../../common/in-flight';
 import type { Ttl } from '../../common/ttl';
 import type { Finder, Found } from '../../query/finder';
+import type { ParentLink } from '../../records/prefetch';
 import type { Table } from '../../records/table';
 import type { Mutation, Written } from '../write/mutation';
 import type { CallScope } from './call-scope';
@@ -30,10 +31,14 @@ export interface Session {
   readonly direct: Session;
   /** Another entity's session of the same kind, in the same scope. */
   peer(table: Table): Session;
-  /** One record or null for each id. */
-  load(ids: readonly string[], select?: readonly number[]): Promise<Found>;
+  /** One record or null for each id. The parents of `links` may come with them. */
+  load(
+    ids: readonly string[],
+    select?: readonly number[],
+    links?: readonly ParentLink[],
+  ): Promise<Found>;
   /** The first match of a query, or no record. */
-  first(query: unknown): Promise<Found>;
+  first(query: unknown, links?: readonly ParentLink[]): Promise<Found>;
   /** Undefined if there is no record. */
   remainingTtl(id: string): Promise<Ttl | undefined>;
   /** The ids of the records whose writes wait for a commit. */

@@ -11,6 +11,7 @@ import { parseQuery, QUERY_OPTIONS } from '../../query/parse';
 import { withinTenant } from '../../query/tenant-query';
 import type { Claim } from '../../records/claims/claim';
 import type { Layout } from '../../records/layout';
+import { Prefetch } from '../../records/prefetch';
 import type { RecordSet } from '../../records/record-set';
 import type { Table } from '../../records/table';
 import { appendEvents } from '../../records/write/events';
@@ -193,16 +194,18 @@ export class TransactionSession implements Session {
   }
 
   /** A record as Redis holds it. The commit checks it, if it can. */
-  private read(id: string): Promise<TrackedRecord> {
-    return this.joins(this.layout.partitions.of(id).hashtag) ? this.track(id) : this.fetch(id);
+  private read(id: string, prefetch?: Prefetch): Promise<TrackedRecord> {
+    return this.joins(this.layout.partitions.of(id).hashtag)
+      ? this.track(id, prefetch)
+      : this.fetch(id, prefetch);
   }
 
-  private track(id: string): Promise<TrackedRecord> {
+  private track(id: string, prefetch?: Prefetch): Promise<TrackedRecord> {
     let record = this.records.reading.get(id);
     if (record) return record;
     const { work } = this;
     work.run.countRecord(this.layout.partitions.of(id).hashtag);
-    record = this.fetch(id).then((fetched) => {
+    record = this.fetch(id, prefetch).then((fetched) => {
       work.track(this.table, fetched);
       return fetched;
     });
@@ -210,9 +213,10 @@ export class TransactionSession implements Session {
     return record;
   }
 
-  private async fetch(id: string): Promise<TrackedRecord> {
+  private async fetch(id: string, prefetch?: Prefetch): Promise<TrackedRecord> {
     const { layout } = this;
-    const [before] = await this.work.watchSchema(layout.records.load([id]));
+    const loading = Promise.resolve((prefetch ?? layout.records).load([id]));
+    const [before] = await this.work.watchSchema(loading);
     return { layout, id, before, initial: { current: before } };
   }
 
@@ -232,8 +236,9 @@ export class TransactionSession implements Session {
     const own = holderIn(buffer);
     if (own && this.joins(this.layout.partitions.of(own.id).hashtag))
       return buffer.get(own).current;
-    const holder = await this.work.watchSchema(claim.read());
-    const owner = holder && set.has(holder.owner) && (await this.read(holder.owner));
+    const prefetch = new Prefetch(this.layout);
+    const holder = await this.work.watchSchema(claim.lookUp(prefetch));
+    const owner = holder && set.has(holder.owner) && (await this.read(holder.owner, prefetch));
     // The guard on a record that held the value shows that no other has it.
     if (owner && holds(owner.before)) {
       const { current } = buffer.get(owner);

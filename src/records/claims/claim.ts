@@ -1,12 +1,14 @@
 import { UniqueViolationError } from '../../common/errors';
-import { writeAt, type Location } from '../../engine/commit/location';
+import { readAt, writeAt, type Location } from '../../engine/commit/location';
 import { Plan } from '../../engine/commit/plan';
 import { TOKEN_LENGTH } from '../../engine/keys/token';
+import { NO_ARGS, ReadKind } from '../../engine/read/reader';
 import type { IndexKind } from '../../indexes/kinds/index-kind';
 import { declaredName } from '../../indexes/stand-in';
 import type { Stored } from '../../schema/codec/types';
 import type { Layout } from '../layout';
 import type { Partition } from '../partition';
+import type { Prefetch } from '../prefetch';
 import { watchOf, type ClaimWatch } from './watch';
 
 /** A claim's text that starts with this goes on with a token, and then the id. */
@@ -62,6 +64,19 @@ export class Claim {
     const { layout, partition, location } = this;
     const reading = this.watch?.read(layout, partition, location);
     return reading?.then((text) => (text ? parseClaim(text.toString()) : undefined)) ?? this.peek();
+  }
+
+  /** As `read`, in one round trip even if it is absent. Its owner comes too, if in the same partition. */
+  lookUp(prefetch?: Prefetch): Promise<ClaimState | undefined> {
+    if (this.watch) return this.read();
+    const { layout, index, partition, location } = this;
+    const local = index.scopedClaims || layout.partitions.all.length === 1;
+    const follow = local ? prefetch?.ofClaim(partition) : undefined;
+    const { name, key, args = NO_ARGS } = readAt(location);
+    const read = { name, keys: [key], args: args as string[], kind: ReadKind.plain, follow };
+    return partition.reader
+      .text([read])
+      .then(([text]) => (text === false ? undefined : parseClaim(text as string)));
   }
 
   /** What it holds now. That is enough for a write, whose guards wait for a repair. */

@@ -108,9 +108,9 @@ export class ClaimWatch {
       if (!this.isCurrent(partition)) await this.confirm(layout, partition);
       const trusted = this.trusted.get(hashtag)!;
       const { key } = trusted;
-      const [text, marker] = (await (location.field === undefined
-        ? reader.strings([location.key, key], true)
-        : reader.binary([location, { key }].map(readAt).map(plainRead)))) as (Buffer | null)[];
+      // MGET would take a second read to tell an absent claim from a key of another type.
+      const reads = [location, { key }].map(readAt).map(plainRead);
+      const [text, marker] = (await reader.binary(reads)) as (Buffer | null)[];
       if (marker?.toString() !== trusted.text) this.doubted.add(trusted);
       else if (trusted.connection === trusted.route()) return text;
     }

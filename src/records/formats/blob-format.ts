@@ -3,16 +3,17 @@ import { fromPttl, type Ttl } from '../../common/ttl';
 import type { Predicate } from '../../engine/commit/call';
 import { writeAt, type Location } from '../../engine/commit/location';
 import type { Plan } from '../../engine/commit/plan';
-import { plainRead, type Reader } from '../../engine/read/reader';
+import { NO_ARGS, plainRead, type Reader } from '../../engine/read/reader';
 import type { BlobCodec, Row } from '../../schema/codec/types';
 import type { EntitySchema } from '../../schema/types';
-import { decodeAt, KeyPerRecordFormat, type RecordFormat } from './record-format';
+import { decodeAt, KeyPerRecordFormat, type RecordFormat, type RecordRead } from './record-format';
 
 /** Stores each record as one encoded string. */
 export class BlobFormat extends KeyPerRecordFormat implements RecordFormat {
   readonly recordKeyType: RecordFormat['recordKeyType'] = 'string';
   readonly checksEpoch = true;
   private readonly decode = (blob: unknown) => (blob ? this.codec.decode(blob as Buffer) : null);
+  private readonly read = { name: 'GET', args: NO_ARGS, binary: true, decode: this.decode };
 
   constructor(
     schema: EntitySchema,
@@ -28,6 +29,10 @@ export class BlobFormat extends KeyPerRecordFormat implements RecordFormat {
       if (blob) this.observeSize?.(locations[i], blob.length);
       return decodeAt(locations[i], this.decode, blob);
     });
+  }
+
+  recordRead(): RecordRead | undefined {
+    return this.sharesKeys ? undefined : this.read;
   }
 
   async remainingTtl(reader: Reader, { key }: Location): Promise<Ttl | undefined> {

@@ -2,13 +2,12 @@ import { fromPttl, type Ttl } from '../../common/ttl';
 import type { Predicate } from '../../engine/commit/call';
 import { readAt, type Location } from '../../engine/commit/location';
 import type { Plan } from '../../engine/commit/plan';
+import type { Follow } from '../../engine/read/follow';
 import { plainRead, ReadKind, type Reader } from '../../engine/read/reader';
 import { unstamped } from '../../schema/codec/corrupt';
 import { hashCodec } from '../../schema/codec/hash';
 import { STAMP_NAME, type HashCodec, type Row } from '../../schema/codec/types';
-import { decodeAt, KeyPerRecordFormat, type RecordFormat } from './record-format';
-
-type PartialCodec = Pick<HashCodec, 'fields' | 'decode'>;
+import { decodeAt, KeyPerRecordFormat, type RecordFormat, type RecordRead } from './record-format';
 
 /** How many different selections of fields are kept compiled. */
 const MAX_SELECTIONS = 256;
@@ -23,6 +22,10 @@ function sizeBound(value: unknown): number {
   return size;
 }
 
+function readOf({ fields, decode }: Pick<HashCodec, 'fields' | 'decode'>): RecordRead {
+  return { name: 'HMGET', args: fields, binary: false, decode: decode as RecordRead['decode'] };
+}
+
 /** Stores each record as a hash, with a readable field for each value. */
 export class HashFormat extends KeyPerRecordFormat implements RecordFormat {
   readonly recordKeyType = 'hash';
@@ -30,16 +33,23 @@ export class HashFormat extends KeyPerRecordFormat implements RecordFormat {
   readonly checksEpoch = false;
   private readonly codec = hashCodec(this.schema);
   readonly hashFields = this.codec.fields;
-  private readonly selections = new Map<string, PartialCodec>();
+  private readonly read = readOf(this.codec);
+  private readonly selections = new Map<string, RecordRead>();
 
-  async load(reader: Reader, locations: Location[], positions?: readonly number[]) {
-    const codec = positions ? this.selection(positions) : this.codec;
+  async load(
+    reader: Reader,
+    locations: Location[],
+    positions?: readonly number[],
+    follow?: readonly Follow[],
+  ) {
+    const { name, args, decode } = this.recordRead(positions);
     const keys = locations.map(({ key }) => key);
-    const replies = await reader.text([
-      { name: 'HMGET', keys, args: codec.fields, kind: ReadKind.record },
-    ]);
-    const decode = (values: unknown) => codec.decode(values as string[]);
+    const replies = await reader.text([{ name, keys, args, kind: ReadKind.record, follow }]);
     return replies.map((values, i) => decodeAt(locations[i], decode, values));
+  }
+
+  recordRead(positions?: readonly number[]): RecordRead {
+    return positions ? this.selection(positions) : this.read;
   }
 
   async remainingTtl(reader: Reader, { key }: Location): Promise<Ttl | undefined> {
@@ -76,7 +86,7 @@ export class HashFormat extends KeyPerRecordFormat implements RecordFormat {
     if (change) plan.runEach('HDEL', key, change.remove);
   }
 
-  private selection(positions: readonly number[]): PartialCodec {
+  private selection(positions: readonly number[]): RecordRead {
     const name = positions.join();
     let selection = this.selections.get(name);
     if (!selection) {
@@ -84,7 +94,7 @@ export class HashFormat extends KeyPerRecordFormat implements RecordFormat {
       // A row must tell whose it is, whatever was selected.
       const tenant = this.schema.fields.findIndex(({ role }) => role === 'partitionKey');
       const fields = tenant < 0 || positions.includes(tenant) ? positions : [...positions, tenant];
-      this.selections.set(name, (selection = this.codec.only(fields)));
+      this.selections.set(name, (selection = readOf(this.codec.only(fields))));
     }
     return selection;
   }

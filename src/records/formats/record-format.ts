@@ -4,9 +4,15 @@ import type { Ttl } from '../../common/ttl';
 import type { Location } from '../../engine/commit/location';
 import type { Plan, SizedPredicate } from '../../engine/commit/plan';
 import type { EntityKeys } from '../../engine/keys/entity-keys';
+import type { Follow, RecordCommand } from '../../engine/read/follow';
 import type { Reader } from '../../engine/read/reader';
 import type { Row, Stored } from '../../schema/codec/types';
 import type { EntitySchema } from '../../schema/types';
+
+/** How a record that has a key of its own is read. */
+export interface RecordRead extends RecordCommand {
+  readonly decode: (reply: unknown) => Stored | null;
+}
 
 /** How an entity's records, and the claims on their unique values, are stored in Redis. */
 export interface RecordFormat {
@@ -33,7 +39,10 @@ export interface RecordFormat {
     reader: Reader,
     locations: Location[],
     positions?: readonly number[],
+    follow?: readonly Follow[],
   ): Promise<(Stored | null)[]>;
+  /** The read that `load` makes of each key. Undefined if records share keys. */
+  recordRead(positions?: readonly number[]): RecordRead | undefined;
   /** The time that a record has left; undefined if there is none. Throws for data that is not a record. */
   remainingTtl(reader: Reader, location: Location): Promise<Ttl | undefined>;
   /** Throws if a location holds data that is not a record, and so blocks an insert. */
