@@ -73,7 +73,7 @@ test('100 parents cost no more round trips than one', async () => {
     return trips.size;
   };
   expect([await count(parents, 1, 'children'), await count(parents, 100, 'children')]).toEqual([
-    3, 3,
+    2, 2,
   ]);
   expect([await count(children, 1, 'parent'), await count(children, 100, 'parent')]).toEqual([
     2, 2,

@@ -64,7 +64,7 @@ async function useEveryWrite(prefix, options) {
 }
 
 test.each([...FORMATS, ['partitions', { partitions: 3 }]])(
-  'each write is in a MULTI, which only partitions share, and scripts keep to their KEYS: %s',
+  'each write is in a MULTI, which only partitions share, and scripts write only their KEYS: %s',
   async (format, options) => {
     const seen = await monitored(() => useEveryWrite(format.replace(' ', '-'), options));
     const names = [...new Set(seen.map(({ name }) => name))];
@@ -78,7 +78,13 @@ test.each([...FORMATS, ['partitions', { partitions: 3 }]])(
       const end = last < 0 ? args.length + last : last - 1;
       let keys = first > 0 ? args.slice(first - 1, end + 1).filter((_, i) => i % step === 0) : [];
       if (name.startsWith('eval')) keys = declared = args.slice(2, 2 + Number(args[1]));
-      if (scripted) expect(keys.filter((key) => !declared.includes(key))).toEqual([]);
+      if (scripted) {
+        const hashtagOf = (key) => key.slice(0, key.indexOf('}'));
+        const allowed = (key) =>
+          declared.includes(key) ||
+          (flags.includes('readonly') && declared.some((one) => hashtagOf(one) === hashtagOf(key)));
+        expect(keys.filter((key) => !allowed(key))).toEqual([]);
+      }
       if (name === 'multi') hashtags = new Set();
       for (const key of keys) hashtags?.add(owner(key));
       if (flags.includes('write')) {
