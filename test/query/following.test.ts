@@ -115,7 +115,12 @@ describe('ids', () => {
     fc.string({ unit: fc.constantFrom(...'a:%3A\0\x02\x03{\\N'), minLength: 1, maxLength: 4 }),
   );
   test.each([
-    ['integers', Number, fc.oneof(fc.integer(), fc.maxSafeInteger()), [-4097, -64, -1, 0, 63, 2 ** 47]],
+    [
+      'integers',
+      Number,
+      fc.oneof(fc.integer(), fc.maxSafeInteger()),
+      [-4097, -64, -1, 0, 63, 2 ** 47],
+    ],
     ['bigints', BigInt, fc.bigInt(-(2n ** 63n), 2n ** 63n - 1n), [-65n, 0n, 2n ** 47n]],
     ['strings', String, texts, ['a', '李', '0b6f-4c', 'a@b.c']],
   ])('any %s give the records that a read by id does', async (_, type, arbitrary, plain: any[]) => {
@@ -123,7 +128,9 @@ describe('ids', () => {
     const { store, trips } = await open(entities);
     const [teams, members] = entities.map((entity) => store.repository(entity));
     const odd = type === String ? ['a:b', 'a%3Ab', 'a%253Ab'] : [];
-    const all = [...new Set([...plain, ...odd, ...fc.sample<any>(arbitrary, { seed: 1, numRuns: 150 })])];
+    const all = [
+      ...new Set([...plain, ...odd, ...fc.sample<any>(arbitrary, { seed: 1, numRuns: 150 })]),
+    ];
     await teams.insertMany(all.map((id, at) => ({ id, name: `t${at}` })));
     await members.insertMany(all.map((id, at) => ({ id, email: `m${at}`, score: at, teamId: id })));
     const expected = await members.findByIds(all);
@@ -131,7 +138,9 @@ describe('ids', () => {
     expect(found).toMatchObject(expected.map((one, at) => ({ ...one, team: { name: `t${at}` } })));
     const lookups = expected.map(({ email }) => members.findOne({ where: { email } }));
     expect(await Promise.all(lookups)).toEqual(expected);
-    expect(await trips(() => members.find({ orderBy: { score: 'asc' }, limit: plain.length }))).toBe(1);
+    expect(
+      await trips(() => members.find({ orderBy: { score: 'asc' }, limit: plain.length })),
+    ).toBe(1);
   });
 });
 
@@ -140,7 +149,9 @@ test('records past the size of one reply are loaded afterwards', async () => {
   const bio = 'x'.repeat(300_000);
   await members.updateMany({ where: { score: { gte: 20 } } }, { bio });
   const found = await members.find(TOP);
-  expect(found.map((one) => [one.id, one.bio === bio])).toEqual(range(20).map((n) => [39 - n, true]));
+  expect(found.map((one) => [one.id, one.bio === bio])).toEqual(
+    range(20).map((n) => [39 - n, true]),
+  );
 });
 
 test('damage is reported as a read by id reports it, and does not end following', async () => {
