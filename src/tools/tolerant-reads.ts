@@ -27,6 +27,10 @@ export async function typeOf(partition: Partition, key: string): Promise<string>
 
 function passes(predicate: Predicate, reply: Buffer | number | null): boolean {
   if ('min' in predicate) return Number(reply) >= predicate.min && Number(reply) <= predicate.max;
+  if ('startsWith' in predicate) {
+    const { startsWith } = predicate;
+    return Buffer.isBuffer(reply) && startsWith.equals(reply.subarray(0, startsWith.length));
+  }
   if (predicate.equals === null || !reply) return predicate.equals === null && !reply;
   const wanted = Buffer.from(predicate.equals);
   const found = Buffer.from(reply as Buffer);

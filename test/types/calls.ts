@@ -145,6 +145,11 @@ export async function writes() {
   await marked.insert({ score: 1 });
   // @ts-expect-error The id is a string.
   await marked.delete(1);
+  await marked.delete(await marked.findByIdOrFail('a'));
+  // @ts-expect-error There may be no entity.
+  await marked.delete(await marked.findById('a'));
+  // @ts-expect-error A filter is no entity.
+  await marked.delete({ where: { id: 'a' } });
   // @ts-expect-error A string cannot be incremented.
   await plain.increment(1, 'name');
   // @ts-expect-error A bulk change needs a filter.

@@ -32,6 +32,10 @@ const UNBOUNDED = 1e9;
 const NO_OPERANDS: readonly Operand[] = [];
 const APPLIED: Outcome = { failures: [], replies: [] };
 
+function isReturned(guard: Guard): boolean {
+  return guard.kind === 'predicate' && 'returned' in guard.predicate;
+}
+
 /**
  * Merges independent plans into one input for the commit script, and splits its result again.
  * Shared guards are sent once, and each sorted set gets one ZADD and one ZREM.
@@ -42,6 +46,8 @@ export class Batch {
   /** ARGV, from the fifth. */
   readonly values: Argument[] = [];
   readonly json: string;
+  /** How many guards return what they read. Their replies come before those of the commands. */
+  returnedReads = 0;
   private readonly positions = new Map<string, number>();
   private readonly testNumbers = new Map<Guard, number>();
   private readonly containers = new Map<string, ContainerChange>();
@@ -76,11 +82,14 @@ export class Batch {
     if (failures.length > 0) return this.failedOutcomes(failures);
     if (sizes) this.reportSizes(sizes);
     else this.reportMaybeEmpty();
-    let next = 0;
-    return this.plans.map((plan) => {
-      if (next === replies.length) return APPLIED;
-      const count = plan.commands.filter((command) => command.reply).length;
-      return { failures: [], replies: replies.slice(next, (next += count)) };
+    if (replies.length === 0) return this.plans.map(() => APPLIED);
+    let nextRead = 0;
+    let next = this.returnedReads;
+    return this.plans.map(({ guards, commands }) => {
+      const own: unknown[] = [];
+      for (const guard of guards) if (isReturned(guard)) own.push(replies[nextRead++]);
+      for (const command of commands) if (command.reply) own.push(replies[next++]);
+      return { failures: [], replies: own };
     });
   }
 
@@ -93,6 +102,7 @@ export class Batch {
         if (this.testNumbers.has(guard)) return;
         this.testNumbers.set(guard, ++this.testCount);
         this.encodeTest(this.tests, guard.predicate);
+        if (isReturned(guard)) this.returnedReads++;
         return;
       case 'clock':
         this.earliest = Math.max(this.earliest, guard.time);
@@ -137,8 +147,14 @@ export class Batch {
     return position;
   }
 
+  /** The index in ARGV of a value that many plans may give. */
+  private sharedValue(value: Buffer): number {
+    return FIXED_ARGV + (this.values.indexOf(value) + 1 || this.values.push(value));
+  }
+
   private encodeTest(out: unknown[], test: Predicate): void {
     if ('min' in test) out.push(test.min, test.max);
+    else if ('startsWith' in test) out.push([this.sharedValue(test.startsWith)], 0);
     else out.push(test.equals ?? false, test.hashed ?? test.offset ?? false);
     this.encodeCall(out, test.read);
   }

@@ -28,8 +28,16 @@ export type Predicate =
       /** `equals` is the SHA-1 of the reply, in hex, which may then be binary or large. */
       readonly hashed?: true;
     }
+  /** The reply starts with these bytes. */
+  | { readonly read: Call; readonly startsWith: Buffer }
   /** The reply is a number, or the text of one, in this range. Nil counts as 0. */
-  | { readonly read: Call; readonly min: number; readonly max: number };
+  | {
+      readonly read: Call;
+      readonly min: number;
+      readonly max: number;
+      /** The reply is a list. The range is for its bytes as JSON, which a guard's plan gets as a reply. */
+      readonly returned?: true;
+    };
 
 /** A call that a plan runs. */
 export interface Command extends Call {

@@ -2,7 +2,7 @@ import { Fifo } from '../../common/fifo';
 import { Pending } from '../../common/pending';
 import { timeoutEnd } from '../../common/stalls';
 import { TickBatcher } from '../../common/tick-batcher';
-import { monotonicNow } from '../../common/timers';
+import { clearTimeout, monotonicNow, setTimeout } from '../../common/timers';
 import type { Connection } from '../../redis/connection';
 import { isTransient } from '../../redis/errors';
 import { Batch, type BatchResult } from './batch';
@@ -51,7 +51,7 @@ export type RetryWhenFull = (
  * it, hashtags share batches. They take turns, so that the backlog of one holds up no other.
  */
 export class CommitQueue {
-  readonly lanes: Lane[] = [];
+  private readonly lanes = new Set<Lane>();
   private readonly hashtags = new Map<string, HashtagQueue>();
   /** The hashtags that have plans waiting, in the order of their turns. */
   private readonly turns = new Set<HashtagQueue>();
@@ -59,6 +59,7 @@ export class CommitQueue {
   private waitingPlans = 0;
   private sharedBatches = 0;
   private lastResultAt = 0;
+  private retirement: NodeJS.Timeout | undefined;
 
   constructor(
     private readonly connection: Connection,
@@ -73,6 +74,24 @@ export class CommitQueue {
       this.batcher.add(new QueuedPlan(plan, resolve, reject)),
     );
   }
+
+  /** Removes the receipts. Call it once no plan is in flight. */
+  async close(): Promise<void> {
+    clearTimeout(this.retirement);
+    await Promise.all(Array.from(this.lanes, (lane) => lane.close()));
+  }
+
+  /** Closes the idle lanes whose receipts hold copies, so that no copy stays of a deleted record. */
+  private readonly retireLanes = (): void => {
+    this.retirement = undefined;
+    for (const lane of this.lanes) {
+      const { idleLanes } = this.hashtags.get(lane.hashtag)!;
+      if (!lane.holdsCopies || !idleLanes.includes(lane)) continue;
+      idleLanes.splice(idleLanes.indexOf(lane), 1);
+      this.lanes.delete(lane);
+      void lane.close();
+    }
+  };
 
   private queueOf({ hashtag }: Plan): HashtagQueue {
     let queue = this.hashtags.get(hashtag);
@@ -144,7 +163,7 @@ export class CommitQueue {
   ): Promise<QueuedPlan[]> {
     const { timeout, spansHashtags } = this.connection;
     let lane = queue.idleLanes.pop();
-    if (!lane) this.lanes.push((lane = this.createLane(queue.hashtag)));
+    if (!lane) this.lanes.add((lane = this.createLane(queue.hashtag)));
     // A long queue is no reason to time out while its server keeps answering.
     let since = Math.max(
       batched[0].queuedAt,
@@ -187,6 +206,7 @@ export class CommitQueue {
       }
     }
     queue.idleLanes.push(lane);
+    if (lane.holdsCopies) this.retirement ??= setTimeout(this.retireLanes, timeout).unref();
     return pending;
   }
 }

@@ -3,6 +3,9 @@ import { Script } from '../../redis/script';
 /** Milliseconds for which a receipt outlives its cut-off. */
 export const RECEIPT_GRACE_MS = 10_000;
 
+/** Bytes of values after which a batch that has failed leaves its other tests for the next attempt. */
+const FAILED_READ_BYTES = 1024 * 1024;
+
 export const commitScript = new Script(`
 -- Checks a batch's guards and, only if all pass, runs its commands. Runs a batch at most once.
 --
@@ -18,8 +21,14 @@ export const commitScript = new Script(`
 --          start at name, a number n is KEYS[n], -n is ARGV[n], [n] is the time in n ms,
 --          and [] the time now in microseconds
 -- test     (text or false, false, call), (text, offset, call), (SHA-1, true, call) or (min, max, call)
---          its call may be (INFO, any key, section, field), which reads that one field
+--          in place of the text before an offset, [n] is ARGV[n]
+--          a list is tested by its length as JSON, and that JSON joins the replies
 -- command  a call, or (0, test, call) to run it only if the test passes
+--
+-- A call may also name one of these, which Redis lacks:
+-- (INFO, any key, section, field)  reads that one field
+-- (HSETHEAD, key, field, text)     overwrites the start of a field, which must exist
+-- (HNEXT, key, field)              adds 1 to a field; unlike HINCRBY, it takes all that a range test does
 --
 -- Replies  {now}                            too late, or an old number: nothing ran
 --          {now, failures, replies, sizes}  nothing ran unless failures is empty
@@ -30,9 +39,16 @@ local call, pcall_, type, unpack, KEYS, ARGV = redis.call, redis.pcall, type, un
 local time = call('TIME')
 local now = time[1] * 1000 + math.floor(time[2] / 1000)
 
-local function infoField(_, _, section, field)
-  local text = pcall_('INFO', section)
-  return type(text) == 'string' and text:match(field .. ':(%w+)') or false
+local failures, replies, sizes, bytes = {}, {}, {}, 0
+
+local OWN = {INFO = true, HSETHEAD = true, HNEXT = true}
+local function own(name, key, a, b)
+  if name == 'INFO' then
+    local text = pcall_('INFO', a)
+    return type(text) == 'string' and text:match(b .. ':(%w+)') or false
+  end
+  local old = call('HGET', key, a)
+  return call('HSET', key, a, name == 'HNEXT' and string.format('%d', old + 1) or b .. old:sub(#b + 1))
 end
 
 -- These two also return the position after what they have read.
@@ -47,22 +63,28 @@ local function invoke(how, list, at)
     end
   end
   local last = at + 1 + list[at]
-  return how(unpack(list, at + 2, last)), last + 1
+  return (OWN[list[at + 2]] and own or how)(unpack(list, at + 2, last)), last + 1
 end
 
 local function passes(list, at)
-  local how = list[at + 4] == 'INFO' and infoField or pcall_
-  local a, b, got, after = list[at], list[at + 1], invoke(how, list, at + 2)
+  local a, b, got, after = list[at], list[at + 1], invoke(pcall_, list, at + 2)
   local kind = type(got)
   if kind == 'table' then
     if got.err then return false, after, -1 end
-    got = got.ok
+    if got.ok then got = got.ok else
+      local json = cjson.encode(got)
+      replies[#replies + 1], got, bytes = json, #json, bytes + #json
+    end
   end
   if type(a) == 'number' then
     if kind ~= 'number' then got = tonumber(got or 0) end
     return got and got >= a and got <= b, after, got or -1
   end
-  if b and got then got = b == true and redis.sha1hex(got) or got:sub(b + 1, b + #a) end
+  if b and got then
+    if type(a) == 'table' then a = ARGV[a[1]] end
+    bytes = bytes + #got
+    got = b == true and redis.sha1hex(got) or got:sub(b + 1, b + #a)
+  end
   return got == a, after
 end
 
@@ -80,7 +102,6 @@ end
 if now > cutoff then return {now} end
 
 local earliest, absent, tests, commands, wanted = unpack(cjson.decode(ARGV[4]))
-local failures, replies, sizes = {}, {}, {}
 local function fail(guard, found)
   failures[#failures + 1] = guard
   failures[#failures + 1] = found
@@ -97,7 +118,7 @@ for first = 1, #absent, 1000 do
   end
 end
 local at, n, sized = 1, 0, 0
-while tests[at] ~= nil do
+while tests[at] ~= nil and not (failures[1] and bytes > ${FAILED_READ_BYTES}) do
   local passed, after, found = passes(tests, at)
   at, n = after, n + 1
   if not passed then fail(n, found or 0) end
@@ -107,8 +128,10 @@ while tests[at] ~= nil do
   end
 end
 
+if failures[1] then replies = {} end
+
 at, n = 1, 0
-local nextWanted = wanted[1]
+local nextWanted, ofTests = wanted[1], #replies
 while commands[at] and not failures[1] do
   local runs, reply = true, false
   if commands[at] == 0 then runs, at = passes(commands, at + 1) end
@@ -116,7 +139,7 @@ while commands[at] and not failures[1] do
   n = n + 1
   if n == nextWanted then
     replies[#replies + 1] = reply
-    nextWanted = wanted[#replies + 1]
+    nextWanted = wanted[#replies - ofTests + 1]
   end
 end
 

@@ -65,8 +65,7 @@ export class Committer {
 
   /** Call it once no plan is in flight. */
   async close(): Promise<void> {
-    const queues = Object.values(this.queues);
-    await Promise.all(queues.flatMap((queue) => queue.lanes.map((lane) => lane.close())));
+    await Promise.all(Object.values(this.queues).map((queue) => queue.close()));
   }
 
   private createQueue(name: CommitQueueName): CommitQueue {

@@ -70,6 +70,8 @@ class ReceiptExpiredError extends UnconfirmedError {
  * batch as its receipt, under the lane's hashtag, and answers a batch that is sent again from that.
  */
 export class Lane {
+  /** Whether its receipt may hold copies of stored values, which should not long outlive those. */
+  holdsCopies = false;
   private readonly id = randomBytes(9).toString('base64url');
   private readonly receiptsKey: string;
   /**
@@ -83,7 +85,7 @@ export class Lane {
 
   constructor(
     private readonly connection: Connection,
-    private readonly hashtag: string,
+    readonly hashtag: string,
     private readonly clockOf: (hashtag: string) => ServerClock,
     private readonly replicas: number,
   ) {
@@ -103,6 +105,7 @@ export class Lane {
       batch.values as string[],
     );
     const cutoffAt = keyCount + 1 + CUTOFF;
+    this.holdsCopies ||= batch.returnedReads > 0;
     let mayHaveRun = false;
     // The cut-off of a copy that may have run. Later copies keep it, even if the server's clock
     // steps ahead, so none of them can run once that copy's receipt may have been swept.

@@ -42,6 +42,8 @@ export class Plan {
   indexEntries = 0;
   /** It shares a batch with no other plan. */
   alone = false;
+  /** It is a transaction's, so it may change several records. */
+  isTransaction = false;
   /** It may have keys of any hashtag, as a transaction may off a Cluster. */
   spansHashtags = false;
   participant: Participant | undefined;
@@ -137,6 +139,6 @@ export class Plan {
 export interface Outcome {
   /** Its guards that failed, in the plan's order. If there are any, nothing was written. */
   readonly failures: readonly GuardFailure[];
-  /** One for each command that wanted its reply. Strings are Buffers. */
+  /** One for each guard, and then each command, that wanted its reply. Strings are Buffers. */
   readonly replies: readonly unknown[];
 }

@@ -35,6 +35,11 @@ export class TransactionRun {
     return first;
   }
 
+  /** Whether it has read anything that `guardRead` checks. */
+  get hasReadGuards(): boolean {
+    return this.reads.length > 0;
+  }
+
   /** The run's one instance of a class. Records, structures and rules each keep their state in one. */
   companion<T>(Kind: new (run: TransactionRun) => T): T {
     if (!this.companions.has(Kind)) this.companions.set(Kind, new Kind(this));

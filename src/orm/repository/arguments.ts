@@ -3,11 +3,14 @@ import { ValidationError } from '../../common/errors';
 import { isRecord } from '../../common/values';
 import type { Table } from '../../records/table';
 import type { Session } from '../session/session';
+import { assertOwn } from '../write/tenancy';
+import type { Origin } from './origin';
 
 const BY_ID: Record<string, string> = {
   update: 'update(id, patch), or updateMany({ where }, patch) for a filter',
   increment: 'increment(id, field, by)',
-  delete: 'delete(id), or deleteMany({ where }) for a filter',
+  delete:
+    'delete(id), or deleteMany({ where }) for a filter, or delete(entity) for one that this store returned',
   findById: 'findById(id), or findOne({ where }) for a filter',
   exists: 'exists(id), or count({ where }) for a filter',
   expire: 'expire(id, seconds)',
@@ -31,6 +34,19 @@ export function idArgument({ table, tenant }: Session, method: string, id: unkno
     `${method} on ${entity} takes an id first, not an object; write ${BY_ID[method] ?? `${method}(id)`}.`,
     { entity, field: layout.schema.fields[layout.at.id].property, value: id },
   );
+}
+
+/** The id of the record that an entity was loaded from, which must be one that the session reaches. */
+export function loadedId({ table, tenant }: Session, entity: object, origin: Origin): string {
+  const { name } = table.declared;
+  if (origin.table !== table) {
+    throw new ValidationError(
+      `This entity was loaded by another store or repository than this one of ${name}; load it here, or pass an id.`,
+      { entity: name },
+    );
+  }
+  if (tenant !== undefined) assertOwn(origin.layout, tenant, entity);
+  return origin.layout.idOfRow(origin.base);
 }
 
 /** Refuses fields that come in an array, or wrapped in a property that the entity does not have. */

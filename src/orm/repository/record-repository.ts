@@ -1,6 +1,7 @@
 import { NotFoundError, ValidationError } from '../../common/errors';
 import { ANY, checkOptions } from '../../common/options';
 import { toSecondsLeft, type Ttl, type WriteOptions } from '../../common/ttl';
+import { isRecord } from '../../common/values';
 import { optionHint } from '../../query/hints';
 import { parseSelect } from '../../query/parse';
 import type { Filter, NumericPath, Query, Selected } from '../../query/types';
@@ -24,7 +25,7 @@ import { splitInclude } from '../relations/include';
 import { assertInScope } from '../session/call-scope';
 import type { Session, SessionSource } from '../session/session';
 import { DELETE, type Mutation, type Written } from '../write/mutation';
-import { checkData, idArgument } from './arguments';
+import { checkData, idArgument, loadedId } from './arguments';
 import { findOrInsert, insert, insertMany } from './insert';
 import { operate } from './operate';
 import { loadedRow, originOf } from './origin';
@@ -67,6 +68,8 @@ const FIND_BY_ID_OPTIONS = { ...LOAD_OPTIONS, touch: ANY };
 function setTtl(table: Table, seconds: number | null): Mutation {
   return { kind: 'setTtl', ttl: recordTtl(table, seconds) };
 }
+
+const foundRecord = ({ before }: Written) => before !== null;
 
 type Amount<T, P extends string> = (T extends unknown
   ? [NonNullable<ValueAt<T, P>> extends bigint ? bigint : number]
@@ -208,9 +211,15 @@ export class RecordRepository<T extends object> {
     });
   }
 
-  /** Removes a record, and says whether there was one. */
-  delete(id: IdOf<T>): Promise<boolean> {
-    return this.mutateIfPresent('delete', id, () => DELETE);
+  /** Removes the record with an id, or that of a loaded entity, and says whether there was one. */
+  delete(target: IdOf<T> | T): Promise<boolean> {
+    const origin = isRecord(target) ? originOf(target) : undefined;
+    if (!origin) return this.mutateIfPresent('delete', target, () => DELETE);
+    const { session } = this;
+    return operate(session, 'delete', origin.base[origin.layout.at.id], () => {
+      const id = loadedId(session, target as T, origin);
+      return session.mutate(id, { ...DELETE, guess: origin.seen }).then(foundRecord);
+    });
   }
 
   /** The record with this id, or `null`. */
@@ -341,7 +350,7 @@ export class RecordRepository<T extends object> {
   ): Promise<boolean> {
     const { session } = this;
     return operate(session, operation, id, () =>
-      session.mutate(idArgument(session, operation, id), mutation()).then(({ before }) => !!before),
+      session.mutate(idArgument(session, operation, id), mutation()).then(foundRecord),
     );
   }
 

@@ -115,8 +115,13 @@ export class UnitOfWork {
       const after = writing && current !== before ? (current?.row ?? null) : undefined;
       changes.push({ layout, id, before, after, ttl });
     }
+    // Locks keep the plans of a batch apart, and cover only the records and claims of one hashtag.
+    const isLocked = ({ layout, id }: Change) =>
+      !layout.hasRemoteClaims && layout.partitions.of(id).hashtag === hashtag;
+    const alone = run.hasReadGuards || root.writes.length > 0 || !changes.every(isLocked);
     const contribute = (plan: Plan) => {
-      plan.alone = true;
+      plan.isTransaction = true;
+      plan.alone = alone;
       plan.spansHashtags = !cluster;
       plan.markFreeing(); // a full Redis can still check reads
       for (const change of changes) planChange(plan, change);

@@ -3,6 +3,7 @@ import type { Ttl } from '../../common/ttl';
 import type { Layout } from '../../records/layout';
 import type { Guess } from '../../records/write/read-modify-write';
 import type { Row, Stored } from '../../schema/codec/types';
+import type { RowPatch } from '../../schema/mapping/types';
 
 export type Mutation =
   InsertMutation | PatchMutation | EditMutation | SetTtlMutation | DeleteMutation | MergeMutation;
@@ -35,7 +36,7 @@ export interface InsertMutation extends BaseMutation {
 export interface PatchMutation extends BaseMutation {
   readonly kind: 'patch' | 'increment';
   /** The change, compiled for a layout. */
-  readonly compiled: (layout: Layout) => (row: Row) => Row;
+  readonly compiled: (layout: Layout) => RowPatch;
   /** The user's patch, whose transient properties hooks and validators may read. */
   readonly source?: object | undefined;
 }
@@ -99,6 +100,7 @@ export interface Edit {
 /** What a mutation found and what it left. They are the same object if it wrote nothing. */
 export interface Written {
   readonly layout: Layout;
+  /** After a delete it may lack the fields that no hook, event or index needed. */
   readonly before: Stored | null;
   readonly after: Stored | null;
 }

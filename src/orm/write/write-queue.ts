@@ -7,6 +7,7 @@ import { monotonicNow } from '../../common/timers';
 import type { Transition } from '../../records/write/events';
 import type { Guess } from '../../records/write/read-modify-write';
 import type { EntityRuntime } from '../session/runtime';
+import { writeBlindOr } from './blind';
 import { decide, isCombinable } from './decide';
 import type { Decision, Mutation, Target, Written } from './mutation';
 import { writeRecord, type CombinedDecision } from './record-writer';
@@ -57,7 +58,7 @@ export class WriteQueue {
   /** Runs a record's writes until its queue is empty. */
   private async serve(id: string, first: QueuedWrite): Promise<void> {
     const { queue } = this;
-    let guess = await this.runAlone(id, first, undefined);
+    let guess = await this.runAlone(id, first, undefined, true);
     let ahead = first;
     for (let count = 1, next; (next = queue.next(id)); count++) {
       const group = [next];
@@ -75,7 +76,7 @@ export class WriteQueue {
       }
       for (const write of live) {
         if (this.timesOut(write, ahead)) continue;
-        guess = await write.asCaller(() => this.runAlone(id, write, guess));
+        guess = await write.asCaller(() => this.runAlone(id, write, guess, false));
         ahead = write;
       }
     }
@@ -93,8 +94,11 @@ export class WriteQueue {
     return error !== undefined;
   }
 
-  /** Runs one write. It resolves when the next may start, with the record if that is known. */
-  private runAlone(id: string, write: QueuedWrite, guess: Guess | undefined) {
+  /**
+   * Runs one write. It resolves when the next may start, with the record if that is known. Only the
+   * first of a queue may be blind: those never lose, so a run of them would shut other processes out.
+   */
+  private runAlone(id: string, write: QueuedWrite, guess: Guess | undefined, isFirst: boolean) {
     const { runtime } = this;
     const mutation = write.item;
     return new Promise<Guess | undefined>((startNext) => {
@@ -103,7 +107,8 @@ export class WriteQueue {
         if (!(decided instanceof Promise)) return decided;
         return whenSlow(decided, MAX_HOLD_MS, () => startNext(undefined));
       };
-      writeRecord(runtime, id, mutation, guess ?? mutation.guess, decider).then(
+      const guarded = () => writeRecord(runtime, id, mutation, guess ?? mutation.guess, decider);
+      (isFirst ? writeBlindOr(guarded, runtime, id, mutation) : guarded()).then(
         (written) => {
           startNext({ layout: written.layout, state: written.after });
           write.resolve(written);

@@ -12,7 +12,7 @@ import { resolveClaim } from './resolve';
  */
 export class ClaimSet implements Participant {
   private readonly changes: ClaimChange[] = [];
-  /** Only a plan that is sent alone can have several records, which may name one claim twice. */
+  /** Only a transaction's plan can have several records, which may name one claim twice. */
   private readonly byLocation: Map<string, ClaimChange> | undefined;
   /** The values that earlier attempts found a record to have without their claim, as during a build. */
   private unclaimed: Set<string> | undefined;
@@ -20,7 +20,7 @@ export class ClaimSet implements Participant {
   private backfilling = false;
 
   private constructor(private readonly plan: Plan) {
-    if (plan.alone) this.byLocation = new Map();
+    if (plan.isTransaction) this.byLocation = new Map();
   }
 
   static of(plan: Plan): ClaimSet {

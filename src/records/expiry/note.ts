@@ -27,6 +27,12 @@ export function writeNote(plan: Plan, record: IndexedRecord, stored: Stored): vo
   plan.run(writeAt({ key: partition.keys.note(id) }, JSON.stringify([stored.stamp, ...indexes])));
 }
 
+/** Gives a record's note, if it has one, the revision that the record's stamp now starts with. */
+export function reviseNote(plan: Plan, key: string, revision: string): void {
+  const when = { read: { name: 'STRLEN', key }, min: 1, max: Number.MAX_SAFE_INTEGER };
+  plan.run({ name: 'SETRANGE', key, args: ['2', revision], when });
+}
+
 export function removeNote(plan: Plan, { partition, id }: IndexedRecord): void {
   plan.run(removeAt({ key: partition.keys.note(id) }));
 }

@@ -55,6 +55,12 @@ export class BlobFormat extends KeyPerRecordFormat implements RecordFormat {
     return { read: { name: 'GETRANGE', key, args }, equals: stamp };
   }
 
+  isLastingRecord({ key }: Location): Predicate[] {
+    const { header } = this.codec;
+    const args = ['0', String(header.length - 1)];
+    return [{ read: { name: 'GETRANGE', key, args }, startsWith: header }];
+  }
+
   write(plan: Plan, location: Location, before: Row | undefined, row: Row, stamp: string): void {
     const blob = this.codec.encode(row, stamp);
     this.checkSize(blob.length);

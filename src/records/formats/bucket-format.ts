@@ -1,6 +1,7 @@
 import { LimitError, SchemaError } from '../../common/errors';
 import { MAX_ELEMENTS } from '../../common/policy';
 import type { Ttl } from '../../common/ttl';
+import type { Predicate } from '../../engine/commit/call';
 import { existsAt, readAt, type Location } from '../../engine/commit/location';
 import type { Plan, SizedPredicate } from '../../engine/commit/plan';
 import type { EntityKeys } from '../../engine/keys/entity-keys';
@@ -40,6 +41,14 @@ export class BucketFormat extends BlobFormat {
   override hasStamp(location: Location, stamp: string): SizedPredicate {
     const bytes = this.largeBlobs.get(location.field!);
     return { read: readAt(location), equals: stamp, offset: this.codec.stampOffset, bytes };
+  }
+
+  override isLastingRecord(location: Location): Predicate[] {
+    const read = readAt(location);
+    return [
+      { read: { ...read, name: 'HSTRLEN' }, min: 0, max: LARGE_BLOB_BYTES },
+      { read, startsWith: this.codec.header },
+    ];
   }
 
   override write(plan: Plan, at: Location, before: Row | undefined, row: Row, stamp: string): void {

@@ -3,6 +3,7 @@ import type { Predicate } from '../../engine/commit/call';
 import { readAt, type Location } from '../../engine/commit/location';
 import type { Plan } from '../../engine/commit/plan';
 import type { Follow } from '../../engine/read/follow';
+import { TOKEN_LENGTH } from '../../engine/keys/token';
 import { plainRead, ReadKind, type Reader } from '../../engine/read/reader';
 import { unstamped } from '../../schema/codec/corrupt';
 import { hashCodec } from '../../schema/codec/hash';
@@ -72,6 +73,11 @@ export class HashFormat extends KeyPerRecordFormat implements RecordFormat {
 
   hasStamp({ key }: Location, stamp: string): Predicate {
     return { read: readAt({ key, field: STAMP_NAME }), equals: stamp };
+  }
+
+  isLastingRecord({ key }: Location): Predicate[] {
+    const read = { name: 'HSTRLEN', key, args: STAMP_ARGS };
+    return [{ read, min: TOKEN_LENGTH, max: TOKEN_LENGTH }];
   }
 
   write(plan: Plan, { key }: Location, before: Row | undefined, row: Row, stamp: string): void {

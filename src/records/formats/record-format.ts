@@ -1,6 +1,7 @@
 import { CorruptRecordError, LimitError } from '../../common/errors';
 import { valueLimit, type Policy } from '../../common/policy';
 import type { Ttl } from '../../common/ttl';
+import type { Predicate } from '../../engine/commit/call';
 import type { Location } from '../../engine/commit/location';
 import type { Plan, SizedPredicate } from '../../engine/commit/plan';
 import type { EntityKeys } from '../../engine/keys/entity-keys';
@@ -49,6 +50,8 @@ export interface RecordFormat {
   assertNoForeignData(reader: Reader, location: Location): Promise<void>;
   /** Passes while the record has this stamp. */
   hasStamp(location: Location, stamp: string): SizedPredicate;
+  /** They pass for any record with no deadline that is cheap to check, and for no other data. */
+  isLastingRecord(location: Location): Predicate[];
   /** Guards on there being space for a new record or claim at a shared location. */
   expectSpace?(plan: Plan, location: Location): void;
   /** Adds the commands that store a row, keeping the record's deadline. */

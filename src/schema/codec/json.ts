@@ -78,6 +78,7 @@ export function jsonCodec(schema: EntitySchema, { stamped = true }: BlobOptions 
   const opening = `${head}"`;
   return {
     stampOffset: opening.length,
+    header: Buffer.from(opening),
     encode(row, stamp) {
       const text = JSON.stringify(form.write(row));
       if (stamp === '') return Buffer.from(text);

@@ -9,6 +9,8 @@ import { STAMP_TAG, type BlobCodec, type BlobOptions, type Row } from './types';
 const STAMP_KEY = keyOf(STAMP_TAG, DELIMITED);
 /** Two bytes of key and one of length, as a stamp is under 128 characters. */
 const STAMP_OFFSET = 3;
+/** The stamp's key, and the length of a stamp that is only a revision. */
+const HEADER = Buffer.from([(STAMP_KEY & 127) | 128, STAMP_KEY >> 7, 8]);
 const LARGEST_KEPT_WRITER = 65_536;
 
 /** The writer that encodes reuse. It is unset while in use, so a failed encode discards it. */
@@ -22,6 +24,7 @@ export function protobufCodec(
   const message = messageOf(schema.fields, schema.name);
   return {
     stampOffset: STAMP_OFFSET,
+    header: HEADER,
     encode(row, stamp) {
       const writer = idleWriter ?? Writer.create();
       idleWriter = undefined;
@@ -50,5 +53,5 @@ export function protobufCodec(
 }
 
 function startsWithStamp(blob: Buffer): boolean {
-  return blob[0] === ((STAMP_KEY & 127) | 128) && blob[1] === STAMP_KEY >> 7;
+  return blob[0] === HEADER[0] && blob[1] === HEADER[1];
 }

@@ -36,6 +36,8 @@ export interface HashCodec {
 export interface BlobCodec {
   /** Where the stamp's first byte is in every encoded value. */
   readonly stampOffset: number;
+  /** What each encoded value starts with, if its stamp holds no deadline. */
+  readonly header: Buffer;
   encode(row: Row, stamp: string): Buffer;
   decode(blob: Buffer): Stored;
 }

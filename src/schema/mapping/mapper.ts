@@ -9,7 +9,7 @@ import { RelationProperties } from './relation-properties';
 import { Shape } from './shape';
 import { compileDefaultsCheck, toMergePatch, toPatch } from './to-patch';
 import { copyTransients, hasTransients, snapshot } from './transients';
-import type { Mapper } from './types';
+import type { Mapper, RowPatch } from './types';
 import { keepInRow, pickFields } from './undeclared';
 
 /** The mapper for a reconciled schema. With no model it maps plain objects, by `property`. */
@@ -44,13 +44,13 @@ export function createMapper<T>(
     return row;
   }
 
-  function patch(data: unknown, loaded: Row | undefined, merges: boolean): (row: Row) => Row {
+  function patch(data: unknown, loaded: Row | undefined, merges: boolean): RowPatch {
     if (!isRecord(data)) return compilePatch(shape, data);
     const given = toPatch(shape, data, relationProperties?.resolve(data, loaded, !merges));
     const apply = compilePatch(shape, merges ? toMergePatch(shape, given, loaded) : given);
     const isNew = !loaded && shape.target && (data as object) instanceof shape.target;
     const check = isNew ? checkDefaults(data) : undefined;
-    if (!check && !relationProperties) return apply;
+    if (!check && !relations.some((property) => data[property] === null)) return apply;
     return (row) => {
       check?.(row);
       relationProperties?.checkNulls(data, row);

@@ -1,10 +1,11 @@
 import { ConflictError, ScopeError } from '../../common/errors';
 import { isRecord } from '../../common/values';
 import type { Row } from '../codec/types';
+import { elementType } from '../paths';
 import { inside, nameOf, refuse } from '../validation-context';
 import { callSetters, throughSetters } from './accessors';
 import type { FieldMapping, Shape } from './shape';
-import type { Properties } from './types';
+import type { Properties, RowPatch } from './types';
 import { copyRow, keepInValue } from './undeclared';
 
 /** In a patch, removes an optional field. */
@@ -132,8 +133,12 @@ function applySetter(shape: Shape, row: Row, [property, ...rest]: string[], valu
   return next;
 }
 
+/** A field with a role is compared with its old value, and an object keeps its undeclared parts. */
+const ignoresOldValue = ({ mapping: { field } }: FieldChange): boolean =>
+  !field.role && elementType(field.type).kind !== 'object';
+
 /** Checks a patch now, and returns what applies it to a row. */
-export function compilePatch(shape: Shape, patch: unknown): (row: Row) => Row {
+export function compilePatch(shape: Shape, patch: unknown): RowPatch {
   if (!isRecord(patch)) return refuse(shape.context, 'takes a patch that is an object', patch);
   const changes: FieldChange[] = [];
   let setters: [path: string[], value: unknown][] | undefined;
@@ -153,7 +158,12 @@ export function compilePatch(shape: Shape, patch: unknown): (row: Row) => Row {
     }
     addChange(changes, mappings, value === UNSET ? undefined : mapping.pack(value));
   }
-  if (!setters) return (row) => applyChanges(shape, row, changes);
+  if (!setters) {
+    const apply = (row: Row) => applyChanges(shape, row, changes);
+    const overwrites = shape.accessors.length === 0 && changes.every(ignoresOldValue);
+    apply.overwrites = overwrites ? changes.map(({ mapping }) => mapping.position) : undefined;
+    return apply;
+  }
   return (row) =>
     setters.reduce(
       (next, [path, value]) => applySetter(shape, next, path, value),

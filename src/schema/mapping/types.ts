@@ -5,6 +5,13 @@ import type { TransientSnapshot } from './transients';
 /** A user's object, seen as its properties. */
 export type Properties = Record<string, unknown>;
 
+/** Applies a checked patch to a row. */
+export interface RowPatch {
+  (row: Row): Row;
+  /** The top-level fields that it sets or unsets, if it does the same whatever the row holds. */
+  readonly overwrites?: readonly number[] | undefined;
+}
+
 /**
  * Converts between one entity's objects and rows, and validates all input. Fields
  * with a role, other than an id that is not generated, may be missing from
@@ -31,7 +38,7 @@ export interface Mapper<T> {
   /** `row`, made by `create`, with the undeclared and unknown fields of `base` at every depth. */
   keepUndeclared(row: Row, base: Row): Row;
   /** Checks a patch now and returns what applies it to a row. */
-  patch(patch: unknown, loaded?: Row): (row: Row) => Row;
+  patch(patch: unknown, loaded?: Row): RowPatch;
   /** As `patch`, for an upsert: the id, version and dates in `data` are ignored. */
   merge(data: unknown, loaded?: Row): (row: Row) => Row;
   /** Checks a path and an amount now, and returns what adds the amount to a row. */
