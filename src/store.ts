@@ -63,6 +63,7 @@ export class Store extends Structures {
       // A store with no entities may hold only caches, so each structure checks eviction for itself.
       if (tables.length === 0) await context.eviction.inspect();
       else await openEntities(context, tables, options.migrating === true);
+      await store.sessions.caches.open();
       await store.registry.partitionCounts.load();
       return store;
     } catch (error) {

@@ -12,12 +12,28 @@ export interface ReplicaWait {
   readonly timeout: number;
 }
 
+export interface TrackingListener {
+  /** These keys have changed, expired or been evicted. Null stands for all keys. */
+  readonly onInvalidate: (keys: readonly string[] | null) => void;
+  readonly onClose: () => void;
+}
+
+/** A connection that receives invalidations. It does not reconnect. */
+export interface TrackingConnection {
+  /** Resolves once tracking is on. A `NotRunError` means that it reached another server. */
+  readonly ready: Promise<void>;
+  ping(): Promise<unknown>;
+  close(): void;
+}
+
 /**
  * All that the core needs of a Redis client. Nothing here retries or times out. Commands reject
  * with the errors of `errors.ts`, and replies have the shapes of RESP2 whatever the protocol is.
  */
 export interface Driver {
   readonly cluster: boolean;
+  /** Whether it sends reads to a Cluster's replicas. */
+  readonly readsReplicas: boolean;
   /** What the client puts before every key. SCAN neither adds nor removes it. */
   readonly keyPrefix: string;
   /** `'ended'` means that the client will not connect again. */
@@ -41,6 +57,10 @@ export interface Driver {
   reroute(): void;
   /** One driver for each primary, for commands that have no key. They add no `keyPrefix`. */
   primaries(): Driver[];
+  /** The driver of the primary that serves a key, the same one each time. It follows no redirect. */
+  nodeOf(key: string): Driver | undefined;
+  /** For a driver from `nodeOf`: tracks the keys with these prefixes, to which it adds no `keyPrefix`. */
+  track(prefixes: readonly string[], listener: TrackingListener): TrackingConnection;
   /** A connection of its own to the same server, for commands that block. */
   duplicate(): Driver;
   /** Closes the connection, unless it is the user's. */

@@ -1,8 +1,16 @@
 import { Command, type Cluster, type Redis } from 'ioredis';
 import { nextTick } from '../common/timers';
-import type { Argument, Driver, ExecResult, ReplicaWait } from './driver';
+import type {
+  Argument,
+  Driver,
+  ExecResult,
+  ReplicaWait,
+  TrackingConnection,
+  TrackingListener,
+} from './driver';
 import { guardAsking } from './ioredis-asking';
 import { toDriverError } from './ioredis-errors';
+import { trackPrefixes } from './ioredis-tracking';
 import { withRealTicks } from './real-ticks';
 import { isErrorReply } from './replies';
 
@@ -21,6 +29,10 @@ interface Pipeline {
 
 function isCluster(client: Client): client is Cluster {
   return client.isCluster;
+}
+
+function nodeAt(cluster: Cluster, address: string | undefined): Redis | undefined {
+  return cluster.nodes().find(({ options }) => `${options.host}:${options.port}` === address);
 }
 
 /** Whether a client of ioredis 6 was told to keep the shapes of RESP3. */
@@ -44,7 +56,9 @@ function rethrow(error: unknown): never {
 /** Adapts an ioredis 5 or 6 client: standalone, Sentinel or Cluster. */
 export class IoredisDriver implements Driver {
   readonly cluster: boolean;
+  readonly readsReplicas: boolean;
   readonly keyPrefix: string;
+  private readonly nodes = new WeakMap<Redis, Driver>();
   private readonly resp3: boolean;
   private lostNodes = 0;
   /** The sockets that are corked until the end of this tick. */
@@ -56,6 +70,7 @@ export class IoredisDriver implements Driver {
     private readonly owned: boolean,
   ) {
     this.cluster = client.isCluster;
+    this.readsReplicas = isCluster(client) && client.options.scaleReads !== 'master';
     this.resp3 = givesResp3(client);
     this.keyPrefix = String(client.options.keyPrefix ?? '');
     if (isCluster(client)) {
@@ -80,7 +95,7 @@ export class IoredisDriver implements Driver {
   routeOf(key: string): () => unknown {
     const { client } = this;
     if (!isCluster(client)) return () => client.stream;
-    const slot = new Command('get', [this.keyPrefix + key]).getSlot();
+    const slot = this.slotOf(key);
     let node: Redis | undefined;
     let nodeAddress: string | undefined;
     let { lostNodes } = this;
@@ -88,7 +103,7 @@ export class IoredisDriver implements Driver {
       // The client changes its table of slots before it follows a MOVED.
       const address = client.slots[slot]?.[0];
       if (!node || address !== nodeAddress || lostNodes !== this.lostNodes) {
-        node = client.nodes().find(({ options }) => `${options.host}:${options.port}` === address);
+        node = nodeAt(client, address);
         [nodeAddress, lostNodes] = [address, this.lostNodes];
       }
       return node?.stream ?? `${address} ${lostNodes}`;
@@ -155,6 +170,18 @@ export class IoredisDriver implements Driver {
     return client.nodes('master').map((node) => new IoredisDriver(node, false));
   }
 
+  nodeOf(key: string): Driver | undefined {
+    const { client, nodes } = this;
+    if (!isCluster(client)) return this;
+    const node = nodeAt(client, client.slots[this.slotOf(key)]?.[0]);
+    if (node && !nodes.has(node)) nodes.set(node, new IoredisDriver(node, false));
+    return node && nodes.get(node);
+  }
+
+  track(prefixes: readonly string[], listener: TrackingListener): TrackingConnection {
+    return trackPrefixes(this.client as Redis, prefixes, listener);
+  }
+
   duplicate(): Driver {
     const { client } = this;
     const copy = withRealTicks(() => (isCluster(client) ? client.duplicate() : client.duplicate()));
@@ -182,6 +209,10 @@ export class IoredisDriver implements Driver {
       this.corked.push(stream);
     }
     nextTick(this.flush);
+  }
+
+  private slotOf(key: string): number {
+    return new Command('get', [this.keyPrefix + key]).getSlot();
   }
 
   private pipeline(): Pipeline {

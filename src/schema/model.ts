@@ -41,4 +41,5 @@ export interface EntityModel extends ClassModel {
   readonly hooks?: Hooks;
   readonly relations?: readonly RelationModel[];
   readonly validator?: Validator;
+  readonly cache?: { readonly max: number };
 }

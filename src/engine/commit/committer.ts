@@ -20,6 +20,8 @@ export class Committer {
    * itself, a later write could get ahead of it.
    */
   retryWhenFull: RetryWhenFull = (error) => Promise.reject(error as Error);
+  /** Called once a plan has been written, refused or given up, before its caller goes on. */
+  onSettled: ((plan: Plan) => void) | undefined;
   private readonly queues: Partial<Record<CommitQueueName, CommitQueue>> = {};
   private readonly clocks = new Map<string, ServerClock>();
   /** A hashtag's clock starts from this one, until its own server has answered. */
@@ -33,7 +35,12 @@ export class Committer {
   /** Runs a plan, or finds which of its guards fail. A guard failure is an outcome, not a rejection. */
   commit(plan: Plan): Promise<Outcome> {
     const queue = (this.queues[plan.queue] ??= this.createQueue(plan.queue));
-    return queue.add(plan);
+    const outcome = queue.add(plan);
+    if (this.onSettled) {
+      const report = this.onSettled.bind(undefined, plan);
+      outcome.then(report, report);
+    }
+    return outcome;
   }
 
   /** Commits a plan once, as a compare-and-set, and runs the handlers of the guards that fail. */

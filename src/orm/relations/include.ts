@@ -1,6 +1,7 @@
 /** Reads the records that `include` asks for, for all the entities of a result at once. */
 import { mapBounded } from '../../common/concurrency';
 import { ValidationError } from '../../common/errors';
+import { BOOLEAN, checkArgument } from '../../common/options';
 import type { Found } from '../../query/finder';
 import { Prefetch } from '../../records/prefetch';
 import type { Stored } from '../../schema/codec/types';
@@ -16,16 +17,18 @@ const NO_LIMIT = 2 ** 31;
 export interface Split {
   readonly rest: unknown;
   readonly include?: readonly Includable[];
-  /** Those of them that lead to a parent, which may come with its child. */
+  /** Those of them that lead to a parent with no cache, which may come with its child. */
   readonly parents?: readonly Reference[] | undefined;
 }
 
-/** Takes `include` out of a call's options, and adds to `select` the fields that it goes by. */
+/** Takes `include` and `fresh` out of a call's options, and adds the relations' fields to `select`. */
 export function splitInclude(session: Session, options: unknown): Split {
-  if (typeof options !== 'object' || !options || !('include' in options)) return { rest: options };
-  const { include: names = [], ...rest } = options as { include?: unknown; select?: unknown };
+  if (typeof options !== 'object' || !options) return { rest: options };
+  if (!('include' in options || 'fresh' in options)) return { rest: options };
+  const { include: names = [], fresh, ...rest } = options as Record<string, unknown>;
   const known = session.runtime.includable;
   const entity = session.table.declared.name;
+  if (fresh !== undefined) checkArgument(entity, 'option fresh', fresh, BOOLEAN);
   if (!Array.isArray(names) || !Array.from(names).every((name) => known.has(name as string))) {
     const fix = [...known.keys()].join(', ') || 'it has none, so add @ManyToOne or @OneToMany';
     const message = `include on ${entity} takes an array of its relations: ${fix}.`;
@@ -37,11 +40,12 @@ export function splitInclude(session: Session, options: unknown): Split {
     const keys = parents.map(({ field }) => field.property);
     rest.select = [...(rest.select as unknown[]), ...keys];
   }
+  const uncached = parents.filter(({ parent }) => !parent.model?.cache);
   // A transaction reads parents itself, to see its own writes and to check them when it commits.
   return {
     rest,
     include,
-    parents: parents.length > 0 && !session.inTransaction ? parents : undefined,
+    parents: uncached.length > 0 && !session.inTransaction ? uncached : undefined,
   };
 }
 

@@ -52,13 +52,11 @@ export function prepare(
   }
   const row = withTenant(layout, mapper.createPartial(data, loaded), tenant);
   if (tenant !== undefined) assertOwn(layout, tenant, data as object);
-  return lifecycle
-    .beforeInsert(layout, row, data as object)
-    .then((entity) => ({
-      layout,
-      row: withTenant(layout, mapper.create(entity, row), tenant),
-      source: entity,
-    }));
+  return lifecycle.beforeInsert(layout, row, data as object).then((entity) => ({
+    layout,
+    row: withTenant(layout, mapper.create(entity, row), tenant),
+    source: entity,
+  }));
 }
 
 function insertion(record: NewRecord, ttl: Ttl): Mutation {
@@ -174,7 +172,7 @@ export async function findOrInsert<T>(
     .filter(({ column }) => column.path.positions.length === 1 && !column.path.many)
     .map(({ column: { path }, ranges }) => [path.property, fromValue(path.type, ranges[0].value)]);
   for (let attempt = 1; ; attempt++) {
-    const found = await presentOne<T>(session, await session.first(query));
+    const found = await presentOne<T>(session, await session.fresh().first(query));
     if (found) return { entity: found, created: false };
     const record = await prepare(session, Object.fromEntries([...implied, ...given]));
     if (!matches(querySchema, branches[0], record.row)) {

@@ -34,10 +34,12 @@ import { present, presentOne, presentWritten } from './present';
 import { assertSavable, saveLoaded, saveNew, serializeSave } from './save';
 import { replace, upsert } from './upsert';
 
-/** The option of every find method that loads relations. */
+/** The options that every find method takes. */
 export interface Including<Key> {
   /** The relations to fill in. They are read together for the whole result. */
   include?: readonly Key[] | undefined;
+  /** Reads from Redis even what the `cache` of an entity holds, included records too. */
+  fresh?: boolean | undefined;
 }
 
 /** What a find method gives for a record, after `select` and `include`. */
@@ -91,6 +93,11 @@ export class RecordRepository<T extends object> {
   /** @internal The session for a call made now: that of the caller's transaction, if it has one. */
   protected get session(): Session {
     return this.sessionSource.current();
+  }
+
+  /** @internal The session for a find with these options. */
+  protected sessionFor(options: Including<unknown> | undefined): Session {
+    return options?.fresh === true ? this.session.fresh() : this.session;
   }
 
   /** Stores a new record. */
@@ -227,7 +234,7 @@ export class RecordRepository<T extends object> {
     id: IdOf<T>,
     options?: FindByIdOptions<T, Field> & Including<Key>,
   ): Promise<Loaded<T, Field, Key> | null> {
-    const { session } = this;
+    const session = this.sessionFor(options);
     const { table } = session;
     return operate(session, 'findById', id, async () => {
       const text = idArgument(session, 'findById', id);
@@ -263,7 +270,7 @@ export class RecordRepository<T extends object> {
     ids: readonly IdOf<T>[],
     options?: LoadOptions<T, Field> & Including<Key>,
   ): Promise<(Loaded<T, Field, Key> | null)[]> {
-    const { session } = this;
+    const session = this.sessionFor(options);
     const { table } = session;
     return operate(session, 'findByIds', ids, async () => {
       const entity = table.declared.name;
@@ -283,7 +290,7 @@ export class RecordRepository<T extends object> {
   findOne<Field extends DataKey<T> = never, Key extends RelationKey<T> = never>(
     query: Query<T, Field> & Including<Key>,
   ): Promise<Loaded<T, Field, Key> | null> {
-    const { session } = this;
+    const session = this.sessionFor(query);
     return operate(session, 'findOne', undefined, async () => {
       const { rest, include, parents } = splitInclude(session, query);
       return presentOne<Loaded<T, Field, Key>>(

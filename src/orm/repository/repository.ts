@@ -35,7 +35,7 @@ export class Repository<T extends object> extends RecordRepository<T> {
   find<Field extends DataKey<T> = never, Key extends RelationKey<T> = never>(
     query: Query<T, Field> & Including<Key> = {},
   ): Promise<Loaded<T, Field, Key>[]> {
-    return this.committedRead('find', async (session) => {
+    return this.committedRead('find', query, async (session) => {
       const { rest, include, parents } = splitInclude(session, query);
       const found = await session.finder.find(rest, Infinity, parents);
       return present(session, found, include) as Loaded<T, Field, Key>[];
@@ -46,7 +46,7 @@ export class Repository<T extends object> extends RecordRepository<T> {
   findPage<Field extends DataKey<T> = never, Key extends RelationKey<T> = never>(
     query: PageQuery<T, Field> & Including<Key>,
   ): Promise<Page<Loaded<T, Field, Key>>> {
-    return this.committedRead('findPage', async (session) => {
+    return this.committedRead('findPage', query, async (session) => {
       const { rest, include, parents } = splitInclude(session, query);
       const found = await session.finder.page(rest, parents);
       const items = (await present(session, found, include)) as Loaded<T, Field, Key>[];
@@ -59,19 +59,19 @@ export class Repository<T extends object> extends RecordRepository<T> {
     query: Query<T, Field> & Including<Key> = {},
   ): AsyncGenerator<Loaded<T, Field, Key>, void> {
     // The scope is the caller's. A stream may ask for each step from another async context.
-    return iterateIn(this.session.direct, query, () => this.session.inFlight);
+    return iterateIn(this.sessionFor(query).direct, query, () => this.session.inFlight);
   }
 
   /** The number of matches. */
   count(filter: Filter<T> = {}): Promise<number> {
-    return this.committedRead('count', (session) => session.finder.count(filter));
+    return this.committedRead('count', undefined, (session) => session.finder.count(filter));
   }
 
   /** Which index a query would read, between which bounds, and what is left to filter. */
   explain(
     query: Query<T, DataKey<T>> & Including<RelationKey<T>> & Pick<PageQuery<T>, 'cursor'> = {},
   ): Promise<Explanation> {
-    return this.committedRead('explain', (session) =>
+    return this.committedRead('explain', query, (session) =>
       session.finder.explain(splitInclude(session, query).rest),
     );
   }
@@ -140,8 +140,12 @@ export class Repository<T extends object> extends RecordRepository<T> {
   }
 
   /** Runs a read of committed data. The caller's transaction still waits for it, and what it leads to. */
-  private committedRead<R>(operation: string, read: (session: Session) => Promise<R>): Promise<R> {
-    const { session } = this;
+  private committedRead<R>(
+    operation: string,
+    options: Including<unknown> | undefined,
+    read: (session: Session) => Promise<R>,
+  ): Promise<R> {
+    const session = this.sessionFor(options);
     return operate(session, operation, undefined, () => read(session.direct));
   }
 }

@@ -11,6 +11,7 @@ import { TransactionSession } from '../transaction/transaction-session';
 import type { Mutation, Written } from '../write/mutation';
 import { MayHaveChildren } from '../write/record-writer';
 import { WriteQueue } from '../write/write-queue';
+import { firstCached, loadCached } from './cached-reads';
 import { NO_SCOPE, type CallScope } from './call-scope';
 import type { EntityRuntime } from './runtime';
 import type { Session } from './session';
@@ -31,6 +32,7 @@ export class DirectSession implements Session {
     private readonly sessionOf: (table: Table) => DirectSession,
     readonly scope = NO_SCOPE,
     private readonly writes = new WriteQueue(runtime),
+    readonly isFresh = false,
   ) {
     const { table, scoped } = runtime;
     this.table = table;
@@ -49,7 +51,12 @@ export class DirectSession implements Session {
   }
 
   peer(table: Table): DirectSession {
-    return this.sessionOf(table).in(this.scope);
+    const peer = this.sessionOf(table).in(this.scope);
+    return this.isFresh ? peer.fresh() : peer;
+  }
+
+  fresh(): DirectSession {
+    return new DirectSession(this.runtime, this.sessionOf, this.scope, this.writes, true);
   }
 
   /** The session for a call made now: that of the caller's transaction, if it has one. */
@@ -63,6 +70,8 @@ export class DirectSession implements Session {
     select?: readonly number[],
     links?: readonly ParentLink[],
   ): Promise<Found> {
+    const { cache } = this.runtime;
+    if (cache) return loadCached(this, cache, ids, select);
     if (links) {
       return this.table.attempt(async (layout) => {
         const prefetch = new Prefetch(layout, this.tenant, select, links);
@@ -75,6 +84,9 @@ export class DirectSession implements Session {
   }
 
   first(query: unknown, links?: readonly ParentLink[]): Promise<Found> {
+    const { cache, scoped } = this.runtime;
+    const acrossScopes = scoped && this.tenant === undefined;
+    if (cache && !acrossScopes) return firstCached(this, cache, query, links);
     return this.finder.find(query, 1, links);
   }
 

@@ -1,4 +1,6 @@
 import type { Traced } from '../../common/tracing';
+import type { RecordCache } from '../../records/cache/record-cache';
+import type { RecordCaches } from '../../records/cache/caches';
 import { IdGenerator } from '../../records/ids/id-generator';
 import type { Table } from '../../records/table';
 import { partitionKeyOf } from '../../schema/partition-key';
@@ -9,6 +11,7 @@ import type { DeleteRules } from '../relations/rules';
 /** What the entities of one store share. */
 export interface SharedRuntime {
   readonly rules: DeleteRules;
+  readonly caches: RecordCaches;
   readonly traceIds: boolean;
 }
 
@@ -18,6 +21,7 @@ export class EntityRuntime implements Traced {
   readonly traceIds: boolean;
   readonly rules: DeleteRules;
   readonly ids: IdGenerator;
+  readonly cache: RecordCache | undefined;
   /** Whether the entity has a partition key. */
   readonly scoped: boolean;
 
@@ -32,6 +36,7 @@ export class EntityRuntime implements Traced {
     this.traceIds = shared.traceIds;
     this.rules = shared.rules;
     this.ids = new IdGenerator(table);
+    this.cache = shared.caches.create(table);
     this.scoped = partitionKeyOf(table.declared) !== undefined;
   }
 }

@@ -31,6 +31,8 @@ export interface Session {
   readonly direct: Session;
   /** Another entity's session of the same kind, in the same scope. */
   peer(table: Table): Session;
+  /** The same session, but it and its peers read from Redis and not from a cache. */
+  fresh(): Session;
   /** One record or null for each id. The parents of `links` may come with them. */
   load(
     ids: readonly string[],

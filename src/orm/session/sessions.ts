@@ -1,5 +1,6 @@
 import { SchemaError, ValidationError } from '../../common/errors';
 import type { Context } from '../../engine/context';
+import { RecordCaches } from '../../records/cache/caches';
 import { Table } from '../../records/table';
 import type { EntityModel } from '../../schema/model';
 import type { Class } from '../../schema/types';
@@ -30,6 +31,7 @@ export class Sessions {
   readonly tables: readonly Table[];
   /** Finds any stored entity's table by its name. */
   readonly related: RelatedTables;
+  readonly caches: RecordCaches;
   private readonly shared: SharedRuntime;
   private readonly byTable = new Map<Table, DirectSession>();
 
@@ -45,7 +47,8 @@ export class Sessions {
     const tables = (this.tables = models.map((model) => new Table(context, model.schema, model)));
     const includables = linkRelations(tables);
     this.related = new RelatedTables(context, tables);
-    this.shared = { traceIds, rules: new DeleteRules(this.related) };
+    this.caches = new RecordCaches(context);
+    this.shared = { traceIds, caches: this.caches, rules: new DeleteRules(this.related) };
     for (const table of tables) {
       const lifecycle = Lifecycle.of(table.model!, validate);
       this.add(new EntityRuntime(table, this.shared, lifecycle, includables.get(table)));

@@ -63,6 +63,11 @@ export class TransactionSession implements Session {
     return new TransactionSession(this.direct.peer(table), this.buffer, this.checksEveryRead);
   }
 
+  /** A transaction's own reads never come from a cache. */
+  fresh(): Session {
+    return new TransactionSession(this.direct.fresh(), this.buffer, this.checksEveryRead);
+  }
+
   async load(ids: readonly string[], select?: readonly number[]): Promise<Found> {
     const records = await Promise.all(ids.map(async (id) => (await this.stateOf(id)).current));
     return { layout: this.layout, records, select };

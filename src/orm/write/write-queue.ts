@@ -58,7 +58,8 @@ export class WriteQueue {
   /** Runs a record's writes until its queue is empty. */
   private async serve(id: string, first: QueuedWrite): Promise<void> {
     const { queue } = this;
-    let guess = await this.runAlone(id, first, undefined, true);
+    const cached = first.item.guess ? undefined : this.runtime.cache?.guess(id);
+    let guess = await this.runAlone(id, first, cached, true);
     let ahead = first;
     for (let count = 1, next; (next = queue.next(id)); count++) {
       const group = [next];

@@ -137,8 +137,8 @@ function buildEntity(target: Class, problems: string[]): EntityModel | undefined
     fields,
     indexes,
   };
-  const validator = options.validate;
-  return { ...built.model, schema: deepFreeze(schema), hooks, relations, validator };
+  const { validate: validator, cache } = options;
+  return { ...built.model, schema: deepFreeze(schema), hooks, relations, validator, cache };
 }
 
 function checkNameClashes(models: readonly EntityModel[], problems: string[]): void {

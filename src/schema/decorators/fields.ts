@@ -36,6 +36,8 @@ export interface EntityOptions {
   proto?: { file: string; message: string };
   /** The version of the last transform that this class expects. The default, 0, is for none. */
   schemaVersion?: number;
+  /** Keeps up to `max` records in this process, for reads by id and by unique value. */
+  cache?: { max: number };
   /** Checks the whole entity before each write. */
   validate?: Validator;
   /**

@@ -21,6 +21,7 @@ import type {
 import type { ManyToOneOptions } from './relations';
 
 const isText = TEXT[0];
+const [isCacheSize, CACHE_SIZE] = wholeNumber(1, 10_000_000);
 const bound: Rule = [
   (value) =>
     typeof value === 'bigint' || Number.isFinite(value instanceof Date ? value.getTime() : value),
@@ -47,6 +48,13 @@ export const ENTITY_RULES: Rules<EntityOptions> = {
   schemaVersion: [
     (value) => Number.isSafeInteger(value) && (value as number) >= 0,
     'a whole number, 0 or more',
+  ],
+  cache: [
+    (value) => {
+      const { max, ...rest } = Object(value) as Record<string, unknown>;
+      return isCacheSize(max) && Object.keys(rest).length === 0;
+    },
+    `{ max }, where max is ${CACHE_SIZE}`,
   ],
   validate: [isValidator, VALIDATOR],
   events: [
