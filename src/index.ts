@@ -106,7 +106,7 @@ export type {
   Transform,
 } from './tools/migrate/types';
 export type { ScopeKey } from './common/scope-key';
-export type { CurrentScope } from './orm/session/call-scope';
+export type { CurrentScope } from './common/current-tenant';
 export type { AcrossRepository, AcrossScopes, Scope } from './scope';
 export { Store, type StoreOptions } from './store';
 export type { Cache, CacheOptions } from './structures/cache';

@@ -54,8 +54,9 @@ export class Scope extends Structures {
 
   /** As `store.transaction`. What `tx.repository` and `tx.structure` give is in this scope. */
   transaction<R>(body: (tx: Transaction) => R | Promise<R>): Promise<R> {
-    return runTransaction(this.context, (buffer) =>
-      body(new Transaction(buffer, this.sessions, this.scope)),
+    const { context, sessions, scope } = this;
+    return sessions.currentTenant.workFor(scope.tenant, () =>
+      runTransaction(context, (buffer) => body(new Transaction(buffer, sessions, scope))),
     );
   }
 

@@ -48,7 +48,7 @@ export class Store extends Structures {
 
   private constructor(context: Context, sessions: Sessions) {
     const entities = sessions.tables.map(({ declared }) => declared);
-    super(new StructureRegistry(context, entities, sessions.options));
+    super(new StructureRegistry(context, entities, sessions.currentTenant, sessions.options));
     this.sessions = sessions;
   }
 

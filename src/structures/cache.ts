@@ -112,7 +112,8 @@ export class Cache<T> extends Keyed<CacheOptions> {
     if (!own?.cleared) {
       return runOutside(definition.context, () => this.getOrShareLoad(id, load, options));
     }
-    const value = (await checkArgument(definition.label, 'loader', load, FUNCTION)()) ?? null;
+    checkArgument(definition.label, 'loader', load, FUNCTION);
+    const value = (await definition.runFunction(load)) ?? null;
     return value === null ? null : this.decode(this.codec.encode(value as T), key);
   }
 
@@ -231,7 +232,7 @@ export class Cache<T> extends Keyed<CacheOptions> {
   ): Promise<LoadResult> {
     let raw: RawValue | null;
     try {
-      const value = (await load()) ?? null;
+      const value = (await this.definition.runFunction(load)) ?? null;
       raw = value === null ? null : this.codec.encode(value as T);
     } catch (error) {
       await lease.finish(null).catch(() => undefined); // the lease expires by itself

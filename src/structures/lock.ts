@@ -86,7 +86,8 @@ export class Lock {
       const interrupt = () => controller.abort(storeClosing(this.definition));
       context.beforeClose.add(interrupt);
       try {
-        return await runLocked(await this.obtainOrFail(id, options), controller, task);
+        const lock = await this.obtainOrFail(id, options);
+        return await this.definition.runFunction(() => runLocked(lock, controller, task));
       } finally {
         context.beforeClose.delete(interrupt);
       }

@@ -1,5 +1,5 @@
 import { runOperation } from '../../common/tracing';
-import { assertInScope } from '../session/call-scope';
+import { assertInScope, runInScope } from '../session/call-scope';
 import type { Session } from '../session/session';
 
 /** Runs a repository's method in a session, if its scope allows that. */
@@ -9,9 +9,11 @@ export function operate<R>(
   id: unknown,
   body: () => Promise<R>,
 ): Promise<R> {
-  if (!runtime.scoped) return runOperation(runtime, inFlight, operation, id, body);
+  if (!runtime.scoped && scope.kind === 'none') {
+    return runOperation(runtime, inFlight, operation, id, body);
+  }
   return runOperation(runtime, inFlight, operation, id, () => {
-    assertInScope(scope, runtime.table.layout, operation);
-    return body();
+    if (runtime.scoped) assertInScope(scope, runtime.table.layout, operation);
+    return runInScope(runtime.currentTenant, scope, body);
   });
 }

@@ -1,10 +1,6 @@
+import type { CurrentTenant } from '../../common/current-tenant';
 import { ScopeError } from '../../common/errors';
-import { tenantText, type ScopeKey } from '../../common/scope-key';
-import type { Policy } from '../../common/policy';
 import type { Layout } from '../../records/layout';
-
-/** Gives the tenant of the work in progress, or nothing if it has none. */
-export type CurrentScope = () => ScopeKey | null | undefined;
 
 /** Whose records a call may reach, where an entity has a partition key. */
 export type CallScope =
@@ -30,13 +26,19 @@ const QUERIES = [
 ];
 
 /** Asks the store's `currentScope`. */
-export function askScope(currentScope: CurrentScope | undefined, policy: Policy): CallScope {
+export function askScope(current: CurrentTenant): CallScope {
   try {
-    const key = currentScope?.() ?? undefined;
-    return key === undefined ? NO_SCOPE : { kind: 'tenant', tenant: tenantText(key, policy) };
+    const tenant = current.get();
+    return tenant === undefined ? NO_SCOPE : { kind: 'tenant', tenant };
   } catch (error) {
     return { kind: 'failed', error };
   }
+}
+
+/** Runs a call in its scope, so that its hooks and functions do not follow another tenant's. */
+export function runInScope<R>(current: CurrentTenant, scope: CallScope, body: () => R): R {
+  if (scope.kind === 'tenant') return current.workFor(scope.tenant, body);
+  return scope.kind === 'across' ? current.workFor(undefined, body) : body();
 }
 
 /** Refuses an operation on an entity with a partition key, unless the scope allows it. */
@@ -45,6 +47,12 @@ export function assertInScope(scope: CallScope, layout: Layout, operation: strin
   if (scope.kind === 'failed') throw scope.error;
   if (scope.kind === 'across' && QUERIES.includes(operation)) return;
   const entity = layout.schema.name;
+  if (scope.kind === 'across' && operation === 'include') {
+    throw new ScopeError(
+      `Through acrossScopes(), a shared parent cannot include its children in ${entity}; query those by their parent's id, or use store.scope(key).`,
+      { entity },
+    );
+  }
   throw new ScopeError(
     scope.kind === 'across'
       ? `acrossScopes() only runs queries; for ${operation} on ${entity}, use store.scope(key).`

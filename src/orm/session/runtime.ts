@@ -1,3 +1,4 @@
+import type { CurrentTenant } from '../../common/current-tenant';
 import type { Traced } from '../../common/tracing';
 import type { RecordCache } from '../../records/cache/record-cache';
 import type { RecordCaches } from '../../records/cache/caches';
@@ -13,6 +14,7 @@ export interface SharedRuntime {
   readonly rules: DeleteRules;
   readonly caches: RecordCaches;
   readonly traceIds: boolean;
+  readonly currentTenant: CurrentTenant;
 }
 
 /** The parts of one entity that last as long as its store, and are the same in every session. */
@@ -20,6 +22,7 @@ export class EntityRuntime implements Traced {
   readonly label: string;
   readonly traceIds: boolean;
   readonly rules: DeleteRules;
+  readonly currentTenant: CurrentTenant;
   readonly ids: IdGenerator;
   readonly cache: RecordCache | undefined;
   /** Whether the entity has a partition key. */
@@ -35,6 +38,7 @@ export class EntityRuntime implements Traced {
     this.label = table.declared.name;
     this.traceIds = shared.traceIds;
     this.rules = shared.rules;
+    this.currentTenant = shared.currentTenant;
     this.ids = new IdGenerator(table);
     this.cache = shared.caches.create(table);
     this.scoped = partitionKeyOf(table.declared) !== undefined;

@@ -1,3 +1,4 @@
+import { CurrentTenant, type CurrentScope } from '../../common/current-tenant';
 import { SchemaError, ValidationError } from '../../common/errors';
 import type { Context } from '../../engine/context';
 import { RecordCaches } from '../../records/cache/caches';
@@ -9,7 +10,7 @@ import { Lifecycle } from '../hooks/lifecycle';
 import { RelatedTables } from '../relations/related-tables';
 import { linkRelations } from '../relations/relations';
 import { DeleteRules } from '../relations/rules';
-import { askScope, NO_SCOPE, type CallScope, type CurrentScope } from './call-scope';
+import { askScope, NO_SCOPE, type CallScope } from './call-scope';
 import { DirectSession } from './direct-session';
 import { EntityRuntime, type SharedRuntime } from './runtime';
 
@@ -32,11 +33,12 @@ export class Sessions {
   /** Finds any stored entity's table by its name. */
   readonly related: RelatedTables;
   readonly caches: RecordCaches;
+  readonly currentTenant: CurrentTenant;
   private readonly shared: SharedRuntime;
   private readonly byTable = new Map<Table, DirectSession>();
 
   constructor(
-    private readonly context: Context,
+    context: Context,
     models: readonly EntityModel[],
     readonly options: EntitiesOptions,
   ) {
@@ -48,7 +50,14 @@ export class Sessions {
     const includables = linkRelations(tables);
     this.related = new RelatedTables(context, tables);
     this.caches = new RecordCaches(context);
-    this.shared = { traceIds, caches: this.caches, rules: new DeleteRules(this.related) };
+    const currentTenant = new CurrentTenant(options.currentScope, context.policy);
+    this.currentTenant = currentTenant;
+    this.shared = {
+      traceIds,
+      currentTenant,
+      caches: this.caches,
+      rules: new DeleteRules(this.related),
+    };
     for (const table of tables) {
       const lifecycle = Lifecycle.of(table.model!, validate);
       this.add(new EntityRuntime(table, this.shared, lifecycle, includables.get(table)));
@@ -77,7 +86,7 @@ export class Sessions {
       const fixed = session.in(scope ?? NO_SCOPE);
       return () => fixed;
     }
-    return () => session.in(askScope(currentScope, this.context.policy));
+    return () => session.in(askScope(this.currentTenant));
   }
 
   /** A stored delete rule may lead to a table that has no class here, and so no session yet. */

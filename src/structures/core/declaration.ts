@@ -1,3 +1,4 @@
+import type { CurrentTenant } from '../../common/current-tenant';
 import { SchemaError } from '../../common/errors';
 import { collectOptions, type OptionsOwner, type Rules } from '../../common/options';
 import { toMilliseconds } from '../../common/ttl';
@@ -26,6 +27,7 @@ export interface StructureKind<Options> {
 export interface StructureHost {
   readonly context: Context;
   readonly traceIds: boolean;
+  readonly currentTenant: CurrentTenant;
   /** The entities that the store was opened with. */
   readonly entities: readonly EntitySchema[];
   readonly partitionCounts: PartitionCounts;

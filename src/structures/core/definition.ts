@@ -162,6 +162,12 @@ export class Definition<Options extends StructureOptions = StructureOptions> {
     return check ? check.after(call) : call();
   }
 
+  /** Runs a user's function, which must not follow the current scope if that is another tenant's. */
+  runFunction<R>(body: () => R): R {
+    const { tenant, declaration } = this;
+    return tenant === undefined ? body() : declaration.host.currentTenant.workFor(tenant, body);
+  }
+
   assertTenant(): void {
     if (this.noTenant) throw this.noTenant.error;
   }

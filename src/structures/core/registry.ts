@@ -1,5 +1,5 @@
+import type { CurrentTenant } from '../../common/current-tenant';
 import { SchemaError, ScopeError } from '../../common/errors';
-import { tenantText } from '../../common/scope-key';
 import { isRecord } from '../../common/values';
 import type { Context } from '../../engine/context';
 import { isThunk } from '../../schema/decorators/type-option';
@@ -42,10 +42,8 @@ export class StructureRegistry implements StructureHost {
   constructor(
     readonly context: Context,
     readonly entities: readonly EntitySchema[],
-    private readonly options: {
-      readonly traceIds?: boolean;
-      readonly currentScope?: () => unknown;
-    },
+    readonly currentTenant: CurrentTenant,
+    options: { readonly traceIds?: boolean },
   ) {
     this.traceIds = options.traceIds ?? false;
     this.partitionCounts = new PartitionCounts(context);
@@ -65,7 +63,7 @@ export class StructureRegistry implements StructureHost {
     const declaration = entry.declaration as Declaration<Options>;
     if (tenant === undefined) {
       const resolve = (scope?: string | NoTenant) => create(new Definition(declaration, scope));
-      const current = () => this.currentTenant(declaration.label);
+      const current = () => this.tenantFor(declaration.label);
       return (entry.structure ??= scoped ? followScope(current, resolve) : resolve()) as Structure;
     }
     if (options?.scoped !== false) return create(new Definition(declaration, tenant));
@@ -95,10 +93,10 @@ export class StructureRegistry implements StructureHost {
     return entry;
   }
 
-  private currentTenant(entity: string): string | NoTenant {
+  private tenantFor(entity: string): string | NoTenant {
     try {
-      const key = this.options.currentScope?.() ?? undefined;
-      if (key !== undefined) return tenantText(key, this.context.policy);
+      const tenant = this.currentTenant.get();
+      if (tenant !== undefined) return tenant;
       const message = `A call on ${entity} needs a tenant, and there is no current scope; name it on store.scope(key), or have the currentScope option give one.`;
       return { error: new ScopeError(message, { entity }) };
     } catch (error) {
