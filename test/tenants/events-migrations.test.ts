@@ -87,3 +87,30 @@ test.each([1, 4])(
     ).toEqual([...ids, 'b:1']);
   },
 );
+
+test('a purge finds the events from before a transform changed the key', async () => {
+  @Entity('note', { events: { values: true } })
+  class Shared {
+    @Field() team: string;
+    @PrimaryKey id: string;
+  }
+  @Entity('note', { schemaVersion: 1, events: { values: true } })
+  class Note {
+    @PartitionKey team: string;
+    @PrimaryKey id: string;
+  }
+  const box = await sandbox();
+  const old = await box.open([Shared]);
+  await old.repository(Shared).insert({ id: 'old', team: 'ACME' });
+  await old.close();
+  const store = await box.open([Note], { migrating: true });
+  const up = (note) => ({ ...note, team: note.team.toLowerCase() });
+  await store.migrate({ transforms: [{ entity: Note, version: 1, up }] });
+  await store.scope('b').repository(Note).insert({ id: 'new', team: 'b' });
+  expect(await store.scope('acme').purge()).toMatchObject({ records: { note: 1 }, events: 1 });
+  const events = await take(
+    await store.acrossScopes().repository(Note).events({ from: 'start' }),
+    3,
+  );
+  expect(events.filter(({ entity }) => entity).map(({ id }) => id)).toEqual(['new']);
+});

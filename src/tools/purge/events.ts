@@ -33,7 +33,8 @@ export async function purgeEventValues(
   const owner = {
     tenant,
     idPrefix: scopedId(tenant, ''),
-    field: partitionKeyOf(layout.schema)!.name,
+    // A transform may have changed the field since such an event, as from 'ACME' to 'acme'.
+    field: layout.entry.version ? undefined : partitionKeyOf(layout.schema)!.name,
   };
   let count = 0;
   for (const key of streams.filter((_, at) => candidates[at]))

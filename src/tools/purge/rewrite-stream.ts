@@ -13,8 +13,8 @@ import { Script } from '../../redis/script';
 export interface EntryOwner {
   readonly tenant: string;
   readonly idPrefix: string;
-  /** The stored name of the partition key. */
-  readonly field: string;
+  /** The stored name of the partition key, if it shows the tenant in events from before it was the key. */
+  readonly field: string | undefined;
 }
 
 const STEP_ENTRIES = 2048;
@@ -30,7 +30,7 @@ local function holdsValues(fields, owner)
   if fields[#fields - 1] ~= 'record' then return false end
   if fields[1] == '${SCOPED_ID}' then return fields[2]:sub(1, #owner.idPrefix) == owner.idPrefix end
   local parsed, record = pcall(cjson.decode, fields[#fields])
-  local key = parsed and record[owner.field]
+  local key = parsed and owner.field and record[owner.field]
   if type(key) == 'number' then key = string.format('%.0f', key) end
   return type(key) ~= 'string' or key == owner.tenant
 end
