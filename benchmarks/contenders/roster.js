@@ -19,6 +19,7 @@ export const variant = (contender, name, settings) => ({
 });
 
 export const hash = keywright('hash');
+export const hashFast = keywright('hash-fast', { indexes: 'fast' });
 export const protobuf = keywright('protobuf', { storage: 'protobuf' });
 export const handWritten = entry('ioredis', 'baseline');
 export const nohm = entry('nohm', 'peer');

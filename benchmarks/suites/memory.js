@@ -1,38 +1,40 @@
-import { handWritten, hash, indexingPeers, keywright, protobuf } from '../contenders/roster.js';
+import {
+  handWritten,
+  hash,
+  hashFast,
+  indexingPeers,
+  keywright,
+  protobuf,
+} from '../contenders/roster.js';
 import { distinct, operationName, THROUGHPUT, formatInteger } from '../report/tables.js';
 import { target } from '../report/targets.js';
 
 export const title = 'Memory';
 export const description =
-  "Bytes a record for each of Keywright's settings, beside its throughput. `compact` is " +
-  "`indexes: 'compact'`. `buckets` adds a bucket for every 50 records to that. `unordered` sets " +
-  '`ordered: false` on the email index: by default a unique index also serves ranges, prefixes ' +
-  "and sorting, which no peer's does.";
+  "Bytes a record for each of Keywright's settings, beside its throughput. `hash` has the " +
+  "defaults, and `fast` is `indexes: 'fast'`. `buckets` adds a bucket for every 50 records. " +
+  '`unordered` sets `ordered: false` on the email index: by default a unique index also serves ' +
+  "ranges, prefixes and sorting, which no peer's does.";
 export const summaryTables = ['Bytes a record / leanest peer'];
 
-const OPERATIONS = ['insert', 'delete', 'update', 'get', 'topRange'];
+const OPERATIONS = ['insert', 'delete', 'update', 'get', 'count', 'topRange'];
 
 /** Keeps a bucket well inside the 128 fields that Redis packs tightly by default. */
 const RECORDS_A_BUCKET = 50;
 
 const BOUNDS = {
-  'hash-compact': 0.8,
-  'hash-compact-unordered': 0.8,
+  hash: 0.85,
+  'hash-unordered': 0.8,
   'protobuf-buckets': 0.5,
   'protobuf-buckets-unordered': 0.5,
 };
 
 function contendersFor(records) {
-  const compact = { indexes: 'compact' };
-  const packed = {
-    ...compact,
-    storage: 'protobuf',
-    buckets: Math.ceil(records / RECORDS_A_BUCKET),
-  };
+  const packed = { storage: 'protobuf', buckets: Math.ceil(records / RECORDS_A_BUCKET) };
   return [
     hash,
-    keywright('hash-compact', compact),
-    keywright('hash-compact-unordered', compact, { ordered: false }),
+    hashFast,
+    keywright('hash-unordered', {}, { ordered: false }),
     protobuf,
     keywright('protobuf-buckets', packed),
     keywright('protobuf-buckets-unordered', packed, { ordered: false }),

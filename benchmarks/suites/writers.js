@@ -1,4 +1,4 @@
-import { handWritten, hash, indexingPeers, keywright } from '../contenders/roster.js';
+import { handWritten, hash, hashFast, indexingPeers } from '../contenders/roster.js';
 import {
   LATENCY,
   formatPercent,
@@ -29,11 +29,10 @@ const EVENNESS = {
 
 export async function run({ compare, size }) {
   const records = size(20_000, 4000);
-  const compact = keywright('hash-compact', { indexes: 'compact' });
   const { results } = await compare({
     contenders: [
       { ...hash, name: 'hash-one-process' },
-      ...[hash, compact, ...indexingPeers, handWritten].map((one) => ({ ...one, processes: 4 })),
+      ...[hash, hashFast, ...indexingPeers, handWritten].map((one) => ({ ...one, processes: 4 })),
     ],
     settings: { shape: 'rising', records },
     operations: WRITES,

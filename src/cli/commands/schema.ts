@@ -64,7 +64,7 @@ function describe(schema: EntitySchema): string[] {
     ttl && `ttl ${ttl} s`,
     generate && `${generate} ids`,
     schema.schemaVersion && `schemaVersion ${schema.schemaVersion}`,
-    schema.pages === 'compact' && 'compact indexes',
+    schema.pages === 'fast' && 'fast indexes',
   ]);
   return [
     `${name} (${settings})`,

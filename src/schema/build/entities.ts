@@ -117,7 +117,7 @@ function buildEntity(target: Class, problems: string[]): EntityModel | undefined
   const events = readEvents(name, options, problems);
   const {
     storage = 'hash',
-    indexes: pages = 'fast',
+    indexes: pages = 'compact',
     ttl,
     group,
     buckets,

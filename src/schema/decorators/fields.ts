@@ -30,7 +30,7 @@ export interface EntityOptions {
   group?: string;
   /** Packs records, and their unique claims, into this many hashes. */
   buckets?: number;
-  /** Whether index pages favour speed (the default) or memory. */
+  /** Whether index pages favour memory (`'compact'`, the default) or the speed of counts. */
   indexes?: 'fast' | 'compact';
   /** Takes the field numbers from this message of a `.proto` file. */
   proto?: { file: string; message: string };
