@@ -60,8 +60,13 @@ test.each([
 });
 
 test.each([{}, { country: 'CN' }, { score: { gt: 5 } }, { tags: { has: 'all' } }])(
-  'a count of %j loads no records',
-  (where) => expectFlat((users) => () => users.count({ where })),
+  'a count of %j loads no records, and takes a command for each index page',
+  async (where) => {
+    const count = () => stores[1].repository(User).count({ where });
+    const [matches, { commands, bytes }] = [await count(), await costOf(count)];
+    expect(commands).toBeLessThan(matches / 60 + 10);
+    expect(bytes).toBeLessThan(matches / 15 + 100);
+  },
 );
 
 test('a deep page costs the same', () =>

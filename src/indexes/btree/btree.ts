@@ -16,6 +16,8 @@ export const WHOLE: Range = { min: '', max: TOP };
 
 /** The most pages that one step reads. */
 const STEP_PAGES = 128;
+/** The most pages that one step of a count reads. Of most it needs only the size, which is cheap. */
+const COUNT_PAGES = 2048;
 /** The most pages that a snapshot reads. */
 const SNAPSHOT_PAGES = 1024;
 
@@ -89,7 +91,11 @@ export class BTree {
       return this.first.change(plan, member, growth);
     }
     this.first = undefined;
+    const { splitting } = page;
+    // The plan would arrive after the split, and fail its whole batch.
+    if (splitting) return plan.postpone(() => splitting);
     page.setAnchor(member);
+    if (growth > 0) page.noteAddition(member);
     const onFailure = (failure: GuardFailure) => this.splitOrRefresh(page, plan, failure);
     plan.guards.push({ kind: 'capacity', container: page, growth, member, onFailure });
   }
@@ -197,16 +203,19 @@ export class BTree {
   /** How many members some ranges hold. */
   async count(ranges: readonly Range[]): Promise<number> {
     let total = 0;
-    for (let remaining = ranges; remaining.length > 0;) {
-      const { pieces, rest } = await this.directory.cut(remaining, false, STEP_PAGES);
-      const found = await this.fetch(pieces, (piece, i) => countRange(piece, isInner(pieces, i)));
-      if (!found) continue;
-      for (let i = 0; i < found.length; i++) {
-        const size = (found[i] as number) - (isInner(pieces, i) ? 1 : 0);
-        if (size === 0 && pieces[i].whole) this.maintainer.observeEmpty(pieces[i]);
-        total += size;
+    // The pages at the ends of a range are searched, so a step takes only so many ranges.
+    for (let at = 0; at < ranges.length; at += STEP_PAGES) {
+      for (let remaining = ranges.slice(at, at + STEP_PAGES); remaining.length > 0;) {
+        const { pieces, rest } = await this.directory.cut(remaining, false, COUNT_PAGES);
+        const found = await this.fetch(pieces, (piece, i) => countRange(piece, isInner(pieces, i)));
+        if (!found) continue;
+        for (let i = 0; i < found.length; i++) {
+          const size = (found[i] as number) - (isInner(pieces, i) ? 1 : 0);
+          if (size === 0 && pieces[i].whole) this.maintainer.observeEmpty(pieces[i]);
+          total += size;
+        }
+        remaining = rest;
       }
-      remaining = rest;
     }
     return total;
   }

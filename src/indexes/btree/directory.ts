@@ -24,6 +24,8 @@ export interface LeafSample extends PageRange {
 
 /** How many of the pages between the two ends of a range are sampled, in each directory. */
 const SAMPLES = 2;
+/** About the fewest pages that a directory has, when it is one of several. */
+const DIRECTORY_PAGES = 64;
 const EVERYTHING = ['0', '-1'];
 
 /** The members in a page's reply; undefined if the page is gone. */
@@ -119,28 +121,13 @@ export class Directory {
     reverse: boolean,
     count: number,
   ): Promise<{ pieces: PageRange[]; rest: Range[] }> {
-    const pieces: PageRange[] = [];
-    for (let i = 0; i < ranges.length; i++) {
-      let { min, max } = ranges[i];
-      while (min < max) {
-        if (pieces.length === count)
-          return { pieces, rest: [{ min, max }, ...ranges.slice(i + 1)] };
-        const from = reverse ? max : min;
-        let leaf: PageRange | undefined = this.find(from, reverse);
-        if (leaf.page.level !== 0) leaf = await this.locate(from, reverse);
-        if (!leaf) return { pieces: [], rest: [] };
-        const piece = {
-          page: leaf.page,
-          min: leaf.min > min ? leaf.min : min,
-          max: leaf.max < max ? leaf.max : max,
-          whole: leaf.min >= min && leaf.max <= max,
-        };
-        pieces.push(piece);
-        if (reverse) max = piece.min;
-        else min = piece.max;
-      }
+    for (;;) {
+      const { pieces, rest, unread } = this.cutCached(ranges, reverse, count);
+      if (!unread) return { pieces, rest };
+      // The directories of one level are read together, so a cold client waits once for each level.
+      const read = await Promise.all(Array.from(unread, (page) => this.read(page)));
+      if (unread.has(this.root) && !read[0]) return { pieces: [], rest: [] };
     }
-    return { pieces, rest: [] };
   }
 
   /** The leaves at the ends of a range, and a few that stand for those between them. */
@@ -166,5 +153,30 @@ export class Directory {
       return (await Promise.all(visits)).flat();
     };
     return visit(this.root, 1, false);
+  }
+
+  /** Cuts ranges by the cached directories. `unread` has those that the first `count` pieces need too. */
+  private cutCached(ranges: readonly Range[], reverse: boolean, count: number) {
+    const pieces: PageRange[] = [];
+    let unread: Set<IndexPage> | undefined;
+    for (let i = 0, left = count; i < ranges.length; i++) {
+      let { min, max } = ranges[i];
+      while (min < max) {
+        if (left <= 0) return { pieces, rest: [{ min, max }, ...ranges.slice(i + 1)], unread };
+        const found = this.find(reverse ? max : min, reverse);
+        const piece = {
+          page: found.page,
+          min: found.min > min ? found.min : min,
+          max: found.max < max ? found.max : max,
+          whole: found.min >= min && found.max <= max,
+        };
+        if (piece.page.level === 0) pieces.push(piece);
+        else (unread ??= new Set()).add(piece.page);
+        left -= piece.page.level !== 0 && piece.whole ? DIRECTORY_PAGES : 1;
+        if (reverse) max = piece.min;
+        else min = piece.max;
+      }
+    }
+    return { pieces, rest: [], unread };
   }
 }

@@ -1,7 +1,8 @@
 import { clearTimeout, setTimeout } from '../../common/timers';
 import type { Committer } from '../../engine/commit/committer';
-import { ReadKind, type Reader } from '../../engine/read/reader';
-import { membersOf, type Directory, type PageRange } from './directory';
+import type { Reader } from '../../engine/read/reader';
+import { chooseCuts, cutRanks, type LeafCuts } from './cuts';
+import type { Directory, PageRange } from './directory';
 import type { IndexPage } from './page';
 import {
   planCreation,
@@ -32,18 +33,6 @@ const SPLIT_DELAY_MS = 25;
 /** How many members over its limit a page may hold before it is split without delay. */
 const OVERRUN = 900;
 
-/** Every `step`th position below `size`, from `step`. */
-function multiples(step: number, size: number): number[] {
-  return Array.from({ length: Math.ceil(size / step) - 1 }, (_, i) => (i + 1) * step);
-}
-
-/** Where to cut a page. The last page is likely to grow at its end, so it leaves full pages. */
-function cutRanks(size: number, limit: number, last: boolean): number[] {
-  if (size <= limit) return [];
-  const even = Math.ceil(size / Math.ceil(size / (limit * 0.75)));
-  return multiples(Math.max(last ? Math.floor(limit * 0.9) : even, 2), size);
-}
-
 /** Splits an index's full pages and removes its empty ones, in the background. */
 export class PageMaintainer {
   /** The pages to split or remove, with their sizes. */
@@ -64,7 +53,10 @@ export class PageMaintainer {
     this.writes = true;
     const limit = this.limit(page);
     if (size <= limit && (size > 1 || page.level !== 0)) {
-      if (this.due.size > 0) this.due.delete(page);
+      // Redis never turns a skip list back into a listpack, so a leaf that was too large stays due.
+      const staysDue =
+        this.host.compact && size > limit * 0.75 && (this.due.get(page) ?? 0) > limit;
+      if (!staysDue) this.due.delete(page);
       return;
     }
     this.due.set(page, size);
@@ -135,41 +127,42 @@ export class PageMaintainer {
   }
 
   private async cutLeaf(leaf: IndexPage, size: number, incoming: readonly string[]): Promise<void> {
-    const { pageSize, reader, compact } = this.host;
-    const keys = [leaf.key];
-    const step = Math.min(pageSize, 2000);
-    const ranks = incoming.length > 0 ? multiples(step, size) : cutRanks(size, pageSize, leaf.last);
-    const replies = await reader.text(
-      ranks.map((rank) => ({
-        name: 'ZRANGE',
-        keys,
-        args: [String(rank), String(rank)],
-        kind: ReadKind.page,
-      })),
-    );
-    if (replies.includes(false)) return this.directory.onMissing(leaf);
-    const sorted = incoming.toSorted();
-    const found = replies.flatMap((reply) => membersOf(reply)!);
-    const cuts = [...new Set([...found, ...multiples(step, sorted.length).map((i) => sorted[i])])];
+    const chosen = await chooseCuts(this.host, leaf, size, incoming);
+    if (!chosen) return this.directory.onMissing(leaf);
     // The leaf has shrunk since its size was read, perhaps to nothing. The removal's guard tells.
-    if (cuts.length === 0) return this.observe(leaf, 1);
-    const { plan, pages } = planLeafSplit(this.host, leaf, cuts.sort(), compact);
-    plan.effort = size;
+    if (chosen.cuts.length === 0) return this.observe(leaf, 1);
+    // Pages that are made for incoming members may well be empty, and must not be removed.
+    const replaced = this.replaceLeaf(leaf, chosen, incoming.length === 0).finally(() => {
+      leaf.splitting = undefined;
+    });
+    leaf.splitting = replaced.catch(() => undefined);
+    if (await replaced) return;
+    // The leaf's directory was split or is full, so find its current parent and schedule both again.
+    const moved = await this.directory.relocate(leaf);
+    if (!moved) return;
+    this.observe(moved.parent!, moved.parent!.children.length);
+    this.observe(moved, size);
+  }
+
+  /** Commits a split, and puts the new pages in the cached directory. False if a guard failed. */
+  private async replaceLeaf(
+    leaf: IndexPage,
+    { cuts, copyAll, copied }: LeafCuts,
+    observeSizes: boolean,
+  ): Promise<boolean> {
+    const { plan, pages } = planLeafSplit(this.host, leaf, cuts, copyAll);
+    plan.effort = copied;
     const { failures, replies: sizes } = await this.host.committer.tryCommit(plan);
-    if (failures.length > 0) {
-      // The leaf's directory was split or is full, so find its current parent and schedule both again.
-      const moved = await this.directory.relocate(leaf);
-      if (!moved) return;
-      this.observe(moved.parent!, moved.parent!.children.length);
-      return this.observe(moved, size);
-    }
+    if (failures.length > 0) return false;
     const parent = leaf.parent!;
-    parent.children = parent.children.flatMap((child) => (child === leaf ? pages : child));
+    const at = parent.children.indexOf(leaf);
+    if (at >= 0) parent.children = parent.children.toSpliced(at, 1, ...pages);
     pages.forEach((page, i) => {
       page.setAnchor(cuts[Math.max(i - 1, 0)], i === 0);
-      // Pages that were made for incoming members may well be empty.
-      if (incoming.length === 0) this.observe(page, Number(sizes[i]));
+      page.inheritAdditions(leaf);
+      if (observeSizes) this.observe(page, Number(sizes[i]));
     });
+    return true;
   }
 
   private async splitDirectory(page: IndexPage): Promise<void> {

@@ -95,7 +95,8 @@ export function planLeafSplit(
   expectSize(plan, leaf, 1);
   const pages = replace(plan, leaf, cuts);
   copy(plan, leaf, pages, cuts, copyAll ? 0 : 1);
-  if (copyAll) plan.run({ name: 'UNLINK', key: leaf.key });
+  // A leaf that is copied whole is small, and freeing it costs less than waking UNLINK's thread.
+  if (copyAll) plan.run({ name: 'DEL', key: leaf.key });
   else {
     plan.run({ name: 'ZREMRANGEBYLEX', key: leaf.key, args: [`[${cuts[0]}`, '+'] });
     plan.run({ name: 'RENAME', key: leaf.key, args: [{ key: pages[0].key }] });
@@ -117,7 +118,7 @@ export function planDirectorySplit(
     ? replace(plan, directory, bounds)
     : ['', ...bounds].map((bound) => directory.newChild(bound, firsts[0].level + 1));
   copy(plan, directory, pages, bounds, 0);
-  plan.run({ name: 'UNLINK', key: directory.key });
+  plan.run({ name: 'DEL', key: directory.key });
   if (!directory.parent) {
     plan.runEach(
       'ZADD',

@@ -8,6 +8,11 @@ const SEPARATOR = '\0';
 /** The member that every leaf holds, so that an empty leaf still exists. */
 export const SENTINEL = '';
 
+/** A leaf's additions count as rising from this score, which random ones have under 1% of the time. */
+const RISING_SCORE = 8;
+/** What a fall takes off the score. Retried and concurrent writes cause a few in a rising run. */
+const FALL_PENALTY = 3;
+
 /**
  * One sorted set of an ordered index. A leaf holds members; a directory holds an entry for each
  * page below it. A page's range never shrinks: a split replaces it by pages with new ids. So if a
@@ -26,6 +31,11 @@ export class IndexPage implements Container {
   /** For a leaf: a member in its range, or just past it, used to find the leaf after a refresh. */
   anchor = '';
   anchorIsPast = false;
+  /** For a leaf: this store's split of it, while that is in flight. It never rejects. */
+  splitting: Promise<unknown> | undefined;
+  private lastAdded = '';
+  /** A score that gains one for each addition that sorts after the one before. */
+  private rises = 0;
 
   constructor(
     private readonly rootKey: string,
@@ -49,6 +59,26 @@ export class IndexPage implements Container {
   setAnchor(member: string, past = false): void {
     this.anchor = member;
     this.anchorIsPast = past;
+  }
+
+  /** Notes a member that this store is adding to the leaf. */
+  noteAddition(member: string): void {
+    if (member > this.lastAdded) this.rises = Math.min(this.rises + 1, 2 * RISING_SCORE);
+    else if (member < this.lastAdded) this.rises = Math.max(this.rises - FALL_PENALTY, 0);
+    this.lastAdded = member;
+  }
+
+  /** Takes over what was noted of the leaf that this one replaces a part of. */
+  inheritAdditions({ rises, lastAdded }: IndexPage): void {
+    // The member after one below the bound would be the leaf's first, where it cannot be cut.
+    if (lastAdded < this.bound) return;
+    this.rises = rises;
+    this.lastAdded = lastAdded;
+  }
+
+  /** The last member that this store added to the leaf, if its additions have been rising. */
+  get risingEnd(): string | undefined {
+    return this.rises >= RISING_SCORE ? this.lastAdded : undefined;
   }
 
   /** A page below this one that does not exist yet. */
