@@ -11,6 +11,7 @@ import type {
 import { guardAsking } from './ioredis-asking';
 import { toDriverError } from './ioredis-errors';
 import { trackPrefixes } from './ioredis-tracking';
+import { isRedirect, MultiSender } from './ioredis-multi';
 import { withRealTicks } from './real-ticks';
 import { isErrorReply } from './replies';
 
@@ -53,6 +54,11 @@ function rethrow(error: unknown): never {
   throw toDriverError(error);
 }
 
+function execResult(executed: unknown, replicas = 0): ExecResult {
+  const [reply] = executed as unknown[];
+  return isErrorReply(reply) ? rethrow(reply) : { reply, replicas };
+}
+
 /** Adapts an ioredis 5 or 6 client: standalone, Sentinel or Cluster. */
 export class IoredisDriver implements Driver {
   readonly cluster: boolean;
@@ -60,6 +66,7 @@ export class IoredisDriver implements Driver {
   readonly keyPrefix: string;
   private readonly nodes = new WeakMap<Redis, Driver>();
   private readonly resp3: boolean;
+  private readonly multiSender: MultiSender | undefined;
   private lostNodes = 0;
   /** The sockets that are corked until the end of this tick. */
   private corked: Redis['stream'][] | undefined;
@@ -73,6 +80,7 @@ export class IoredisDriver implements Driver {
     this.readsReplicas = isCluster(client) && client.options.scaleReads !== 'master';
     this.resp3 = givesResp3(client);
     this.keyPrefix = String(client.options.keyPrefix ?? '');
+    this.multiSender = MultiSender.of(client, this.keyPrefix);
     if (isCluster(client)) {
       // Any number of stores may share one client.
       client.setMaxListeners(client.getMaxListeners() && client.getMaxListeners() + 1);
@@ -131,23 +139,13 @@ export class IoredisDriver implements Driver {
     }
   }
 
-  async transact(command: string, args: Argument[], wait?: ReplicaWait): Promise<ExecResult> {
-    try {
-      const pipeline = this.pipeline();
-      pipeline.multi();
-      pipeline.callBuffer(command, args);
-      void pipeline.exec(); // queues EXEC
-      if (wait) pipeline.wait(wait.replicas, wait.timeout);
-      const [opened, queued, executed, waited] = await pipeline.exec();
-      // A command that was refused when queued has the cause; EXEC then says only EXECABORT.
-      const error = queued[0] ?? executed[0] ?? opened[0];
-      if (error) throw error;
-      const [reply] = executed[1] as unknown[];
-      if (isErrorReply(reply)) throw reply as Error;
-      return { reply, replicas: Number(waited?.[1] ?? 0) };
-    } catch (error) {
-      throw toDriverError(error);
-    }
+  transact(command: string, args: Argument[], wait?: ReplicaWait): Promise<ExecResult> {
+    this.cork();
+    const sent = wait ? undefined : this.multiSender?.send(command, args);
+    if (!sent) return this.transactInPipeline(command, args, wait);
+    return sent.then(execResult, (error) =>
+      this.cluster && isRedirect(error) ? this.transactInPipeline(command, args) : rethrow(error),
+    );
   }
 
   readonly flush = (): void => {
@@ -196,6 +194,19 @@ export class IoredisDriver implements Driver {
       client.setMaxListeners(client.getMaxListeners() && client.getMaxListeners() - 1);
     }
     if (this.owned) client.disconnect();
+  }
+
+  /** Only a pipeline follows a Cluster's redirects, and waits for a connection. */
+  private async transactInPipeline(command: string, args: Argument[], wait?: ReplicaWait) {
+    const pipeline = this.pipeline();
+    pipeline.multi();
+    pipeline.callBuffer(command, args);
+    void pipeline.exec(); // queues EXEC
+    if (wait) pipeline.wait(wait.replicas, wait.timeout);
+    const [opened, queued, executed, waited] = await pipeline.exec().catch(rethrow);
+    // A command that was refused when queued has the cause; EXEC then says only EXECABORT.
+    const error = queued[0] ?? executed[0] ?? opened[0];
+    return error ? rethrow(error) : execResult(executed[1], Number(waited?.[1] ?? 0));
   }
 
   /** A Cluster needs a command for each hashtag, and a write for each would cost more than the command. */

@@ -50,7 +50,7 @@ test('a TypeError in the client is not retried', async () => {
   jest.spyOn(redis, 'call').mockRejectedValueOnce(bug);
   await expect(context.connection.call('get', [key])).rejects.toBe(bug);
 
-  jest.spyOn(redis, 'pipeline').mockImplementationOnce(() => {
+  jest.spyOn(redis, 'sendCommand').mockImplementationOnce(() => {
     throw bug;
   });
   const plan = new Plan(context.keyspace.hashtag('t')).run({ name: 'SET', key, args: ['1'] });

@@ -54,6 +54,7 @@ export class Batch {
   private readonly tests: unknown[] = [];
   private readonly commands: unknown[] = [];
   private readonly absent: number[] = [];
+  private readonly present: number[] = [];
   private testCount = 0;
   private earliest = 0;
 
@@ -74,7 +75,14 @@ export class Batch {
       }
     }
     for (const change of this.containers.values()) this.addContainer(change);
-    this.json = JSON.stringify([this.earliest, this.absent, this.tests, commands, wanted]);
+    this.json = JSON.stringify([
+      this.earliest,
+      this.absent,
+      this.tests,
+      commands,
+      wanted,
+      this.present,
+    ]);
   }
 
   /** Each plan's outcome; undefined for a plan that must be sent again, as only others' guards failed. */
@@ -96,7 +104,8 @@ export class Batch {
   private addGuard(guard: Guard): void {
     switch (guard.kind) {
       case 'absent':
-        this.absent.push(this.position(guard.key));
+      case 'present':
+        this[guard.kind].push(this.position(guard.key));
         return;
       case 'predicate':
         if (this.testNumbers.has(guard)) return;
@@ -201,6 +210,8 @@ export class Batch {
       for (const guard of plan.guards) {
         const size = found.get(this.numberOf(guard));
         if (size === undefined) continue;
+        // The script reports both kinds by their key, with how many of it were wanted.
+        if (guard.kind === (size === 1 ? 'absent' : 'present')) continue;
         if (guard.kind === 'capacity' && size >= guard.container.min) {
           // The container cannot take the whole batch, so only the plans that overflow it fail.
           if (guard.growth <= 0) continue;
@@ -218,6 +229,7 @@ export class Batch {
   private numberOf(guard: Guard): number {
     switch (guard.kind) {
       case 'absent':
+      case 'present':
         return -this.position(guard.key);
       case 'predicate':
         return this.testNumbers.get(guard)!;

@@ -13,7 +13,7 @@ export const commitScript = new Script(`
 -- ARGV[1]  the lane, a field of that hash
 -- ARGV[2]  the batch's number, which rises within the lane
 -- ARGV[3]  the cut-off: the server time in ms after which the batch must not run
--- ARGV[4]  the batch, as JSON: [earliest time, absent keys, tests, commands, wanted replies]
+-- ARGV[4]  the batch, as JSON: [earliest time, absent keys, tests, commands, wanted replies, present keys]
 -- ARGV[5…] values that do not travel in JSON
 --
 -- Tests and commands are flat lists, since a Lua table for each would cost more than running it.
@@ -41,7 +41,6 @@ local now = time[1] * 1000 + math.floor(time[2] / 1000)
 
 local failures, replies, sizes, bytes = {}, {}, {}, 0
 
-local OWN = {INFO = true, HSETHEAD = true, HNEXT = true}
 local function own(name, key, a, b)
   if name == 'INFO' then
     local text = pcall_('INFO', a)
@@ -63,7 +62,9 @@ local function invoke(how, list, at)
     end
   end
   local last = at + 1 + list[at]
-  return (OWN[list[at + 2]] and own or how)(unpack(list, at + 2, last)), last + 1
+  local name = list[at + 2]
+  if name == 'INFO' or name == 'HSETHEAD' or name == 'HNEXT' then how = own end
+  return how(unpack(list, at + 2, last)), last + 1
 end
 
 local function passes(list, at)
@@ -101,19 +102,22 @@ if receipt then
 end
 if now > cutoff then return {now} end
 
-local earliest, absent, tests, commands, wanted = unpack(cjson.decode(ARGV[4]))
+local earliest, absent, tests, commands, wanted, present = unpack(cjson.decode(ARGV[4]))
 local function fail(guard, found)
   failures[#failures + 1] = guard
   failures[#failures + 1] = found
 end
 
 if now < earliest then fail(0, 0) end
-for first = 1, #absent, 1000 do
-  local last, names = math.min(first + 999, #absent), {}
-  for i = first, last do names[i - first + 1] = KEYS[absent[i]] end
-  if call('EXISTS', unpack(names)) > 0 then
-    for i = first, last do
-      if call('EXISTS', KEYS[absent[i]]) > 0 then fail(-absent[i], 0) end
+for exists = 0, 1 do
+  local keys = exists == 0 and absent or present
+  for first = 1, #keys, 1000 do
+    local last, names = math.min(first + 999, #keys), {}
+    for i = first, last do names[i - first + 1] = KEYS[keys[i]] end
+    if call('EXISTS', unpack(names)) ~= exists * #names then
+      for i = first, last do
+        if call('EXISTS', KEYS[keys[i]]) ~= exists then fail(-keys[i], exists) end
+      end
     end
   end
 end

@@ -25,7 +25,7 @@ export type FailureHandler = (failure: GuardFailure) => void | Promise<void>;
 
 /** A condition of a plan. Unless all of a plan's guards pass, none of its commands runs. */
 export type Guard = { readonly onFailure?: FailureHandler } & (
-  | { readonly kind: 'absent'; readonly key: string }
+  | { readonly kind: 'absent' | 'present'; readonly key: string }
   | { readonly kind: 'predicate'; readonly predicate: Predicate }
   /** The server's clock is not behind `time`. */
   | { readonly kind: 'clock'; readonly time: number }

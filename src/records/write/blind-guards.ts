@@ -35,6 +35,8 @@ function throwNoRecord(): never {
 /** Guards on the epoch and on something being stored at a record's location, and locks that. */
 export function expectStored(plan: Plan, partition: Partition, location: Location): void {
   plan.expectOnce(partition.epochGuard);
-  plan.expect({ read: existsAt(location), min: 1, max: 1 }, throwNoRecord);
+  const { key, field } = location;
+  if (field === undefined) plan.guards.push({ kind: 'present', key, onFailure: throwNoRecord });
+  else plan.expect({ read: existsAt(location), min: 1, max: 1 }, throwNoRecord);
   plan.locks.push(locationName(location));
 }

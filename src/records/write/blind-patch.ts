@@ -80,7 +80,7 @@ export class BlindPatcher {
       (plan) => this.plan(plan, id, values, written, revision),
       partition.userCommitOptions,
     );
-    const old = JSON.parse(String(reply)) as HashValues;
+    const old = JSON.parse((reply as Buffer).toString()) as HashValues;
     const stamp = revision + (old[0] as string).slice(TOKEN_LENGTH);
     let before: Stored;
     try {

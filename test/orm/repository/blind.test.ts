@@ -347,6 +347,27 @@ describe.each(FORMATS)('a delete: %s', (_, options: any) => {
   }
 });
 
+test('transactions that share no record share a batch, and a conflict reruns only its own', async () => {
+  const { repository: docs, trips, store } = await open(defineDoc());
+  const ids = range(16);
+  await docs.insertMany(ids.map((id) => ({ id, owner: 'a', views: 0 })));
+  let runs = 0;
+  const count = (id) =>
+    store.transaction(async () => {
+      runs++;
+      const { views } = await docs.findById(id);
+      await docs.update(id, { views: views + 1 });
+    });
+  expect((await trips(() => Promise.all(ids.map(count))))[1]).toBe(2);
+  runs = 0;
+  await Promise.all([ids[0], ...ids].map(count));
+  expect(runs).toBe(18);
+  expect((await docs.findByIds(ids)).map(({ views }) => views)).toEqual([
+    3,
+    ...ids.slice(1).map(() => 2),
+  ]);
+});
+
 describe('delete(entity)', () => {
   test('takes one round trip, and deletes a stale one as it now is', async () => {
     const { repository: docs, trips, store } = await open(defineDoc({ ttl: 600 }));
