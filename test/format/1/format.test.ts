@@ -109,7 +109,8 @@ describe.each(topologies)('format 1 on %s', (topology) => {
     };
     const withRules = (entry) => {
       const added = rules[entry.schema.name];
-      const schema = { ...entry.schema, ...added };
+      // A schema that is stored again takes the classes' page setting, which is now the default.
+      const schema = { ...entry.schema, ...added, pages: 'compact' };
       const history = {
         ancestors: expect.any(Array),
         declaredAt: expect.any(Object),
