@@ -65,7 +65,7 @@ export class MultiSender {
 
   private primaryOf(command: Command): Redis | undefined {
     const client = this.client as Cluster;
-    const address = client.slots[command.getSlot()!]?.[0];
+    const address = client.slots[command.getSlot()]?.[0];
     if (this.nodes.get(address)?.status !== 'ready') {
       const addressOf = ({ options }: Redis) => `${options.host}:${options.port}`;
       this.nodes = new Map(client.nodes('master').map((node) => [addressOf(node), node]));
