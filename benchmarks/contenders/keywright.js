@@ -18,16 +18,16 @@ export function defineClass(fields, uniqueOptions, build) {
 }
 
 /**
- * Settings: `entity`, the options of `@Entity`; `unique`, those of each unique `@Index`; and `build`,
- * the folder of another build.
+ * Settings: `entity`, the options of `@Entity`; `unique`, those of each unique `@Index`; `build`,
+ * the folder of another build; and `prefix`, in place of the usual one.
  */
-export async function open({ redis, shape, ttl, entity, unique, build }) {
+export async function open({ redis, shape, ttl, entity, unique, build, prefix }) {
   const { Entity, Store } = requireBuilt('index', build);
   const User = defineClass(shapes[shape], unique, build);
   Entity('user', { ...entity, ...(ttl && { ttl }) })(User);
   const store = await Store.open({
     redis: redis.url ?? new (requireProject('ioredis').Cluster)(redis.nodes),
-    prefix: redis.prefix,
+    prefix: prefix ?? redis.prefix,
     entities: [User],
   });
   return { ...clientOf(store, store.repository(User)), User };
@@ -44,6 +44,7 @@ export function clientOf(store, repository) {
     getMany: (ids) => repository.findByIds(ids),
     getByEmail: (email) => repository.findOne({ where: { email } }),
     setScore: (id, score) => repository.update(id, { score }),
+    patch: (id, values) => repository.update(id, values),
     delete: (id) => repository.delete(id),
     countByCountry: (country) => repository.count({ where: { country } }),
     topByCountry: (country, limit) => repository.find({ where: { country }, limit }),

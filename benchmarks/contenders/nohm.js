@@ -68,6 +68,12 @@ export async function open({ redis, shape }) {
       user.property('score', score);
       return user.save();
     },
+    patchReadsFirst: true,
+    async patch(id, values) {
+      const user = await User.load(id);
+      user.property(values);
+      return user.save();
+    },
     delete: (id) => User.remove(id),
     countByCountry: async (country) => (await finder.find({ country })).length,
     topByCountry: async (country, limit) =>

@@ -26,6 +26,8 @@ export async function open({ redis, shape, ttl }) {
       user.score = score;
       return save(String(id), user);
     },
+    patchReadsFirst: true,
+    patch: async (id, values) => save(id, Object.assign(await users.fetch(id), values)),
     delete: (id) => users.remove(String(id)),
   };
 }

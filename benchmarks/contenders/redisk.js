@@ -41,6 +41,8 @@ export function open({ redis, shape }) {
       user.score = score;
       return redisk.save(user);
     },
+    patchReadsFirst: true,
+    patch: async (id, values) => redisk.save(Object.assign(await get(id), values)),
     delete: (id) => redisk.delete(User, String(id)),
     countByCountry: async (country) => (await findIds('country', '=', country)).length,
     topByCountry: (country, limit) => findIds('country', '=', country, limit).then(getAll),

@@ -69,6 +69,11 @@ export async function open({ redis, shape }) {
       user.score = score;
       return user.save();
     },
+    patchReadsFirst: true,
+    async patch(id, values) {
+      const [user] = await User.find(id);
+      return Object.assign(user, values).save();
+    },
     async delete(id) {
       const [user] = await User.find(id);
       return user.delete();

@@ -60,6 +60,16 @@ function uuid(serial) {
 const filler = (n) =>
   n % 2 ? whole(`field${n}`, 20 + n, 1e6) : text(`field${n}`, (serial) => hex(serial, 20 + n));
 
+/** The 100 bytes of a YCSB field. They name its record, its field and the write that made it. */
+export const ycsbValue = (serial, field, version = 0) =>
+  `${serial}:${field}:${version}:`.padEnd(100, hex(serial + version, field));
+
+const ycsbKey = (serial) => scramble(serial, 9);
+const ycsb = [
+  text('id', (serial) => `user${ycsbKey(serial)}`),
+  ...times(10, (field) => text(`field${field}`, (serial) => ycsbValue(serial, field))),
+];
+
 export const shapes = {
   user,
   threeFields: [id, email, score],
@@ -84,5 +94,7 @@ export const shapes = {
     city: { index: 'equality' },
     joined: { index: 'range' },
   }),
+  ycsb,
+  ycsbOrdered: [...ycsb, { ...score, value: ycsbKey }],
   rising: changed({ score: { value: (serial) => serial }, joined: { index: 'range' } }),
 };
