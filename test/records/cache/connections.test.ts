@@ -147,8 +147,8 @@ test('nothing is served past its deadline, though Redis reports no expiry', asyn
     (where) => () => users.findOne({ where }),
   );
   for (const read of reads) await untilCached(read);
-  await sleep(end - 40 - performance.now());
-  await users.findById(9);
+  // Reads keep the lease alive, so that only the deadline can end the hits.
+  while (performance.now() < end - 30) await Promise.all([users.findById(9), sleep(5)]);
   while (performance.now() < end);
   expect(await Promise.all(reads.map((read) => read()))).toEqual([null, null, null, null]);
 });
