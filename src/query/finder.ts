@@ -1,14 +1,16 @@
 import { ScopeError, UnindexedQueryError, ValidationError } from '../common/errors';
 import type { Sweeper } from '../records/expiry/sweeper';
 import type { Layout } from '../records/layout';
-import type { ParentLink, Prefetch } from '../records/prefetch';
+import { Prefetch, type ParentLink } from '../records/prefetch';
 import { RecordSet } from '../records/record-set';
 import type { Table } from '../records/table';
 import type { Stored } from '../schema/codec/types';
+import { planSingleLookup } from './access-paths';
 import { decodeCursor, encodeCursor, type CursorOwner } from './cursor';
 import { BATCH_SIZE, QueryExecutor, type QueryMatch } from './executor';
 import { explainPlan } from './explain';
-import { countMembers } from './index-reads';
+import { matches as meets } from './filter';
+import { countMembers, lookUpIds } from './index-reads';
 import { RecordLoader } from './loader';
 import { QueryMemo } from './memo';
 import { FILTER_OPTIONS, PAGE_OPTIONS, parseQuery, QUERY_OPTIONS, type ParsedQuery } from './parse';
@@ -66,9 +68,18 @@ export class Finder {
   find(input: unknown, maxLimit = Infinity, links?: readonly ParentLink[]): Promise<Found> {
     return this.table.attempt(async (layout) => {
       const query = parseQuery(this.querySchema(layout), input, QUERY_OPTIONS);
+      const set = this.recordSet(layout);
+      const lookup = this.plainLookup(set, query);
+      if (lookup) {
+        const prefetch = new Prefetch(layout, set.tenant, undefined, links);
+        const ids = await lookUpIds(set, lookup, prefetch);
+        const loading = prefetch.load(ids);
+        const [stored] = Array.isArray(loading) ? loading : await loading;
+        const found = stored && meets(this.querySchema(layout), lookup.branch, stored.row);
+        return { layout, records: found ? [stored] : [], select: undefined, prefetch };
+      }
       const wanted: Wanted | undefined = links && { links };
-      const slice = findSlice(query, maxLimit);
-      const matches = await this.search(this.recordSet(layout), query, slice, undefined, wanted);
+      const matches = await this.search(set, query, findSlice(query, maxLimit), undefined, wanted);
       return {
         layout,
         records: recordsOf(matches),
@@ -203,6 +214,14 @@ export class Finder {
       // Another process may have built the index. Then the epoch has changed, and the query retries.
       return layout.partitions.confirmEpoch().then(() => Promise.reject(error));
     }
+  }
+
+  /** The lookup of a query for one whole record, by an id or a unique value. It needs no executor. */
+  private plainLookup({ layout, tenant }: RecordSet, query: ParsedQuery) {
+    const { branches, order, select, offset, limit } = query;
+    if (order || select || offset > 0 || limit === 0) return undefined;
+    if (layout.tenantType && tenant === undefined) return undefined;
+    return planSingleLookup(this.querySchema(layout), branches);
   }
 
   private cursorOwner({ schema, tenantType }: Layout): CursorOwner {

@@ -1,3 +1,4 @@
+import { tenantLead } from '../engine/keys/entity-keys';
 import { IdsIn, Prefetched, type Follow } from '../engine/read/follow';
 import type { Stored } from '../schema/codec/types';
 import type { FieldSchema } from '../schema/types';
@@ -41,7 +42,7 @@ export class Prefetch {
 
   /** What a read of a claim follows, if the claim's owner is in its partition. */
   ofClaim(partition: Partition): readonly Follow[] | undefined {
-    return this.follow(partition, IdsIn.text, partition.keys.records);
+    return this.follow(partition, IdsIn.text, '');
   }
 
   /** What a read of up to `count` index members follows. */
@@ -51,7 +52,7 @@ export class Prefetch {
     const bytes = partition.reader.hashSizes.average * Math.min(count, LIKELY_RECORDS);
     if (bytes > MAX_FOLLOWED_BYTES) return undefined;
     const ids = layout.idType.kind === 'string' ? IdsIn.textMembers : IdsIn.integerMembers;
-    return this.follow(partition, ids, partition.keys.recordsOf(tenant));
+    return this.follow(partition, ids, tenantLead(tenant));
   }
 
   /** What a read of records follows: their parents in the same hashtag. */
@@ -62,9 +63,9 @@ export class Prefetch {
       const ids = read.args.indexOf(links[at].field.name) + 1;
       const home = parent.onlyPartition();
       if (ids === 0 || !parent.read || home?.hashtag !== hashtag) return [];
-      const prefix = home.keys.recordsOf(parent.tenant);
+      const [prefix, lead] = [home.keys.records, tenantLead(parent.tenant)];
       const { read: command, fetched: into } = parent;
-      return { ids, prefix, command, next: NO_FOLLOWS, watched: home.watched, into };
+      return { ids, prefix, lead, command, next: NO_FOLLOWS, watched: home.watched, into };
     });
   }
 
@@ -81,11 +82,11 @@ export class Prefetch {
     const absent: string[] = [];
     const records = ids.map((id, at) => {
       const partition = layout.partitions.of(id);
-      const location = partition.locate(id);
-      const reply = fetched.get(location.key);
+      const { keys } = partition;
+      const reply = fetched.get(keys.records, keys.idLevels(id));
       if (reply === undefined) return void absent.push(id);
       if (at === 0 && !read!.binary) partition.reader.hashSizes.observeHash(reply as string[]);
-      return decodeAt(location, read!.decode, reply);
+      return decodeAt(partition.locate(id), read!.decode, reply);
     });
     if (absent.length === 0) return records as (Stored | null)[];
     return this.loadFromRedis(absent).then((rest) => {
@@ -99,9 +100,10 @@ export class Prefetch {
     return this.layout.records.load(ids, this.positions, follow);
   }
 
-  private follow(partition: Partition, ids: number, prefix: string): Follow[] | undefined {
+  private follow(partition: Partition, ids: number, lead: string): Follow[] | undefined {
+    const prefix = partition.keys.records;
     const { read: command, fetched: into } = this;
-    return command && [{ ids, prefix, command, next: this.ofRecords(partition), into }];
+    return command && [{ ids, prefix, lead, command, next: this.ofRecords(partition), into }];
   }
 
   /** The partition that has all its records, if one does. */

@@ -28,6 +28,11 @@ function scopedLevels(id: string): string {
   return `${tenantLevel(id)}:${escapeLevel(ownId(id))}`;
 }
 
+/** What comes between the prefix of records and a tenant's own ids. With no tenant, nothing. */
+export function tenantLead(tenant: string | undefined): string {
+  return tenant === undefined ? '' : `${escapeLevel(tenant)}:`;
+}
+
 /** The keys of one partition of an entity. */
 export class EntityKeys {
   readonly hashtag: string;
@@ -49,7 +54,8 @@ export class EntityKeys {
   readonly evictionCursor: string;
   /** The prefix of the hashes in which a conversion pairs old ids with new ones. */
   readonly idMap: string;
-  private readonly idLevels: (id: string) => string;
+  /** What follows `records` in the key of a record. */
+  readonly idLevels: (id: string) => string;
 
   constructor(keyspace: Keyspace, placement: KeyPlacement, partition: number) {
     const { name, group, partitions } = placement;
@@ -71,11 +77,6 @@ export class EntityKeys {
 
   record(id: string): string {
     return this.records + this.idLevels(id);
-  }
-
-  /** What the keys of a tenant's records start with, or with no tenant those of all. */
-  recordsOf(tenant: string | undefined): string {
-    return tenant === undefined ? this.records : `${this.records}${escapeLevel(tenant)}:`;
   }
 
   bucket(number: number): string {

@@ -5,7 +5,8 @@ import type { Argument } from '../../redis/driver';
 import { isTransient, ReplyError } from '../../redis/errors';
 import { refusesUndeclaredKeys } from '../../redis/ioredis-errors';
 import { isErrorReply } from '../../redis/replies';
-import { FollowSteps, sameItems } from './follow';
+import { asText, FollowSteps, NO_STEPS, sameItems } from './follow';
+import { unpackHash } from './packed-hash';
 import { readScript } from './read-script';
 import {
   ReadKind,
@@ -43,8 +44,6 @@ const MGET_REQUEST_KEYS = 32;
 /** Once this share of batches has misses, the script costs less than looking again after MGET. */
 const FREQUENT_MISSES = 0.2;
 
-const NO_STEPS: readonly number[] = [];
-
 type HmgetReply = (string | null | false)[];
 
 function readsHashes({ item }: ReadRequest): boolean {
@@ -59,6 +58,20 @@ function remainingReads(reads: readonly Read[], count: number): Read[] {
     skip -= read.keys.length;
     return keys.length > 0 ? [{ ...read, keys }] : [];
   });
+}
+
+/** Unpacks the hashes among the replies to some reads, in place. False if one cannot be unpacked. */
+function unpackHashes(reads: readonly Read[], replies: unknown[]): boolean {
+  let at = 0;
+  for (const { name, kind, keys, args } of reads) {
+    const end = Math.min(at + keys.length, replies.length);
+    if (name !== 'HMGET' || kind !== ReadKind.record) at = end;
+    for (; at < end; at++) {
+      replies[at] = unpackHash(replies[at], args.length);
+      if (replies[at] === undefined) return false;
+    }
+  }
+  return true;
 }
 
 function readsOneHash(request: ReadRequest): boolean {
@@ -245,8 +258,12 @@ export class ReadBatch {
     if (failed >= 0) {
       return request.reject(wrongType(remainingReads(request.item, failed)[0].keys[0]));
     }
+    if (request.mode === 'json' && !unpackHashes(request.item, replies)) {
+      const again = this.host.add(request.source, 'raw', request.item);
+      return request.resolve(again.then((all) => all.map(asText)));
+    }
     const whole = replies.length === request.size;
-    if (replies.length > 0 && readsHashes(request)) {
+    if (replies.length > 0 && request.mode === 'json' && readsHashes(request)) {
       // Of a request that was cut short, the last hash is the one that filled the step.
       request.source.hashSizes.observeHash(replies[whole ? 0 : replies.length - 1] as HmgetReply);
     }

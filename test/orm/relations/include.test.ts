@@ -63,7 +63,7 @@ test('100 parents cost no more round trips than one', async () => {
   const count = async (repository, many, relation) => {
     const load = () => repository.findByIds(ids(rows(many)), { include: [relation] });
     await load();
-    proxy.delay(50);
+    proxy.delay(20);
     trips.clear();
     const found = await load();
     proxy.delay(0);
