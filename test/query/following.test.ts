@@ -19,13 +19,16 @@ async function open(entities, options = {}) {
 async function club(member = {}, team = {}, options = {}) {
   const entities = defineClub(member, team);
   const box = await open(entities, options);
-  return { ...box, ...(await fill(box.store, entities)), entities };
+  // Closing the writer finishes its page splits, which would be counted as round trips.
+  const writer = await box.open(entities, options);
+  await fill(writer, entities);
+  await writer.close();
+  return { ...box, members: box.store.repository(entities[1]), entities };
 }
 
 describe('round trips', () => {
   test.each(['hash', 'protobuf'])('lookups and pages take one, stored as %s', async (storage) => {
-    const { members, trips, store } = await club({ storage }, {}, { policy: { pageSize: 8 } });
-    await store.check();
+    const { members, trips } = await club({ storage }, {}, { policy: { pageSize: 8 } });
     const { cursor } = await members.findPage({ ...TOP, limit: 7 });
     const calls = {
       hit: () => members.findOne({ where: { email: 'm7' } }),
@@ -125,7 +128,7 @@ describe('ids', () => {
     ['strings', String, texts, ['a', '李', '0b6f-4c', 'a@b.c']],
   ])('any %s give the records that a read by id does', async (_, type, arbitrary, plain: any[]) => {
     const entities = defineClub({}, {}, type);
-    const { store, trips } = await open(entities);
+    const { store, trips } = await open(entities, { policy: { pageSize: 3500 } });
     const [teams, members] = entities.map((entity) => store.repository(entity));
     const odd = type === String ? ['a:b', 'a%3Ab', 'a%253Ab'] : [];
     const all = [

@@ -54,7 +54,9 @@ test('100 parents cost no more round trips than one', async () => {
   const proxy = await startProxy(standaloneUrl());
   const redis = new Redis(proxy.url);
   afterTest(() => (redis.disconnect(), proxy.stop()));
-  const { parents, children } = await openFamily(await sandbox(), family(), { redis });
+  // Pages that never split keep their upkeep out of the count.
+  const options = { redis, policy: { pageSize: 3500 } };
+  const { parents, children } = await openFamily(await sandbox(), family(), options);
   await parents.insertMany(rows(100));
   await children.insertMany(rows(1500, (id) => ({ parentId: (id % 100) + 1 })));
   // Requests that the client sent with no reply in between make one round trip.
@@ -63,7 +65,7 @@ test('100 parents cost no more round trips than one', async () => {
   const count = async (repository, many, relation) => {
     const load = () => repository.findByIds(ids(rows(many)), { include: [relation] });
     await load();
-    proxy.delay(20);
+    proxy.delay(50);
     trips.clear();
     const found = await load();
     proxy.delay(0);
