@@ -28,7 +28,12 @@ export type {
 export { AfterHookError } from './orm/hooks/after-hook-error';
 export { UNSET } from './schema/mapping/patch';
 export type { Policy, PolicyOptions } from './common/policy';
+export { distance, type Point } from './common/point';
+export type { TimeUnit } from './query/aggregate/periods';
+export type { AggregateQuery, AggregateRow, GroupBy } from './query/aggregate/types';
+export type { Box } from './query/geo/cells';
 export type {
+  AreaFilter,
   Explanation,
   Filter,
   Operators,
@@ -37,6 +42,7 @@ export type {
   PageQuery,
   Query,
   Selected,
+  TextSearch,
   Where,
 } from './query/types';
 export type { RedisClient, RedisTarget } from './redis/connect';

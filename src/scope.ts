@@ -16,6 +16,8 @@ export type AcrossRepository<T extends object> = Pick<
   | 'findOne'
   | 'findOneOrFail'
   | 'findPage'
+  | 'findAndCount'
+  | 'aggregate'
   | 'iterate'
   | 'count'
   | 'explain'

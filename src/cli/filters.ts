@@ -1,7 +1,8 @@
 /** Parses the arguments of `find` into a query. Values are parsed by field type, never as operators. */
 import { ValidationError } from '../common/errors';
 import type { QuerySchema } from '../query/query-schema';
-import { isComparable, scalarType } from '../schema/field-types/registry';
+import { numberFromText } from '../schema/field-types/number';
+import { isComparable, isSpatial, scalarType } from '../schema/field-types/registry';
 import { refuse } from '../schema/validation-context';
 import { parseScalar } from '../tools/import/scalar-input';
 import type { ScopeFlags } from './scope';
@@ -10,6 +11,12 @@ export interface FindFlags extends ScopeFlags {
   allScopes?: boolean;
   null?: string[];
   notNull?: string[];
+  search?: string;
+  phrase?: string;
+  partial?: boolean;
+  textIndex?: string;
+  near?: string;
+  box?: string;
   order?: string[];
   select?: string[];
   limit?: number;
@@ -18,7 +25,7 @@ export interface FindFlags extends ScopeFlags {
   scan?: boolean;
 }
 
-const FILTER = /^(.+?)(!=|>=|<=|\^=|=|>|<)(.*)$/s;
+const FILTER = /^(.+?)(!=|>=|<=|\^=|\$=|\*=|=|>|<)(.*)$/s;
 const OPERATORS: Record<string, string> = {
   '=': 'in',
   '!=': 'not',
@@ -27,6 +34,8 @@ const OPERATORS: Record<string, string> = {
   '<': 'lt',
   '<=': 'lte',
   '^=': 'startsWith',
+  '$=': 'endsWith',
+  '*=': 'contains',
 };
 
 type FieldConditions = Record<string, unknown> & { in?: unknown[]; not?: unknown[] };
@@ -44,9 +53,10 @@ function valueOf(
     policy: querySchema.compiled.policy,
   };
   if (!isComparable(type)) {
-    return refuse(context, 'takes only --null and --not-null; name a field inside it');
+    const others = isSpatial(type) ? ', --near and --box' : '; name a field inside it';
+    return refuse(context, `takes only --null and --not-null${others}`);
   }
-  if (operator === 'startsWith') return text;
+  if (['startsWith', 'endsWith', 'contains'].includes(operator)) return text;
   scalarType(type).checkArgument?.(context, text);
   return parseScalar(context, type, text, { bytes: 'base64' });
 }
@@ -77,6 +87,21 @@ function filterOf(
   };
 }
 
+/** The field and the numbers of `--near` or `--box`. */
+function areaOf(text: string, lengths: readonly number[], example: string) {
+  const [, property, list = ''] = /^(.+)=([^=]*)$/.exec(text) ?? [];
+  const numbers = list.split(',').map((one) => numberFromText(one.trim()));
+  if (lengths.includes(numbers.length) && !numbers.includes(undefined))
+    return [property, numbers] as const;
+  throw new ValidationError(`Write the area like ${example}.`);
+}
+
+export function searchOf({ search: text, phrase, partial: prefix, textIndex: index }: FindFlags) {
+  return (text ?? phrase ?? prefix ?? index) === undefined
+    ? undefined
+    : { text, phrase, prefix, index };
+}
+
 export function whereOf(
   querySchema: QuerySchema,
   words: readonly string[],
@@ -99,6 +124,23 @@ export function whereOf(
     }
     add(property, OPERATORS[sign], valueOf(querySchema, property, OPERATORS[sign], text));
   });
+  if (flags.near !== undefined) {
+    const [property, [latitude, longitude, within]] = areaOf(
+      flags.near,
+      [2, 3],
+      '--near location=48.85,2.35,500',
+    );
+    add(property, 'near', { latitude, longitude });
+    add(property, 'within', within);
+  }
+  if (flags.box !== undefined) {
+    const [property, [south, west, north, east]] = areaOf(
+      flags.box,
+      [4],
+      '--box location=48,2,49,3',
+    );
+    add(property, 'box', { south, west, north, east });
+  }
   for (const property of flags.null ?? []) add(property, 'in', null);
   for (const property of flags.notNull ?? []) add(property, 'not', null);
   return Object.fromEntries(

@@ -50,6 +50,12 @@ function addInspectionCommands(program: Command): void {
     .addOption(new Option('--all-scopes', "every tenant's records").conflicts('scope'))
     .option('--null <field>', 'the field is null or unset', repeated)
     .option('--not-null <field>', 'the field has a value', repeated)
+    .option('--search <text>', 'has all these words, best first')
+    .option('--phrase <text>', 'has these words in a row')
+    .option('--partial', 'the last word may be the start of a longer one')
+    .option('--text-index <name>', 'the index to search, if there are several')
+    .option('--near <field=lat,lon[,metres]>', 'nearest to this point first, up to a distance')
+    .option('--box <field=south,west,north,east>', 'the point is in this box')
     .option('--order <fields>', 'such as score:desc', listed)
     .option('--select <fields>', 'only these fields, and the id', listed)
     .option('--limit <count>', 'at most this many', count)
@@ -66,8 +72,8 @@ function addInspectionCommands(program: Command): void {
     .addHelpText(
       'after',
       `
-A filter is a field, an operator (= != > >= < <= or ^= for "starts with") and a
-value, which is read by the field's type. Repeat = to allow several values. On
+A filter is a field, an operator (= != > >= < <=; ^= $= *= for text that starts
+with, ends with or contains) and a value, which is read by the field's type. Repeat = to allow several values. On
 an array, = asks for an element.
 
   keywright find user country=CN 'score>=10' --order score:desc --limit 20`,

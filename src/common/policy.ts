@@ -12,6 +12,8 @@ export interface Policy {
   readonly maxIndexEntries: number;
   /** Levels of nesting in a value. */
   readonly maxDepth: number;
+  /** Groups in the result of an aggregate. */
+  readonly maxGroups: number;
   readonly maxTransactionRecords: number;
   readonly maxTransactionIndexEntries: number;
   readonly maxTransactionBytes: number;
@@ -48,6 +50,7 @@ const DEFAULTS: Policy = {
   maxKeyBytes: 4096,
   maxIndexEntries: 5000,
   maxDepth: 32,
+  maxGroups: 10_000,
   maxTransactionRecords: 1000,
   maxTransactionIndexEntries: 20_000,
   maxTransactionBytes: 32 * 1024 * 1024,
@@ -67,6 +70,7 @@ const RULES: Rules<Policy> = {
   maxKeyBytes: COUNT,
   maxIndexEntries: COUNT,
   maxDepth: COUNT,
+  maxGroups: COUNT,
   maxTransactionRecords: COUNT,
   maxTransactionIndexEntries: COUNT,
   maxTransactionBytes: COUNT,

@@ -1,7 +1,7 @@
 /** Matches one branch of a filter against the access paths that the indexes offer. No I/O. */
 import { WHOLE } from '../indexes/btree/btree';
 import { END, partOf } from '../indexes/member';
-import type { Branch, Condition } from './filter';
+import { isRange, type Branch, type Condition } from './condition';
 import { hasOneDirection, type Order } from './order';
 import type { IndexLookup, IndexScan, OrderedScan } from './plan';
 import type { Column, QueryIndex, QuerySchema } from './query-schema';
@@ -9,6 +9,9 @@ import { distinct, NULL_KEY, point, type ValueRange, type ValueRanges } from './
 
 /** A compound index stops narrowing at the column that would take it past this many ranges. */
 const MAX_RANGES = 5000;
+
+/** How many more values of a `hasEvery` are considered for reading. */
+const MAX_ELEMENT_SCANS = 15;
 
 const ALL_VALUES: ValueRanges = [WHOLE];
 
@@ -20,7 +23,7 @@ export function sameField(a: Column, b: Column): boolean {
 }
 
 function conditionOn(branch: Branch, column: Column): Condition | undefined {
-  return branch.find((condition) => !condition.negated && sameField(condition.column, column));
+  return branch.find((condition) => isRange(condition) && sameField(condition.column, column));
 }
 
 /** A condition's ranges as an index column encodes them. Undefined if case folding prevents that. */
@@ -75,14 +78,15 @@ function planUniqueLookup(index: QueryIndex, branch: Branch): IndexLookup | unde
 }
 
 /** The ranges of one index that hold every match of a branch. With no usable condition, all of it. */
-export function planScan(index: QueryIndex, branch: Branch): IndexScan {
+export function planScan(index: QueryIndex, branch: Branch, preferred?: Condition): IndexScan {
   const used: Condition[] = [];
   let prefixes: string[][] = [[]];
   let tail: ValueRanges = ALL_VALUES;
   let fixedColumns = 0;
   let exact = true;
   for (const column of index.columns) {
-    const condition = conditionOn(branch, column);
+    const condition =
+      preferred && sameField(preferred.column, column) ? preferred : conditionOn(branch, column);
     const values = condition && rangesFor(column, condition);
     if (!values || (used.length > 0 && values.length * prefixes.length > MAX_RANGES)) break;
     used.push(condition);
@@ -117,14 +121,46 @@ export function planScan(index: QueryIndex, branch: Branch): IndexScan {
   };
 }
 
+/** Where an array must have several values, the scans of the others, which come in the same order. */
+function scansOfOtherElements({ index, branch, used }: IndexScan): IndexScan[] {
+  const isValue = (one: Condition) =>
+    isRange(one) && one.ranges.length === 1 && isPoint(one.ranges[0]);
+  const first = used.find((one) => one.column.path.many && isValue(one));
+  if (!first) return [];
+  const others = branch.filter(
+    (one) => one !== first && isValue(one) && sameField(one.column, first.column),
+  );
+  return others.slice(0, MAX_ELEMENT_SCANS).map((other) => planScan(index, branch, other));
+}
+
+/** The members of a text index for one word of a search. */
+export function planWordScan(branch: Branch, word: Condition): IndexScan {
+  const { index, range, exact } = word.test!.postings!;
+  const ranges = [{ ...range, points: [] }];
+  return {
+    kind: 'scan',
+    index,
+    branch,
+    used: [word],
+    ranges,
+    pointColumns: 0,
+    fixedColumns: 0,
+    exact,
+  };
+}
+
 /** The scans that narrow a branch, except those whose conditions another scan uses too. */
 export function planScans(schema: QuerySchema, branch: Branch): IndexScan[] {
   const scans: IndexScan[] = [];
   for (const index of schema.ready) {
     if (index.access.kind !== 'range' || !conditionOn(branch, index.columns[0])) continue;
     const scan = planScan(index, branch);
-    if (scan.used.length > 0) scans.push(scan);
+    if (scan.used.length === 0) continue;
+    scans.push(scan);
+    if (index.source.many) scans.push(...scansOfOtherElements(scan));
   }
+  for (const condition of branch)
+    if (condition.test?.postings) scans.push(planWordScan(branch, condition));
   if (scans.length < 2) return scans;
   scans.sort(
     (a, b) => b.used.length - a.used.length || a.index.columns.length - b.index.columns.length,
@@ -141,7 +177,7 @@ export function covers(scan: IndexScan, other: IndexScan): boolean {
  * Whether every field of a scan's index is filtered or sorted on, or cannot change. If not, an update of another field
  * moves a record within the scan, so reading it in batches could miss the record or repeat it.
  */
-export function isStable({ index, branch }: IndexScan, order: Order = []): boolean {
+export function isStable({ index, branch }: IndexScan, order: readonly Column[] = []): boolean {
   const stable = (column: Column) =>
     column.path.field.role === 'createdAt' ||
     conditionOn(branch, column) ||
@@ -203,5 +239,8 @@ export function isIndexed(
     const condition = access.kind === 'range' ? conditionOn(branch, first) : undefined;
     return condition !== undefined && rangesFor(first, condition) !== undefined;
   };
-  return indexes.some(narrows) || !!planLookup(schema, branch, indexes);
+  const hasWord = branch.some(
+    ({ test }) => test?.postings && indexes.includes(test.postings.index),
+  );
+  return hasWord || indexes.some(narrows) || !!planLookup(schema, branch, indexes);
 }

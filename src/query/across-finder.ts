@@ -1,8 +1,8 @@
 import { RecordSet } from '../records/record-set';
 import { AcrossOrder } from './across-order';
-import type { QueryMatch } from './executor';
-import { withinRange } from './filter';
+import { withinRange } from './condition';
 import { Finder } from './finder';
+import type { QueryMatch } from './loader';
 import type { Order } from './order';
 import { FILTER_OPTIONS, parseQuery, type ParsedQuery } from './parse';
 import type { ResultPosition, ResultSlice } from './plan';
@@ -115,7 +115,8 @@ export class AcrossFinder extends Finder {
       found = found.concat(more);
       if (more.length > 0 && found.length >= count) {
         found = across.first(found, count);
-        branches = withinRange(query.branches, order[0], across.upTo(found[count - 1]));
+        if (!order[0].computed)
+          branches = withinRange(query.branches, order[0], across.upTo(found[count - 1]));
       }
       if (more.length <= MAX_BUFFERED) width = Math.min(width * 2, MAX_WIDTH);
     }

@@ -1,11 +1,10 @@
 import { END, lastPart, PAST_END, TOP } from '../indexes/member';
 import type { RecordSet } from '../records/record-set';
-import type { Stored } from '../schema/codec/types';
-import { withinRange } from './filter';
+import { withinRange } from './condition';
 import { lookUpIds, readAtomically, readSnapshot, resolveDeferred } from './index-reads';
 import { intersected } from './intersection';
-import { batchStream, listStream, mergeStreams, scanStreams, type KeyStream } from './key-stream';
-import type { RecordLoader } from './loader';
+import { batchStream, listStream, mergeStreams, type KeyStream } from './key-stream';
+import { BATCH_SIZE, type QueryMatch, type RecordLoader } from './loader';
 import type { SortedRest } from './memo';
 import { comparator, firstAfter, sortKey, type Order } from './order';
 import {
@@ -17,7 +16,6 @@ import {
   type OrderedScan,
   type PlanNode,
   type QueryPlan,
-  type ResultPosition,
   type Search,
   type SnapshotNode,
   type SortIdsNode,
@@ -27,15 +25,9 @@ import {
 } from './plan';
 import { defer, planQuery } from './planner';
 import { point, type ValueRange } from './ranges';
+import { nearestStreams, scanStreams } from './scan-streams';
+import { rank } from './text/rank';
 import { tooLargeError } from './unindexed';
-
-/** A matching record. Its `key` may be empty unless the search is resumable. */
-export interface QueryMatch extends ResultPosition {
-  readonly stored: Stored;
-}
-
-/** The most records that are loaded at once. */
-export const BATCH_SIZE = 256;
 
 /** Runs the plans of one query under one layout. */
 export class QueryExecutor {
@@ -90,6 +82,8 @@ export class QueryExecutor {
         return this.sortIds(node);
       case 'snapshot':
         return this.snapshot(node);
+      case 'rank':
+        return rank(this.loader, node);
       case 'trial':
         return this.trial(node);
       case 'refusal':
@@ -255,9 +249,16 @@ export class QueryExecutor {
     return found.map((match) => ({ ...match, key: prefix + match.key }));
   }
 
-  private walk(scans: readonly OrderedScan[], [{ descending }]: Order, after: string | undefined) {
+  private walk(
+    scans: readonly OrderedScan[],
+    [{ descending, computed }]: Order,
+    after: string | undefined,
+  ) {
     const streamOf = ({ scan, from }: OrderedScan) => {
-      const streams = scanStreams(this.set, scan, from, descending, after);
+      const streams =
+        computed?.kind === 'distance'
+          ? nearestStreams(this.set, scan, from, computed, after)
+          : scanStreams(this.set, scan, from, descending, after);
       return intersected(this.loader, scan, mergeStreams(streams, descending));
     };
     return mergeStreams(scans.map(streamOf), descending);

@@ -1,5 +1,6 @@
 import type { RecordSet } from '../records/record-set';
-import type { Condition } from './filter';
+import { isSpatial } from '../schema/field-types/registry';
+import type { Condition } from './condition';
 import { readAtomically, resolveDeferred } from './index-reads';
 import { QueryMemo } from './memo';
 import {
@@ -9,7 +10,7 @@ import {
   type PlanNode,
   type QueryPlan,
 } from './plan';
-import type { QuerySchema } from './query-schema';
+import type { QueryIndex, QuerySchema } from './query-schema';
 import type { Explanation } from './types';
 import { tooLargeError } from './unindexed';
 
@@ -48,6 +49,8 @@ export function explainPlan(
         const fits = node.search.limit <= MAX_SNAPSHOT || (await readAtomically(set, node.scan));
         return fits ? describe([node.scan], 'index') : explain(node.fallback);
       }
+      case 'rank':
+        return describe([node.scans[0]], 'memory');
       case 'trial':
         return explain(node[node.likely]);
       case 'refusal':
@@ -64,11 +67,18 @@ export function explainPlan(
   return explain(plan.input);
 }
 
+function accessName(kind: IndexAccess['kind'], { access }: QueryIndex, used: readonly Condition[]) {
+  if (kind === 'lookup') return 'lookup';
+  if (access.kind === 'text') return 'search';
+  if (used.some(({ column }) => isSpatial(column.path.type))) return 'cells';
+  return used.length > 0 ? 'range' : 'scan';
+}
+
 function describe(accesses: readonly IndexAccess[], sort: Explanation['sort']): Explanation {
   return {
     branches: accesses.map(({ kind, index, branch, used }) => ({
       index: index.name,
-      access: kind === 'lookup' ? 'lookup' : used.length > 0 ? 'range' : 'scan',
+      access: accessName(kind, index, used),
       bounds: asWritten(used),
       filter: asWritten(branch.filter((condition) => !used.includes(condition))),
     })),
@@ -77,5 +87,7 @@ function describe(accesses: readonly IndexAccess[], sort: Explanation['sort']): 
 }
 
 function asWritten(conditions: readonly Condition[]): Record<string, unknown> {
-  return Object.fromEntries(conditions.map(({ column, source }) => [column.path.property, source]));
+  return Object.fromEntries(
+    conditions.map(({ column, label, source }) => [label ?? column.path.property, source]),
+  );
 }

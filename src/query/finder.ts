@@ -6,19 +6,20 @@ import { RecordSet } from '../records/record-set';
 import type { Table } from '../records/table';
 import type { Stored } from '../schema/codec/types';
 import { planSingleLookup } from './access-paths';
+import { matches as meets } from './condition';
 import { decodeCursor, encodeCursor, type CursorOwner } from './cursor';
-import { BATCH_SIZE, QueryExecutor, type QueryMatch } from './executor';
+import { QueryExecutor } from './executor';
 import { explainPlan } from './explain';
-import { matches as meets } from './filter';
 import { countMembers, lookUpIds } from './index-reads';
-import { RecordLoader } from './loader';
+import { BATCH_SIZE, RecordLoader, type QueryMatch } from './loader';
 import { QueryMemo } from './memo';
 import { FILTER_OPTIONS, PAGE_OPTIONS, parseQuery, QUERY_OPTIONS, type ParsedQuery } from './parse';
 import type { QueryPlan, ResultPosition, ResultSlice } from './plan';
 import { MAX_BUFFERED, planCount, planQuery } from './planner';
 import { QuerySchema } from './query-schema';
 import { withinTenant } from './tenant-query';
-import type { Explanation } from './types';
+import { bestFirst, parseStatistics, readStatistics } from './text/relevance';
+import type { Explanation, Filter } from './types';
 
 /** The records that a query read, before they become entities. */
 export interface Found {
@@ -79,7 +80,7 @@ export class Finder {
         return { layout, records: found ? [stored] : [], select: undefined, prefetch };
       }
       const wanted: Wanted | undefined = links && { links };
-      const matches = await this.search(set, query, findSlice(query, maxLimit), undefined, wanted);
+      const matches = await this.run(set, query, findSlice(query, maxLimit), undefined, wanted);
       return {
         layout,
         records: recordsOf(matches),
@@ -95,7 +96,7 @@ export class Finder {
       const { limit, select } = query;
       const slice = this.pageSlice(layout, query, cursorOf(input));
       const wanted: Wanted | undefined = links && { links };
-      const matches = await this.search(this.recordSet(layout), query, slice, undefined, wanted);
+      const matches = await this.run(this.recordSet(layout), query, slice, undefined, wanted);
       const last = matches.length > limit && { tenant: this.tenant, ...matches[limit - 1] };
       return {
         layout,
@@ -125,7 +126,7 @@ export class Finder {
         const readAhead = Math.min(remaining - limit, MAX_BUFFERED);
         const slice = { after, offset: 0, limit, readAhead, resumable: true };
         const wanted: Wanted | undefined = links && { links };
-        const matches = await this.search(
+        const matches = await this.run(
           this.recordSet(layout),
           { ...query, select },
           slice,
@@ -164,6 +165,17 @@ export class Finder {
     return total;
   }
 
+  /** The matches of a query, and their number without its `limit` and `offset`. */
+  async findAndCount(input: unknown, links?: readonly ParentLink[]): Promise<[Found, number]> {
+    const { limit, offset } = parseQuery(this.querySchema(this.table.layout), input, QUERY_OPTIONS);
+    if (limit === Infinity && offset === 0) {
+      const found = await this.find(input, Infinity, links);
+      return [found, found.records.length];
+    }
+    const { where, search, scan } = input as Filter<unknown>;
+    return Promise.all([this.find(input, Infinity, links), this.count({ where, search, scan })]);
+  }
+
   /** Describes the plan of `find` or, if the query has a `cursor` (even null), of `page`. */
   explain(input: unknown): Promise<Explanation> {
     return this.table.attempt(async (layout) => {
@@ -171,6 +183,26 @@ export class Finder {
       const cursor = cursorOf(input);
       const slice = cursor === undefined ? findSlice(query) : this.pageSlice(layout, query, cursor);
       return this.describe(this.recordSet(layout), query, slice);
+    });
+  }
+
+  /** As `search`. For an order by score it first needs the statistics, which each position then carries. */
+  private run(
+    set: RecordSet,
+    query: ParsedQuery,
+    slice: ResultSlice,
+    memo = new QueryMemo(),
+    wanted?: Wanted,
+  ): Promise<QueryMatch[]> {
+    const computed = query.order?.[0].computed;
+    if (computed?.kind !== 'relevance') return this.search(set, query, slice, memo, wanted);
+    const { after } = slice;
+    const known = after && Promise.resolve(parseStatistics(after.index));
+    return (known ?? readStatistics(set, computed.search, memo)).then(async (statistics) => {
+      const order = bestFirst(this.querySchema(set.layout), computed.search, statistics);
+      const matches = await this.search(set, { ...query, order }, slice, memo, wanted);
+      const index = statistics.join();
+      return matches.map((match) => ({ ...match, index }));
     });
   }
 

@@ -44,10 +44,11 @@ export function optionHint(name: string, allowed: readonly string[]): string | u
 export const JSON_HINT =
   "queries cannot look inside a 'json' field, so declare it as a nested class, or copy the value to a field of its own";
 
-/** Advice for a filter key that is not a field, such as `AND`. */
+/** Advice for a filter key that is not a field, such as `$and`. */
 export const combinatorHint = byWord({
-  'AND and $and': 'put the conditions in one object, as all of them must hold',
-  'NOT not $not $nor': 'negate each field, as in { field: { not: value } }',
+  'and $and': 'write AND: [filter, filter]',
+  'not $not $nor': 'write NOT: filter',
+  'search $text $search': 'put `search` beside `where`',
   'or $or': 'write OR: [filter, filter]',
   where: 'write `where` only once',
 });
@@ -63,14 +64,15 @@ const operatorFor = byWord({
   'lte le lessThanOrEqual': '{ lte: value }',
   between: '{ gte: low, lte: high }',
   'exists isSet isNull': 'null for a field with no value, or { not: null }',
-  'like ilike regex contains endsWith search':
-    '{ startsWith: text } for a prefix, or test the records that iterate() gives',
+  'like ilike regex search match':
+    '{ startsWith: text }, { contains: text } or { endsWith: text }, or `search` beside `where` for words',
   mode: 'no mode, and give the field @Index({ caseInsensitive: true })',
 });
 
 const arrayOperatorFor = byWord({
   'has contains includes eq equals some elemMatch': '{ has: value }',
   'hasSome in overlap': '{ has: { in: [a, b] } }',
+  'all arrayContains': '{ hasEvery: [a, b] }',
   'none ne': '{ not: { has: value } }',
   'notIn nin': '{ not: { has: { in: [a, b] } } }',
 });

@@ -7,6 +7,7 @@ import {
   type DeferredNode,
   type IndexLookup,
   type IndexScan,
+  type Members,
   type PlanNode,
 } from './plan';
 import { planSearch } from './planner';
@@ -17,12 +18,12 @@ function sum(sizes: readonly Promise<number>[]): Promise<number> {
   return Promise.all(sizes).then((all) => all.reduce((total, size) => total + size));
 }
 
-export function countMembers(set: RecordSet, { index, ranges }: IndexScan): Promise<number> {
+export function countMembers(set: RecordSet, { index, ranges }: Members): Promise<number> {
   return sum(set.trees(index.name).map((tree) => tree.count(ranges)));
 }
 
 /** Roughly how many members a scan has. It is read once for each query. */
-export function estimateMembers(set: RecordSet, scan: IndexScan, memo: QueryMemo): Promise<number> {
+export function estimateMembers(set: RecordSet, scan: Members, memo: QueryMemo): Promise<number> {
   return memo.sizeOf(scan, () =>
     sum(set.trees(scan.index.name).map((tree) => tree.estimate(scan.ranges))),
   );

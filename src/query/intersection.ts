@@ -2,17 +2,16 @@
 import { lastPart } from '../indexes/member';
 import { covers, isStable, planScans } from './access-paths';
 import { estimateMembers, readAtomically } from './index-reads';
-import { batchStream, scanStreams, type KeyStream } from './key-stream';
+import { batchStream, type KeyStream } from './key-stream';
 import type { RecordLoader } from './loader';
 import type { IndexScan } from './plan';
 import { FEW, MEMBERS_PER_RECORD } from './planner';
+import { drainScan, MEMBERS_STEP } from './scan-streams';
 
 /** The most ids of another index that a query holds in memory. */
 const MAX_IDS = 250_000;
 /** Another index is read once it has at most this many members for each load that is at stake. */
 const MEMBERS_PER_LOAD = 64;
-/** The most members that are read at once. */
-const STEP = 4096;
 
 /** The id parts of all a scan's members. Undefined if they are too many. */
 async function readIds({ set }: RecordLoader, scan: IndexScan): Promise<Set<string> | undefined> {
@@ -21,14 +20,10 @@ async function readIds({ set }: RecordLoader, scan: IndexScan): Promise<Set<stri
     return members && new Set(members.map(lastPart));
   }
   const ids = new Set<string>();
-  const drain = async (stream: KeyStream) => {
-    for (let more = true; more && ids.size <= MAX_IDS;) {
-      const members = await stream.take(STEP);
-      for (const member of members) ids.add(lastPart(member));
-      more = members.length === STEP;
-    }
-  };
-  await Promise.all(scanStreams(set, scan, 0, false, undefined).map(drain));
+  await drainScan(set, scan, (members) => {
+    for (const member of members) ids.add(lastPart(member));
+    return ids.size <= MAX_IDS;
+  });
   return ids.size <= MAX_IDS ? ids : undefined;
 }
 
@@ -58,7 +53,7 @@ export function intersected(loader: RecordLoader, scan: IndexScan, source: KeySt
 
   return batchStream(async (wanted, prefetch) => {
     if (ended) return undefined;
-    step = idSets.length === 0 ? wanted : Math.min(Math.max(wanted, step * 2), STEP);
+    step = idSets.length === 0 ? wanted : Math.min(Math.max(wanted, step * 2), MEMBERS_STEP);
     const keepsAll = idSets.length === 0 && (unread.length === 0 || memo.waste + wanted <= FEW);
     const keys = await source.take(step, keepsAll ? prefetch : undefined);
     ended = keys.length < step;

@@ -1,39 +1,9 @@
-import { TreeCursor } from '../indexes/btree/cursor';
-import type { Range } from '../indexes/btree/directory';
-import type { IndexReader } from '../indexes/btree/subtree';
-import type { Partition } from '../records/partition';
 import type { Prefetch } from '../records/prefetch';
-import type { RecordSet } from '../records/record-set';
-import type { IndexScan } from './plan';
 
 /** A stream of sort keys, in order. `take` returns fewer than `count` only at the end. */
 export interface KeyStream {
   /** A caller that will load the keys' records gives a `prefetch`, so that they may come with the keys. */
   take(count: number, prefetch?: Prefetch): Promise<string[]>;
-}
-
-/** The members of some ranges, without the prefix that they share. */
-function indexStream(
-  partition: Partition,
-  tree: IndexReader,
-  ranges: readonly Range[],
-  prefix: string,
-  reverse: boolean,
-  after: string | undefined,
-): KeyStream {
-  const cursor = new TreeCursor(
-    tree,
-    ranges,
-    reverse,
-    after === undefined ? undefined : prefix + after,
-  );
-  const strip = (members: string[]) => members.map((member) => member.slice(prefix.length));
-  return {
-    take(count, prefetch) {
-      const members = cursor.take(count, prefetch?.ofMembers(partition, count));
-      return prefix === '' ? members : members.then(strip);
-    },
-  };
 }
 
 /** Streams keys that are already in memory and sorted. */
@@ -111,26 +81,4 @@ class MergedStream implements KeyStream {
 
 export function mergeStreams(streams: KeyStream[], reverse: boolean): KeyStream {
   return streams.length === 1 ? streams[0] : new MergedStream(streams, reverse);
-}
-
-/** Streams a scan's members without their first `from` columns: one stream per partition and prefix. */
-export function scanStreams(
-  set: RecordSet,
-  { index, ranges }: IndexScan,
-  from: number,
-  reverse: boolean,
-  after: string | undefined,
-): KeyStream[] {
-  const groups = new Map<string, Range[]>();
-  for (const range of reverse ? ranges.toReversed() : ranges) {
-    const prefix = from === 0 ? '' : range.points.slice(0, from).join('');
-    if (groups.get(prefix)?.push(range) === undefined) groups.set(prefix, [range]);
-  }
-  const streams: KeyStream[] = [];
-  for (const [at, tree] of set.trees(index.name).entries()) {
-    for (const [prefix, group] of groups) {
-      streams.push(indexStream(set.partitions[at], tree, group, prefix, reverse, after));
-    }
-  }
-  return streams;
 }

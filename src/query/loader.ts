@@ -2,11 +2,19 @@ import { MAX_MISSING } from '../records/expiry/missing-records';
 import { Prefetch, type ParentLink } from '../records/prefetch';
 import type { RecordSet } from '../records/record-set';
 import type { Row, Stored } from '../schema/codec/types';
-import { matches } from './filter';
+import { matches } from './condition';
 import type { QueryMemo } from './memo';
 import type { ParsedQuery } from './parse';
-import type { Search, TrialNode } from './plan';
+import type { ResultPosition, Search, TrialNode } from './plan';
 import type { QuerySchema } from './query-schema';
+
+/** A matching record. Its `key` may be empty unless the search is resumable. */
+export interface QueryMatch extends ResultPosition {
+  readonly stored: Stored;
+}
+
+/** The most records that are loaded at once. */
+export const BATCH_SIZE = 256;
 
 /** Ends the first plan of a trial. */
 class OverBudget extends Error {
@@ -19,7 +27,8 @@ class OverBudget extends Error {
 function fieldsToLoad({ select, branches, order }: ParsedQuery): number[] | undefined {
   if (!select) return undefined;
   const compared = [...branches.flat().map(({ column }) => column), ...(order ?? [])];
-  const all = new Set([...select, ...compared.map(({ path }) => path.positions[0])]);
+  const tested = branches.flat().flatMap(({ test }) => test?.positions ?? []);
+  const all = new Set([...select, ...tested, ...compared.map(({ path }) => path.positions[0])]);
   return [...all].sort((a, b) => a - b);
 }
 

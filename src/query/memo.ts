@@ -1,9 +1,9 @@
-import type { Branch } from './filter';
+import type { Branch } from './condition';
 import type { Order } from './order';
-import type { IndexScan, Search } from './plan';
+import type { IndexScan, Members, Search } from './plan';
 
 /** Text that is the same for two scans of the same members. */
-export function nameOfScan({ index, ranges }: IndexScan): string {
+export function nameOfScan({ index, ranges }: Members): string {
   return JSON.stringify([index.name, ranges.map(({ min, max }) => [min, max])]);
 }
 
@@ -11,12 +11,19 @@ export function nameOfScan({ index, ranges }: IndexScan): string {
 export function canonicalQuery(branches: readonly Branch[], order: Order | undefined): unknown[] {
   const filter = branches.map((branch) =>
     branch
-      .map(({ column, negated, ranges }) =>
-        JSON.stringify([column.path.name, negated, ranges.map(({ min, max }) => [min, max])]),
+      .map(({ column, negated, ranges, test }) =>
+        JSON.stringify([
+          column.path.name,
+          negated,
+          test?.name ?? ranges.map(({ min, max }) => [min, max]),
+        ]),
       )
       .sort(),
   );
-  return [filter, order?.map(({ path, descending }) => [path.name, descending])];
+  return [
+    filter,
+    order?.map(({ path, descending, computed }) => [computed?.kind ?? path.name, descending]),
+  ];
 }
 
 function nameOfSearch({ branch, branches, order }: Search): string {
@@ -50,7 +57,7 @@ export class QueryMemo {
   /** `continues` says that later steps will ask for the rest of the result. */
   constructor(public continues = false) {}
 
-  sizeOf(scan: IndexScan, read: () => Promise<number>): Promise<number> {
+  sizeOf(scan: Members, read: () => Promise<number>): Promise<number> {
     return once((this.sizes ??= new Map<string, Promise<number>>()), nameOfScan(scan), read);
   }
 

@@ -4,14 +4,18 @@ import { END, partOf } from '../indexes/member';
 import type { Row } from '../schema/codec/types';
 import { isComparable } from '../schema/field-types/registry';
 import { valuesAt } from '../schema/paths';
-import type { Condition } from './filter';
+import type { Condition } from './condition';
+import type { Nearness } from './geo/nearest';
 import { keyOf, type Column, type QuerySchema } from './query-schema';
 import { contains, NULL_KEY } from './ranges';
+import type { Relevance } from './text/relevance';
 
 export interface OrderColumn extends Column {
   readonly descending: boolean;
   /** For an array: a record sorts by its smallest element that meets this condition. */
   readonly within?: Condition;
+  /** Records sort by this, and not by the column's own value. */
+  readonly computed?: Nearness | Relevance;
 }
 
 /** The last column is always the id. */
@@ -61,7 +65,9 @@ export function sortKey(order: Order, row: Row): string {
   let key = '';
   const last = order.length - 1;
   for (let i = 0; i < last; i++) {
-    key += order[i].path.many ? smallestKey(order[i], row) : keyOf(order[i], row);
+    const column = order[i];
+    if (column.computed) key += column.computed.partOf(row) + END;
+    else key += column.path.many ? smallestKey(column, row) : keyOf(column, row);
   }
   const { type, positions } = order[last].path;
   return key + partOf(type, row[positions[0]], false);

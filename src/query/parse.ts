@@ -1,9 +1,13 @@
 import { ValidationError } from '../common/errors';
 import { ANY, BOOLEAN, checkOptions, type Rule, type Rules } from '../common/options';
-import { parseWhere, type Branch } from './filter';
+import type { Branch } from './condition';
+import { parseWhere } from './filter';
+import { nearestFirst } from './geo/nearest';
 import { optionHint } from './hints';
 import { parseOrder, type Order } from './order';
 import type { QuerySchema } from './query-schema';
+import { bestFirst } from './text/relevance';
+import { parseSearch } from './text/search';
 
 /** A validated query. */
 export interface ParsedQuery {
@@ -14,10 +18,13 @@ export interface ParsedQuery {
   /** The top-level fields to return, with the id. */
   readonly select: readonly number[] | undefined;
   readonly scan: boolean;
+  /** Why it cannot be planned, if it searches and there is no text index. */
+  readonly unindexed: Error | undefined;
 }
 
 interface QueryOptions {
   where: unknown;
+  search: unknown;
   orderBy: unknown;
   select: unknown;
   limit: number;
@@ -25,7 +32,7 @@ interface QueryOptions {
   scan: boolean;
 }
 
-export const FILTER_OPTIONS = ['where', 'scan'];
+export const FILTER_OPTIONS = ['where', 'search', 'scan'];
 export const QUERY_OPTIONS = [...FILTER_OPTIONS, 'orderBy', 'limit', 'offset', 'select'];
 export const PAGE_OPTIONS = [...QUERY_OPTIONS, 'cursor'];
 
@@ -36,7 +43,7 @@ const COUNT: Rule = [
   'a whole number, 0 or more',
 ];
 
-/** `where`, `orderBy`, `select` and `cursor` are checked by their own parsers. */
+/** `where`, `search`, `orderBy`, `select` and `cursor` are checked by their own parsers. */
 const RULES: Record<string, Rule> = { limit: COUNT, offset: COUNT, scan: BOOLEAN };
 
 type OptionChecker = (query: unknown) => Partial<QueryOptions>;
@@ -83,7 +90,7 @@ export function parseSelect(schema: QuerySchema, select: unknown): number[] {
 function filterHint({ compiled }: QuerySchema, name: string): string | undefined {
   const [top] = name.split('.');
   const isField = compiled.schema.fields.some(({ property }) => property === top);
-  if (!isField && !['OR', '$or', '_id'].includes(name)) return undefined;
+  if (!isField && !['OR', 'AND', 'NOT', '$or', '_id'].includes(name)) return undefined;
   return 'put the filter inside `where`, as in { where: { field: value } }';
 }
 
@@ -93,13 +100,27 @@ export function parseQuery(
   query: unknown,
   allowed: readonly string[],
 ): ParsedQuery {
-  const { where, orderBy, limit, offset, select, scan } = checkerFor(schema, allowed)(query);
+  const { where, search, orderBy, limit, offset, select, scan } = checkerFor(
+    schema,
+    allowed,
+  )(query);
+  let branches = where === undefined ? EVERYTHING : parseWhere(schema, where);
+  let order = orderBy === undefined ? undefined : parseOrder(schema, orderBy);
+  const sorts = allowed.includes('orderBy');
+  if (sorts) order ??= nearestFirst(schema, branches);
+  const text = search === undefined ? undefined : parseSearch(schema, search);
+  if (text instanceof Error || text?.words.length === 0) branches = [];
+  else if (text) {
+    branches = branches.map((branch) => [...branch, ...text.conditions]);
+    order ??= sorts ? bestFirst(schema, text) : schema.idOrder;
+  }
   return {
-    branches: where === undefined ? EVERYTHING : parseWhere(schema, where),
-    order: orderBy === undefined ? undefined : parseOrder(schema, orderBy),
+    branches,
+    order,
     limit: limit ?? Infinity,
     offset: offset ?? 0,
     select: select === undefined ? undefined : parseSelect(schema, select),
     scan: scan ?? false,
+    unindexed: text instanceof Error ? text : undefined,
   };
 }

@@ -1,7 +1,7 @@
 /** Query plans as data. planner.ts makes them, executor.ts runs them and explain.ts describes them. */
 import type { Range } from '../indexes/btree/directory';
 import type { IndexKind } from '../indexes/kinds/index-kind';
-import type { Branch, Condition } from './filter';
+import type { Branch, Condition } from './condition';
 import type { Order } from './order';
 import type { QueryIndex } from './query-schema';
 
@@ -80,6 +80,12 @@ export interface IndexScan extends BranchAccess {
   readonly exact: boolean;
 }
 
+/** Some members of an index. */
+export interface Members {
+  readonly index: { readonly name: string };
+  readonly ranges: readonly Range[];
+}
+
 export type IndexAccess = IndexLookup | IndexScan;
 
 /** Reads an unstable scan in one atomic step. */
@@ -141,6 +147,13 @@ export interface SnapshotNode extends NodeOf<'snapshot'> {
   readonly fallback: DeferredNode | RefusalNode;
 }
 
+/** Scores the entries of a search's words, and loads the records that may be the best. */
+export interface RankNode extends NodeOf<'rank'> {
+  /** One for each word, from the rarest. */
+  readonly scans: readonly IndexScan[];
+  readonly order: Order;
+}
+
 /** Runs a plan whose cost depends on where the matches lie, and another if it wastes too much. */
 export interface TrialNode extends NodeOf<'trial'> {
   readonly first: PlanNode;
@@ -177,6 +190,7 @@ export type PlanNode =
   | SortNode
   | SortIdsNode
   | SnapshotNode
+  | RankNode
   | TrialNode
   | RefusalNode
   | ConcatNode

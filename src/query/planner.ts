@@ -13,8 +13,9 @@ import {
   planOrderedScan,
   planScan,
   planScans,
+  planWordScan,
 } from './access-paths';
-import type { Branch } from './filter';
+import type { Branch } from './condition';
 import type { Order } from './order';
 import type { ParsedQuery } from './parse';
 import {
@@ -58,6 +59,7 @@ export function planQuery(
   slice: ResultSlice,
   sizes = NO_SIZES,
 ): QueryPlan {
+  if (query.unindexed) throw query.unindexed;
   const { offset, limit, readAhead } = slice;
   if (offset <= MAX_BUFFERED || (offset < MAX_SNAPSHOT && mayUseSnapshot(schema, query, slice))) {
     const input = planInput(schema, query, slice, offset + limit, sizes);
@@ -85,6 +87,7 @@ export function planCount(schema: QuerySchema, { branches }: ParsedQuery): Index
 /** Plans one search. `deferred` nodes are resolved by calling this with the sizes that they list. */
 export function planSearch(schema: QuerySchema, search: Search, sizes: IndexSizes): PlanNode {
   const { order } = search;
+  if (order?.[0].computed?.kind === 'relevance') return planRanked(schema, search, order, sizes);
   return order ? planSorted(schema, search, order, sizes) : planUnsorted(schema, search, sizes);
 }
 
@@ -197,6 +200,31 @@ function planSorted(
     fallback: sort,
     likely,
   };
+}
+
+/** Ranks the entries of a search's words, unless so few records can match that scoring them all is cheaper. */
+function planRanked(
+  schema: QuerySchema,
+  search: Search,
+  order: Order,
+  sizes: IndexSizes,
+): PlanNode {
+  const accesses = narrowest(schema, search, sizes);
+  if (!Array.isArray(accesses)) return accesses;
+  const fallback = planSort(schema, search, accesses, order, sizes);
+  const measure = fallback.kind === 'deferred' ? [...fallback.measure] : [];
+  const budget = totalSize(accesses, sizes, measure);
+  const [branch = []] = search.branches;
+  const scans = branch
+    .filter(({ test }) => test?.postings)
+    .map((word) => planWordScan(branch, word));
+  const counts = new Map(scans.map((scan) => [scan, sizeOrRequest(scan, sizes, measure)]));
+  if (measure.length > 0) return defer(search, measure);
+  if (budget <= Math.max(search.limit, FEW / 4) || search.readAhead > 0) return fallback;
+  scans.sort((a, b) => counts.get(a)! - counts.get(b)!);
+  const first: PlanNode = { kind: 'rank', search, scans, order };
+  const likely = counts.get(scans[0])! <= budget * MEMBERS_PER_RECORD ? 'first' : 'fallback';
+  return { kind: 'trial', search, first, budget, extrapolates: false, fallback, likely };
 }
 
 /** For each branch, a scan that follows the order. Undefined if a branch has none. */

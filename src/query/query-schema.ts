@@ -82,6 +82,12 @@ export class QuerySchema {
     this.building = inState('building');
   }
 
+  /** Whether a key of a filter joins other filters. A field of that name comes first. */
+  isCombinator(key: string): boolean {
+    if (key !== 'OR' && key !== 'AND' && key !== 'NOT') return false;
+    return !resolvePath(this.compiled.schema.fields, key, 'property');
+  }
+
   /** The column for a dotted property. */
   get(property: string): Column {
     let column = this.known.get(property);
@@ -133,7 +139,9 @@ export class QuerySchema {
 
   /** A field ignores case if its own index does or, with none, if all its compound indexes do. */
   private ignoresCase(path: FieldPath): boolean {
-    const covering = this.declared.indexes.filter((index) => index.fields.includes(path.name));
+    const covering = this.declared.indexes.filter(
+      ({ fields, text }) => !text && fields.includes(path.name),
+    );
     const own = covering.filter((index) => index.fields.length === 1);
     if (own.length > 0) return own.some((index) => foldsField(index, path.name));
     return covering.length > 0 && covering.every((index) => foldsField(index, path.name));
@@ -145,6 +153,12 @@ export class QuerySchema {
     const columns = [...fields.filter((column) => !isPartitionKey(column)), this.id];
     // An index on the partition key alone tells no more than the id index.
     if (paths.length > 0 && columns.length === 1) return [];
-    return accessPaths.map((access) => ({ name, columns, access, source }));
+    return accessPaths.map((access) => ({
+      name,
+      // A word's members have no order that a query could use.
+      columns: access.kind === 'text' ? [this.id] : columns,
+      access,
+      source,
+    }));
   }
 }

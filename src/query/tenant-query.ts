@@ -1,7 +1,13 @@
 import type { RecordSet } from '../records/record-set';
+import { isRange, type Condition } from './condition';
 import type { ParsedQuery } from './parse';
 import { isPartitionKey } from './query-schema';
 import { contains } from './ranges';
+
+/** Whether a condition gives ranges of the partition key. */
+export function isOnTenant(condition: Condition): boolean {
+  return isRange(condition) && isPartitionKey(condition.column);
+}
 
 /** A query as it reads within one tenant, where the partition key has one value and so no part. */
 export function withinTenant(
@@ -10,7 +16,7 @@ export function withinTenant(
 ): ParsedQuery {
   if (prefix === '') return query;
   const branches = query.branches.flatMap((branch) => {
-    const onTenant = branch.find(({ column }) => isPartitionKey(column));
+    const onTenant = branch.find(isOnTenant);
     if (!onTenant) return [branch];
     return contains(onTenant.ranges, prefix) ? [branch.filter((one) => one !== onTenant)] : [];
   });
@@ -21,7 +27,7 @@ export function withinTenant(
 export function withoutTenant(query: ParsedQuery): ParsedQuery {
   return {
     ...query,
-    branches: query.branches.map((branch) => branch.filter((one) => !isPartitionKey(one.column))),
+    branches: query.branches.map((branch) => branch.filter((one) => !isOnTenant(one))),
     order: query.order?.filter((column) => !isPartitionKey(column)),
   };
 }

@@ -6,10 +6,11 @@ import { END, keyOfPart, PAST_END } from '../indexes/member';
 import type { Layout } from '../records/layout';
 import { RecordSet } from '../records/record-set';
 import { planLookup } from './access-paths';
-import type { Branch } from './filter';
+import type { Branch } from './condition';
 import { lookUpIds } from './index-reads';
 import { listStream, mergeStreams, type KeyStream } from './key-stream';
-import { isPartitionKey, type QuerySchema } from './query-schema';
+import type { QuerySchema } from './query-schema';
+import { isOnTenant } from './tenant-query';
 
 /** A read of the id index takes this many members at least, which may be those of as many tenants. */
 const MIN_READ = 16;
@@ -35,7 +36,7 @@ function skipScan(tree: IndexReader, after: string | undefined): KeyStream {
 /** The prefixes of the only tenants that can match a branch, if it names them or a global value. */
 async function namedTenants(all: RecordSet, schema: QuerySchema, branch: Branch) {
   const { layout } = all;
-  const ranges = branch.find(({ column }) => isPartitionKey(column))?.ranges;
+  const ranges = branch.find(isOnTenant)?.ranges;
   if (ranges?.every(({ point }) => point)) {
     return ranges.filter(({ value }) => value !== undefined && value !== '').map(({ min }) => min);
   }

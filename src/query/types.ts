@@ -1,5 +1,7 @@
 /** The queries that users write. */
+import type { Point } from '../common/point';
 import type { DataKey, IdKey, NoExtraKeys, Path, ValueAt } from '../schema/markers';
+import type { Box } from './geo/cells';
 
 type Ordered = string | number | bigint | Date | Uint8Array;
 type Comparable = Ordered | boolean;
@@ -22,21 +24,34 @@ type Comparison<V> = {
 /** The operators that fit a value of type `V`. All that are given must hold. */
 export type Operators<V> = Equality<V> &
   ([V] extends [Ordered] ? Comparison<V> : unknown) &
-  ([V] extends [string] ? { startsWith?: string } : unknown);
+  ([V] extends [string] ? { startsWith?: string; contains?: string; endsWith?: string } : unknown);
 
 /** A value, `null` for null or unset, or operators. */
 export type ValueFilter<V> = V | null | Operators<V>;
 
 /** A filter on an array field. */
-export type ArrayFilter<E> = null | { has?: E | Operators<E>; not?: ArrayFilter<E> };
+export type ArrayFilter<E> = null | {
+  has?: E | Operators<E>;
+  hasEvery?: readonly E[];
+  not?: ArrayFilter<E>;
+};
+
+/** A filter on a point. `within` is in metres. */
+export type AreaFilter =
+  | { near: Readonly<Point>; within?: number | undefined; box?: Box }
+  | { box: Box; near?: never; within?: never };
 
 type Element<V> = V extends readonly (infer E)[] ? Element<NonNullable<E>> : V;
 
 type FieldFilter<V> = [V] extends [Comparable]
   ? ValueFilter<V>
   : [V] extends [readonly unknown[]]
-    ? ArrayFilter<[Element<V>] extends [Comparable] ? Element<V> : never>
-    : null | { not: null };
+    ? [Element<V>] extends [Point]
+      ? null | { has?: AreaFilter; not?: null | { has: AreaFilter } }
+      : ArrayFilter<[Element<V>] extends [Comparable] ? Element<V> : never>
+    : [V] extends [Point]
+      ? null | AreaFilter | { not: null | AreaFilter }
+      : null | { not: null };
 
 type At<T, P extends string> = NonNullable<ValueAt<T, P>>;
 
@@ -62,7 +77,7 @@ type ElementFilters<T> = {
   [P in ElementPath<T> & string]?: FieldFilter<ElementAt<T, P>[]>;
 };
 
-/** A filter. All its fields must match, and one of the filters in `OR`. */
+/** A filter. All its fields must match, all the filters in `AND`, one in `OR`, and none in `NOT`. */
 export type Where<T> = (T extends unknown ? [WhereFields<T>] : never)[0];
 
 /** `Where` for a concrete class. */
@@ -70,7 +85,7 @@ export type WhereFields<T> = {
   [P in Path<T> & string]?: FieldFilter<At<T, P>>;
 } & ElementFilters<T> & {
     OR?: readonly Where<T>[];
-  };
+  } & { [Key in Exclude<'AND' | 'NOT', keyof T>]?: Where<T> | readonly Where<T>[] };
 
 /** The fields to sort by, the first one first. */
 export type OrderBy<T> = (T extends unknown ? [OrderByFields<T> & NoExtraKeys<Path<T>>] : never)[0];
@@ -87,9 +102,20 @@ type NumericField<T> = {
   [P in Path<T> & string]: At<T, P> extends number | bigint ? P : never;
 }[Path<T> & string];
 
+/** Words that a record must all hold. The text has no syntax. */
+export type TextSearch =
+  | string
+  | (({ text: string; phrase?: string } | { text?: string; phrase: string }) & {
+      /** The last word may be the start of a longer one. */
+      prefix?: boolean | undefined;
+      /** The name of the text index, if the entity has several. */
+      index?: string | undefined;
+    });
+
 /** Which records to act on. */
 export interface Filter<T> {
   where?: Where<T>;
+  search?: TextSearch | undefined;
   /** Allows reading every record, where no index can narrow the query. */
   scan?: boolean | undefined;
 }
@@ -126,8 +152,8 @@ export interface Explanation {
   branches: {
     /** The index that is read; `id` is that of the primary key. */
     index: string;
-    /** Whether it looks values up, reads ranges of the index, or reads all of it. */
-    access: 'lookup' | 'range' | 'scan';
+    /** Whether it looks values up, or reads ranges of the index, all of it, a word, or cells of an area. */
+    access: 'lookup' | 'range' | 'scan' | 'search' | 'cells';
     /** The conditions that the index answers. */
     bounds: Record<string, unknown>;
     /** The conditions that are checked on each loaded record. */

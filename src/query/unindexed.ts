@@ -1,6 +1,7 @@
 import { UnindexedQueryError } from '../common/errors';
+import { isIndexable } from '../schema/field-types/registry';
 import { isIndexed, isPoint, sameField } from './access-paths';
-import type { Branch } from './filter';
+import { isRange, type Branch } from './condition';
 import type { Order } from './order';
 import { MAX_SNAPSHOT, type IndexScan } from './plan';
 import type { QuerySchema } from './query-schema';
@@ -19,7 +20,7 @@ export function unindexedError(
     );
   }
   const usable = branch.filter(
-    ({ negated, column }) => !negated && !['object', 'json'].includes(column.path.type.kind),
+    (condition) => isRange(condition) && isIndexable(condition.column.path.type),
   );
   const listed = usable.filter(({ ranges }) => ranges.every(isPoint));
   const ranged = usable.find((condition) => !listed.includes(condition));
@@ -33,12 +34,12 @@ export function unindexedError(
       (column) => !sameField(column, schema.id) && (!column.path.many || column === firstArray),
     )
     .map(({ path }) => `'${path.property}'`);
-  const named = (branch.length > 0 ? branch.map(({ column }) => column) : order!.slice(0, -1))
-    .map(({ path }) => `${entity}.${path.property}`)
-    .join(', ');
+  const named = (branch.length > 0 ? branch.map(({ column }) => column) : order!.slice(0, -1)).map(
+    ({ path }) => `${entity}.${path.property}`,
+  );
   const add = `add @Index([${[...new Set(fields)].join(', ')}]) to the class, or `;
   return new UnindexedQueryError(
-    `No index can narrow a query by ${named}; ${usable.length > 0 || branch.length === 0 ? add : ''}pass scan: true to read every record.`,
+    `No index can narrow a query by ${[...new Set(named)].join(', ')}; ${usable.length > 0 || branch.length === 0 ? add : ''}pass scan: true to read every record.`,
   );
 }
 

@@ -144,8 +144,8 @@ function reconcileFields(
 
 /** What an index's contents depend on. */
 export function definition(index: IndexSchema): string {
-  const { fields, unique, caseInsensitive, ordered, global } = index;
-  return JSON.stringify([fields, unique, caseInsensitive, ordered, global]);
+  const { fields, unique, caseInsensitive, ordered, global, text } = index;
+  return JSON.stringify([fields, unique, caseInsensitive, ordered, global, text]);
 }
 
 function reconcileIndexes(stored: EntitySchema, declared: EntitySchema, problems: string[]) {
@@ -201,7 +201,7 @@ export function reconcile(
   const [oldTenant, newTenant] = [stored, declared].map((one) => partitionKeyOf(one)?.name);
   if (oldTenant !== newTenant) {
     problems.push(
-      `${declared.name} changed its partition key from ${oldTenant ?? 'none'} to ${newTenant ?? 'none'}; ${MIGRATE}.`,
+      `${declared.name} changed its partition key from ${oldTenant ?? 'none'} to ${newTenant ?? 'none'}; if this class is out of date, deploy the newer one, and otherwise ${MIGRATE}.`,
     );
   }
   const fields = reconcileFields(stored.fields, declared.fields, {

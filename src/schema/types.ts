@@ -4,7 +4,7 @@
 export type Class<T = object> = new (...args: never[]) => T;
 
 export type ScalarKind =
-  'string' | 'number' | 'int' | 'boolean' | 'bigint' | 'date' | 'bytes' | 'json';
+  'string' | 'number' | 'int' | 'boolean' | 'bigint' | 'date' | 'bytes' | 'point' | 'json';
 
 export type FieldType =
   | { readonly kind: ScalarKind }
@@ -57,6 +57,8 @@ export interface IndexSchema {
    * the tenant, which only a delete rule needs.
    */
   readonly global?: true;
+  /** Its entries are the words of its fields. */
+  readonly text?: true;
   /** Writes keep a `building` index and queries do not use it. Nothing uses a `dropping` one. */
   readonly state: 'ready' | 'building' | 'dropping';
 }

@@ -1,7 +1,7 @@
 import { Entity, Field, Index, PrimaryKey, Store } from 'keywright';
 import { seeded } from '../support/random';
-import { startRedis } from '../support/servers';
 import { collect, ids, paged, range } from '../support/shop';
+import { measuredStore } from './cost';
 import { matches, sorted } from './reference';
 
 @Entity('job', { indexes: 'compact' })
@@ -31,27 +31,14 @@ const rows = range(COUNT).map((id) => ({
   weight: random.int(1e6),
 }));
 
-let server, store, jobs;
+let server, close, measure, jobs;
 beforeAll(async () => {
-  server = await startRedis();
-  store = await Store.open({ redis: server.url, entities: [Job] });
-  jobs = store.repository(Job);
+  const measured = await measuredStore([Job]);
+  ({ server, close, measure } = measured);
+  jobs = measured.store.repository(Job);
   await jobs.insertMany(rows);
-  await store.sessions.tables[0].flush();
 });
-afterAll(async () => {
-  await store.close();
-  await server.stop();
-});
-
-/** What a call returns, the commands that the server ran for it, and the records among those. */
-async function measure(call) {
-  await server.call('CONFIG', 'RESETSTAT');
-  const result = await call();
-  const stats = await server.call('INFO', 'all');
-  const commands = Number(/total_commands_processed:(\d+)/.exec(stats)[1]);
-  return { result, commands, loads: Number(/cmdstat_hmget:calls=(\d+)/.exec(stats)?.[1] ?? 0) };
-}
+afterAll(() => close());
 
 const expected = ({ where, orderBy }) =>
   ids(

@@ -78,7 +78,13 @@ function randomFilter(random, values, nullable = true) {
   const listed = () => (nullable && random.chance(0.15) ? null : value());
   const forms = [listed, listed, () => ({ eq: value() }), () => ({ in: random.list(4, listed) })];
   forms.push(() => ({ not: random.chance(0.5) ? listed() : randomFilter(random, values) }));
-  if (typeof values[0] === 'string') forms.push(() => ({ startsWith: value() }));
+  if (typeof values[0] === 'string') {
+    forms.push(() => ({ startsWith: value() }));
+    forms.push(() => ({
+      [random.pick(['contains', 'endsWith'])]: random.pick([value(), 'b', '0']),
+      ...(random.chance(0.3) && { gte: value() }),
+    }));
+  }
   if (typeof values[0] !== 'boolean') {
     forms.push(() => ({ [random.pick(['gt', 'gte', 'lt', 'lte'])]: value() }));
     forms.push(() => ({
@@ -98,10 +104,15 @@ export function randomWhere(random, fields, depth = 0) {
     else {
       const filter = random.chance(0.15) ? null : { has: randomFilter(random, TEXT, false) };
       where.tags = random.chance(0.15) ? { not: filter } : filter;
+      if (random.chance(0.2)) where.tags = { hasEvery: random.list(2, () => random.pick(TEXT)) };
     }
   }
   if (depth < 2 && random.chance(0.2)) {
     where.OR = random.list(3, () => randomWhere(random, fields, depth + 1));
+  }
+  if (depth < 2 && random.chance(0.2)) {
+    const inner = () => randomWhere(random, fields, 2);
+    where[random.pick(['AND', 'NOT'])] = random.chance(0.5) ? inner() : random.list(2, inner);
   }
   return where;
 }

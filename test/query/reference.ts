@@ -23,6 +23,11 @@ function passes(path, value, filter) {
     if (operator === 'in') return operand.some((one) => passes(path, value, one));
     if (value == null) return false;
     if (operator === 'has') return value.some((element) => passes(path, element, operand));
+    if (operator === 'hasEvery') return operand.every((one) => passes(path, value, { has: one }));
+    if (operator === 'contains' || operator === 'endsWith') {
+      const [text, part] = [value, operand].map((one) => comparable(path, one).toString());
+      return operator === 'contains' ? text.includes(part) : text.endsWith(part);
+    }
     if (operator === 'startsWith') {
       const prefix = comparable(path, operand);
       return comparable(path, value).subarray(0, prefix.length).equals(prefix);
@@ -35,11 +40,13 @@ function passes(path, value, filter) {
 }
 
 export function matches(record, where) {
-  return Object.entries<any>(where).every(([path, filter]) =>
-    path === 'OR'
-      ? filter.some((one) => matches(record, one))
-      : passes(path, valueAt(record, path), filter),
-  );
+  const holds = (one) => matches(record, one);
+  return Object.entries<any>(where).every(([path, filter]) => {
+    if (path === 'OR') return filter.some(holds);
+    if (path === 'AND') return [filter].flat().every(holds);
+    if (path === 'NOT') return ![filter].flat().some(holds);
+    return passes(path, valueAt(record, path), filter);
+  });
 }
 
 export function sorted(records, orderBy) {

@@ -2,7 +2,7 @@ import { Reader, Writer } from 'protobufjs/minimal';
 import { ValidationError } from '../../src/common/errors';
 import { resolvePolicy } from '../../src/common/policy';
 import { textCodec } from '../../src/schema/codec/protobuf-values';
-import { SCALAR_TYPES, scalarType } from '../../src/schema/field-types/registry';
+import { isComparable, SCALAR_TYPES, scalarType } from '../../src/schema/field-types/registry';
 import { sameValue } from '../../src/schema/mapping/equality';
 import type { LeafType } from '../../src/schema/types';
 import { parseScalar } from '../../src/tools/import/scalar-input';
@@ -30,6 +30,14 @@ const SAMPLES: Record<LeafType['kind'], Sample> = {
     claim: ISO,
   },
   bytes: { values: [Buffer.from('a'), Buffer.from('b')], input: 'a', text: 'YQ==', claim: '61' },
+  point: {
+    values: [
+      { latitude: -0, longitude: -180 },
+      { latitude: 48.85, longitude: 2.35 },
+    ],
+    input: '{ "longitude": -180, "latitude": -0 }',
+    text: '-0,-180',
+  },
   json: { values: [{ a: 1 }, [2]], input: '{ "a": 1 }', text: '{"a":1}' },
   enum: { values: [2, 10], input: '2', text: '2', claim: '2' },
 };
@@ -76,10 +84,11 @@ describe.each(Object.keys(SCALAR_TYPES) as LeafType['kind'][])('the %s type', (k
   });
 
   if (claim === undefined) {
-    test('cannot be indexed', () => expect(scalar.indexPart).toBeUndefined());
+    test('has no order', () => expect(isComparable(type)).toBe(false));
   } else {
     test('has index parts in order, and a claim text', () => {
       expect(scalar.indexPart!(low, false) < scalar.indexPart!(high, false)).toBe(true);
+      expect(scalar.fromIndexPart!(scalar.indexPart!(low, false))).toEqual(low);
       expect(scalar.claimText?.(low) ?? String(low)).toBe(claim);
     });
   }

@@ -2,7 +2,7 @@ import { AcrossFinder } from '../../query/across-finder';
 import { Finder } from '../../query/finder';
 import { partitionKeyOf } from '../../schema/partition-key';
 import { Exit } from '../exit';
-import { orderOf, whereOf, type FindFlags } from '../filters';
+import { orderOf, searchOf, whereOf, type FindFlags } from '../filters';
 import type { Invocation } from '../invocation';
 import { RecordView } from '../record-view';
 import { requiredTenant } from '../scope';
@@ -28,7 +28,11 @@ export async function run({
   const { order, limit, offset, scan } = flags;
   // Across tenants an id alone does not tell records apart.
   const select = flags.select && across ? [across.property, ...flags.select] : flags.select;
-  const filter = { where: whereOf(finder.querySchema(layout), words, flags), scan };
+  const filter = {
+    where: whereOf(finder.querySchema(layout), words, flags),
+    search: searchOf(flags),
+    scan,
+  };
   if (flags.count) {
     await output.lines([String(await finder.count(filter))]);
     return Exit.ok;

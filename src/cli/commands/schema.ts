@@ -36,11 +36,13 @@ function indexRow({
   caseInsensitive,
   ordered,
   global,
+  text,
   state,
 }: IndexSchema): string[] {
   const notes = present([
     unique && 'unique',
     global && 'global',
+    text && 'text',
     caseInsensitive === true && 'case-insensitive',
     Array.isArray(caseInsensitive) && `case-insensitive in ${caseInsensitive.join(' and ')}`,
     !ordered && 'unordered',

@@ -191,6 +191,12 @@ export class BTree {
     return found;
   }
 
+  /** The range of the page that would hold a member, and roughly how many a page has. It reads no leaf. */
+  async pageAround(member: string): Promise<Range & { size: number }> {
+    const { min, max } = (await this.directory.locate(member)) ?? WHOLE;
+    return { min, max, size: this.host.pageSize * 0.7 };
+  }
+
   /** Roughly how many members some ranges hold, from a few reads for each. It is exact up to four pages. */
   async estimate(ranges: readonly Range[]): Promise<number> {
     for (;;) {

@@ -1,9 +1,10 @@
 import type { Follow } from '../../engine/read/follow';
+import { TOP } from '../member';
 import type { BTree } from './btree';
 import type { Range } from './directory';
 
 /** The reads that a query makes of an index. */
-export type IndexReader = Pick<BTree, 'read' | 'snapshot' | 'count' | 'estimate'>;
+export type IndexReader = Pick<BTree, 'read' | 'snapshot' | 'count' | 'estimate' | 'pageAround'>;
 
 /** The members of a tree that start with a prefix, as if they had no prefix and were all of it. */
 export class Subtree implements IndexReader {
@@ -39,6 +40,14 @@ export class Subtree implements IndexReader {
 
   estimate(ranges: readonly Range[]): Promise<number> {
     return this.tree.estimate(this.within(ranges));
+  }
+
+  async pageAround(member: string): Promise<Range & { size: number }> {
+    const { prefix } = this;
+    const { min, max, size } = await this.tree.pageAround(prefix + member);
+    const inside = (bound: string) =>
+      bound.startsWith(prefix) ? bound.slice(prefix.length) : undefined;
+    return { min: inside(min) ?? '', max: inside(max) ?? TOP, size };
   }
 
   private within(ranges: readonly Range[]): Range[] {

@@ -4,6 +4,7 @@ import { DeadlineIndex } from './deadline';
 import { IdIndex } from './id';
 import type { IndexKind } from './index-kind';
 import { OrderedIndex } from './ordered';
+import { TextIndex } from './text';
 import { UniqueIndex } from './unique';
 
 /** The indexes that every entity has. */
@@ -11,5 +12,6 @@ export const BUILT_IN_INDEXES: readonly IndexKind[] = [new IdIndex(), new Deadli
 
 /** Builds the `IndexKind` that implements a declared index. */
 export function createIndex(entity: EntitySchema, index: IndexSchema, policy: Policy): IndexKind {
-  return new (index.unique ? UniqueIndex : OrderedIndex)(entity, index, policy);
+  const Kind = index.text ? TextIndex : index.unique ? UniqueIndex : OrderedIndex;
+  return new Kind(entity, index, policy);
 }

@@ -1,12 +1,13 @@
 import type { Row, Stored } from '../../schema/codec/types';
 import type { FieldPath } from '../../schema/paths';
 import type { IndexSchema } from '../../schema/types';
+import type { Document } from '../text/words';
 
 /** No entries. */
 export const NONE: readonly string[] = [];
 
 /** One way in which a query can read an index. The planner has a rule for each `kind`. */
-export type AccessPath = RangePath | LookupPath;
+export type AccessPath = RangePath | LookupPath | TextPath;
 
 /** Members sort by the index's fields and then by id, so it serves ranges, orders and counts. */
 export interface RangePath {
@@ -18,6 +19,12 @@ export interface LookupPath {
   readonly kind: 'lookup';
   /** The claim that the record with these field values holds, without its tenant. */
   claimFor(values: readonly unknown[]): string;
+}
+
+/** Members sort by word, so it serves `search`. */
+export interface TextPath {
+  readonly kind: 'text';
+  documentOf(row: Row): Document;
 }
 
 export const RANGE_PATH: RangePath = { kind: 'range' };
@@ -43,7 +50,7 @@ export interface IndexKind {
   readonly unique: boolean;
   /** Whether each claim starts with its tenant, and so lies in the partition of its record. */
   readonly scopedClaims: boolean;
-  /** Whether a record can have several entries, because an indexed field is an array. */
+  /** Whether a record can have several entries, for an array's elements or a text's words. */
   readonly many: boolean;
   /** How queries can read it. Empty if they cannot. */
   readonly accessPaths: readonly AccessPath[];

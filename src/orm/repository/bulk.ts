@@ -1,6 +1,6 @@
 import { mapBounded } from '../../common/concurrency';
 import { ValidationError } from '../../common/errors';
-import { matches } from '../../query/filter';
+import { matches } from '../../query/condition';
 import { FILTER_OPTIONS, parseQuery } from '../../query/parse';
 import type { Session } from '../session/session';
 import type { DeleteMutation, PatchMutation, RowCondition } from '../write/mutation';

@@ -16,7 +16,7 @@ import { awaitRetry } from '../../common/retry';
 import type { Ttl } from '../../common/ttl';
 import { isRecord } from '../../common/values';
 import { planSingleLookup } from '../../query/access-paths';
-import { matches } from '../../query/filter';
+import { matches } from '../../query/condition';
 import { parseQuery } from '../../query/parse';
 import { withinTenant } from '../../query/tenant-query';
 import { keyValue } from '../../records/compiled-schema';

@@ -1,5 +1,16 @@
 import type { WriteOptions } from '../../common/ttl';
-import type { Explanation, Filter, Page, PageQuery, Query, Where } from '../../query/types';
+import { aggregate } from '../../query/aggregate/aggregate';
+import type { AggregateQuery, AggregateRow, GroupBy, PlainPath } from '../../query/aggregate/types';
+import type {
+  Explanation,
+  Filter,
+  NumericPath,
+  Page,
+  PageQuery,
+  Query,
+  TextSearch,
+  Where,
+} from '../../query/types';
 import { requestedTtl } from '../../records/expiry/ttl';
 import type { DataKey, Patch, RelationKey } from '../../schema/markers';
 import type { Class } from '../../schema/types';
@@ -27,7 +38,7 @@ import { present } from './present';
 import { RecordRepository, type Including, type Loaded } from './record-repository';
 
 /** The filter of a bulk change, which must name some records. */
-export type BulkFilter<T> = Filter<T> & { where: Where<T> };
+export type BulkFilter<T> = Filter<T> & ({ where: Where<T> } | { search: TextSearch });
 
 /** The records of one entity: all that `RecordRepository` does, queries and events. */
 export class Repository<T extends object> extends RecordRepository<T> {
@@ -65,6 +76,34 @@ export class Repository<T extends object> extends RecordRepository<T> {
   /** The number of matches. */
   count(filter: Filter<T> = {}): Promise<number> {
     return this.committedRead('count', undefined, (session) => session.finder.count(filter));
+  }
+
+  /** The matches that `find` gives, and the number of all matches, whatever the `limit` and `offset`. */
+  findAndCount<Field extends DataKey<T> = never, Key extends RelationKey<T> = never>(
+    query: Query<T, Field> & Including<Key> = {},
+  ): Promise<[items: Loaded<T, Field, Key>[], total: number]> {
+    return this.committedRead('findAndCount', query, async (session) => {
+      const { rest, include, parents } = splitInclude(session, query);
+      const [found, total] = await session.finder.findAndCount(rest, parents);
+      return [(await present(session, found, include)) as Loaded<T, Field, Key>[], total];
+    });
+  }
+
+  /** The count of each group of matches, with the sums, averages and extremes that are asked for. */
+  aggregate<
+    const Group extends GroupBy<T> = never,
+    Sum extends NumericPath<T> = never,
+    Avg extends NumericPath<T> = never,
+    Min extends PlainPath<T> = never,
+    Max extends PlainPath<T> = never,
+  >(
+    query: AggregateQuery<T, Group, Sum, Avg, Min, Max> = {},
+  ): Promise<NoInfer<AggregateRow<T, Group, Sum, Avg, Min, Max>>[]> {
+    return this.committedRead(
+      'aggregate',
+      undefined,
+      ({ finder, table }) => aggregate(finder, table, query) as Promise<never[]>,
+    );
   }
 
   /** Which index a query would read, between which bounds, and what is left to filter. */

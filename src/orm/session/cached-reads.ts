@@ -1,6 +1,6 @@
 /** The reads by id and by unique value of an entity that has a cache. `fresh` ones only fill it. */
 import { planSingleLookup } from '../../query/access-paths';
-import { matches } from '../../query/filter';
+import { matches } from '../../query/condition';
 import type { Found } from '../../query/finder';
 import { parseQuery, QUERY_OPTIONS } from '../../query/parse';
 import { withinTenant } from '../../query/tenant-query';

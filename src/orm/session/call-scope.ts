@@ -16,6 +16,8 @@ const QUERIES = [
   'find',
   'findOne',
   'findPage',
+  'findAndCount',
+  'aggregate',
   'iterate',
   'count',
   'explain',

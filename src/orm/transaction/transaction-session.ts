@@ -5,7 +5,7 @@ import { awaitRetry } from '../../common/retry';
 import type { Ttl } from '../../common/ttl';
 import type { TransactionBuffer } from '../../engine/transaction/buffer';
 import { planSingleLookup } from '../../query/access-paths';
-import { matches } from '../../query/filter';
+import { matches } from '../../query/condition';
 import type { Finder, Found } from '../../query/finder';
 import { parseQuery, QUERY_OPTIONS } from '../../query/parse';
 import { withinTenant } from '../../query/tenant-query';

@@ -3,11 +3,22 @@
  * damage.
  */
 import { partitionKeyOf } from '../../schema/partition-key';
+import { elementType, nestedFields } from '../../schema/paths';
+import type { FieldSchema } from '../../schema/types';
 import type { CatalogEntry } from './catalog';
 import { effectiveSchema } from './conversion';
 
 /** The newest stored format. This release also reads and writes every older one. */
 export const FORMAT = 2;
+
+const KINDS_OF_FORMAT_1 = 'string number int boolean bigint date bytes json enum object'.split(' ');
+
+function hasLaterType(fields: readonly FieldSchema[]): boolean {
+  return fields.some(
+    ({ type }) =>
+      !KINDS_OF_FORMAT_1.includes(elementType(type).kind) || hasLaterType(nestedFields(type)),
+  );
+}
 
 export function isKnownFormat(format: unknown): boolean {
   return Number.isInteger(format) && (format as number) >= 1 && (format as number) <= FORMAT;
@@ -25,6 +36,9 @@ export function formatOf(
   const needsFormat2 =
     // 0.1.0 knows no tenants.
     partitionKeyOf(schema) !== undefined ||
+    // 0.1.0 knows neither these types nor text indexes.
+    hasLaterType(schema.fields) ||
+    schema.indexes.some(({ text }) => text) ||
     // 0.1.0 would fold every text field of the index.
     schema.indexes.some(({ caseInsensitive }) => Array.isArray(caseInsensitive)) ||
     // 0.1.0 enforces only the delete rules of the classes that it is given.

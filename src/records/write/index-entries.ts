@@ -46,11 +46,14 @@ export function changeEntries(
 /** Replaces the entries of one state of a record by those of another. Null is no record. */
 export function reindex(plan: Plan, record: IndexedRecord, from: Stored | null, to: Stored | null) {
   const { layout, idPart } = record;
+  // The entries of an unchanged array or text are counted only if another's may have grown.
+  const mayGrow =
+    !from || !to || layout.indexes.some((one) => one.many && !one.unchanged(from, to));
   let entries = 0;
   for (const index of layout.allIndexes) {
     const declared = index.paths.length > 0;
     const same = from && to && index.unchanged(from, to);
-    if (same && !index.many) {
+    if (same && !(index.many && mayGrow)) {
       if (declared) entries++;
       continue;
     }
@@ -78,6 +81,6 @@ export function reindex(plan: Plan, record: IndexedRecord, from: Stored | null, 
 
 function tooManyEntries({ schema, policy }: Layout, index: IndexKind): LimitError {
   return new LimitError(
-    `With the index ${index.name}, a record of ${schema.name} has over ${policy.maxIndexEntries} index entries; shorten its arrays or raise policy.maxIndexEntries.`,
+    `With the index ${index.name}, a record of ${schema.name} has over ${policy.maxIndexEntries} index entries; shorten its arrays or texts, or raise policy.maxIndexEntries.`,
   );
 }

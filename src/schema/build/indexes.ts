@@ -1,6 +1,6 @@
 import { collectOptions } from '../../common/options';
 import { INDEX_RULES, isIndexName, RESERVED_LEVELS } from '../decorators/options';
-import { isComparable, isTextType } from '../field-types/registry';
+import { isIndexable, isSpatial, isTextType } from '../field-types/registry';
 import { partitionKeyOf } from '../partition-key';
 import { resolvePath, type FieldPath } from '../paths';
 import type { FieldSchema, IndexSchema } from '../types';
@@ -45,13 +45,34 @@ function readFolding(
   return paths.filter((_, at) => option.includes(listed[at])).map((path) => path.name);
 }
 
-/** Why these fields cannot be indexed together, if they cannot. */
-function whyNotIndexable(paths: readonly FieldPath[], index: IndexSchema): string | undefined {
-  const opaque = paths.find(({ type }) => !isComparable(type));
+/** Why an index cannot have fields of these types, if it cannot. */
+export function whyNotThesePaths(
+  paths: readonly FieldPath[],
+  index: IndexSchema,
+): string | undefined {
+  if (index.text) {
+    const other = paths.find(
+      ({ type, field }) => type.kind !== 'string' || field.role === 'partitionKey',
+    );
+    return (
+      other && `is a text index, so it cannot cover ${other.property}; name only string fields`
+    );
+  }
+  const opaque = paths.find(({ type }) => !isIndexable(type));
   if (opaque) return `covers ${opaque.property}, which is not a scalar; index a scalar field`;
+  const point = paths.find(({ type }) => isSpatial(type));
+  if (point && index.unique) return `covers the point ${point.property}; remove \`unique\``;
+  if (point && point !== paths.at(-1))
+    return `has fields after the point ${point.property}; put it last`;
+  const arrays = paths.flatMap((path) => path.arrays).reduce((sum, depth) => sum + depth);
+  return arrays > 1 ? 'covers two arrays; index one of them' : undefined;
+}
+
+/** Why an index cannot be as it is declared, if it cannot. */
+function whyNotIndexable(paths: readonly FieldPath[], index: IndexSchema): string | undefined {
   if (new Set(index.fields).size < paths.length) return 'names a field twice; name it once';
-  if (paths.flatMap((path) => path.arrays).reduce((sum, depth) => sum + depth) > 1) {
-    return 'covers two arrays; index one of them';
+  if (index.text && (index.unique || index.caseInsensitive)) {
+    return 'is a text index, which always ignores case and is never unique; keep only `text` and `name`';
   }
   if (!index.ordered && !index.unique) return 'is not unique; remove `ordered: false`';
   if (!isIndexName(index.name)) {
@@ -117,6 +138,8 @@ function buildIndex(
   // A nested class may be used twice, so its indexes are named under the field that holds it.
   const prefix = paths[0].name.split('.').slice(0, parents.length);
   const local = paths.map((path) => path.name.split('.').slice(parents.length).join('.'));
+  // A field may have an ordered index and a text index, which need different names.
+  if (options.text) local.push('text');
   const index: IndexSchema = {
     name: [...prefix, named ?? options.name ?? local.join('_')].join('.'),
     fields: paths.map((path) => path.name),
@@ -124,9 +147,11 @@ function buildIndex(
     caseInsensitive,
     ordered: options.ordered ?? true,
     ...(options.global && { global: true }),
+    ...(options.text && { text: true }),
     state: 'ready',
   };
-  const reason = whyNotIndexable(paths, index) ?? whyNotScoped(fields, index);
+  const reason =
+    whyNotThesePaths(paths, index) ?? whyNotIndexable(paths, index) ?? whyNotScoped(fields, index);
   return reason ? report(reason) : index;
 }
 

@@ -37,7 +37,8 @@ export function indexOn(
   acrossTenants = false,
 ) {
   return indexes.find(
-    ({ fields, ordered, caseInsensitive, global, unique }) =>
+    ({ fields, ordered, caseInsensitive, global, unique, text }) =>
+      !text &&
       fields.length === 1 &&
       fields[0] === field.name &&
       ordered &&

@@ -60,18 +60,21 @@ export function integerPart(value: number | bigint): string {
   return char(LENGTH_ZERO + (flip ? -digits.length : digits.length)) + digits;
 }
 
-/** The decimal text of an integer's part. */
-export function integerOfPart(part: string): string {
+/** The value of a safe integer's part. */
+export function safeIntegerOfPart(part: string): number {
   const flip = part.charCodeAt(0) < LENGTH_ZERO ? 63 : 0;
-  const digit = (i: number) => (part.charCodeAt(i) - ZERO) ^ flip;
-  let size: number | bigint;
-  if (part.length <= 9) {
-    size = 0;
-    for (let i = 1; i < part.length; i++) size = size * 64 + digit(i);
-  } else {
-    size = 0n;
-    for (let i = 1; i < part.length; i++) size = size * 64n + BigInt(digit(i));
-  }
+  let size = 0;
+  for (let i = 1; i < part.length; i++) size = size * 64 + ((part.charCodeAt(i) - ZERO) ^ flip);
+  return flip ? -size : size;
+}
+
+/** The decimal text of any integer's part. */
+export function integerOfPart(part: string): string {
+  if (part.length <= 9) return String(safeIntegerOfPart(part));
+  const flip = part.charCodeAt(0) < LENGTH_ZERO ? 63 : 0;
+  let size = 0n;
+  for (let i = 1; i < part.length; i++)
+    size = size * 64n + BigInt((part.charCodeAt(i) - ZERO) ^ flip);
   return flip ? `-${size}` : String(size);
 }
 
@@ -93,6 +96,21 @@ export function numberPart(value: number): string {
     low <<= 6;
   } while (high !== 0 || low !== 0);
   return digits;
+}
+
+/** The inverse of `numberPart`, which has one part for both zeros. */
+export function numberOfPart(part: string): number {
+  const digit = (i: number) => (i < part.length ? part.charCodeAt(i) - ZERO : 0);
+  let high = 0;
+  let low = digit(5) & 15;
+  for (let i = 0; i < 5; i++) high = high * 64 + digit(i);
+  for (let i = 6; i < 10; i++) low = low * 64 + digit(i);
+  high = high * 4 + (digit(5) >> 4);
+  low = low * 16 + (digit(10) >> 2);
+  const negative = high < 2 ** 31;
+  bits.setUint32(0, negative ? 2 ** 31 - high - (low === 0 ? 0 : 1) : high - 2 ** 31);
+  bits.setUint32(4, negative ? -low >>> 0 : low);
+  return negative ? -bits.getFloat64(0) : bits.getFloat64(0);
 }
 
 /** The form in which a case-insensitive index compares text. */

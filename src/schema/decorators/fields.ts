@@ -13,6 +13,7 @@ export type TypeSpec =
   | DateConstructor
   | BufferConstructor
   | 'int'
+  | 'point'
   | 'json'
   | Class
   | { readonly [member: string]: string | number }
@@ -86,6 +87,8 @@ export interface IndexOptions {
   ordered?: boolean;
   /** With a partition key, makes a value unique across all tenants, and not within each. */
   global?: boolean;
+  /** Indexes the words of its fields, for `search`. */
+  text?: boolean;
 }
 
 type FieldDecorator<Options> = MemberDecorator & ((options?: Options) => MemberDecorator);

@@ -103,6 +103,7 @@ export const INDEX_RULES: Rules<IndexOptions> = {
   name: TEXT,
   ordered: BOOLEAN,
   global: BOOLEAN,
+  text: BOOLEAN,
 };
 
 /** The key segments that follow an entity's name, which no other name there may equal. */

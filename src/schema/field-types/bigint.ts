@@ -1,7 +1,8 @@
 import { INTEGER_NAMES, INTEGER_TYPES } from '../codec/protobuf-integers';
-import { integerPart } from '../codec/sortable-text';
+import { integerOfPart, integerPart } from '../codec/sortable-text';
 import { refuse } from '../validation-context';
 import type { ScalarType } from './scalar-type';
+import { sumOfBigints } from './sums';
 
 const INTEGER = /^-?\d+$/;
 
@@ -36,6 +37,8 @@ export const bigintType: ScalarType<bigint> = {
   },
 
   indexPart: integerPart,
+  fromIndexPart: (part) => BigInt(integerOfPart(part)),
+  startSum: sumOfBigints,
 
   parseInput: (context, text) => bigintFromText(text) ?? refuse(context, 'is not an integer', text),
 };

@@ -31,6 +31,7 @@ export const booleanType: ScalarType<boolean> = {
   }),
 
   indexPart: (value) => (value ? '1' : '0'),
+  fromIndexPart: (part) => part === '1',
 
   parseInput: (context, text) =>
     INPUTS.get(text.toLowerCase()) ?? refuse(context, 'is not true, false, 1 or 0', text),

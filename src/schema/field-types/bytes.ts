@@ -25,6 +25,7 @@ export const bytesType: ScalarType<Buffer> = {
   }),
 
   indexPart: (value) => value.toString('hex'),
+  fromIndexPart: (part) => Buffer.from(part, 'hex'),
   claimText: (value) => value.toString('hex'),
 
   parseInput(context, text, { bytes = 'raw' }) {

@@ -2,7 +2,7 @@ import { types } from 'node:util';
 import { dateFromText, dateToText } from '../codec/date-text';
 import { DELIMITED, fromLong, INTEGER_64_NAMES, VARINT } from '../codec/protobuf-integers';
 import { enterDelimited, integerCodec, TIMESTAMP } from '../codec/protobuf-values';
-import { integerPart } from '../codec/sortable-text';
+import { integerPart, safeIntegerOfPart } from '../codec/sortable-text';
 import type { ValueCodec } from '../codec/types';
 import { refuse, type ValidationContext } from '../validation-context';
 import { numberFromText } from './number';
@@ -41,6 +41,7 @@ export const dateType: ScalarType<number> = {
     type === TIMESTAMP ? timestampCodec(reject) : integerCodec(type, reject, { limit: MAX_TIME }),
 
   indexPart: integerPart,
+  fromIndexPart: safeIntegerOfPart,
   claimText: dateToText,
 
   parseInput: (context, text, format) => new Date(parseTime(context, text, format)),

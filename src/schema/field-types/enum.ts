@@ -1,7 +1,7 @@
 import { isJsonObject, parseJson } from '../codec/json-values';
 import { INTEGER_NAMES, VARINT } from '../codec/protobuf-integers';
 import { integerCodec } from '../codec/protobuf-values';
-import { numberPart, textPart } from '../codec/sortable-text';
+import { numberOfPart, numberPart, textOfPart, textPart } from '../codec/sortable-text';
 import type { ValueCodec } from '../codec/types';
 import type { LeafType } from '../types';
 import { refuse } from '../validation-context';
@@ -43,6 +43,7 @@ export const enumType: ScalarType<string | number, EnumField> = {
 
   indexPart: (value, folded) =>
     typeof value === 'number' ? `0${numberPart(value)}` : `1${textPart(value, folded)}`,
+  fromIndexPart: (part) => (part[0] === '0' ? numberOfPart : textOfPart)(part.slice(1)),
   isText: true,
 
   parseInput(context, text, _, { values }) {

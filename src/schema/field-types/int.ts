@@ -1,9 +1,10 @@
 import { INTEGER_NAMES } from '../codec/protobuf-integers';
 import { doubleCodec, integerCodec } from '../codec/protobuf-values';
-import { integerPart } from '../codec/sortable-text';
+import { integerPart, safeIntegerOfPart } from '../codec/sortable-text';
 import { refuse } from '../validation-context';
 import { numberFromText, numberToJson, numberToText, numberType, parseNumberInput } from './number';
 import type { ScalarType } from './scalar-type';
+import { sumOfIntegers } from './sums';
 
 /** A safe integer. */
 export const intType: ScalarType<number> = {
@@ -27,6 +28,8 @@ export const intType: ScalarType<number> = {
     type === 'double' ? doubleCodec(Number.isSafeInteger) : integerCodec(type, reject),
 
   indexPart: integerPart,
+  fromIndexPart: safeIntegerOfPart,
+  startSum: sumOfIntegers,
 
   parseInput: parseNumberInput,
 };

@@ -1,9 +1,10 @@
 import { FIXED32, INTEGER_NAMES } from '../codec/protobuf-integers';
 import { doubleCodec, integerCodec } from '../codec/protobuf-values';
-import { numberPart } from '../codec/sortable-text';
+import { numberOfPart, numberPart } from '../codec/sortable-text';
 import type { ValueCodec } from '../codec/types';
 import { refuse, type ValidationContext } from '../validation-context';
 import type { RejectValue, ScalarType } from './scalar-type';
+import { sumOfDoubles } from './sums';
 
 /** A double. NaN is refused; -0 and the infinities are kept. */
 export const numberType: ScalarType<number> = {
@@ -31,6 +32,8 @@ export const numberType: ScalarType<number> = {
   },
 
   indexPart: numberPart,
+  fromIndexPart: numberOfPart,
+  startSum: sumOfDoubles,
 
   parseInput: parseNumberInput,
 };

@@ -7,6 +7,7 @@ import { enumType } from './enum';
 import { intType } from './int';
 import { jsonType } from './json';
 import { numberType } from './number';
+import { pointType } from './point';
 import type { ScalarType } from './scalar-type';
 import { stringType } from './string';
 
@@ -19,6 +20,7 @@ export const SCALAR_TYPES: Readonly<Record<LeafType['kind'], ScalarType>> = {
   bigint: bigintType,
   date: dateType,
   bytes: bytesType,
+  point: pointType,
   json: jsonType,
   enum: enumType,
 };
@@ -32,9 +34,19 @@ export function scalarType(type: FieldType): ScalarType | undefined {
   return BY_KIND.get(type.kind);
 }
 
-/** Whether a type's values can be indexed, sorted, and compared with anything but null. */
-export function isComparable(type: FieldType): type is LeafType {
+/** Whether a type's values can be in an ordered index. */
+export function isIndexable(type: FieldType): type is LeafType {
   return scalarType(type)?.indexPart !== undefined;
+}
+
+/** Whether a type is filtered by `near` and `box`. */
+export function isSpatial(type: FieldType): boolean {
+  return scalarType(type)?.isSpatial === true;
+}
+
+/** Whether a type's values can be sorted, and compared with anything but null. */
+export function isComparable(type: FieldType): type is LeafType {
+  return !isSpatial(type) && isIndexable(type);
 }
 
 /** Whether a type takes `startsWith` and `caseInsensitive`. */

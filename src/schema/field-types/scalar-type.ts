@@ -32,6 +32,13 @@ export interface BoundsSupport {
   readonly defaultRange?: { readonly min: bigint; readonly max: bigint };
 }
 
+/** A running sum of row values. It gives its results in their user form. */
+export interface Sum<Value = unknown> {
+  add(value: Value): void;
+  total(): unknown;
+  average(count: number): unknown;
+}
+
 /**
  * Everything that depends on one scalar type. `Value` is its row form; no member is given null or
  * `undefined`. `pack`, `text` and `protobuf` run once per field and return the functions that run
@@ -65,6 +72,12 @@ export interface ScalarType<Value = unknown, Type extends LeafType = LeafType> {
 
   /** Text that sorts as the values do. Omit it if they cannot be indexed, compared or sorted. */
   indexPart?(value: Value, folded: boolean): string;
+  /** The inverse of `indexPart`, for a part that was not folded. With it an index can cover an aggregate. */
+  fromIndexPart?(part: string): Value;
+  /** Whether its index parts are cells on the Earth, and so give its values no order. */
+  readonly isSpatial?: boolean;
+  /** Starts a sum. Omit it if values cannot be added. */
+  startSum?(context: ValidationContext, type: Type): Sum<Value>;
   /** The value in a unique claim's key, before escaping. The default is `String(value)`. */
   claimText?(value: Value): string;
   /** Whether values can be strings, and so take `startsWith` and `caseInsensitive`. */

@@ -1,6 +1,6 @@
 /// <reference lib="es2024.string" />
 import { DELIMITED } from '../codec/protobuf-integers';
-import { textPart } from '../codec/sortable-text';
+import { textOfPart, textPart } from '../codec/sortable-text';
 import { refuse } from '../validation-context';
 import type { ScalarType } from './scalar-type';
 
@@ -26,6 +26,7 @@ export const stringType: ScalarType<string> = {
   }),
 
   indexPart: textPart,
+  fromIndexPart: textOfPart,
   isText: true,
 
   parseInput: (_, text) => text,

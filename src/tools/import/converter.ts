@@ -201,7 +201,7 @@ export class SourceConverter {
       return refuse(context, 'is not UTF-8 text; declare it as a Buffer');
     }
     const point = options.format === 'redis-om' && POINT.exec(text);
-    if (point && (type.kind === 'object' || type.kind === 'json')) {
+    if (point && ['point', 'object', 'json'].includes(type.kind)) {
       return this.json(
         context,
         type,

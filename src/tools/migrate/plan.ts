@@ -2,7 +2,7 @@
 import { SchemaError } from '../../common/errors';
 import type { CatalogEntry } from '../../records/catalog/catalog';
 import { changesKey } from '../../records/catalog/conversion';
-import { isComparable } from '../../schema/field-types/registry';
+import { whyNotThesePaths } from '../../schema/build/indexes';
 import { declaredFields, demoteUndeclared, undeclaredNames } from '../../schema/field-views';
 import { partitionKeyOf } from '../../schema/partition-key';
 import { resolvePath } from '../../schema/paths';
@@ -33,9 +33,7 @@ const SETTINGS = ['storage', 'partitions', 'buckets', 'group'] as const;
 function assertIndexable({ name, fields, indexes }: EntitySchema): void {
   for (const index of indexes) {
     const paths = index.fields.map((field) => resolvePath(fields, field, 'name'));
-    const scalar = paths.every((path) => path && isComparable(path.type));
-    if (scalar && paths.flatMap((path) => path!.arrays).reduce((sum, depth) => sum + depth) <= 1)
-      continue;
+    if (paths.every((path) => path !== undefined) && !whyNotThesePaths(paths, index)) continue;
     throw new SchemaError(
       `The stored index ${index.name} of ${name} does not fit the new types of its fields; run store.migrate({ drop: true }) to remove it.`,
     );
