@@ -6,6 +6,7 @@ import { CompiledSchema } from '../../records/compiled-schema';
 import type { Layout } from '../../records/layout';
 import type { Table } from '../../records/table';
 import { isHashtagName } from '../../schema/decorators/options';
+import { SCALAR_TYPES } from '../../schema/field-types/registry';
 import { elementType } from '../../schema/paths';
 import { reconcile } from '../../schema/reconcile';
 import type { EntitySchema, FieldSchema, RelationSchema } from '../../schema/types';
@@ -20,7 +21,7 @@ export interface RestoreTarget {
   readonly table: Table | undefined;
 }
 
-const KINDS = 'string number int boolean bigint date bytes json enum object'.split(' ');
+const KINDS = [...Object.keys(SCALAR_TYPES), 'object'];
 const RULES = ['restrict', 'cascade', 'setNull'];
 const MAX_PARTITIONS = 16_384;
 
