@@ -31,6 +31,7 @@ function passes(predicate: Predicate, reply: Buffer | number | null): boolean {
     const { startsWith } = predicate;
     return Buffer.isBuffer(reply) && startsWith.equals(reply.subarray(0, startsWith.length));
   }
+  if ('notAfter' in predicate) return !reply || String(reply) <= predicate.notAfter;
   if (predicate.equals === null || !reply) return predicate.equals === null && !reply;
   const wanted = Buffer.from(predicate.equals);
   const found = Buffer.from(reply as Buffer);

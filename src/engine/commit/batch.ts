@@ -164,6 +164,7 @@ export class Batch {
   private encodeTest(out: unknown[], test: Predicate): void {
     if ('min' in test) out.push(test.min, test.max);
     else if ('startsWith' in test) out.push([this.sharedValue(test.startsWith)], 0);
+    else if ('notAfter' in test) out.push(test.notAfter, '<=');
     else out.push(test.equals ?? false, test.hashed ?? test.offset ?? false);
     this.encodeCall(out, test.read);
   }

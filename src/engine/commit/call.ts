@@ -30,6 +30,8 @@ export type Predicate =
     }
   /** The reply starts with these bytes. */
   | { readonly read: Call; readonly startsWith: Buffer }
+  /** The reply is nil, or text that does not sort after this. For texts that differ only in digits. */
+  | { readonly read: Call; readonly notAfter: string }
   /** The reply is a number, or the text of one, in this range. Nil counts as 0. */
   | {
       readonly read: Call;

@@ -52,6 +52,8 @@ export type RetryWhenFull = (
  */
 export class CommitQueue {
   private readonly lanes = new Set<Lane>();
+  /** The lanes that take no more batches, and whose receipts are still to be removed. */
+  private readonly retired = new Set<Lane>();
   private readonly hashtags = new Map<string, HashtagQueue>();
   /** The hashtags that have plans waiting, in the order of their turns. */
   private readonly turns = new Set<HashtagQueue>();
@@ -59,6 +61,7 @@ export class CommitQueue {
   private waitingPlans = 0;
   private sharedBatches = 0;
   private lastResultAt = 0;
+  private closed = false;
   private retirement: NodeJS.Timeout | undefined;
 
   constructor(
@@ -77,6 +80,7 @@ export class CommitQueue {
 
   /** Removes the receipts. Call it once no plan is in flight. */
   async close(): Promise<void> {
+    this.closed = true;
     clearTimeout(this.retirement);
     await Promise.all(Array.from(this.lanes, (lane) => lane.close()));
   }
@@ -88,10 +92,21 @@ export class CommitQueue {
       const { idleLanes } = this.hashtags.get(lane.hashtag)!;
       if (!lane.holdsCopies || !idleLanes.includes(lane)) continue;
       idleLanes.splice(idleLanes.indexOf(lane), 1);
-      this.lanes.delete(lane);
-      void lane.close();
+      this.retired.add(lane);
+    }
+    for (const lane of this.retired) {
+      void lane.close().then((removed) => {
+        if (!removed) return this.scheduleRetirement();
+        this.retired.delete(lane);
+        this.lanes.delete(lane);
+      });
     }
   };
+
+  private scheduleRetirement(): void {
+    if (this.closed) return;
+    this.retirement ??= setTimeout(this.retireLanes, this.connection.timeout).unref();
+  }
 
   private queueOf({ hashtag }: Plan): HashtagQueue {
     let queue = this.hashtags.get(hashtag);
@@ -206,7 +221,7 @@ export class CommitQueue {
       }
     }
     queue.idleLanes.push(lane);
-    if (lane.holdsCopies) this.retirement ??= setTimeout(this.retireLanes, timeout).unref();
+    if (lane.holdsCopies) this.scheduleRetirement();
     return pending;
   }
 }

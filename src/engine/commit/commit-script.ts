@@ -20,7 +20,8 @@ export const commitScript = new Script(`
 -- call     length, reach, name, key, argument…; among the first 'reach' of the 'length' words that
 --          start at name, a number n is KEYS[n], -n is ARGV[n], [n] is the time in n ms,
 --          and [] the time now in microseconds
--- test     (text or false, false, call), (text, offset, call), (SHA-1, true, call) or (min, max, call)
+-- test     (text or false, false, call), (text, offset, call), (SHA-1, true, call), (text, '<=', call)
+--          or (min, max, call)
 --          in place of the text before an offset, [n] is ARGV[n]
 --          a list is tested by its length as JSON, and that JSON joins the replies
 -- command  a call, or (0, test, call) to run it only if the test passes
@@ -34,6 +35,8 @@ export const commitScript = new Script(`
 --          {now, failures, replies, sizes}  nothing ran unless failures is empty
 -- failures pairs of a guard (0 the clock, n a test, -n a key) and its number, -1 for an error
 -- sizes    what the [min, max] tests read; missing when the batch had run before
+--
+-- Receipt  cut-off, number, failures, replies, and how many of those replies are lists that tests read
 
 local call, pcall_, type, unpack, KEYS, ARGV = redis.call, redis.pcall, type, unpack, KEYS, ARGV
 local time = call('TIME')
@@ -81,6 +84,7 @@ local function passes(list, at)
     if kind ~= 'number' then got = tonumber(got or 0) end
     return got and got >= a and got <= b, after, got or -1
   end
+  if b == '<=' then return not got or got <= a, after end
   if b and got then
     if type(a) == 'table' then a = ARGV[a[1]] end
     bytes = bytes + #got
@@ -153,6 +157,6 @@ if not receipt then -- a new lane sweeps a few old receipts
     if cmsgpack.unpack(some[i + 1]) + ${RECEIPT_GRACE_MS} < now then call('HDEL', KEYS[1], some[i]) end
   end
 end
-pcall_('HSET', KEYS[1], ARGV[1], cmsgpack.pack(cutoff, number, failures, replies))
+pcall_('HSET', KEYS[1], ARGV[1], cmsgpack.pack(cutoff, number, failures, replies, ofTests))
 return {now, failures, replies, sizes}
 `);

@@ -170,13 +170,20 @@ export class Lane {
     }
   }
 
-  /** Removes the receipt, unless a duplicate may still arrive. New lanes remove those left behind. */
-  async close(): Promise<void> {
+  /**
+   * Removes the receipt, and gives false if it may still be there, as it must while a duplicate may
+   * arrive. New lanes remove those left behind.
+   */
+  async close(): Promise<boolean> {
     const { connection } = this;
-    if (this.batchNumber === 0 || monotonicNow() < this.keepReceiptUntil) return;
-    if (connection.driver.state() !== 'ready') return;
+    if (this.batchNumber === 0) return true;
+    if (monotonicNow() < this.keepReceiptUntil || connection.driver.state() !== 'ready')
+      return false;
     const removal = connection.driver.transact('hdel', [this.receiptsKey, this.id]);
-    await connection.watch(removal, monotonicNow() + 1000).catch(() => undefined);
+    return connection.watch(removal, monotonicNow() + 1000).then(
+      () => true,
+      () => false,
+    );
   }
 
   /**

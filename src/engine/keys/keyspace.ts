@@ -58,6 +58,11 @@ export function receiptsKey(hashtag: string, lane: string): string {
   return `${hashtag}meta:receipts:${lane.charCodeAt(0) % 16}`;
 }
 
+/** Matches every hash of receipts under a prefix, which has no glob characters. */
+export function receiptsPattern({ root }: Keyspace): string {
+  return `${root}{*}:meta:receipts:*`;
+}
+
 /** A key under a hashtag that is never written, and so is always absent. */
 export function absentKey(hashtag: string): string {
   return `${hashtag}meta:none`;

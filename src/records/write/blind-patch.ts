@@ -1,4 +1,4 @@
-import { UnknownOutcomeError } from '../../common/errors';
+import { CorruptRecordError, UnknownOutcomeError } from '../../common/errors';
 import { valueLimit } from '../../common/policy';
 import { commitPlan } from '../../engine/commit-plan';
 import { MAX_ARGUMENTS } from '../../engine/commit/call';
@@ -6,6 +6,7 @@ import { readAt, type Location } from '../../engine/commit/location';
 import type { Plan } from '../../engine/commit/plan';
 import { nextToken, TOKEN_LENGTH } from '../../engine/keys/token';
 import { throwStaleRecord } from '../../engine/stale';
+import { dateToText } from '../../schema/codec/date-text';
 import { hashCodec } from '../../schema/codec/hash';
 import { STAMP_NAME, type HashCodec, type Row, type Stored } from '../../schema/codec/types';
 import { reviseNote } from '../expiry/note';
@@ -22,6 +23,10 @@ const DATE_LENGTH = { min: 3, max: 64 };
 
 /** What a hash held for each of the codec's fields. */
 type HashValues = (string | false)[];
+
+function throwMustRead(): never {
+  throw new MustRead();
+}
 
 const patchers = new WeakMap<Layout, BlindPatcher | null>();
 
@@ -79,16 +84,27 @@ export class BlindPatcher {
       partition.hashtag,
       (plan) => this.plan(plan, id, values, written, revision),
       partition.userCommitOptions,
-    );
+    ).catch((error: unknown) => {
+      // A guard cannot tell a damaged value from a key of another type. A read names the cause.
+      if (error instanceof CorruptRecordError) refuseBlindWrite(layout);
+      throw error;
+    });
     const old = JSON.parse((reply as Buffer).toString()) as HashValues;
+    if (old.length === 0) {
+      throw new UnknownOutcomeError(
+        `The reply to a patch of ${layout.schema.name} was lost, and purge() has since erased its result. Read the records in \`ids\` before trying again.`,
+        [layout.idValue(id)],
+      );
+    }
     const stamp = revision + (old[0] as string).slice(TOKEN_LENGTH);
     let before: Stored;
     try {
       before = decodeAt(location, (held) => this.codec.decode(held), old)!;
     } catch (error) {
       const changed = [...written, version].flatMap((at) => layout.schema.fields[at]?.name ?? []);
-      await this.restore(id, old, [STAMP_NAME, ...changed], stamp, error);
-      throw error;
+      await this.restore(id, reply as Buffer, [STAMP_NAME, ...changed], stamp, error);
+      // The read gives the error, and a caller that tries again does not write the record again.
+      refuseBlindWrite(layout);
     }
     const after = before.row.slice();
     for (const at of written) after[at] = row[at];
@@ -119,7 +135,7 @@ export class BlindPatcher {
     plan.expect({ read, min: 0, max, returned: true, bytes: max + bytes }, refuse);
     plan.effort += codec.fields.length >> 3;
     plan.markGrowing().ids.push(layout.idValue(id));
-    this.planManagedFields(plan, location, refuse);
+    this.planManagedFields(plan, location, values, refuse);
 
     if (expiring) {
       // The rest of the stamp is the deadline, which stays.
@@ -132,8 +148,13 @@ export class BlindPatcher {
   }
 
   /** A record from before the class had `@Version` or `@CreatedAt` gets those from a write that reads. */
-  private planManagedFields(plan: Plan, { key }: Location, refuse: () => never): void {
+  private planManagedFields(plan: Plan, { key }: Location, values: Row, refuse: () => never): void {
     const { at, schema } = this.layout;
+    if (at.updatedAt >= 0) {
+      // A patch that a later write has overtaken reads first, or it would set the date back.
+      const read = readAt({ key, field: schema.fields[at.updatedAt].name });
+      plan.expect({ read, notAfter: dateToText(values[at.updatedAt] as number) }, throwMustRead);
+    }
     if (at.createdAt >= 0) {
       const read = { name: 'HSTRLEN', key, args: [schema.fields[at.createdAt].name] };
       plan.expect({ read, ...DATE_LENGTH }, refuse);
@@ -149,7 +170,7 @@ export class BlindPatcher {
   /** Takes back a patch of a record that turned out to be damaged, which only its codec can tell. */
   private async restore(
     id: string,
-    old: HashValues,
+    reply: Buffer,
     changed: readonly string[],
     stamp: string,
     cause: unknown,
@@ -158,13 +179,15 @@ export class BlindPatcher {
     const { fields } = this.codec;
     const partition = layout.partitions.of(id);
     const location = partition.locate(id);
-    const pairs: string[] = [];
+    // One character for each byte, since a damaged value need not be UTF-8.
+    const old = JSON.parse(reply.toString('latin1')) as HashValues;
+    const pairs: (string | Buffer)[] = [];
     const absent: string[] = [];
     fields.forEach((name, at) => {
       const value = old[at];
       if (!changed.includes(name)) return;
       if (value === false) absent.push(name);
-      else pairs.push(name, value);
+      else pairs.push(name, Buffer.from(value, 'latin1'));
     });
     try {
       await partition.commit((plan) => {

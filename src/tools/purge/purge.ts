@@ -10,6 +10,7 @@ import { partitionKeyOf } from '../../schema/partition-key';
 import { canHoldTenant } from '../tenant-records';
 import { ImportLog } from '../import/import-log';
 import { purgeEventValues, purgeGroups } from './events';
+import { purgeReceipts } from './receipts';
 import { purgeRecords } from './records';
 import { purgeStructures } from './structures';
 
@@ -69,5 +70,6 @@ export async function purgeTenant(
     events += await purgeEventValues(table, tenant);
     await new ImportLog(context, name).clearTenant(tenant);
   }
+  await purgeReceipts(context, tenant);
   return { records, structureKeys: await purgeStructures(context, tenant), consumerGroups, events };
 }

@@ -78,6 +78,12 @@ async function open(Class, options = {}) {
 const noteOf = (key) => key.replace(':id:', ':meta:note:');
 const isClean = async (store) => expect((await store.check()).problems).toEqual([]);
 
+async function inReceipts(prefix, text) {
+  const keys = (await keysUnder(client, prefix)).filter((key) => key.includes(':receipts:'));
+  const all = await Promise.all(keys.map((key) => client.hvals(key)));
+  return all.join().includes(text);
+}
+
 describe('a hash patch', () => {
   test.each([{}, { ttl: 600 }, { partitions: 3 }])('takes one round trip: %j', async (options) => {
     const { repository: docs, trips, store } = await open(defineDoc(options));
@@ -163,15 +169,76 @@ describe('a hash patch', () => {
     expect(await docs.findById(ids[0])).toMatchObject({ title: 'later', version: 2 });
   });
 
+  test('that a later write overtakes does not set @UpdatedAt back', async () => {
+    const Doc = defineDoc();
+    const { repository: docs, proxy, prefix } = await open(Doc);
+    const other = await Store.open({ redis: server.url, prefix, entities: [Doc] });
+    afterTest(() => other.close());
+    await docs.insert({ id: 1, owner: 'a' });
+    const { held, release } = proxy.hold('request', 'slow');
+    const slow = docs.update(1, { title: 'slow' });
+    await held;
+    const sentAt = Date.now();
+    await until('the clock has moved', () => Date.now() > sentAt);
+    const quick = await other.repository(Doc).update(1, { views: 1 });
+    release();
+    const { version, updated } = await slow;
+    expect([quick.version, version]).toEqual([2, 3]);
+    expect(updated.getTime()).toBeGreaterThanOrEqual(quick.updated.getTime());
+    expect(await docs.findById(1)).toMatchObject({ title: 'slow', views: 1, updated });
+  });
+
+  test('removes its copy of the record later, if a resend may still need it', async () => {
+    const {
+      repository: docs,
+      prefix,
+      proxy,
+    } = await open(defineDoc(), { policy: { timeout: 1000 } });
+    await docs.insert({ id: 1, owner: 'a', title: 'secret' });
+    // This starts the timer, which then ends before the next batch's cut-off.
+    await docs.update(1, { views: 1 });
+    const start = Date.now();
+    await until('some time has passed', () => Date.now() > start + 200);
+    await Promise.all([proxy.cut('before-reply', 'lost'), docs.update(1, { tags: ['lost'] })]);
+    await until('the receipt has gone', async () => !(await inReceipts(prefix, 'secret')));
+  });
+
+  test("leaves no copy after purge(), in any store's receipt", async () => {
+    @Entity('order')
+    class Order {
+      @PartitionKey({ type: String }) tenant!: string;
+      @PrimaryKey({ type: 'int' }) id!: number;
+      @Field({ type: String }) text!: string;
+    }
+    const { store, prefix, proxy } = await open(Order);
+    const other = await Store.open({ redis: server.url, prefix, entities: [Order] });
+    afterTest(() => other.close());
+    const tenants = ['gone', 'kept'];
+    const all = tenants.map((tenant) => store.scope(tenant).repository(Order));
+    for (const [at, orders] of all.entries()) {
+      await orders.insert({ id: 1, text: `secret-${tenants[at]}` } as never);
+    }
+    const { release } = proxy.hold('reply', 'evalsha');
+    const patches = Promise.allSettled(all.map((orders) => orders.update(1, { text: 'new' })));
+    await until('they have applied', () => inReceipts(prefix, 'secret-gone'));
+    await other.scope('gone').purge();
+    expect(await inReceipts(prefix, 'secret-gone')).toBe(false);
+
+    // The replies are lost, so the batch is answered from what is left of its receipt.
+    proxy.cutAll();
+    release();
+    expect(await patches).toMatchObject([
+      { reason: { name: 'UnknownOutcomeError' } },
+      { value: { tenant: 'kept', text: 'new' } },
+    ]);
+    expect(await all[0].exists(1)).toBe(false);
+  });
+
   test('leaves no lasting copy of the record in a receipt', async () => {
     const { repository: docs, prefix } = await open(defineDoc(), { policy: { timeout: 500 } });
     await docs.insert({ id: 1, owner: 'a', title: 'secret' });
     await docs.update(1, { views: 1 });
-    const hasCopy = async () => {
-      const keys = (await keysUnder(client, prefix)).filter((key) => key !== docs.keyOf(1));
-      const all = await Promise.all(keys.map((key) => client.hvals(key).catch(() => [])));
-      return all.join().includes('secret');
-    };
+    const hasCopy = () => inReceipts(prefix, 'secret');
     expect(await hasCopy()).toBe(true);
     await until('the receipt has gone', async () => !(await hasCopy()));
     expect(await docs.update(1, { views: 2 })).toMatchObject({ version: 3 });
@@ -180,6 +247,7 @@ describe('a hash patch', () => {
   test.each([
     ['a value of the wrong type', (key) => client.hset(key, 'tags', 'no')],
     ['a wrong value that the patch replaces', (key) => client.hset(key, 'views', 'no')],
+    ['bytes that are not UTF-8', (key) => client.hset(key, 'views', Buffer.from([255, 0, 200]))],
     ['a version that is no number', (key) => client.hset(key, 'version', 'no')],
     ['a version that is not whole', (key) => client.hset(key, 'version', '1.5')],
     ['a missing field', (key) => client.hdel(key, 'owner')],
@@ -189,11 +257,12 @@ describe('a hash patch', () => {
     await docs.insertMany([1, 2].map((id) => ({ id, owner: 'a', title: 't' })));
     const key = docs.keyOf(1);
     await damage(key);
-    const read = async () => [await client.hgetall(key), await client.get(noteOf(key))];
+    const read = async () => [await client.hgetallBuffer(key), await client.get(noteOf(key))];
     const before = await read();
     const [bad, good] = [1, 2].map((id) => docs.update(id, { views: 3, title: UNSET }));
     await expect(bad).rejects.toMatchObject({ name: 'CorruptRecordError', key });
     expect(await good).toMatchObject({ views: 3, version: 2 });
+    await expect(bad).rejects.toThrow((await docs.findById(1).catch((error) => error)).message);
     expect(await read()).toEqual(before);
   });
 
