@@ -77,6 +77,7 @@ export async function open({ redis: { url, nodes, prefix }, shape, ttl }) {
       if (!indexedNames.includes('score')) return reply;
       return Promise.all([reply, redis.zadd(rangeKey('score'), score, id)]);
     },
+    patch: (id, values) => redis.hset(recordKey(id), values),
     async delete(id) {
       const values = indexed.length > 0 ? await redis.hmget(recordKey(id), indexedNames) : [];
       const replies = indexed.map((field, n) => removeEntry(field, values[n], id));

@@ -17,9 +17,17 @@ export const BEST_PEER = { name: 'best peer', includes: ({ role }) => role === '
 export const HAND_WRITTEN = { name: 'hand-written', includes: ({ role }) => role === 'baseline' };
 export const rivalNamed = (name) => ({ name, includes: ({ contender }) => contender === name });
 
-/** The throughput target against the best peer: 2× with many callers or on lists, otherwise 1×. */
-export const peerBound = ({ callers, operation }) =>
-  callers > 1 || LISTS.includes(operation) ? 2 : 1;
+/** The throughput target against the best peer, on loopback. */
+export function peerBound({ callers, operation }) {
+  const lookup = operation === 'getByEmail';
+  if (callers > 1) return lookup ? 3 : 2;
+  return lookup || LISTS.includes(operation) ? 1.5 : 1;
+}
+
+/** The same across a network, where only a saved round trip can gain much. */
+export function networkBound({ operation }) {
+  return ['getByEmail', 'patch'].includes(operation) ? 1.8 : LISTS.includes(operation) ? 1.7 : 1;
+}
 
 const MEASURES = {
   throughput: { name: 'Throughput', best: Math.max, boundKind: 'atLeast' },

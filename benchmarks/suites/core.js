@@ -22,7 +22,7 @@ export const description = 'The main operations on ten-field users, with 64 call
 export const summaryTables = ['Throughput, 64 callers', 'Throughput, 1 caller'];
 
 const isList = ({ operation }) => LISTS.includes(operation);
-const serverBound = ({ operation }) => (WRITES.includes(operation) ? 1 : 1.5);
+const serverBound = ({ operation }) => ([...WRITES, 'patch'].includes(operation) ? 1 : 1.5);
 const protobufBound = (result) => (isList(result) || result.operation === 'get' ? 3 : undefined);
 
 const chartOf = (loaded) => ({
@@ -33,7 +33,7 @@ const chartOf = (loaded) => ({
 });
 
 export async function run({ compare, size }) {
-  const records = size(20_000, 5000);
+  const records = size(200_000, 5000);
   const { results, loads } = await compare({
     contenders: everyone,
     settings: { shape: 'user', records },

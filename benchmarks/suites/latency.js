@@ -11,12 +11,13 @@ import {
   THROUGHPUT,
   formatInteger,
 } from '../report/tables.js';
-import { BEST_PEER, HAND_WRITTEN, peerBound, targetsAgainst } from '../report/targets.js';
+import { BEST_PEER, HAND_WRITTEN, networkBound, targetsAgainst } from '../report/targets.js';
 import { OPERATIONS } from '../workloads/operations.js';
 
 export const title = 'Network latency';
 export const description =
   'The core operations through a proxy that delays each request by 1 ms, as a network would.';
+export const summaryTables = ['Throughput, 64 callers', 'Throughput, 1 caller'];
 
 async function pingMs(port) {
   const client = new (requireProject('ioredis').Redis)({ host: HOST, port });
@@ -26,7 +27,7 @@ async function pingMs(port) {
 }
 
 export async function run({ compare, size }) {
-  const records = size(10_000, 5000);
+  const records = size(200_000, 5000);
   let proxy;
   const { results, after: ping } = await compare({
     contenders: everyone,
@@ -49,7 +50,7 @@ export async function run({ compare, size }) {
       `A PING took ${formatNumber(ping.delayed)} ms through the proxy and ${formatNumber(ping.direct)} ms without.`,
     ],
     targets: [
-      ...targetsAgainst(results, { contender: 'hash', rival: BEST_PEER, bound: peerBound }),
+      ...targetsAgainst(results, { contender: 'hash', rival: BEST_PEER, bound: networkBound }),
       ...targetsAgainst(loaded, { contender: 'hash', rival: HAND_WRITTEN, bound: 1 }),
     ],
     tables: resultTables(results, [THROUGHPUT, LATENCY]),

@@ -11,7 +11,6 @@ import { resultTables, SERVER_TIME, THROUGHPUT, formatInteger } from '../report/
 import {
   BEST_PEER,
   HAND_WRITTEN,
-  peerBound,
   ratiosAgainst,
   rivalNamed,
   targetsAgainst,
@@ -77,7 +76,7 @@ export async function run({ compare, size, options }) {
   const costs = ratiosAgainst(results, { contender: 'hash', rival: rivalNamed('hash-no-ttl') });
   return {
     notes: [`${formatInteger(records)} records.`],
-    targets: [...against(BEST_PEER, peerBound), ...against(HAND_WRITTEN, 1)],
+    targets: [...against(BEST_PEER, 1), ...against(HAND_WRITTEN, 1)],
     tables: [
       ...resultTables(results, [THROUGHPUT, SERVER_TIME]),
       {

@@ -2,7 +2,7 @@ import assert from 'node:assert/strict';
 import { cycle, times } from './draw.js';
 import { recordOf } from './shapes.js';
 
-/** Updates take their scores from serial numbers that no record reaches. */
+/** Updates take their values from serial numbers that no record reaches. */
 const FIRST_UPDATE = 100_000_000;
 
 /**
@@ -13,7 +13,8 @@ export class Model {
   #first = 0;
   #end = 0;
   #updates = FIRST_UPDATE;
-  #scores = new Map();
+  /** The updated values of each record. */
+  #changes = new Map();
   #field;
   #serialAt;
   #draw;
@@ -37,7 +38,7 @@ export class Model {
   removeOldest() {
     const serial = this.oldest();
     this.#first++;
-    this.#scores.delete(serial);
+    this.#changes.delete(serial);
     return serial;
   }
 
@@ -49,17 +50,16 @@ export class Model {
     return this.#serialAt(this.#first + this.#draw());
   }
 
-  nextScore() {
-    return this.#field.score.value(this.#serialAt(this.#updates++));
+  nextValue(name) {
+    return this.#field[name].value(this.#serialAt(this.#updates++));
   }
 
-  setScore(serial, score) {
-    this.#scores.set(serial, score);
+  set(serial, name, value) {
+    this.#changes.set(serial, { ...this.#changes.get(serial), [name]: value });
   }
 
   fieldOf(serial, name) {
-    const updated = name === 'score' ? this.#scores.get(serial) : undefined;
-    return updated ?? this.#field[name].value(serial);
+    return this.#changes.get(serial)?.[name] ?? this.#field[name].value(serial);
   }
 
   /** One field's value in every record. */
@@ -68,7 +68,7 @@ export class Model {
   }
 
   record(serial) {
-    return { ...recordOf(this.fields, serial), score: this.fieldOf(serial, 'score') };
+    return { ...recordOf(this.fields, serial), ...this.#changes.get(serial) };
   }
 
   /** Every field must have its value and type. Only an id may come back as text. */

@@ -42,11 +42,12 @@ function writes(client, model, atRest) {
     const serial = model.add();
     return { serial, record: model.record(serial) };
   };
-  const newScore = (serial) => {
-    const score = model.nextScore();
-    model.setScore(serial, score);
-    return { serial, id: idOf(serial), score };
+  const newValue = (serial, name) => {
+    const value = model.nextValue(name);
+    model.set(serial, name, value);
+    return { serial, id: idOf(serial), [name]: value };
   };
+  const newScore = (serial) => newValue(serial, 'score');
   const update = ({ id, score }) => client.setScore(id, score);
   const insertMany = client.insertMany ?? ((rows) => Promise.all(rows.map(client.insert)));
 
@@ -72,6 +73,11 @@ function writes(client, model, atRest) {
       call: update,
       check: checkEach(checkStored),
     },
+    patch: client.patch && {
+      prepare: atRest(() => newValue(model.draw(), 'name')),
+      call: ({ id, name }) => client.patch(id, { name }),
+      check: checkEach(checkStored),
+    },
     updateHot: {
       prepare: atRest(() => newScore(model.oldest())),
       call: update,
@@ -79,7 +85,7 @@ function writes(client, model, atRest) {
         const [{ serial, id }] = inputs;
         const stored = (await client.get(id)).score;
         assert.ok(inputs.some(({ score }) => score === stored));
-        model.setScore(serial, stored);
+        model.set(serial, 'score', stored);
         await checkStored({ serial });
       },
     },
