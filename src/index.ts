@@ -30,7 +30,7 @@ export { UNSET } from './schema/mapping/patch';
 export type { Policy, PolicyOptions } from './common/policy';
 export { distance, type Point } from './common/point';
 export type { TimeUnit } from './query/aggregate/periods';
-export type { AggregateQuery, AggregateRow, GroupBy } from './query/aggregate/types';
+export type { AggregateQuery, AggregateRow, GroupBy, PlainPath } from './query/aggregate/types';
 export type { Box } from './query/geo/cells';
 export type {
   AreaFilter,
