@@ -12,6 +12,8 @@ const LAYERS = [
   'tools',
 ];
 
+const FRONT_ENDS = ['nestjs', 'cli', 'testing'];
+
 const inLayers = (layers) => `^src/(${layers.join('|')})/`;
 
 /** @type {import('dependency-cruiser').IConfiguration} */
@@ -27,13 +29,13 @@ module.exports = {
       name: 'front-ends-are-not-imported',
       severity: 'error',
       from: { path: '^src/([^/]+)' },
-      to: { path: '^src/(nestjs|cli)/', pathNot: '^src/$1/' },
+      to: { path: inLayers(FRONT_ENDS), pathNot: '^src/$1/' },
     },
     {
       name: 'every-folder-is-a-layer',
       severity: 'error',
       from: {},
-      to: { path: '^src/[^/]+/', pathNot: inLayers([...LAYERS, 'nestjs', 'cli']) },
+      to: { path: '^src/[^/]+/', pathNot: inLayers([...LAYERS, ...FRONT_ENDS]) },
     },
     {
       name: 'only-the-adapter-imports-ioredis',

@@ -24,6 +24,7 @@ const shared = {
   moduleNameMapper: {
     '^keywright$': '<rootDir>/src/index.ts',
     '^keywright/nestjs$': '<rootDir>/src/nestjs/index.ts',
+    '^keywright/testing$': '<rootDir>/src/testing/index.ts',
     ...(process.env.KEYWRIGHT_IOREDIS === '5' && { '^ioredis(/.*)?$': 'ioredis5$1' }),
   },
 };

@@ -1,5 +1,5 @@
 // The programs that development needs besides Node.
-const { onPath } = require('./install/on-path');
+const { onPath } = require('../src/testing/server/on-path');
 const { findProgram } = require('./install/program');
 
 /** The server named by KEYWRIGHT_REDIS_SERVER, else `redis-server`, installed if it is missing. */

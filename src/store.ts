@@ -26,7 +26,8 @@ export interface StoreOptions extends ConnectionOptions, EntitiesOptions {
   migrating?: boolean;
 }
 
-const OPTIONS: Rules<StoreOptions> = {
+/** @internal */
+export const STORE_OPTIONS: Rules<StoreOptions> = {
   redis: ANY,
   prefix: ANY,
   entities: ANY,
@@ -54,7 +55,7 @@ export class Store extends Structures {
 
   /** Checks the classes, connects, and compares the classes with what is stored. */
   static async open(options: StoreOptions): Promise<Store> {
-    checkOptions(options, OPTIONS, { label: 'Store.open' });
+    checkOptions(options, STORE_OPTIONS, { label: 'Store.open' });
     const models = buildEntities(options.entities ?? []);
     const context = await Context.open(options);
     try {

@@ -1,7 +1,7 @@
 const fs = require('node:fs');
 const path = require('node:path');
 const { ROOT, run } = require('../run');
-const { onPath } = require('./on-path');
+const { onPath } = require('../../src/testing/server/on-path');
 const sources = require('./sources');
 
 const quote = (text) => `'${text.replaceAll("'", `'\\''`)}'`;

@@ -3,7 +3,7 @@
 const fs = require('node:fs');
 const path = require('node:path');
 const { run } = require('../run');
-const { onPath } = require('./on-path');
+const { onPath } = require('../../src/testing/server/on-path');
 
 const SHOW_ON_STDERR = ['ignore', 2, 2];
 const CAPTURE = ['ignore', 'pipe', 2];

@@ -1,10 +1,11 @@
 const { execFileSync } = require('node:child_process');
 const fs = require('node:fs');
-const os = require('node:os');
 const path = require('node:path');
+const { setTimeout: sleep } = require('node:timers/promises');
+const { HOST } = require('../../src/testing/server/ports');
+const { startServerProcess } = require('../../src/testing/server/server');
+const { findRedisServer } = require('../programs');
 const { call } = require('./call');
-const { HOST, reservePort } = require('./ports');
-const { launch, ownDirectory } = require('./server-process');
 
 function makeCertificate(dir) {
   const request = `req -x509 -newkey rsa:2048 -nodes -days 2 -subj /CN=localhost
@@ -16,25 +17,9 @@ function makeCertificate(dir) {
 
 /** Starts a server of any kind from configuration lines and command-line arguments. */
 async function startServer({ config = [], args = [], password, tls: useTls = false }) {
-  const { port, release } = await reservePort();
-  const dir = fs.mkdtempSync(path.join(os.tmpdir(), 'keywright-redis-'));
-  const removeDirectory = ownDirectory(dir);
-  const configFile = path.join(dir, 'redis.conf');
-  let current;
   let tls;
-
-  async function restart() {
-    await current?.kill();
-    current = await launch(dir, [configFile, ...args]);
-  }
-  async function stop() {
-    await current?.kill();
-    removeDirectory();
-    release();
-  }
-
-  try {
-    const lines = [`bind ${HOST}`, `port ${useTls ? 0 : port}`, ...config];
+  function configure({ port, dir }) {
+    const lines = [`port ${useTls ? 0 : port}`, ...config];
     if (password) {
       lines.push(`requirepass ${JSON.stringify(password)}`);
       lines.push(`masterauth ${JSON.stringify(password)}`);
@@ -44,28 +29,20 @@ async function startServer({ config = [], args = [], password, tls: useTls = fal
       lines.push(`tls-port ${port}`, 'tls-auth-clients no', 'tls-ca-cert-file cert.pem');
       lines.push('tls-cert-file cert.pem', 'tls-key-file key.pem');
     }
-    fs.writeFileSync(configFile, `${lines.join('\n')}\n`);
-    await restart();
-  } catch (error) {
-    await stop();
-    throw error;
+    return lines;
   }
 
+  const server = await startServerProcess(
+    { program: findRedisServer(), sleep },
+    { configure, args },
+  );
+  const { host, port } = server;
   const credentials = password ? `:${encodeURIComponent(password)}@` : '';
-  return {
-    host: HOST,
-    port,
-    url: `${useTls ? 'rediss' : 'redis'}://${credentials}${HOST}:${port}`,
-    get pid() {
-      return current.pid;
-    },
-    dir,
+  return Object.assign(server, {
+    url: `${useTls ? 'rediss' : 'redis'}://${credentials}${host}:${port}`,
     tls,
-    call: (...command) => call({ host: HOST, port, password, ca: tls?.ca }, command),
-    kill: () => current.kill(),
-    restart,
-    stop,
-  };
+    call: (...command) => call({ host, port, password, ca: tls?.ca }, command),
+  });
 }
 
 function startRedis(options = {}) {

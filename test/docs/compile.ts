@@ -22,6 +22,7 @@ const options: TypeScript.CompilerOptions = {
   paths: {
     keywright: [path.join(ROOT, 'src/index.ts')],
     'keywright/nestjs': [path.join(ROOT, 'src/nestjs/index.ts')],
+    'keywright/testing': [path.join(ROOT, 'src/testing/index.ts')],
   },
 };
 

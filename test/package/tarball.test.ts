@@ -2,7 +2,7 @@ import fs from 'node:fs';
 import path from 'node:path';
 import { exec, INSTALL_TIMEOUT_MS, installPacked, packedTarball, tool } from '../support/packed';
 import { ROOT } from '../support/root';
-import { startRedis } from '../support/servers';
+import { startRedis, until } from '../support/servers';
 import { buildConsumer, consumers } from './builds';
 import { expectShopOutput } from './shop-output';
 
@@ -45,6 +45,14 @@ test('import and require share one registry', async () => {
   );
   const output = await exec(project, process.execPath, ['both.mjs'], { REDIS_URL: server.url });
   expect(JSON.parse(output)).toEqual({ note: { id: 'a', text: 'shared' }, differing: [] });
+});
+
+test('keywright/testing loads both ways, and cleans up after a killed process', async () => {
+  fs.copyFileSync(path.join(__dirname, 'consumer/test-store.mjs'), path.join(project, 'test.mjs'));
+  await expect(
+    exec(project, process.execPath, ['test.mjs'], { REDIS_URL: server.url }),
+  ).rejects.toThrow('[1,1]');
+  await until('the keys are gone', async () => (await server.call('DBSIZE')) === '0');
 });
 
 test("the README's example runs with the README's settings", async () => {

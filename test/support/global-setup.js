@@ -1,15 +1,15 @@
-const fs = require('node:fs');
-const os = require('node:os');
 const path = require('node:path');
-const { findProtoc } = require('../../scripts/programs');
+const { findProtoc, findRedisServer } = require('../../scripts/programs');
 const { startCluster, startRedis } = require('../../scripts/redis-servers');
-const { ownDirectory } = require('../../scripts/servers/server-process');
+const { temporaryDirectory } = require('../../src/testing/server/directory');
 
 /** Starts the servers that all test files share, and tells the workers where they are. */
 module.exports = async function globalSetup() {
   // No test may reach a server that the suite did not start.
   delete process.env.REDIS_URL;
-  process.env.PATH += path.delimiter + path.dirname(findProtoc());
+  for (const program of [findProtoc(), findRedisServer()]) {
+    process.env.PATH += path.delimiter + path.dirname(program);
+  }
 
   const [standalone, cluster] = await Promise.all([startRedis(), startCluster()]);
   process.env.KEYWRIGHT_TEST_SERVERS = JSON.stringify({
@@ -18,6 +18,7 @@ module.exports = async function globalSetup() {
   });
   globalThis.sharedServers = [standalone, cluster];
 
-  process.env.KEYWRIGHT_TEST_SCRATCH = fs.mkdtempSync(path.join(os.tmpdir(), 'keywright-test-'));
-  globalThis.removeScratch = ownDirectory(process.env.KEYWRIGHT_TEST_SCRATCH);
+  const scratch = temporaryDirectory('keywright-test');
+  process.env.KEYWRIGHT_TEST_SCRATCH = scratch.dir;
+  globalThis.removeScratch = scratch.remove;
 };

@@ -2,7 +2,7 @@ import { once } from 'node:events';
 import net from 'node:net';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Address } from '../../scripts/redis-servers';
-import { HOST, reservePort } from '../../scripts/servers/ports';
+import { HOST, reservePort } from '../../src/testing/server/ports';
 import { link, type Edit, type Fault } from './proxy-link';
 
 /**

@@ -6,7 +6,7 @@ import { ROOT } from '../support/root';
 import { compile, ts } from './compiler';
 
 const SOURCE = path.join(ROOT, 'src');
-const ENTRIES = ['index', 'nestjs/index'];
+const ENTRIES = ['index', 'nestjs/index', 'testing/index'];
 
 /** The published declarations, which have no internal members. */
 function publishedProgram() {

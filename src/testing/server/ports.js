@@ -1,3 +1,4 @@
+// @ts-check
 const { randomInt } = require('node:crypto');
 const net = require('node:net');
 
@@ -9,16 +10,21 @@ const PORT_COUNT = 5000;
 const CLAIM_OFFSET = -5000;
 const CLUSTER_BUS_OFFSET = 10000;
 
+/**
+ * @param {number} port
+ * @returns {Promise<net.Server | null>} Null if the port is taken.
+ */
 function listen(port) {
   return new Promise((resolve, reject) => {
     const listener = net.createServer((socket) => socket.destroy());
-    listener.once('error', (error) =>
+    listener.once('error', (/** @type {NodeJS.ErrnoException} */ error) =>
       error.code === 'EADDRINUSE' ? resolve(null) : reject(error),
     );
     listener.listen({ host: HOST, port, exclusive: true }, () => resolve(listener.unref()));
   });
 }
 
+/** @param {number} port */
 async function isFree(port) {
   const listener = await listen(port);
   if (listener) await new Promise((resolve) => listener.close(resolve));

@@ -1,6 +1,8 @@
+// @ts-check
 const fs = require('node:fs');
 const path = require('node:path');
 
+/** @param {string} file */
 function isProgram(file) {
   try {
     fs.accessSync(file, fs.constants.X_OK);
@@ -10,7 +12,10 @@ function isProgram(file) {
   }
 }
 
-/** The full path of a program given by name or by path, or undefined. */
+/**
+ * The full path of a program given by name or by path, or undefined.
+ * @param {string} name
+ */
 function onPath(name) {
   const directories = name.includes(path.sep)
     ? ['.']

@@ -1,2 +1,0 @@
-export const HOST: string;
-export function reservePort(): Promise<{ port: number; release(): void }>;
