@@ -84,6 +84,7 @@ export {
   BeforeUpdate,
 } from './schema/decorators/hooks';
 export type {
+  Decimal,
   Defaulted,
   Identifier,
   IdOf,
@@ -153,6 +154,7 @@ export type {
 } from './query/types';
 export type {
   DataKey,
+  DecimalPath,
   IdKey,
   Included,
   NoExtraKeys,

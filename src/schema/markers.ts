@@ -17,6 +17,9 @@ export type Defaulted<T> = T extends null | undefined ? T : T & { readonly '~def
  */
 export type Related<T> = T extends null | undefined ? T : T & { readonly '~related'?: never };
 
+/** Marks a `'decimal'` field, so that `increment`, `sum` and `avg` take no other text of its class. */
+export type Decimal = string & { readonly '~decimal'?: never };
+
 type IsAny<V> = 0 extends 1 & V ? true : false;
 type Method = (...args: never[]) => unknown;
 type ScalarValue = string | number | bigint | boolean | Date | Uint8Array;
@@ -163,6 +166,28 @@ export type ValueAt<T, P extends string> = P extends keyof T
   : P extends `${infer Head extends keyof T & string}.${infer Rest}`
     ? ValueAt<NonNullable<T[Head]>, Rest>
     : never;
+
+type MarkedPath<T, Marker> = {
+  [P in Path<T> & string]: IsAny<ValueAt<T, P>> extends true
+    ? never
+    : Marker extends DeclaredKey<NonNullable<ValueAt<T, P>>>
+      ? P
+      : never;
+}[Path<T> & string];
+
+type TextPath<T> = {
+  [P in Path<T> & string]: NonNullable<ValueAt<T, P>> extends string
+    ? string extends ValueAt<T, P>
+      ? P
+      : never
+    : never;
+}[Path<T> & string];
+
+/** The decimal fields of `T`: the marked ones; with none marked, any that could be one. */
+export type DecimalPath<T> = (T extends unknown
+  ? [[MarkedPath<T, '~decimal'>] extends [never] ? TextPath<T> : MarkedPath<T, '~decimal'>]
+  : never)[0] &
+  string;
 
 type PatchValue<V> = Input<V> | (undefined extends V ? typeof UNSET : never) | undefined;
 

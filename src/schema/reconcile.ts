@@ -25,7 +25,8 @@ function describe(type: FieldType): string {
   const element = elementType(type);
   const members = element.kind === 'enum' ? element.values.map((value) => typeof value) : [];
   const kind = [...new Set(members.sort()), element.kind].join(' ');
-  return kind + '[]'.repeat(arrayDepth(type));
+  const scale = element.kind === 'decimal' ? `(${element.scale})` : '';
+  return kind + scale + '[]'.repeat(arrayDepth(type));
 }
 
 /** A change of the primary key or the partition key has a message of its own. */
@@ -229,7 +230,7 @@ function canonicalForm(schema: EntitySchema): string {
   const ofType = (type: FieldType): unknown => {
     if (type.kind === 'array') return [ofType(type.of)];
     if (type.kind === 'object') return { fields: ofFields(type.fields) };
-    return type.kind === 'enum' ? { values: type.values.toSorted() } : type.kind;
+    return type.kind === 'enum' ? { values: type.values.toSorted() } : describe(type);
   };
   const ofWire = (field: FieldSchema) => {
     const { type, numbers = [] } = wireOf(field);

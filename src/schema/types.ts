@@ -8,6 +8,7 @@ export type ScalarKind =
 
 export type FieldType =
   | { readonly kind: ScalarKind }
+  | { readonly kind: 'decimal'; readonly scale: number }
   | { readonly kind: 'enum'; readonly values: readonly (string | number)[] }
   | { readonly kind: 'object'; readonly fields: readonly FieldSchema[] }
   | { readonly kind: 'array'; readonly of: FieldType };

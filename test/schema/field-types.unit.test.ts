@@ -23,6 +23,7 @@ const SAMPLES: Record<LeafType['kind'], Sample> = {
   int: { values: [2, 10], input: '2', text: '2', claim: '2' },
   boolean: { values: [false, true], input: '0', text: 'false', claim: 'false' },
   bigint: { values: [2n, 10n], input: '2', text: '2', claim: '2' },
+  decimal: { values: ['-2.50', '10.00'], input: '-25e-1', text: '-2.50', claim: '-2.50' },
   date: {
     values: [new Date(ISO), new Date(2e12)],
     input: '2024-02-01 10:30+01',
@@ -48,7 +49,12 @@ const reject = (): never => {
 };
 
 describe.each(Object.keys(SCALAR_TYPES) as LeafType['kind'][])('the %s type', (kind) => {
-  const type: LeafType = kind === 'enum' ? { kind, values: [2, 10] } : { kind };
+  const type: LeafType =
+    kind === 'enum'
+      ? { kind, values: [2, 10] }
+      : kind === 'decimal'
+        ? { kind, scale: 2 }
+        : { kind };
   const scalar = scalarType(type);
   const { values, input, text, claim } = SAMPLES[kind];
   const pack = scalar.pack(context, type);
@@ -88,7 +94,7 @@ describe.each(Object.keys(SCALAR_TYPES) as LeafType['kind'][])('the %s type', (k
   } else {
     test('has index parts in order, and a claim text', () => {
       expect(scalar.indexPart!(low, false) < scalar.indexPart!(high, false)).toBe(true);
-      expect(scalar.fromIndexPart!(scalar.indexPart!(low, false))).toEqual(low);
+      expect(scalar.fromIndexPart!(scalar.indexPart!(low, false), type)).toEqual(low);
       expect(scalar.claimText?.(low) ?? String(low)).toBe(claim);
     });
   }

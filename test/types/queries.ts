@@ -65,8 +65,8 @@ export async function aggregates() {
   const [all] = await shops.aggregate({ min: ['opened'] });
   // @ts-expect-error There may be no record.
   is<Date>(all.min.opened);
-  // @ts-expect-error Text has no sum.
-  await shops.aggregate({ sum: ['name'] });
+  // @ts-expect-error An enum has no sum.
+  await shops.aggregate({ sum: ['status'] });
   // @ts-expect-error An array is no group.
   await shops.aggregate({ groupBy: ['tags'] });
   // @ts-expect-error Only a date has days.

@@ -16,6 +16,7 @@ function fieldRows(fields: readonly FieldSchema[], prefix: string, numbered: boo
     const notes = present([
       role === 'id' ? 'primary key' : role === 'partitionKey' ? 'partition key' : role,
       element.kind === 'enum' && element.values.map((value) => JSON.stringify(value)).join(' | '),
+      element.kind === 'decimal' && `scale ${element.scale}`,
       field.optional && 'optional',
       field.nullable && 'nullable',
       !role && fallback !== undefined && `default ${JSON.stringify(fallback)}`,

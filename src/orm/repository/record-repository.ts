@@ -11,6 +11,7 @@ import type { Table } from '../../records/table';
 import type { Row } from '../../schema/codec/types';
 import type {
   DataKey,
+  DecimalPath,
   IdOf,
   Included,
   InsertData,
@@ -189,9 +190,17 @@ export class RecordRepository<T extends object> {
   increment<P extends NumericPath<T>>(
     id: IdOf<T>,
     field: P,
-    by: Amount<T, P> | number = 1,
+    by?: Amount<T, P> | number,
     options?: WriteOptions,
-  ): Promise<Amount<T, P>> {
+  ): Promise<Amount<T, P>>;
+  /** Adds exactly to a decimal field, and returns its new value. */
+  increment(
+    id: IdOf<T>,
+    field: DecimalPath<T>,
+    by: string,
+    options?: WriteOptions,
+  ): Promise<string>;
+  increment(id: IdOf<T>, field: string, by: unknown = 1, options?: WriteOptions): Promise<unknown> {
     const { session } = this;
     return operate(session, 'increment', id, async () => {
       const { layout } = session.table;
@@ -214,7 +223,7 @@ export class RecordRepository<T extends object> {
           resolvePath(written.layout.schema.fields, field, 'property')!,
         );
       }
-      return value as Amount<T, P>;
+      return value;
     });
   }
 

@@ -2,6 +2,7 @@
 import { END, NULL_PART } from '../../indexes/member';
 import type { RecordSet } from '../../records/record-set';
 import { scalarType } from '../../schema/field-types/registry';
+import type { LeafType } from '../../schema/types';
 import {
   covers,
   isIndexed,
@@ -86,7 +87,8 @@ export async function readCovering(
     .map(({ column, ranges }) => ({ at: positionIn(scan, column), ranges }));
   const readers = columns.map((column) => ({
     at: positionIn(scan, column),
-    type: scalarType(column.path.type)!,
+    type: column.path.type as LeafType,
+    scalar: scalarType(column.path.type)!,
   }));
   const needed = Math.max(-1, ...[...checks, ...readers].map(({ at }) => at)) + 1;
   const [parts, values] = [new Array<string>(needed), new Array<unknown>(columns.length)];
@@ -98,8 +100,9 @@ export async function readCovering(
     }
     for (const { at, ranges } of checks) if (!contains(ranges, parts[at] + END)) return;
     for (let i = 0; i < readers.length; i++) {
-      const part = parts[readers[i].at];
-      values[i] = part === NULL_PART ? null : readers[i].type.fromIndexPart!(part);
+      const { at, type, scalar } = readers[i];
+      const part = parts[at];
+      values[i] = part === NULL_PART ? null : scalar.fromIndexPart!(part, type);
     }
     add(values);
   };

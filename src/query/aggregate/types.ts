@@ -37,6 +37,8 @@ type Missing<T, P extends string> = P extends keyof T
 /** `null` if a group can have no value at a path. With no `groupBy`, it may have no records. */
 type Empty<T, Group, P extends string> = [Group] extends [never] ? null : Missing<T, P>;
 
+type Average<V> = V extends string ? string : number;
+
 type FieldOf<Group> = Group extends { field: infer Field extends string } ? Field : Group & string;
 
 type Asked<Name extends string, Fields, Results> = [Fields] extends [never]
@@ -54,7 +56,7 @@ export type AggregateRow<
 > = {
   group: { [P in FieldOf<Group>]: Value<T, P> | Missing<T, P> };
   count: number;
-} & Asked<'sum', Sum, { [P in Sum]: Value<T, P> extends bigint ? bigint : number }> &
-  Asked<'avg', Avg, { [P in Avg]: number | Empty<T, Group, P> }> &
+} & Asked<'sum', Sum, { [P in Sum]: Value<T, P> extends bigint ? bigint : Average<Value<T, P>> }> &
+  Asked<'avg', Avg, { [P in Avg]: Average<Value<T, P>> | Empty<T, Group, P> }> &
   Asked<'min', Min, { [P in Min]: Value<T, P> | Empty<T, Group, P> }> &
   Asked<'max', Max, { [P in Max]: Value<T, P> | Empty<T, Group, P> }>;

@@ -5,7 +5,7 @@ import { readTypeOption } from '../decorators/type-option';
 import { scalarType } from '../field-types/registry';
 import type { ClassModel, FieldModel } from '../model';
 import { elementType } from '../paths';
-import type { Class, FieldSchema, FieldType } from '../types';
+import type { Class, FieldSchema, FieldType, LeafType } from '../types';
 import { isHook } from './hooks';
 
 /** An `@Index`, with the properties that lead to its class. */
@@ -21,6 +21,8 @@ export interface BuildState {
   readonly enclosing: readonly Class[];
   /** Takes the roles of nested classes as ordinary fields, as when an entity is cached. */
   readonly ignoreRoles?: boolean;
+  /** The `scale` option of the field that is being built. */
+  readonly scale?: number | undefined;
   readonly indexes: IndexUse[];
   /** Classes whose instances cannot be mapped, so that their defaults cannot be checked. */
   readonly broken: Set<Class>;
@@ -59,6 +61,13 @@ function buildType(option: unknown, state: BuildState): BuiltType | undefined {
   switch (read.kind) {
     case 'invalid':
       return report(state, read.reason);
+    case 'decimal':
+      return state.scale === undefined
+        ? report(
+            state,
+            "is a decimal with no scale; declare it like @Field({ type: 'decimal', scale: 2 })",
+          )
+        : { type: { kind: 'decimal', scale: state.scale } };
     case 'enum':
       return { type: read, values: read.values };
     case 'array': {
@@ -90,7 +99,11 @@ function typeOf(
       `has no type, as its metadata ${said}; give one, like { type: ${example} }`,
     );
   }
-  const built = buildType(option ?? emitted, state);
+  const { scale } = options;
+  const built = buildType(option ?? emitted, { ...state, scale });
+  if (built && scale !== undefined && elementType(built.type).kind !== 'decimal') {
+    report(state, "has a scale, but is no decimal; set type: 'decimal', or remove `scale`");
+  }
   if (!built || !role) return built;
   const type: FieldType = built.type.kind === 'number' ? { kind: 'int' } : built.type;
   const { decorator, kinds } = ROLES[role];
@@ -99,16 +112,21 @@ function typeOf(
 }
 
 function boundsOf({ options }: PropertyMetadata, type: FieldType, state: BuildState) {
-  const support = scalarType(elementType(type))?.bounds;
+  const element = elementType(type);
+  const support = scalarType(element)?.bounds;
   const bounds: { min?: string; max?: string } = {};
   for (const side of ['min', 'max'] as const) {
     const bound = options[side];
     if (bound === undefined) continue;
-    const text = support?.fromOption(bound);
+    const text = support?.fromOption(bound, element as LeafType);
     if (text !== undefined) bounds[side] = text;
-    else report(state, `cannot have this ${side}; bound a number, bigint or date by its own type`);
+    else
+      report(
+        state,
+        `cannot have this ${side}; bound a number, bigint or date by its own type, and a decimal within its scale`,
+      );
   }
-  if (bounds.min && bounds.max && (options.min as number) > (options.max as number)) {
+  if (bounds.min && bounds.max && support!.parse(bounds.min) > support!.parse(bounds.max)) {
     report(state, 'has a min above its max; swap them');
   }
   return bounds;

@@ -13,6 +13,7 @@ export type TypeSpec =
   | DateConstructor
   | BufferConstructor
   | 'int'
+  | 'decimal'
   | 'point'
   | 'json'
   | Class
@@ -60,15 +61,17 @@ export interface FieldOptions {
   name?: string;
   /** The protobuf field number. */
   tag?: number;
-  /** The least number, bigint or date that may be written. */
-  min?: number | bigint | Date;
-  /** The greatest number, bigint or date that may be written. */
-  max?: number | bigint | Date;
+  /** The least number, bigint, decimal or date that may be written. */
+  min?: number | bigint | string | Date;
+  /** The greatest number, bigint, decimal or date that may be written. */
+  max?: number | bigint | string | Date;
+  /** How many digits a `'decimal'` has after its point. */
+  scale?: number;
 }
 
-export type PartitionKeyOptions = Omit<FieldOptions, 'optional' | 'nullable'>;
+export type PartitionKeyOptions = Pick<FieldOptions, 'type' | 'name' | 'tag' | 'min' | 'max'>;
 
-export interface PrimaryKeyOptions extends Omit<FieldOptions, 'optional' | 'nullable'> {
+export interface PrimaryKeyOptions extends PartitionKeyOptions {
   /** Makes the id when a new record has none: a version 7 UUID, or the next whole number. */
   generate?: 'uuid' | 'sequence';
 }

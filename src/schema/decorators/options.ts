@@ -9,6 +9,7 @@ import {
   type Rules,
 } from '../../common/options';
 import { MAX_ELEMENTS } from '../../common/policy';
+import { MAX_DIGITS } from '../field-types/decimal';
 import type { EventsSchema } from '../types';
 import { isValidator, VALIDATOR } from '../validator';
 import type {
@@ -24,8 +25,10 @@ const isText = TEXT[0];
 const [isCacheSize, CACHE_SIZE] = wholeNumber(1, 10_000_000);
 const bound: Rule = [
   (value) =>
-    typeof value === 'bigint' || Number.isFinite(value instanceof Date ? value.getTime() : value),
-  'a finite number, a bigint or a Date',
+    typeof value === 'bigint' ||
+    (typeof value === 'string' && /^-?\d+(\.\d+)?$/.test(value)) ||
+    Number.isFinite(value instanceof Date ? value.getTime() : value),
+  'a finite number, a bigint or a Date, or the text of a decimal',
 ];
 
 export const ENTITY_RULES: Rules<EntityOptions> = {
@@ -81,6 +84,7 @@ export const FIELD_RULES: Rules<FieldOptions> = {
   ...STORED,
   optional: BOOLEAN,
   nullable: BOOLEAN,
+  scale: wholeNumber(0, MAX_DIGITS),
   ...BOUNDS,
 };
 export const PARTITION_KEY_RULES: Rules<PartitionKeyOptions> = { ...STORED, ...BOUNDS };

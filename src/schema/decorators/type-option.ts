@@ -5,6 +5,7 @@ import { allDecorators } from './registry';
 /** The outermost level of a `type` option. */
 export type TypeOption =
   | { readonly kind: ScalarKind }
+  | { readonly kind: 'decimal' }
   | { readonly kind: 'enum'; readonly values: readonly (string | number)[] }
   | { readonly kind: 'class'; readonly target: Class }
   | { readonly kind: 'array'; readonly of: unknown }

@@ -39,8 +39,16 @@ export const bigintType: ScalarType<bigint> = {
   indexPart: integerPart,
   fromIndexPart: (part) => BigInt(integerOfPart(part)),
   startSum: sumOfBigints,
+  increment(context, by) {
+    if (typeof by !== 'bigint' && !Number.isSafeInteger(by)) {
+      refuse(context, 'needs a whole number as its step', by);
+    }
+    const step = BigInt(by as number | bigint);
+    return { addTo: (value = 0n) => value + step };
+  },
 
   parseInput: (context, text) => bigintFromText(text) ?? refuse(context, 'is not an integer', text),
+  isNeverEmpty: true,
 };
 
 function bigintFromText(text: string): bigint | undefined {

@@ -35,4 +35,5 @@ export const booleanType: ScalarType<boolean> = {
 
   parseInput: (context, text) =>
     INPUTS.get(text.toLowerCase()) ?? refuse(context, 'is not true, false, 1 or 0', text),
+  isNeverEmpty: true,
 };

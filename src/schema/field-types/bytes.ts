@@ -1,4 +1,5 @@
 import { types } from 'node:util';
+import { isRecord } from '../../common/values';
 import { DELIMITED } from '../codec/protobuf-integers';
 import { refuse } from '../validation-context';
 import type { ScalarType } from './scalar-type';
@@ -33,6 +34,13 @@ export const bytesType: ScalarType<Buffer> = {
     if (bytes === 'base64') return bytesFromText(text) ?? refuse(context, 'is not base64', text);
     const decoded = Buffer.from(text, 'hex');
     return decoded.length * 2 === text.length ? decoded : refuse(context, 'is not hex', text);
+  },
+  parseJsonInput(context, json, { bytes }) {
+    const data = isRecord(json) && json.type === 'Buffer' && json.data;
+    const isByte = (one: unknown) => one === ((one as number) & 255);
+    if (Array.isArray(data) && data.every(isByte)) return Buffer.from(data);
+    if (bytes && typeof json === 'string') return undefined;
+    return refuse(context, 'is bytes in no known encoding; set `bytes` to base64, hex or raw');
   },
 };
 

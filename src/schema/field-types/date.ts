@@ -45,6 +45,7 @@ export const dateType: ScalarType<number> = {
   claimText: dateToText,
 
   parseInput: (context, text, format) => new Date(parseTime(context, text, format)),
+  isNeverEmpty: true,
   checkArgument(context, text) {
     if (!/^[+-]?\d+-/.test(text)) refuse(context, 'needs a date such as 2024-02-01T09:30:00Z');
     if (!/[T ].*[Z+-]/.test(text)) {

@@ -51,6 +51,8 @@ export const enumType: ScalarType<string | number, EnumField> = {
     if (members.length > 1) refuse(context, 'could be a string or a number of its enum', text);
     return members[0] ?? refuse(context, 'is not a member of its enum', text);
   },
+  parseJsonInput: (_context, json, _format, { values }) =>
+    values.includes(json as string) ? json : undefined,
 };
 
 /** A string that could be taken for a number is quoted, so the text never depends on the members. */

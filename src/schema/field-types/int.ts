@@ -30,8 +30,13 @@ export const intType: ScalarType<number> = {
   indexPart: integerPart,
   fromIndexPart: safeIntegerOfPart,
   startSum: sumOfIntegers,
+  increment(context, by) {
+    if (!Number.isSafeInteger(by)) refuse(context, 'needs a whole number as its step', by);
+    return { addTo: (value = 0) => value + (by as number) };
+  },
 
   parseInput: parseNumberInput,
+  isNeverEmpty: true,
 };
 
 function intFromText(text: string): number | undefined {

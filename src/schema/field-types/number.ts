@@ -34,8 +34,14 @@ export const numberType: ScalarType<number> = {
   indexPart: numberPart,
   fromIndexPart: numberOfPart,
   startSum: sumOfDoubles,
+  increment(context, by) {
+    if (!Number.isFinite(by)) refuse(context, 'needs a finite number as its step', by);
+    return { addTo: (value) => (value === undefined ? (by as number) : value + (by as number)) };
+  },
 
   parseInput: parseNumberInput,
+  parseJsonInput: (_, json) => (typeof json === 'number' ? json : undefined),
+  isNeverEmpty: true,
 };
 
 const isNumber = (value: number) => !Number.isNaN(value);

@@ -56,4 +56,6 @@ export const pointType: ScalarType<Point> = {
 
   indexPart: pointCode,
   isSpatial: true,
+
+  parseJsonInput: (_, json) => (isRecord(json) ? json : undefined),
 };

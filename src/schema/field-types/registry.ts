@@ -3,6 +3,7 @@ import { bigintType } from './bigint';
 import { booleanType } from './boolean';
 import { bytesType } from './bytes';
 import { dateType } from './date';
+import { decimalType } from './decimal';
 import { enumType } from './enum';
 import { intType } from './int';
 import { jsonType } from './json';
@@ -18,6 +19,7 @@ export const SCALAR_TYPES: Readonly<Record<LeafType['kind'], ScalarType>> = {
   int: intType,
   boolean: booleanType,
   bigint: bigintType,
+  decimal: decimalType,
   date: dateType,
   bytes: bytesType,
   point: pointType,

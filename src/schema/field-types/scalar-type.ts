@@ -21,11 +21,13 @@ export interface InputFormat {
 }
 
 /** How a type takes `min` and `max`, which a schema holds as decimal text. */
-export interface BoundsSupport {
+export interface BoundsSupport<Value = unknown, Type extends LeafType = LeafType> {
   /** The text of a `min` or `max` option, or `undefined` if the option is of the wrong type. */
-  fromOption(option: unknown): string | undefined;
-  /** The row value that a bound's text stands for. */
+  fromOption(option: unknown, type: Type): string | undefined;
+  /** The number that a bound's text stands for. */
   parse(text: string): number | bigint;
+  /** The number by which a row value is compared with that. Omit it if row values are numbers. */
+  measure?(this: void, value: Value): number | bigint;
   /** A bound as messages show it. The default is its text. */
   show?(text: string): string;
   /** The range of a field that has no integer protobuf type of its own. */
@@ -37,6 +39,11 @@ export interface Sum<Value = unknown> {
   add(value: Value): void;
   total(): unknown;
   average(count: number): unknown;
+}
+
+/** The checked step of an increment. No value counts as zero. */
+export interface Step<Value = unknown> {
+  addTo(value?: Value): Value;
 }
 
 /**
@@ -56,7 +63,7 @@ export interface ScalarType<Value = unknown, Type extends LeafType = LeafType> {
   /** Omit it if row values are primitives. */
   equals?(a: Value, b: Value): boolean;
   /** Omit it if the type takes no `min` or `max`. */
-  readonly bounds?: BoundsSupport;
+  readonly bounds?: BoundsSupport<Value, Type>;
 
   /** The form in a hash field, in a structure and in a protobuf `string`. */
   text(type: Type): TextForm;
@@ -73,11 +80,13 @@ export interface ScalarType<Value = unknown, Type extends LeafType = LeafType> {
   /** Text that sorts as the values do. Omit it if they cannot be indexed, compared or sorted. */
   indexPart?(value: Value, folded: boolean): string;
   /** The inverse of `indexPart`, for a part that was not folded. With it an index can cover an aggregate. */
-  fromIndexPart?(part: string): Value;
+  fromIndexPart?(part: string, type: Type): Value;
   /** Whether its index parts are cells on the Earth, and so give its values no order. */
   readonly isSpatial?: boolean;
   /** Starts a sum. Omit it if values cannot be added. */
   startSum?(context: ValidationContext, type: Type): Sum<Value>;
+  /** Checks the step of an increment. Omit it if values cannot be added. */
+  increment?(context: ValidationContext, by: unknown, type: Type): Step<Value>;
   /** The value in a unique claim's key, before escaping. The default is `String(value)`. */
   claimText?(value: Value): string;
   /** Whether values can be strings, and so take `startsWith` and `caseInsensitive`. */
@@ -85,6 +94,15 @@ export interface ScalarType<Value = unknown, Type extends LeafType = LeafType> {
 
   /** The user form of imported or command-line text. Omit it if such text is JSON. */
   parseInput?(context: ValidationContext, text: string, format: InputFormat, type: Type): unknown;
+  /** The user form of a value in imported JSON, or `undefined` to have `parseInput` read its text. */
+  parseJsonInput?(
+    context: ValidationContext,
+    json: unknown,
+    format: InputFormat,
+    type: Type,
+  ): unknown;
+  /** Whether no value is spelled as empty text, so that an import can ask if that means no value. */
+  readonly isNeverEmpty?: boolean;
   /** Refuses command-line text that only an import's options could settle. */
   checkArgument?(context: ValidationContext, text: string): void;
 }

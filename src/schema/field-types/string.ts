@@ -30,6 +30,12 @@ export const stringType: ScalarType<string> = {
   isText: true,
 
   parseInput: (_, text) => text,
+  parseJsonInput(context, json) {
+    // Parsing has lost how the source spelled a fraction or a boolean.
+    const isLost =
+      typeof json === 'number' ? !Number.isSafeInteger(json) : typeof json === 'boolean';
+    if (isLost) refuse(context, 'holds JSON of another type', json);
+  },
 };
 
 function unchanged(text: string): string {

@@ -1,7 +1,9 @@
 import { ConflictError, ScopeError } from '../../common/errors';
 import { isRecord } from '../../common/values';
 import type { Row } from '../codec/types';
+import { scalarType } from '../field-types/registry';
 import { elementType } from '../paths';
+import type { LeafType } from '../types';
 import { inside, nameOf, refuse } from '../validation-context';
 import { callSetters, throughSetters } from './accessors';
 import type { FieldMapping, Shape } from './shape';
@@ -171,19 +173,11 @@ export function compilePatch(shape: Shape, patch: unknown): RowPatch {
     );
 }
 
-function checkAmount({ field, context }: FieldMapping, by: unknown): number | bigint {
-  const { kind } = field.type;
-  if (field.role || (kind !== 'number' && kind !== 'int' && kind !== 'bigint')) {
-    return refuse(context, 'cannot be incremented; name an ordinary number or bigint field');
-  }
-  if (kind === 'bigint' && typeof by === 'bigint') return by;
-  if (kind === 'number' ? Number.isFinite(by) : Number.isSafeInteger(by)) {
-    return kind === 'bigint' ? BigInt(by as number) : (by as number);
-  }
-  return refuse(
-    context,
-    `needs a ${kind === 'number' ? 'finite' : 'whole'} number as its step`,
-    by,
+function compileStep({ field: { type, role }, context }: FieldMapping, by: unknown) {
+  const step = role ? undefined : scalarType(type)?.increment?.(context, by, type as LeafType);
+  return (
+    step ??
+    refuse(context, 'cannot be incremented; name an ordinary number, bigint or decimal field')
   );
 }
 
@@ -192,27 +186,26 @@ export function compileIncrement(
   shape: Shape,
   path: string,
   by: unknown,
-): (row: Row) => { row: Row; value: number | bigint } {
+): (row: Row) => { row: Row; value: unknown } {
   if (typeof path !== 'string')
     refuse(shape.context, 'needs the name of a field to increment', path);
   const mappings =
     mappingsOf(shape, path) ??
     refuse(inside(shape.context, path), 'is transient; name a stored field');
   const mapping = mappings[mappings.length - 1];
-  const amount = checkAmount(mapping, by);
+  const step = compileStep(mapping, by);
   return (row) => {
     let held: unknown = row;
     for (const { position, shape: inner } of mappings) {
       held = (held as Row)[position] ?? inner?.defaults();
     }
-    // Both are bigints, or both are numbers.
-    const sum = held === undefined ? amount : (held as number) + (amount as number);
+    const sum = step.addTo(held);
     const changes: FieldChange[] = [];
     addChange(changes, mappings, mapping.pack(sum));
     const next = applyChanges(shape, row, changes);
     // A setter may have changed the sum.
     let value: unknown = next;
     for (const { position } of mappings) value = (value as Row)[position];
-    return { row: next, value: value as number | bigint };
+    return { row: next, value };
   };
 }

@@ -14,12 +14,12 @@ function within(
   pack: Pack,
   [min, max]: readonly [number | bigint, number | bigint],
   text: string,
+  measure?: (value: unknown) => number | bigint,
 ): Pack {
   return (value, base) => {
-    const packed = pack(value) as number | bigint;
-    return (packed >= min && packed <= max) || packed === base
-      ? packed
-      : refuse(context, text, value);
+    const packed = pack(value);
+    const size = measure ? measure(packed) : (packed as number | bigint);
+    return (size >= min && size <= max) || packed === base ? packed : refuse(context, text, value);
   };
 }
 
@@ -56,5 +56,5 @@ export function packScalar(
     min ? bounds.parse(min) : -Infinity,
     max ? bounds.parse(max) : Infinity,
   ] as const;
-  return within(context, pack, declared, `must be ${sides.join(' and ')}`);
+  return within(context, pack, declared, `must be ${sides.join(' and ')}`, bounds.measure);
 }

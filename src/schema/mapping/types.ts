@@ -42,7 +42,7 @@ export interface Mapper<T> {
   /** As `patch`, for an upsert: the id, version and dates in `data` are ignored. */
   merge(data: unknown, loaded?: Row): (row: Row) => Row;
   /** Checks a path and an amount now, and returns what adds the amount to a row. */
-  increment(path: string, by: unknown): (row: Row) => { row: Row; value: number | bigint };
+  increment(path: string, by: unknown): (row: Row) => { row: Row; value: unknown };
   /** An instance that shares nothing mutable with `row`; only these top-level fields, if given. */
   hydrate(row: Row, positions?: readonly number[]): T;
   /** Sets some properties, and undoes what their setters do to other stored fields. */

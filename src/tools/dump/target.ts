@@ -5,7 +5,7 @@ import { Catalog } from '../../records/catalog/catalog';
 import { CompiledSchema } from '../../records/compiled-schema';
 import type { Layout } from '../../records/layout';
 import type { Table } from '../../records/table';
-import { isHashtagName } from '../../schema/decorators/options';
+import { FIELD_RULES, isHashtagName } from '../../schema/decorators/options';
 import { SCALAR_TYPES } from '../../schema/field-types/registry';
 import { elementType } from '../../schema/paths';
 import { reconcile } from '../../schema/reconcile';
@@ -30,6 +30,7 @@ function areValidFields(fields: readonly FieldSchema[]): boolean {
     const element = elementType(type);
     const kinds = [name, property, optional, nullable].map((value) => typeof value).join();
     if (kinds !== 'string,string,boolean,boolean' || !KINDS.includes(element.kind)) return false;
+    if (element.kind === 'decimal') return FIELD_RULES.scale[0](element.scale);
     return element.kind !== 'object' || areValidFields(element.fields);
   });
 }

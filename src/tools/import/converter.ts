@@ -1,6 +1,7 @@
 /** Turns a source record into the data for a new entity. */
 import { ValidationError } from '../../common/errors';
 import { keyValue, type CompiledSchema } from '../../records/compiled-schema';
+import { scalarType } from '../../schema/field-types/registry';
 import { partitionKeyOf } from '../../schema/partition-key';
 import { resolvePath, type FieldPath } from '../../schema/paths';
 import type { FieldSchema, FieldType } from '../../schema/types';
@@ -24,7 +25,6 @@ interface FieldTarget {
 /** How redis-om writes a point into a hash. */
 const POINT = /^(-?[\d.e-]+),(-?[\d.e-]+)$/;
 const MAX_CACHED_TARGETS = 10_000;
-const NEVER_EMPTY = ['number', 'int', 'bigint', 'boolean', 'date'];
 
 function isObject(json: unknown): json is Data {
   return (
@@ -181,7 +181,7 @@ export class SourceConverter {
       if (isAbsent || field.optional) return undefined;
       refuse(context, 'is null; make the field nullable or optional');
     }
-    if (value === '' && NEVER_EMPTY.includes(field.type.kind)) {
+    if (value === '' && scalarType(field.type)?.isNeverEmpty) {
       refuse(context, 'is empty text; if that means no value, list it in `absent`');
     }
     return raw
@@ -257,21 +257,10 @@ export class SourceConverter {
       }
       return data;
     }
-    if (type.kind === 'enum' && type.values.includes(json as string)) return json;
-    if (type.kind === 'bytes') {
-      const { type: kind, data } = isObject(json) ? json : emptyData();
-      const isByte = (one: unknown) => one === ((one as number) & 255);
-      if (kind === 'Buffer' && Array.isArray(data) && data.every(isByte)) return Buffer.from(data);
-      if (!this.options.bytes || typeof json !== 'string') {
-        refuse(context, 'is bytes in no known encoding; set `bytes` to base64, hex or raw');
-      }
-    }
+    const value = scalarType(type).parseJsonInput?.(context, json, this.options, type);
+    if (value !== undefined) return value;
     if (json instanceof LongNumber) return parseScalar(context, type, json.text, this.options);
-    if (typeof json === 'number' && type.kind === 'number') return json;
-    // A string field takes no fraction or boolean: parsing has lost how the source spelled it.
-    const spelled =
-      type.kind !== 'string' || typeof json === 'string' || Number.isSafeInteger(json);
-    if (typeof json === 'object' || !spelled) refuse(context, 'holds JSON of another type', json);
+    if (typeof json === 'object') refuse(context, 'holds JSON of another type', json);
     return parseScalar(context, type, `${json as string}`, this.options);
   }
 }

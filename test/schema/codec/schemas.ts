@@ -83,6 +83,13 @@ function integers(wire, limit) {
   return fc.oneof(fc.bigInt(range), shifted);
 }
 
+/** The text of a decimal, given the count of its last digit's unit. */
+export function decimalOf(units, scale) {
+  const [size, one] = [units < 0n ? -units : units, 10n ** BigInt(scale)];
+  const fraction = scale === 0 ? '' : `.${String(size % one).padStart(scale, '0')}`;
+  return `${units < 0n ? '-' : ''}${size / one}${fraction}`;
+}
+
 function valuesOf(type, wire) {
   const isInteger = /32|64/.test(wire);
   switch (type.kind) {
@@ -97,6 +104,10 @@ function valuesOf(type, wire) {
       return fc.boolean();
     case 'bigint':
       return isInteger ? integers(wire, 2n ** 64n) : fc.bigInt();
+    case 'decimal':
+      return fc
+        .bigInt({ min: -(10n ** 30n), max: 10n ** 30n })
+        .map((units) => decimalOf(units, type.scale));
     case 'date':
       return integers(wire, wire.startsWith('google') ? 62n * 10n ** 12n : 864n * 10n ** 13n).map(
         Number,
@@ -133,6 +144,7 @@ function types(depth) {
   const leaves = [
     { weight: 4, arbitrary: fc.constantFrom(...SCALARS).map(typeOf) },
     members.map((values) => enumOf(...values)),
+    fc.nat(38).map((scale) => ({ kind: 'decimal', scale })),
   ];
   if (depth === 0) return fc.oneof(...leaves);
   const objects = fieldLists(depth - 1).map((fields) => object(...fields));
