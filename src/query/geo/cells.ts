@@ -1,5 +1,5 @@
 /** The cells of a quadtree over longitude and latitude. Each is one range of an index on a point. */
-import { distance, RADIANS, type Point } from '../../common/point';
+import { distance, EARTH_RADIUS, RADIANS, type Point } from '../../common/point';
 import { END, TOP } from '../../indexes/member';
 import {
   columnOf,
@@ -53,9 +53,12 @@ export function rangeOfCell({ column, row, side }: Cell): ValueRange {
 export function distanceToCell(from: Point, { column, row, side }: Cell): number {
   const [west, east] = [longitudeAt(column), longitudeAt(column + side)];
   const [south, north] = [latitudeAt(row), latitudeAt(row + side)];
+  if (from.longitude >= west && from.longitude <= east) {
+    const gap = Math.max(south - from.latitude, from.latitude - north, 0);
+    return gap * RADIANS * EARTH_RADIUS - TOLERANCE;
+  }
   const apart = (edge: number) => 180 - Math.abs(Math.abs(edge - from.longitude) - 180);
-  const inside = from.longitude >= west && from.longitude <= east;
-  const longitude = inside ? from.longitude : apart(west) < apart(east) ? west : east;
+  const longitude = apart(west) < apart(east) ? west : east;
   const to = (latitude: number) => distance(from, { latitude, longitude });
   // Along the nearest meridian of the cell, the distance has its one minimum at this latitude.
   const start = from.latitude * RADIANS;
@@ -89,9 +92,13 @@ export function cover(
   boxes: readonly Box[],
   keep: (cell: Cell) => boolean = () => true,
 ): ValueRange[] {
-  const ranges = boxes.flatMap(cellsOver).filter(keep).map(rangeOfCell);
+  return joinRanges(boxes.flatMap(cellsOver).filter(keep).map(rangeOfCell));
+}
+
+/** Sorts ranges, and joins those that touch. */
+export function joinRanges(ranges: readonly ValueRange[]): ValueRange[] {
   const merged: ValueRange[] = [];
-  for (const { min, max } of ranges.sort((a, b) => (a.min < b.min ? -1 : 1))) {
+  for (const { min, max } of ranges.toSorted((a, b) => (a.min < b.min ? -1 : 1))) {
     const last = merged.at(-1);
     if (!last || last.max < min) merged.push({ min, max });
     else if (max > last.max) merged[merged.length - 1] = { min: last.min, max };

@@ -11,9 +11,17 @@ import type { Branch } from '../condition';
 import type { KeyStream } from '../key-stream';
 import type { Order } from '../order';
 import type { QuerySchema } from '../query-schema';
-import { intersect, type ValueRanges } from '../ranges';
+import { intersect, type ValueRange, type ValueRanges } from '../ranges';
 import type { Near } from './areas';
-import { childrenOf, distanceToCell, rangeOfCell, TOLERANCE, WORLD, type Cell } from './cells';
+import {
+  childrenOf,
+  distanceToCell,
+  joinRanges,
+  rangeOfCell,
+  TOLERANCE,
+  WORLD,
+  type Cell,
+} from './cells';
 
 /** An order by distance. It goes by a point's place in the grid, which an index member gives too. */
 export interface Nearness extends Near {
@@ -26,6 +34,8 @@ const HALF_WAY_ROUND = Math.PI * EARTH_RADIUS;
 const MAX_SPLIT = 8;
 /** The members that are read from a cell at first, and at most. */
 const [FIRST_READ, LARGEST_READ] = [128, 4096];
+/** Cells that are read together share the limits of at most this many. */
+const SHARED_READS = 3;
 
 /** The order of a filter whose every alternative is `near` the same point. */
 export function nearestFirst(schema: QuerySchema, branches: readonly Branch[]): Order | undefined {
@@ -61,10 +71,12 @@ interface OpenCell extends Cell {
 
 interface Candidate {
   readonly distance: number;
-  readonly idPart: string;
+  readonly member: string;
 }
 
-const keyOf = (one: Candidate) => numberPart(one.distance) + END + one.idPart;
+const keyOf = (one: Candidate) => numberPart(one.distance) + END + lastPart(one.member);
+const byKey = (a: Candidate, b: Candidate) =>
+  a.distance - b.distance || (lastPart(a.member) < lastPart(b.member) ? -1 : 1);
 
 /**
  * The sort keys of a tree's points, nearest first. Each round reads the cells that could hold one of
@@ -72,7 +84,9 @@ const keyOf = (one: Candidate) => numberPart(one.distance) + END + one.idPart;
  */
 export class NearestStream implements KeyStream {
   private cells: OpenCell[];
-  /** Sorted. Those that are nearer than every open cell are final. */
+  /** The points that are nearer than every open cell, in order. */
+  private readonly ready: Candidate[] = [];
+  /** The other points that have been read. Most are never wanted, so they are not kept sorted. */
   private candidates: Candidate[] = [];
   /** How far the last round looked. */
   private radius = 0;
@@ -92,17 +106,32 @@ export class NearestStream implements KeyStream {
   }
 
   async take(count: number): Promise<string[]> {
-    for (;;) {
-      const frontier = this.cells.reduce((least, cell) => Math.min(least, cell.distance), Infinity);
-      const last = this.candidates.at(count - 1)?.distance;
-      if (frontier === Infinity || (last !== undefined && last < frontier)) {
-        return this.candidates.splice(0, count).map(keyOf);
-      }
+    while (this.ready.length < count && this.cells.length > 0) {
+      const last = this.distanceOfCandidate(count - this.ready.length - 1);
       const further = this.radius > 0 ? this.radius * 2 : await this.guessRadius(count);
-      this.radius = Math.max(last ?? further, frontier, TOLERANCE);
-      await Promise.all(this.takeCellsWithin(this.radius).map((cell) => this.read(cell)));
-      this.candidates.sort((a, b) => a.distance - b.distance || (a.idPart < b.idPart ? -1 : 1));
+      this.radius = Math.max(last ?? further, this.frontier(), TOLERANCE);
+      await this.read(this.takeCellsWithin(this.radius));
+      this.settle();
     }
+    return this.ready.splice(0, count).map(keyOf);
+  }
+
+  /** No unread point is nearer than this. */
+  private frontier(): number {
+    return this.cells.reduce((least, cell) => Math.min(least, cell.distance), Infinity);
+  }
+
+  private distanceOfCandidate(rank: number): number | undefined {
+    if (rank >= this.candidates.length) return undefined;
+    return Float64Array.from(this.candidates, (one) => one.distance).sort()[rank];
+  }
+
+  /** Moves the candidates that no unread point can come before to `ready`. */
+  private settle(): void {
+    const frontier = this.frontier();
+    const final = this.candidates.filter((one) => one.distance < frontier);
+    this.candidates = this.candidates.filter((one) => one.distance >= frontier);
+    for (const one of final.sort(byKey)) this.ready.push(one);
   }
 
   /** The radius that should hold enough points, by the area of the page that has the centre. */
@@ -113,7 +142,7 @@ export class NearestStream implements KeyStream {
     const area = share * 2 * HALF_WAY_ROUND ** 2 * Math.cos(centre.latitude * RADIANS);
     return Math.hypot(
       Math.max(this.afterDistance, 0),
-      Math.sqrt((2 * count * area) / page.size / Math.PI),
+      Math.sqrt((count * area) / page.size / Math.PI),
     );
   }
 
@@ -152,23 +181,36 @@ export class NearestStream implements KeyStream {
     return HALF_WAY_ROUND - distanceToCell(antipode, cell) < this.afterDistance;
   }
 
-  private async read(cell: OpenCell): Promise<void> {
-    const { near, after, afterDistance } = this;
+  /** What is still to be read of a cell. */
+  private rangeOf(cell: OpenCell): ValueRange {
     const { min, max } = rangeOfCell(cell);
-    const ranges = intersect([{ min: min > cell.from ? min : cell.from, max }], this.ranges);
+    return { min: min > cell.from ? min : cell.from, max };
+  }
+
+  /** Reads cells as one list of ranges, since neighbours often join up and then take one command. */
+  private async read(cells: readonly OpenCell[]): Promise<void> {
+    const unread = cells.map((cell) => this.rangeOf(cell));
+    const ranges = intersect(joinRanges(unread), this.ranges);
     if (ranges.length === 0) return;
-    const members = await this.tree.read(ranges, false, cell.limit);
-    for (const member of members) {
-      const one = {
-        distance: distance(near.centre, pointOfCode(member)),
-        idPart: lastPart(member),
-      };
-      const isLater =
-        one.distance === afterDistance ? keyOf(one) > after! : one.distance > afterDistance;
-      if (isLater && this.mayPass(member)) this.candidates.push(one);
-    }
-    if (members.length < cell.limit) return;
-    const limit = Math.min(cell.limit * 2, LARGEST_READ);
-    this.cells.push(...this.split(cell, justAfter(members.at(-1)!), limit));
+    const largest = Math.max(...cells.map((cell) => cell.limit));
+    const limit = Math.min(largest * Math.min(cells.length, SHARED_READS), LARGEST_READ);
+    const members = await this.tree.read(ranges, false, limit);
+    for (const member of members) this.addCandidate(member);
+    if (members.length < limit) return;
+    const last = members.at(-1)!;
+    const crowded = cells.find((_, i) => unread[i].min <= last && last < unread[i].max)!;
+    const nextLimit = Math.min(crowded.limit * 2, LARGEST_READ);
+    this.cells.push(...this.split(crowded, justAfter(last), nextLimit));
+    // Each of the rest is read alone, so that crowded cells do not take a round trip each.
+    const rest = cells.filter((_, i) => unread[i].min > last);
+    await Promise.all(rest.map((cell) => this.read([cell])));
+  }
+
+  private addCandidate(member: string): void {
+    const { near, after, afterDistance } = this;
+    const one = { distance: distance(near.centre, pointOfCode(member)), member };
+    const isLater =
+      one.distance === afterDistance ? keyOf(one) > after! : one.distance > afterDistance;
+    if (isLater && this.mayPass(member)) this.candidates.push(one);
   }
 }

@@ -69,11 +69,12 @@ export async function rank(
   candidates.sort((a, b) => b.bound - a.bound || (a.idPart < b.idPart ? -1 : 1));
   let found: QueryMatch[] = [];
   for (let next = 0, step = Math.min(limit, BATCH_SIZE); next < candidates.length;) {
-    const best = candidates[next];
-    if (found.length === limit && found[limit - 1].key < keyFor(best, best.bound)) break;
+    const toBeat = found.at(limit - 1)?.key;
     const ids = candidates
       .slice(next, (next += step))
+      .filter((one) => toBeat === undefined || keyFor(one, one.bound) <= toBeat)
       .map((one) => loader.set.idOfMember(one.idPart));
+    if (ids.length === 0) break;
     for (const stored of await loader.load(search, ids)) {
       const key = stored && sortKey(order, stored.row);
       if (key && (after === undefined || key > after)) found.push({ stored, key, branch, index });
