@@ -126,6 +126,9 @@ test.each([
   ['day', 'Europe/Berlin', '2026-10-24T00:00Z', [22, 25, 24, 1]],
   // The clock skips midnight, so this day starts at one.
   ['day', 'America/Santiago', '2026-09-05T00:00Z', [4, 24, 23, 21]],
+  // The clock repeats midnight.
+  ['day', 'America/Havana', '2024-11-02T00:00Z', [4, 24, 25, 19]],
+  ['month', 'America/Havana', '2020-10-31T00:00Z', [28, 44]],
   ['hour', 'Europe/Berlin', '2026-10-24T00:00Z', range(72).map(() => 1)],
   ['week', undefined, '2026-10-24T00:00Z', [48, 24]],
   ['month', 'Asia/Kolkata', '2026-03-30T00:00Z', [43, 29]],
