@@ -114,7 +114,12 @@ export class QueryExecutor {
   }
 
   private async trial(node: TrialNode): Promise<QueryMatch[]> {
-    return (await this.loader.attempt(node, () => this.run(node.first))) ?? this.run(node.fallback);
+    // A refusal is for this walk's own waste, or the last step of a long read would always meet it.
+    const spent = node.fallback.kind === 'refusal' ? this.loader.memo.waste : 0;
+    const trial = { ...node, budget: node.budget + spent };
+    return (
+      (await this.loader.attempt(trial, () => this.run(node.first))) ?? this.run(node.fallback)
+    );
   }
 
   /** The filter may reject some records, so each read takes a longer start of the scan. */
@@ -174,22 +179,18 @@ export class QueryExecutor {
   private async candidateIds(input: SortNode['inputs'][number]): Promise<KeyStream> {
     if (input.kind === 'lookup')
       return listStream(await lookUpIds(this.set, input, this.loader.prefetch));
-    const members =
-      input.kind === 'atomicScan' ? await readAtomically(this.set, input.scan) : undefined;
+    const members = input.kind === 'atomicScan' ? await this.readWhole(input.scan) : undefined;
     const scan = input.kind === 'scan' ? input : members ? input.scan : this.fallbackOf(input);
     const stream = members ? listStream(members) : this.scan(scan, false, undefined);
     const keys = intersected(this.loader, scan, stream);
     return { take: async (count, prefetch) => this.idsOf(await keys.take(count, prefetch)) };
   }
 
-  private async sortIds({ search, input, order }: SortIdsNode): Promise<QueryMatch[]> {
-    const members = await readAtomically(this.set, input.scan);
-    if (!members) {
-      const ids = this.scan(this.fallbackOf(input), order[0].descending, search.after);
-      return this.loadInOrder(search, order, ids);
-    }
+  private async sortIds({ search, scan, order, fallback }: SortIdsNode): Promise<QueryMatch[]> {
+    const members = await this.readWhole(scan);
+    if (!members) return this.run(fallback);
     const keys = [...new Set(members.map(lastPart))].sort(comparator(order));
-    const rest = { keys, order, index: search.index, scan: input.scan };
+    const rest = { keys, order, index: search.index, scan };
     this.loader.memo.keepSorted(search, rest);
     return this.loadSorted(search, rest);
   }
@@ -201,6 +202,10 @@ export class QueryExecutor {
     const rest = listStream(keys, firstAfter(order, keys, search.after));
     const stream = scan ? intersected(this.loader, scan, rest) : rest;
     return this.loadInOrder({ ...search, index }, order, stream);
+  }
+
+  private readWhole(scan: IndexScan): Promise<string[] | undefined> {
+    return this.loader.memo.unlessTooLarge(scan, () => readAtomically(this.set, scan));
   }
 
   private fallbackOf({ scan, fallback }: AtomicScan): IndexScan {

@@ -42,8 +42,8 @@ export function explainPlan(
       case 'sort':
         return describe(await Promise.all(node.inputs.map(accessOf)), 'memory');
       case 'sortIds': {
-        const scan = await accessOf(node.input);
-        return describe([scan], scan === node.input.scan ? 'memory' : 'index');
+        const fits = await readAtomically(set, node.scan);
+        return fits ? describe([node.scan], 'memory') : explain(node.fallback);
       }
       case 'snapshot': {
         const fits = node.search.limit <= MAX_SNAPSHOT || (await readAtomically(set, node.scan));

@@ -52,6 +52,7 @@ export class QueryMemo {
   waste = 0;
   private sizes: Map<string, Promise<number>> | undefined;
   private ids: Map<string, Promise<IdSet>> | undefined;
+  private tooLarge: Set<string> | undefined;
   private sorted: { name: string; rest: SortedRest } | undefined;
 
   /** `continues` says that later steps will ask for the rest of the result. */
@@ -63,6 +64,14 @@ export class QueryMemo {
 
   idsOf(scan: IndexScan, read: () => Promise<IdSet>) {
     return once((this.ids ??= new Map<string, Promise<IdSet>>()), nameOfScan(scan), read);
+  }
+
+  /** Reads a scan whole, unless an earlier step found it too large for that. */
+  async unlessTooLarge(scan: IndexScan, read: () => Promise<string[] | undefined>) {
+    if (this.tooLarge?.has(nameOfScan(scan))) return undefined;
+    const members = await read();
+    if (!members) (this.tooLarge ??= new Set()).add(nameOfScan(scan));
+    return members;
   }
 
   /** Keeps what a sort in memory has left over, in place of what an earlier one did. */

@@ -137,8 +137,10 @@ export interface SortNode extends NodeOf<'sort'> {
 
 /** Sorts the ids of a scan in memory, and loads records until it has enough. */
 export interface SortIdsNode extends NodeOf<'sortIds'> {
-  readonly input: AtomicScan;
+  readonly scan: IndexScan;
   readonly order: Order;
+  /** Runs if the scan proves too large to read in one step. */
+  readonly fallback: PlanNode;
 }
 
 /** Reads the start of an unstable scan atomically. Runs `fallback` if that holds too few matches. */

@@ -309,16 +309,24 @@ function planById(
   const scans = [{ scan: idScan, from: 0, complete: true }];
   const first: WalkNode = { kind: 'walk', search, scans, order };
   const wanted = search.limit + search.readAhead;
-  if (!fits) {
-    // What reads on to the end is refused at its start or not at all.
-    const readsOn = search.readAhead > 0 || wanted >= size;
-    if (search.scan || (readsOn && input.fallback)) return first;
-    const fallback = refuse(search, scan);
-    if (readsOn) return fallback;
-    const budget = MAX_BUFFERED + wanted * LOADS_PER_MATCH;
-    return { kind: 'trial', search, first, budget, extrapolates: false, fallback, likely: 'first' };
+  // What reads on to the end is refused at its start or not at all.
+  const readsOn = search.readAhead > 0 || wanted >= size;
+  let ifTooLarge: PlanNode = refuse(search, scan);
+  if (search.scan || (readsOn && input.fallback)) ifTooLarge = first;
+  else if (!readsOn) {
+    const [budget, fallback] = [MAX_BUFFERED + wanted * LOADS_PER_MATCH, ifTooLarge];
+    ifTooLarge = {
+      kind: 'trial',
+      search,
+      first,
+      budget,
+      extrapolates: false,
+      fallback,
+      likely: 'first',
+    };
   }
-  const fallback: PlanNode = { kind: 'sortIds', search, input, order };
+  if (!fits) return ifTooLarge;
+  const fallback: PlanNode = { kind: 'sortIds', search, scan, order, fallback: ifTooLarge };
   const budget = size / MEMBERS_PER_RECORD;
   if (!(wanted * (allIds / size - 1) < budget)) return fallback;
   return { kind: 'trial', search, first, budget, extrapolates: true, fallback, likely: 'first' };

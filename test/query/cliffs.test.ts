@@ -137,6 +137,32 @@ test('a compound index that is too large to read at once is walked by id, or els
   }
 });
 
+test('a compound index that proves too large is read once, and bounds the walk of a page', async () => {
+  const small = await Store.open({
+    redis: server.url,
+    prefix: 'late',
+    entities: [Job],
+    policy: { pageSize: 4 },
+  });
+  try {
+    const some = small.repository(Job);
+    await some.insertMany(
+      rows.slice(0, 9000).map((row) => ({ ...row, owner: row.id < 4000 ? 'early' : 'late' })),
+    );
+    await small.sessions.tables[0].flush();
+    const where = { owner: 'late' };
+    await expect(some.findPage({ where, limit: 20 })).rejects.toThrow("add @Index(['owner'])");
+    const all = await measure(() => collect(some.iterate({ where })));
+    expect(all.result).toHaveLength(5000);
+    const walk = await measure(() => collect(some.iterate()));
+    expect(all.commands).toBeLessThan(walk.commands * 2);
+    // The last step reads nothing ahead, and must not be refused for what the first one wasted.
+    expect(await collect(some.iterate({ where, limit: 300 }))).toHaveLength(300);
+  } finally {
+    await small.close();
+  }
+});
+
 test("each query's commands are within a small multiple of its best plan's", async () => {
   const conditions = {
     status: () => random.pick(['pending', 'failed', 'done']),

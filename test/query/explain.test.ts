@@ -19,6 +19,8 @@ beforeAll(async () => {
     note: id < 10 ? 'rare' : 'common',
   });
   await users.insertMany(range(5000).map(row));
+  // Page splits in the background read indexes too.
+  await store.sessions.tables[0].flush();
 });
 afterAll(async () => {
   admin.disconnect();

@@ -123,7 +123,7 @@ describe('the first field of a compound index', () => {
   });
 
   test('is paged by id: from the index if matches are rare, else along the id index', () => {
-    expect(page(100, 10_000)).toMatchObject({ kind: 'sortIds', input: atomic });
+    expect(page(100, 10_000)).toMatchObject({ kind: 'sortIds', scan: atomic.scan });
     const walk = { kind: 'trial', first: walkOf('id') };
     expect(page(5000, 10_000)).toMatchObject({ ...walk, fallback: { kind: 'sortIds' } });
     expect(page(100_000, 1_000_000)).toMatchObject({ ...walk, fallback: { kind: 'refusal' } });
