@@ -1,3 +1,4 @@
+import type { Layout } from '../records/layout';
 import { RecordSet } from '../records/record-set';
 import { AcrossOrder } from './across-order';
 import { withinRange } from './condition';
@@ -36,6 +37,14 @@ export class AcrossFinder extends Finder {
       return sum;
     });
     return total ?? super.count(input);
+  }
+
+  /** Ids repeat between tenants, so a `select` always has the partition key. */
+  protected override parse(layout: Layout, input: unknown, options: readonly string[]) {
+    const query = super.parse(layout, input, options);
+    const key = this.querySchema(layout).partitionKey?.path.positions[0];
+    if (!query.select || key === undefined || query.select.includes(key)) return query;
+    return { ...query, select: [...query.select, key].sort((a, b) => a - b) };
   }
 
   protected override async search(all: RecordSet, query: ParsedQuery, slice: ResultSlice) {

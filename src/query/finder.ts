@@ -1,4 +1,4 @@
-import { ScopeError, UnindexedQueryError, ValidationError } from '../common/errors';
+import { UnindexedQueryError } from '../common/errors';
 import type { Sweeper } from '../records/expiry/sweeper';
 import type { Layout } from '../records/layout';
 import { Prefetch, type ParentLink } from '../records/prefetch';
@@ -7,16 +7,17 @@ import type { Table } from '../records/table';
 import type { Stored } from '../schema/codec/types';
 import { planSingleLookup } from './access-paths';
 import { matches as meets } from './condition';
-import { decodeCursor, encodeCursor, type CursorOwner } from './cursor';
+import { countFromIndex } from './count';
 import { QueryExecutor } from './executor';
 import { explainPlan } from './explain';
-import { countMembers, lookUpIds } from './index-reads';
+import { lookUpIds } from './index-reads';
 import { BATCH_SIZE, RecordLoader, type QueryMatch } from './loader';
 import { QueryMemo } from './memo';
 import { FILTER_OPTIONS, PAGE_OPTIONS, parseQuery, QUERY_OPTIONS, type ParsedQuery } from './parse';
 import type { QueryPlan, ResultPosition, ResultSlice } from './plan';
-import { MAX_BUFFERED, planCount, planQuery } from './planner';
+import { MAX_BUFFERED, planQuery } from './planner';
 import { QuerySchema } from './query-schema';
+import { cursorAfter, cursorOf, findSlice, pageSlice } from './slices';
 import { withinTenant } from './tenant-query';
 import { bestFirst, parseStatistics, readStatistics } from './text/relevance';
 import type { Explanation, Filter } from './types';
@@ -68,7 +69,7 @@ export class Finder {
   /** The matches of a query, up to its own limit or `maxLimit`, whichever is lower. */
   find(input: unknown, maxLimit = Infinity, links?: readonly ParentLink[]): Promise<Found> {
     return this.table.attempt(async (layout) => {
-      const query = parseQuery(this.querySchema(layout), input, QUERY_OPTIONS);
+      const query = this.parse(layout, input, QUERY_OPTIONS);
       const set = this.recordSet(layout);
       const lookup = this.plainLookup(set, query);
       if (lookup) {
@@ -92,18 +93,18 @@ export class Finder {
 
   page(input: unknown, links?: readonly ParentLink[]): Promise<Found & { cursor: string | null }> {
     return this.table.attempt(async (layout) => {
-      const query = parseQuery(this.querySchema(layout), input, PAGE_OPTIONS);
+      const query = this.parse(layout, input, PAGE_OPTIONS);
       const { limit, select } = query;
-      const slice = this.pageSlice(layout, query, cursorOf(input));
+      const set = this.recordSet(layout);
+      const slice = pageSlice(set, query, cursorOf(input));
       const wanted: Wanted | undefined = links && { links };
-      const matches = await this.run(this.recordSet(layout), query, slice, undefined, wanted);
-      const last = matches.length > limit && { tenant: this.tenant, ...matches[limit - 1] };
+      const matches = await this.run(set, query, slice, undefined, wanted);
       return {
         layout,
         records: recordsOf(matches.slice(0, limit)),
         select,
         prefetch: wanted?.prefetch,
-        cursor: last ? encodeCursor(this.cursorOwner(layout), query, last) : null,
+        cursor: matches.length > limit ? cursorAfter(set, query, matches[limit - 1]) : null,
       };
     });
   }
@@ -119,7 +120,7 @@ export class Finder {
     let after: ResultPosition | undefined;
     for (let seen = 0, done = false; !done;) {
       yield await this.table.attempt(async (layout) => {
-        const query = parseQuery(this.querySchema(layout), input, options);
+        const query = this.parse(layout, input, options);
         const select = idsOnly ? [layout.at.id] : query.select;
         const remaining = query.offset + query.limit - seen;
         const limit = Math.min(remaining, BATCH_SIZE);
@@ -144,19 +145,8 @@ export class Finder {
 
   async count(input: unknown): Promise<number> {
     const counted = await this.table.attempt(async (layout) => {
-      const [schema, set] = [this.querySchema(layout), this.recordSet(layout)];
-      const scan = planCount(schema, withinTenant(parseQuery(schema, input, FILTER_OPTIONS), set));
-      if (!scan) return undefined;
-      // An expired record stays in the indexes until it is swept, and must not be counted.
-      const { sweeper } = this;
-      if (!set.partitions.some((partition) => partition.expiring)) {
-        const [expiring, size] = await Promise.all([
-          sweeper.anyExpiring(layout, set.partitions),
-          countMembers(set, scan),
-        ]);
-        if (!expiring) return size;
-      }
-      return (await sweeper.catchUp(layout, set.partitions)) ? countMembers(set, scan) : undefined;
+      const query = this.parse(layout, input, FILTER_OPTIONS);
+      return countFromIndex(this.recordSet(layout), this.querySchema(layout), query, this.sweeper);
     });
     if (counted !== undefined) return counted;
     let total = 0;
@@ -167,7 +157,7 @@ export class Finder {
 
   /** The matches of a query, and their number without its `limit` and `offset`. */
   async findAndCount(input: unknown, links?: readonly ParentLink[]): Promise<[Found, number]> {
-    const { limit, offset } = parseQuery(this.querySchema(this.table.layout), input, QUERY_OPTIONS);
+    const { limit, offset } = this.parse(this.table.layout, input, QUERY_OPTIONS);
     if (limit === Infinity && offset === 0) {
       const found = await this.find(input, Infinity, links);
       return [found, found.records.length];
@@ -179,11 +169,15 @@ export class Finder {
   /** Describes the plan of `find` or, if the query has a `cursor` (even null), of `page`. */
   explain(input: unknown): Promise<Explanation> {
     return this.table.attempt(async (layout) => {
-      const query = parseQuery(this.querySchema(layout), input, PAGE_OPTIONS);
-      const cursor = cursorOf(input);
-      const slice = cursor === undefined ? findSlice(query) : this.pageSlice(layout, query, cursor);
-      return this.describe(this.recordSet(layout), query, slice);
+      const query = this.parse(layout, input, PAGE_OPTIONS);
+      const [set, cursor] = [this.recordSet(layout), cursorOf(input)];
+      const slice = cursor === undefined ? findSlice(query) : pageSlice(set, query, cursor);
+      return this.describe(set, query, slice);
     });
+  }
+
+  protected parse(layout: Layout, input: unknown, options: readonly string[]): ParsedQuery {
+    return parseQuery(this.querySchema(layout), input, options);
   }
 
   /** As `search`. For an order by score it first needs the statistics, which each position then carries. */
@@ -255,37 +249,6 @@ export class Finder {
     if (layout.tenantType && tenant === undefined) return undefined;
     return planSingleLookup(this.querySchema(layout), branches);
   }
-
-  private cursorOwner({ schema, tenantType }: Layout): CursorOwner {
-    const kind = !tenantType ? 'shared' : this.tenant === undefined ? 'across' : 'scoped';
-    return { entity: schema.name, kind };
-  }
-
-  /** Asks for one match more than the page holds, to learn whether another page follows. */
-  private pageSlice(layout: Layout, query: ParsedQuery, cursor: unknown): ResultSlice {
-    const { offset, limit } = query;
-    const owner = this.cursorOwner(layout);
-    const { entity } = owner;
-    if (limit === 0 || limit === Infinity) {
-      throw new ValidationError(`findPage on ${entity} needs a limit of 1 or more.`, { entity });
-    }
-    const after =
-      cursor === null || cursor === undefined ? undefined : decodeCursor(owner, query, cursor);
-    if (after && owner.kind === 'scoped' && after.tenant !== this.tenant) {
-      const message = `The cursor belongs to another tenant's query on ${entity}; start from the first page.`;
-      throw new ScopeError(message, { entity, value: cursor });
-    }
-    return { after, offset: after ? 0 : offset, limit: limit + 1, readAhead: 0, resumable: true };
-  }
-}
-
-function findSlice({ offset, limit }: ParsedQuery, maxLimit = Infinity): ResultSlice {
-  if (limit === 0) return { offset: 0, limit, readAhead: 0, resumable: false };
-  return { offset, limit: Math.min(limit, maxLimit), readAhead: 0, resumable: false };
-}
-
-function cursorOf(input: unknown): unknown {
-  return (input as { cursor?: unknown }).cursor;
 }
 
 function recordsOf(matches: readonly QueryMatch[]): Stored[] {

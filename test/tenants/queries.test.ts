@@ -67,7 +67,9 @@ describe.each([
 
         const all = await items.find(query);
         check('find', all);
-        check('pages', await allPages(items, { ...query, select: ['tenant'] }, 5 + random.int(30)));
+        // Across scopes the partition key comes unasked.
+        const select = scope === undefined ? ['id'] : ['tenant'];
+        check('pages', await allPages(items, { ...query, select }, 5 + random.int(30)));
         const iterated = [];
         for await (const item of items.iterate(query)) iterated.push(item);
         check('iterate', iterated);
