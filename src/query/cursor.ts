@@ -51,7 +51,7 @@ export function decodeCursor(
   }
   const { entity } = owner;
   throw new ValidationError(
-    `The cursor is damaged or belongs to another query on ${entity}; pass the one that findPage gave, with the same where and orderBy.`,
+    `The cursor is damaged or belongs to another query on ${entity}; pass the one that findPage gave, with the same where, search and orderBy.`,
     { entity, value: cursor },
   );
 }

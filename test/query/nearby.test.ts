@@ -198,7 +198,7 @@ test.each([
   [{ within: 5 }, 'no `near`'],
   [{ box: { south: 1, north: 0, west: 0, east: 1 } }, 'swap them'],
   [{ box: { south: 1, north: 2 } }, 'south, west, north and east'],
-  [{ box: { south: 0, north: 1, west: 0, east: 200 } }, 'from -180 to 180'],
+  [{ box: { south: 0, north: 1, west: 0, east: 200 } }, "east of shop.location's box must"],
   [at(1, 2), 'near: point'],
 ])('the filter %j is refused', async (location, advice) => {
   const Shop = defineShop();

@@ -113,7 +113,7 @@ export function parseArea(
     refuse('has `within` and no `near`; write { near: point, within: metres }');
   if ('box' in filter) {
     const box = checkOptions(filter.box, BOX, {
-      label: `The box for ${entity}.${field}`,
+      label: `${entity}.${field}'s box`,
       entity,
     }) as Box;
     if (Object.keys(BOX).some((side) => box[side as keyof Box] === undefined)) {
