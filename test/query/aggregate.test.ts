@@ -197,7 +197,7 @@ test('a covered sum sees transfers whole', async () => {
     }
   });
   const seen = [];
-  for (const _ of range(30))
+  for (let round = 0; round < 30; round++)
     seen.push(...(await orders.aggregate({ where: { status: 'paid' }, sum: ['total'] })));
   moving = false;
   await Promise.all(transfers);

@@ -63,7 +63,7 @@ function inBox({ latitude, longitude }, { south, west, north, east }) {
 
 test('distance agrees with the haversine formula', () => {
   const random = seeded(1);
-  for (const _ of range(2000)) {
+  for (let round = 0; round < 2000; round++) {
     const [a, b] = [randomPoint(random), randomPoint(random)];
     expect(Math.abs(distance(a, b) - metres(a, b))).toBeLessThan(metres(a, b) < 1e7 ? 1e-5 : 0.5);
   }
