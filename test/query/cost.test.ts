@@ -16,6 +16,8 @@ beforeAll(async () => {
     await store
       .repository(User)
       .insertMany(range(count).map((id) => ({ ...row(id), ...more(id) })));
+    // Page splits in the background would count as commands of a query.
+    await store.sessions.tables[0].flush();
   }
 });
 afterAll(async () => {
