@@ -42,7 +42,7 @@ function isPlain(value: object): boolean {
   return prototype === null || Object.getPrototypeOf(prototype) === null;
 }
 
-/** The JSON text of a value that `JSON.parse` will give back exactly. */
+/** The JSON text of a value that `JSON.parse` will give back exactly, but for undefined properties. */
 function toJsonText(context: ValidationContext, input: unknown): string {
   const { maxDepth, maxRecordBytes } = context.policy;
   const ancestors: object[] = [];
@@ -73,8 +73,10 @@ function toJsonText(context: ValidationContext, input: unknown): string {
     } else {
       if (!isPlain(value)) reject('a Date or another instance of a class');
       for (const key of Object.keys(value)) {
-        size += key.length;
-        visit((value as Record<string, unknown>)[key]);
+        const member = (value as Record<string, unknown>)[key];
+        // An undefined property is absent, as in an entity. It counts as a step, to bound the work.
+        size += member === undefined ? 1 : key.length;
+        if (member !== undefined) visit(member);
       }
     }
     ancestors.pop();

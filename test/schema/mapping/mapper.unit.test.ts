@@ -128,7 +128,7 @@ describe('create and hydrate', () => {
     ['labels', ['a', null]],
     ['labels', new Array(2)],
     ['extra', null],
-    ['extra', { a: undefined }],
+    ['extra', { a: [undefined] }],
     ['extra', [new Date()]],
     ['extra', [NaN]],
     ['extra', [-0]],
