@@ -1,6 +1,7 @@
 export { OPERATION_CHANNEL, RESET_CHANNEL, RETRY_CHANNEL } from './common/tracing';
 export type { OperationMessage, ResetMessage, RetryMessage } from './common/tracing';
 export {
+  BoundError,
   ConflictError,
   ConnectionError,
   CorruptRecordError,
@@ -47,6 +48,7 @@ export type {
 } from './query/types';
 export type { RedisClient, RedisTarget } from './redis/connect';
 export type { WriteOptions } from './common/ttl';
+export type { ConditionOptions, UpdateOptions } from './orm/repository/conditions';
 export { RecordRepository } from './orm/repository/record-repository';
 export type {
   FindByIdOptions,

@@ -47,6 +47,26 @@ export class ValidationError extends KeywrightError {
   }
 }
 
+/**
+ * A well-formed value is outside its field's `min` or `max`. Nothing was written. Its `name` is
+ * that of `ValidationError`, so code that tests the name takes it as one too.
+ */
+export class BoundError extends ValidationError {
+  declare readonly field: string;
+  readonly side: 'min' | 'max';
+  /** The bound, in the field's own type. */
+  readonly bound: number | bigint | string | Date;
+
+  constructor(
+    message: string,
+    details: ValueDetails & Pick<BoundError, 'field' | 'side' | 'bound'>,
+  ) {
+    super(message, details);
+    this.side = details.side;
+    this.bound = details.bound;
+  }
+}
+
 /** A call has no tenant, or was given something of another tenant. Nothing was written. */
 export class ScopeError extends ValidationError {
   override name = 'ScopeError';

@@ -1,6 +1,7 @@
 import { STATUS_CODES } from 'node:http';
 import { HttpException } from '@nestjs/common';
 import {
+  BoundError,
   ConflictError,
   ConnectionError,
   DuplicateKeyError,
@@ -24,6 +25,10 @@ export interface ErrorBody {
   code?: string;
   /** The field that was refused, or that someone else changed. */
   field?: string;
+  /** Set if the value was well-formed, but outside the field's `min` or `max`. */
+  side?: 'min' | 'max';
+  /** That bound. A bigint or a date is text. */
+  bound?: number | string;
   /** The unique index whose value is taken. */
   index?: string;
   /** The rows of an `insertMany` that failed, by position. All others are stored. */
@@ -42,6 +47,11 @@ function describeRows({ outcomes, name }: InsertManyError): ErrorBody {
   };
 }
 
+function boundToJson(bound: BoundError['bound']): number | string {
+  if (typeof bound === 'object') return bound.toISOString();
+  return typeof bound === 'bigint' ? String(bound) : bound;
+}
+
 /** Most of the errors' own messages advise the programmer, so clients get neutral ones. */
 function describe(error: unknown): ErrorBody {
   const body = (statusCode: number, message: string, details?: Partial<ErrorBody>) => ({
@@ -51,6 +61,10 @@ function describe(error: unknown): ErrorBody {
     ...details,
   });
   if (error instanceof ScopeError) return body(403, 'The request has no access to this data.');
+  if (error instanceof BoundError) {
+    const { message, field, side, bound } = error;
+    return body(400, message, { field, side, bound: boundToJson(bound) });
+  }
   if (error instanceof ValidationError) return body(400, error.message, { field: error.field });
   if (error instanceof LimitError) return body(400, 'The request is over a size limit.');
   if (error instanceof NotFoundError) return body(404, error.message);

@@ -27,6 +27,12 @@ import { assertInScope } from '../session/call-scope';
 import type { Session, SessionSource } from '../session/session';
 import { DELETE, type Mutation, type Written } from '../write/mutation';
 import { checkData, idArgument, loadedId } from './arguments';
+import {
+  deletePrecondition,
+  updateTerms,
+  type ConditionOptions,
+  type UpdateOptions,
+} from './conditions';
 import { findOrInsert, insert, insertMany } from './insert';
 import { operate } from './operate';
 import { loadedRow, originOf } from './origin';
@@ -167,22 +173,24 @@ export class RecordRepository<T extends object> {
   }
 
   /** Applies a patch, or a function that changes the entity and runs again on a conflict. */
-  update(id: IdOf<T>, change: Update<T>, options?: WriteOptions): Promise<T>;
+  update(id: IdOf<T>, change: Update<T>, options?: UpdateOptions<T>): Promise<T>;
   update(
     id: IdOf<T>,
     change: Patch<T> | ((entity: T) => unknown),
-    options?: WriteOptions,
+    options?: UpdateOptions<T>,
   ): Promise<T> {
     const { session } = this;
     return this.writeAndPresent(session, 'update', id, () => {
       const { layout } = session.table;
       const text = idArgument(session, 'update', id);
-      const ttl = requestedTtl(session.table, options);
-      if (typeof change === 'function') return session.mutate(text, { kind: 'edit', change, ttl });
+      const { ttl, precondition } = updateTerms(session, options);
+      if (typeof change === 'function') {
+        return session.mutate(text, { kind: 'edit', change, ttl, precondition });
+      }
       checkData(session.table, 'update', change);
       const loaded = loadedRow(session.table, change);
       const compiled = perLayout(layout, ({ mapper }) => mapper.patch(change, loaded));
-      return session.mutate(text, { kind: 'patch', compiled, ttl, source: change });
+      return session.mutate(text, { kind: 'patch', compiled, ttl, precondition, source: change });
     });
   }
 
@@ -191,16 +199,21 @@ export class RecordRepository<T extends object> {
     id: IdOf<T>,
     field: P,
     by?: Amount<T, P> | number,
-    options?: WriteOptions,
+    options?: UpdateOptions<T>,
   ): Promise<Amount<T, P>>;
   /** Adds exactly to a decimal field, and returns its new value. */
   increment(
     id: IdOf<T>,
     field: DecimalPath<T>,
     by: string,
-    options?: WriteOptions,
+    options?: UpdateOptions<T>,
   ): Promise<string>;
-  increment(id: IdOf<T>, field: string, by: unknown = 1, options?: WriteOptions): Promise<unknown> {
+  increment(
+    id: IdOf<T>,
+    field: string,
+    by: unknown = 1,
+    options?: UpdateOptions<T>,
+  ): Promise<unknown> {
     const { session } = this;
     return operate(session, 'increment', id, async () => {
       const { layout } = session.table;
@@ -214,8 +227,13 @@ export class RecordRepository<T extends object> {
           return result.row;
         };
       });
-      const ttl = requestedTtl(session.table, options);
-      const written = await session.mutate(text, { kind: 'increment', compiled, ttl });
+      const { ttl, precondition } = updateTerms(session, options);
+      const written = await session.mutate(text, {
+        kind: 'increment',
+        compiled,
+        ttl,
+        precondition,
+      });
       if (session.runtime.lifecycle?.hasBeforeHooks) {
         // A hook may have changed the sum.
         value = valueAt(
@@ -228,13 +246,17 @@ export class RecordRepository<T extends object> {
   }
 
   /** Removes the record with an id, or that of a loaded entity, and says whether there was one. */
-  delete(target: IdOf<T> | T): Promise<boolean> {
+  delete(target: IdOf<T> | T, options?: ConditionOptions<T>): Promise<boolean> {
     const origin = isRecord(target) ? originOf(target) : undefined;
-    if (!origin) return this.mutateIfPresent('delete', target, () => DELETE);
     const { session } = this;
+    const deletion = (): Mutation =>
+      options === undefined
+        ? DELETE
+        : { ...DELETE, precondition: deletePrecondition(session, options) };
+    if (!origin) return this.mutateIfPresent('delete', target, deletion);
     return operate(session, 'delete', origin.base[origin.layout.at.id], () => {
       const id = loadedId(session, target as T, origin);
-      return session.mutate(id, { ...DELETE, guess: origin.seen }).then(foundRecord);
+      return session.mutate(id, { ...deletion(), guess: origin.seen }).then(foundRecord);
     });
   }
 

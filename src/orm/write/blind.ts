@@ -22,7 +22,7 @@ function canBeBlind(runtime: EntityRuntime, layout: Layout, id: string, mutation
   const { table, lifecycle } = runtime;
   const { events, referencedBy, fields } = layout.schema;
   if (mutation.kind !== 'delete' && mutation.kind !== 'patch') return false;
-  if (mutation.condition || lifecycle?.intercepts(mutation)) return false;
+  if (mutation.condition || mutation.precondition || lifecycle?.intercepts(mutation)) return false;
   // Such a write is refused, but only once the record is known to be there.
   if (layout.behind || isPaused(layout.entry.conversion)) return false;
   if (mutation.kind === 'delete') {

@@ -41,6 +41,7 @@ function propose(mutation: Mutation, target: Target, lifecycle: Lifecycle | unde
   if (condition && !(before && condition(layout, before.row))) {
     return { row: unchanged };
   }
+  if (before) mutation.precondition?.(layout, before.row);
   switch (mutation.kind) {
     case 'insert':
       if (before) throw new DuplicateKeyError(layout.schema.name, layout.idValue(id));

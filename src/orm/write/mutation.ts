@@ -14,7 +14,11 @@ interface BaseMutation {
   /** What the record probably is, which saves reading it. */
   readonly guess?: Guess | undefined;
   readonly condition?: RowCondition;
+  readonly precondition?: Precondition | undefined;
 }
+
+/** Throws if a record is not as the caller requires. A missing record is left to the mutation. */
+export type Precondition = (layout: Layout, row: Row) => void;
 
 /** Whether a mutation applies to a record. If it does not, or the record is missing, nothing happens. */
 export type RowCondition = (layout: Layout, row: Row) => boolean;

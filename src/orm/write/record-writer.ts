@@ -98,7 +98,7 @@ const first = <T>(items: readonly T[]) => items[0];
 
 /** The top-level fields that a mutation needs; undefined for all. A plain delete needs the indexed ones. */
 function fieldsToRead({ lifecycle }: EntityRuntime, mutation: Mutation, layout: Layout) {
-  if (mutation.kind !== 'delete' || mutation.condition) return undefined;
+  if (mutation.kind !== 'delete' || mutation.condition || mutation.precondition) return undefined;
   if (lifecycle || layout.schema.events) return undefined;
   const positions = new Set<number>();
   for (const { paths } of layout.indexes)

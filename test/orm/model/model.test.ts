@@ -43,19 +43,25 @@ class Model {
   async replace(data) {
     return this.put({ ...DEFAULTS, ...data });
   }
-  async update(id, change) {
+  /** The calls' only condition is a least score. */
+  check(id, options) {
+    if (this.records.get(id)?.score < options?.if.score.gte) throw failure('ConflictError');
+  }
+  async update(id, change, options?) {
+    this.check(id, options);
     const record = { ...this.get(id) };
     if (typeof change === 'function') change(record);
     else Object.assign(record, change);
     return this.put(record);
   }
-  async increment(id, field, by) {
-    return (await this.update(id, { [field]: this.get(id)[field] + by }))[field];
+  async increment(id, field, by, options?) {
+    return (await this.update(id, { [field]: this.get(id)[field] + by }, options))[field];
   }
   async save(record) {
     return this.put(record);
   }
-  async delete(id) {
+  async delete(id, options?) {
+    this.check(id, options);
     return this.records.delete(id);
   }
   async findById(id) {
@@ -80,6 +86,7 @@ function randomCall(random, base, first) {
   });
   const data = Object.fromEntries(fields.filter(() => random.chance(0.5)));
   const removed = { [random.pick(['email', 'note', 'tags'])]: UNSET };
+  const condition = { if: { score: { gte: random.int(10) - 5 } } };
   return random.pick([
     (users) => users.insert({ id, ...data }),
     (users) => users.upsert({ id, ...data }),
@@ -91,6 +98,9 @@ function randomCall(random, base, first) {
     (users) => users.increment(id, 'score', 3),
     (users) => users.findById(id).then((user) => user && users.save(Object.assign(user, data))),
     (users) => users.delete(id),
+    (users) => users.update(id, data, condition),
+    (users) => users.increment(id, 'score', -2, condition),
+    (users) => users.delete(id, condition),
     // After a write, two records may hold one email until the transaction commits.
     (users) => (first ? users.findOne({ where: { email } }) : users.findById(id)),
   ]);
