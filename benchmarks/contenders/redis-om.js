@@ -27,7 +27,7 @@ export async function open({ redis, shape, ttl }) {
       return save(String(id), user);
     },
     patchReadsFirst: true,
-    patch: async (id, values) => save(id, Object.assign(await users.fetch(id), values)),
+    patch: async (id, values) => save(String(id), Object.assign(await users.fetch(String(id)), values)),
     delete: (id) => users.remove(String(id)),
   };
 }
