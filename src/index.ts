@@ -49,6 +49,15 @@ export type {
 export type { RedisClient, RedisTarget } from './redis/connect';
 export type { WriteOptions } from './common/ttl';
 export type { ConditionOptions, UpdateOptions } from './orm/repository/conditions';
+export type {
+  IncludeArgument,
+  IncludedTree,
+  IncludeFields,
+  IncludeMany,
+  IncludeOne,
+  IncludeTree,
+  RelationWith,
+} from './orm/relations/include-types';
 export { RecordRepository } from './orm/repository/record-repository';
 export type {
   FindByIdOptions,
@@ -95,8 +104,12 @@ export type {
   Related,
   RelationKey,
 } from './schema/markers';
-export { ManyToOne, OneToMany } from './schema/decorators/relations';
-export type { ManyToOneOptions, OneToManyOptions } from './schema/decorators/relations';
+export { ManyToMany, ManyToOne, OneToMany } from './schema/decorators/relations';
+export type {
+  ManyToManyOptions,
+  ManyToOneOptions,
+  OneToManyOptions,
+} from './schema/decorators/relations';
 export type { Id } from './common/id';
 export type { Class, DeleteRule } from './schema/types';
 export type { StandardSchema, Validator } from './schema/validator';

@@ -27,12 +27,16 @@ export type Hooks = { readonly [Kind in HookKind]?: readonly (string | symbol)[]
 
 export interface RelationModel {
   readonly property: string;
-  /** Whether it is a `@OneToMany`. */
+  /** Whether it is a `@OneToMany` or a `@ManyToMany`. */
   readonly many: boolean;
   readonly target: Class;
-  /** The child's property that holds the parent's id. */
+  /** The child's property that holds the parent's id. A `@ManyToMany` may leave it empty. */
   readonly by: string;
   readonly onDelete: DeleteRule;
+  /** The join entity of a `@ManyToMany`. */
+  readonly through?: Class;
+  /** Its property that holds the far side's id, if that was given. */
+  readonly to?: string | undefined;
 }
 
 /** An entity's class, with the schema that it declares. */

@@ -1,7 +1,15 @@
 import { join } from 'node:path';
 import { compile, ts } from './compiler';
 
-const FILES = ['calls.ts', 'conditions.ts', 'generic.ts', 'queries.ts', 'tenants.ts', 'values.ts'];
+const FILES = [
+  'calls.ts',
+  'conditions.ts',
+  'generic.ts',
+  'include.ts',
+  'queries.ts',
+  'tenants.ts',
+  'values.ts',
+];
 const program = compile(FILES.map((name) => join(__dirname, name)));
 
 test.each(FILES)('%s: valid calls compile, and each wrong one is an error', (name) => {

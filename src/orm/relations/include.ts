@@ -1,13 +1,16 @@
 /** Reads the records that `include` asks for, for all the entities of a result at once. */
 import { mapBounded } from '../../common/concurrency';
-import { ValidationError } from '../../common/errors';
 import { BOOLEAN, checkArgument } from '../../common/options';
+import { ChildFinder } from '../../query/child-finder';
 import type { Found } from '../../query/finder';
+import { parseQuery, QUERY_OPTIONS } from '../../query/parse';
+import type { Layout } from '../../records/layout';
 import { Prefetch } from '../../records/prefetch';
 import type { Stored } from '../../schema/codec/types';
 import type { Session } from '../session/session';
+import { linksOf, parseInclude, withParentKeys } from './inclusion';
+import type { Inclusion, RelatedQuery } from './inclusion';
 import type { Reference } from './reference';
-import type { Includable } from './relations';
 
 /** Records in one request. Many requests travel together. */
 const CHUNK = 128;
@@ -16,7 +19,7 @@ const NO_LIMIT = 2 ** 31;
 /** A call's options without `include`, and the relations that it named. */
 export interface Split {
   readonly rest: unknown;
-  readonly include?: readonly Includable[];
+  readonly include?: readonly Inclusion[];
   /** Those of them that lead to a parent with no cache, which may come with its child. */
   readonly parents?: readonly Reference[] | undefined;
 }
@@ -25,28 +28,13 @@ export interface Split {
 export function splitInclude(session: Session, options: unknown): Split {
   if (typeof options !== 'object' || !options) return { rest: options };
   if (!('include' in options || 'fresh' in options)) return { rest: options };
-  const { include: names = [], fresh, ...rest } = options as Record<string, unknown>;
-  const known = session.runtime.includable;
+  const { include: given = [], fresh, ...rest } = options as Record<string, unknown>;
   const entity = session.table.declared.name;
   if (fresh !== undefined) checkArgument(entity, 'option fresh', fresh, BOOLEAN);
-  if (!Array.isArray(names) || !Array.from(names).every((name) => known.has(name as string))) {
-    const fix = [...known.keys()].join(', ') || 'it has none, so add @ManyToOne or @OneToMany';
-    const message = `include on ${entity} takes an array of its relations: ${fix}.`;
-    throw new ValidationError(message, { entity, value: names });
-  }
-  const include = [...new Set(names as string[])].map((name) => known.get(name)!);
-  const parents = include.filter(({ many }) => !many).map(({ reference }) => reference);
-  if (Array.isArray(rest.select)) {
-    const keys = parents.map(({ field }) => field.property);
-    rest.select = [...(rest.select as unknown[]), ...keys];
-  }
-  const uncached = parents.filter(({ parent }) => !parent.model?.cache);
+  const include = parseInclude(session, given);
+  if (rest.select) rest.select = withParentKeys(rest.select, include);
   // A transaction reads parents itself, to see its own writes and to check them when it commits.
-  return {
-    rest,
-    include,
-    parents: uncached.length > 0 && !session.inTransaction ? uncached : undefined,
-  };
+  return { rest, include, parents: session.inTransaction ? undefined : linksOf(include) };
 }
 
 /** Some parents, of which those that came with their children are not read again. */
@@ -54,43 +42,92 @@ export function loadParents(
   peer: Session,
   ids: readonly string[],
   prefetch: Prefetch | undefined,
+  select: readonly number[] | undefined,
+  links: readonly Reference[] | undefined,
 ): Promise<Found> {
-  if (!prefetch) return peer.load(ids);
+  if (ids.length === 0) return Promise.resolve({ layout: peer.table.layout, records: [], select });
+  if (!prefetch) return peer.load(ids, select, links);
   return peer.table.attempt(async (layout) => {
     const source = layout === prefetch.layout ? prefetch : layout.records;
-    return { layout, records: await source.load(ids), select: undefined };
+    return { layout, records: await source.load(ids), select };
   });
 }
 
-/** The children of some parents. Those of one parent are in the order of their ids. */
+/** The related records of several parents. */
+export interface Groups {
+  readonly found: Found;
+  /** For each parent's id, the positions of its records in `found`. */
+  readonly lists: ReadonlyMap<string, readonly number[]>;
+}
+
+interface ChildrenWanted {
+  readonly query: RelatedQuery;
+  readonly select?: readonly number[] | undefined;
+  /** Their parents that may come with them. */
+  readonly links?: readonly Reference[] | undefined;
+}
+
+/** The children of some parents. With no `orderBy`, those of one parent are in the order of their ids. */
 export function loadChildren(
+  { table, tenant, finder }: Session,
   reference: Reference,
   parentIds: readonly string[],
-  tenant: string | undefined,
-): Promise<Found> {
-  return reference.child.attempt(async (layout) => {
-    if (parentIds.length === 0) return { layout, records: [], select: undefined };
-    const prefetch = new Prefetch(layout, tenant);
-    const lists = await mapBounded(parentIds, async (id) => {
-      const { partitions, index, range } = await reference.locateChildren(layout, id, tenant);
-      const parts = await Promise.all(
-        partitions.map((partition) =>
-          partition
-            .tree(index)
-            .read([range], false, NO_LIMIT, prefetch.ofMembers(partition, NO_LIMIT)),
-        ),
+  { query, select, links }: ChildrenWanted,
+): Promise<Groups> {
+  return table.attempt(async (layout) => {
+    let prefetch: Prefetch | undefined;
+    let children: Stored[][];
+    if (query.limit === undefined && query.where === undefined && query.orderBy === undefined) {
+      const positions = select && [...new Set([...select, ...reference.positions])];
+      prefetch = new Prefetch(
+        layout,
+        tenant,
+        positions?.sort((a, b) => a - b),
+        links,
       );
-      return parts.length === 1 ? parts[0] : parts.flat().sort();
-    });
-    const ids = lists.flat().map((member) => layout.idOfMember(member));
-    const owners = lists.flatMap((members, at) => members.map(() => parentIds[at]));
-    const chunks = Array.from({ length: Math.ceil(ids.length / CHUNK) }, (_, at) =>
-      ids.slice(at * CHUNK, (at + 1) * CHUNK),
-    );
-    const loaded = (await mapBounded(chunks, async (chunk) => prefetch.load(chunk))).flat();
-    // A child may have gone, or moved to another parent, since the index was read.
-    const stays = (stored: Stored | null, at: number) =>
-      reference.parentOf(stored?.row) === owners[at];
-    return { layout, records: loaded.filter(stays), select: undefined };
+      children = await readAllChildren(reference, layout, parentIds, tenant, prefetch);
+    } else {
+      children = await new ChildFinder(table, table.sweeper).findEach(
+        parseQuery(finder.querySchema(layout), query, QUERY_OPTIONS),
+        reference.field.property,
+        parentIds.map((id) => reference.keyOfParent(layout, id, tenant)),
+      );
+    }
+    let next = 0;
+    const lists = new Map(parentIds.map((id, at) => [id, children[at].map(() => next++)]));
+    return { found: { layout, records: children.flat(), select, prefetch }, lists };
   });
+}
+
+/** Every child of each parent. That needs no query plan. */
+async function readAllChildren(
+  reference: Reference,
+  layout: Layout,
+  parentIds: readonly string[],
+  tenant: string | undefined,
+  prefetch: Prefetch,
+): Promise<Stored[][]> {
+  const lists = await mapBounded(parentIds, async (id) => {
+    const { partitions, index, range } = await reference.locateChildren(layout, id, tenant);
+    const parts = await Promise.all(
+      partitions.map((partition) =>
+        partition
+          .tree(index)
+          .read([range], false, NO_LIMIT, prefetch.ofMembers(partition, NO_LIMIT)),
+      ),
+    );
+    return parts.length === 1 ? parts[0] : parts.flat().sort();
+  });
+  const ids = lists.flat().map((member) => layout.idOfMember(member));
+  const chunks = Array.from({ length: Math.ceil(ids.length / CHUNK) }, (_, at) =>
+    ids.slice(at * CHUNK, (at + 1) * CHUNK),
+  );
+  const loaded = (await mapBounded(chunks, async (chunk) => prefetch.load(chunk))).flat();
+  let end = 0;
+  // A child may have gone, or moved to another parent, since the index was read.
+  return lists.map(({ length }, at) =>
+    loaded
+      .slice(end, (end += length))
+      .filter((stored): stored is Stored => reference.parentOf(stored?.row) === parentIds[at]),
+  );
 }

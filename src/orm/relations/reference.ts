@@ -5,6 +5,7 @@ import type { Plan } from '../../engine/commit/plan';
 import type { Range } from '../../indexes/btree/directory';
 import { ID_INDEX } from '../../indexes/kinds/id';
 import { END, partOf, PAST_END, TOP } from '../../indexes/member';
+import type { ParentKey } from '../../query/child-finder';
 import { isChangingKey, pausedError } from '../../records/catalog/conversion';
 import type { Layout } from '../../records/layout';
 import type { Partition } from '../../records/partition';
@@ -54,6 +55,11 @@ export class Reference {
       ({ many, by, target }) => !many && by === field.property && target === parent.model?.target,
     );
     this.label = `${name}.${(own ?? field).property}`;
+  }
+
+  /** The fields of a child that `parentOf` reads. */
+  get positions(): number[] {
+    return this.tenantAt < 0 ? [this.at] : [this.at, this.tenantAt];
   }
 
   /** Why no one plan can reach both ends, if the rule needs that and none can. */
@@ -109,6 +115,14 @@ export class Reference {
     const index = await this.indexIn(layout, !!layout.tenantType && own === undefined);
     const start = prefix + partOf(this.field.type, value, false);
     return { partitions, index, range: { min: start + END, max: start + PAST_END } };
+  }
+
+  /** What a query for a parent's children needs. Those of a shared parent are the ones of `tenant`. */
+  keyOfParent(layout: Layout, parentId: string, tenant: string | undefined): ParentKey {
+    const { layout: parents } = this.parent;
+    if (parents.tenantType && !layout.tenantType) throw this.lacksTenant();
+    const own = layout.tenantType && (parents.tenantOf(parentId) ?? tenant);
+    return { set: new RecordSet(layout, own), value: parents.idValue(parentId) };
   }
 
   /** The name of a complete index on the field. Another process may have changed the class's own. */

@@ -4,8 +4,9 @@ import { ValidationError } from '../../common/errors';
 import type { Found } from '../../query/finder';
 import type { Properties } from '../../schema/mapping/types';
 import { AfterHookError } from '../hooks/after-hook-error';
-import { loadChildren, loadParents } from '../relations/include';
-import type { Includable } from '../relations/relations';
+import { loadChildren, loadParents, type Groups } from '../relations/include';
+import { linksOf, type Inclusion } from '../relations/inclusion';
+import { loadLinked } from '../relations/many-to-many';
 import { assertInScope } from '../session/call-scope';
 import type { Session } from '../session/session';
 import type { Written } from '../write/mutation';
@@ -14,19 +15,24 @@ import { finishLoading, toEntities, toEntity } from './entities';
 /** Each record's parent. Children of one parent share its instance. */
 async function parentsOf(
   session: Session,
-  { reference }: Includable,
+  { relation: { reference }, select, include }: Inclusion,
   { records, prefetch }: Found,
 ) {
   const keys = records.map((stored) => reference.parentOf(stored?.row));
   const ids = [...new Set(keys)].filter((id) => id !== undefined);
   if (ids.length === 0) return keys.map(() => null);
   const peer = session.peer(reference.parent);
-  const parents = await present(peer, await loadParents(peer, ids, prefetch?.parentsOf(reference)));
+  const fetched = prefetch?.parentsOf(reference);
+  const found = await loadParents(peer, ids, fetched, select, linksOf(include));
+  const parents = await present(peer, found, include);
   const byId = new Map<string | undefined, unknown>(ids.map((id, at) => [id, parents[at]]));
   return keys.map((id) => byId.get(id) ?? null);
 }
 
-async function childrenOf(session: Session, { reference, property }: Includable, parents: Found) {
+/** Each record's children or, for a `@ManyToMany`, the records that those lead to. */
+async function childrenOf(session: Session, inclusion: Inclusion, parents: Found) {
+  const { relation, query, select, include } = inclusion;
+  const { reference, property, onward } = relation;
   if (session.checksEveryRead) {
     const entity = session.table.declared.name;
     const message = `tx.repository reads only by id, so it cannot include ${entity}.${property}; load that through store.repository.`;
@@ -39,19 +45,30 @@ async function childrenOf(session: Session, { reference, property }: Includable,
   if (peer.runtime.scoped && !session.runtime.scoped) {
     assertInScope(peer.scope, peer.table.layout, 'include');
   }
-  const found = await loadChildren(reference, ids, peer.tenant);
-  const children = await present(peer, found);
-  const byParent = new Map(ids.map((id) => [id, [] as unknown[]]));
-  found.records.forEach((stored, at) => {
-    byParent.get(reference.parentOf(stored!.row)!)!.push(children[at]);
-  });
+  const byParent = new Map<string, unknown[]>();
+  const add = async (owner: Session, { found, lists }: Groups) => {
+    const entities = await present(owner, found, include);
+    for (const [id, list] of lists)
+      byParent.set(
+        id,
+        list.map((at) => entities[at]),
+      );
+  };
+  if (onward) {
+    const targets = peer.peer(onward.parent);
+    for await (const groups of loadLinked(peer, inclusion, ids)) await add(targets, groups);
+  } else {
+    const wanted = { query, select, links: linksOf(include) };
+    await add(peer, await loadChildren(peer, reference, ids, wanted));
+  }
   return keys.map((id) => id && byParent.get(id)!.slice());
 }
 
-async function loadWithRelations(session: Session, found: Found, include: readonly Includable[]) {
+async function loadWithRelations(session: Session, found: Found, include: readonly Inclusion[]) {
   const entities = toEntities<Properties>(session.table, found);
-  await mapBounded(include, async (relation) => {
-    const values = await (relation.many ? childrenOf : parentsOf)(session, relation, found);
+  await mapBounded(include, async (inclusion) => {
+    const { relation } = inclusion;
+    const values = await (relation.many ? childrenOf : parentsOf)(session, inclusion, found);
     entities.forEach((entity, at) => entity && (entity[relation.property] = values[at]));
   });
   await session.runtime.lifecycle?.afterLoad(entities);
@@ -64,7 +81,7 @@ async function loadWithRelations(session: Session, found: Found, include: readon
 export function present<T>(
   session: Session,
   found: Found,
-  include?: readonly Includable[],
+  include?: readonly Inclusion[],
 ): (T | null)[] | Promise<(T | null)[]> {
   if (!include && !session.runtime.lifecycle?.hooks.AfterLoad)
     return toEntities<T>(session.table, found);
@@ -75,7 +92,7 @@ export function present<T>(
 export function presentOne<T>(
   session: Session,
   found: Found,
-  include?: readonly Includable[],
+  include?: readonly Inclusion[],
 ): T | null | Promise<T | null> {
   const entities = present<T>(session, found, include);
   return Array.isArray(entities) ? (entities[0] ?? null) : entities.then(([one]) => one ?? null);

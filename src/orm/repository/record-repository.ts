@@ -23,6 +23,7 @@ import type {
 } from '../../schema/markers';
 import { resolvePath, valueAt } from '../../schema/paths';
 import { splitInclude } from '../relations/include';
+import type { IncludeArgument, IncludedTree } from '../relations/include-types';
 import { assertInScope } from '../session/call-scope';
 import type { Session, SessionSource } from '../session/session';
 import { DELETE, type Mutation, type Written } from '../write/mutation';
@@ -42,19 +43,19 @@ import { assertSavable, saveLoaded, saveNew, serializeSave } from './save';
 import { replace, upsert } from './upsert';
 
 /** The options that every find method takes. */
-export interface Including<Key> {
+export interface Including<Key, T = unknown, Tree = never> {
   /** The relations to fill in. They are read together for the whole result. */
-  include?: readonly Key[] | undefined;
+  include?: IncludeArgument<Key, T, Tree> | undefined;
   /** Reads from Redis even what the `cache` of an entity holds, included records too. */
   fresh?: boolean | undefined;
 }
 
 /** What a find method gives for a record, after `select` and `include`. */
-export type Loaded<T, Field extends keyof T = never, Key extends keyof T = never> = Included<
-  Selected<T, NoInfer<Field>>,
-  T,
-  NoInfer<Key>
->;
+export type Loaded<T, Field extends keyof T = never, Key extends keyof T = never, Tree = never> = [
+  Tree,
+] extends [readonly unknown[]]
+  ? Included<Selected<T, NoInfer<Field>>, T, NoInfer<Key>>
+  : IncludedTree<Selected<T, NoInfer<Field>>, T, NoInfer<Tree>>;
 
 /** The options of `findByIds`. */
 export interface LoadOptions<T, Field extends DataKey<T> = never> {
@@ -70,6 +71,11 @@ export interface FindByIdOptions<T, Field extends DataKey<T> = never> extends Lo
   /** Sets the record's deadline to this many seconds from now. */
   touch?: number | undefined;
 }
+
+/** An entity whose relations may have been included with `select`. */
+type WithPartialRelations<T> = { [K in DataKey<T>]?: T[K] | undefined } & {
+  [K in RelationKey<T>]?: object | null | undefined;
+};
 
 const LOAD_OPTIONS = { select: ANY, include: ANY };
 const FIND_BY_ID_OPTIONS = { ...LOAD_OPTIONS, touch: ANY };
@@ -103,7 +109,7 @@ export class RecordRepository<T extends object> {
   }
 
   /** @internal The session for a find with these options. */
-  protected sessionFor(options: Including<unknown> | undefined): Session {
+  protected sessionFor(options: Pick<Including<never>, 'fresh'> | undefined): Session {
     return options?.fresh === true ? this.session.fresh() : this.session;
   }
 
@@ -155,7 +161,7 @@ export class RecordRepository<T extends object> {
   }
 
   /** Writes the changed fields of a loaded entity, or inserts a new instance. Returns that object. */
-  save<E extends { [K in keyof T]?: T[K] | undefined }>(
+  save<E extends { [K in keyof T]?: T[K] | undefined } | WithPartialRelations<T>>(
     entity: E,
     options?: WriteOptions,
   ): Promise<E> {
@@ -261,10 +267,14 @@ export class RecordRepository<T extends object> {
   }
 
   /** The record with this id, or `null`. */
-  findById<Field extends DataKey<T> = never, Key extends RelationKey<T> = never>(
+  findById<
+    Field extends DataKey<T> = never,
+    Key extends RelationKey<T> = never,
+    const Tree = never,
+  >(
     id: IdOf<T>,
-    options?: FindByIdOptions<T, Field> & Including<Key>,
-  ): Promise<Loaded<T, Field, Key> | null> {
+    options?: FindByIdOptions<T, Field> & Including<Key, T, Tree>,
+  ): Promise<Loaded<T, Field, Key, Tree> | null> {
     const session = this.sessionFor(options);
     const { table } = session;
     return operate(session, 'findById', id, async () => {
@@ -272,7 +282,7 @@ export class RecordRepository<T extends object> {
       const { rest, include, parents } = splitInclude(session, options);
       const select = this.selection(session, rest, FIND_BY_ID_OPTIONS);
       if (options?.touch === undefined) {
-        return presentOne<Loaded<T, Field, Key>>(
+        return presentOne<Loaded<T, Field, Key, Tree>>(
           session,
           await session.load([text], select, parents),
           include,
@@ -280,7 +290,7 @@ export class RecordRepository<T extends object> {
       }
       const touch = setTtl(table, options.touch ?? 0);
       const { layout, after } = await session.mutate(text, touch);
-      return presentOne<Loaded<T, Field, Key>>(
+      return presentOne<Loaded<T, Field, Key, Tree>>(
         session,
         { layout, records: [after], select },
         include,
@@ -289,18 +299,26 @@ export class RecordRepository<T extends object> {
   }
 
   /** As `findById`, but a missing record is a `NotFoundError`. */
-  async findByIdOrFail<Field extends DataKey<T> = never, Key extends RelationKey<T> = never>(
+  async findByIdOrFail<
+    Field extends DataKey<T> = never,
+    Key extends RelationKey<T> = never,
+    const Tree = never,
+  >(
     id: IdOf<T>,
-    options?: FindByIdOptions<T, Field> & Including<Key>,
-  ): Promise<Loaded<T, Field, Key>> {
+    options?: FindByIdOptions<T, Field> & Including<Key, T, Tree>,
+  ): Promise<Loaded<T, Field, Key, Tree>> {
     return (await this.findById(id, options)) ?? this.notFound(id);
   }
 
   /** One entity or `null` for each id, in order. */
-  findByIds<Field extends DataKey<T> = never, Key extends RelationKey<T> = never>(
+  findByIds<
+    Field extends DataKey<T> = never,
+    Key extends RelationKey<T> = never,
+    const Tree = never,
+  >(
     ids: readonly IdOf<T>[],
-    options?: LoadOptions<T, Field> & Including<Key>,
-  ): Promise<(Loaded<T, Field, Key> | null)[]> {
+    options?: LoadOptions<T, Field> & Including<Key, T, Tree>,
+  ): Promise<(Loaded<T, Field, Key, Tree> | null)[]> {
     const session = this.sessionFor(options);
     const { table } = session;
     return operate(session, 'findByIds', ids, async () => {
@@ -313,18 +331,18 @@ export class RecordRepository<T extends object> {
       );
       const { rest, include, parents } = splitInclude(session, options);
       const found = await session.load(texts, this.selection(session, rest, LOAD_OPTIONS), parents);
-      return present<Loaded<T, Field, Key>>(session, found, include);
+      return present<Loaded<T, Field, Key, Tree>>(session, found, include);
     });
   }
 
   /** The first match of a query, or `null`. A transaction takes only an id or a unique value. */
-  findOne<Field extends DataKey<T> = never, Key extends RelationKey<T> = never>(
-    query: Query<T, Field> & Including<Key>,
-  ): Promise<Loaded<T, Field, Key> | null> {
+  findOne<Field extends DataKey<T> = never, Key extends RelationKey<T> = never, const Tree = never>(
+    query: Query<T, Field> & Including<Key, T, Tree>,
+  ): Promise<Loaded<T, Field, Key, Tree> | null> {
     const session = this.sessionFor(query);
     return operate(session, 'findOne', undefined, async () => {
       const { rest, include, parents } = splitInclude(session, query);
-      return presentOne<Loaded<T, Field, Key>>(
+      return presentOne<Loaded<T, Field, Key, Tree>>(
         session,
         await session.first(rest, parents),
         include,
@@ -333,9 +351,11 @@ export class RecordRepository<T extends object> {
   }
 
   /** As `findOne`, but no match is a `NotFoundError`. */
-  async findOneOrFail<Field extends DataKey<T> = never, Key extends RelationKey<T> = never>(
-    query: Query<T, Field> & Including<Key>,
-  ): Promise<Loaded<T, Field, Key>> {
+  async findOneOrFail<
+    Field extends DataKey<T> = never,
+    Key extends RelationKey<T> = never,
+    const Tree = never,
+  >(query: Query<T, Field> & Including<Key, T, Tree>): Promise<Loaded<T, Field, Key, Tree>> {
     return (await this.findOne(query)) ?? this.notFound(undefined);
   }
 

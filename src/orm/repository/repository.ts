@@ -43,32 +43,36 @@ export type BulkFilter<T> = Filter<T> & ({ where: Where<T> } | { search: TextSea
 /** The records of one entity: all that `RecordRepository` does, queries and events. */
 export class Repository<T extends object> extends RecordRepository<T> {
   /** Every match, unless `limit` is given. */
-  find<Field extends DataKey<T> = never, Key extends RelationKey<T> = never>(
-    query: Query<T, Field> & Including<Key> = {},
-  ): Promise<Loaded<T, Field, Key>[]> {
+  find<Field extends DataKey<T> = never, Key extends RelationKey<T> = never, const Tree = never>(
+    query: Query<T, Field> & Including<Key, T, Tree> = {},
+  ): Promise<Loaded<T, Field, Key, Tree>[]> {
     return this.committedRead('find', query, async (session) => {
       const { rest, include, parents } = splitInclude(session, query);
       const found = await session.finder.find(rest, Infinity, parents);
-      return present(session, found, include) as Loaded<T, Field, Key>[];
+      return present(session, found, include) as Loaded<T, Field, Key, Tree>[];
     });
   }
 
   /** One page of matches, and the cursor for the next. */
-  findPage<Field extends DataKey<T> = never, Key extends RelationKey<T> = never>(
-    query: PageQuery<T, Field> & Including<Key>,
-  ): Promise<Page<Loaded<T, Field, Key>>> {
+  findPage<
+    Field extends DataKey<T> = never,
+    Key extends RelationKey<T> = never,
+    const Tree = never,
+  >(
+    query: PageQuery<T, Field> & Including<Key, T, Tree>,
+  ): Promise<Page<Loaded<T, Field, Key, Tree>>> {
     return this.committedRead('findPage', query, async (session) => {
       const { rest, include, parents } = splitInclude(session, query);
       const found = await session.finder.page(rest, parents);
-      const items = (await present(session, found, include)) as Loaded<T, Field, Key>[];
+      const items = (await present(session, found, include)) as Loaded<T, Field, Key, Tree>[];
       return { items, cursor: found.cursor };
     });
   }
 
   /** Every match, read in bounded steps. */
-  iterate<Field extends DataKey<T> = never, Key extends RelationKey<T> = never>(
-    query: Query<T, Field> & Including<Key> = {},
-  ): AsyncGenerator<Loaded<T, Field, Key>, void> {
+  iterate<Field extends DataKey<T> = never, Key extends RelationKey<T> = never, const Tree = never>(
+    query: Query<T, Field> & Including<Key, T, Tree> = {},
+  ): AsyncGenerator<Loaded<T, Field, Key, Tree>, void> {
     // The scope is the caller's. A stream may ask for each step from another async context.
     return iterateIn(this.sessionFor(query).direct, query, () => this.session.inFlight);
   }
@@ -79,13 +83,17 @@ export class Repository<T extends object> extends RecordRepository<T> {
   }
 
   /** The matches that `find` gives, and the number of all matches, whatever the `limit` and `offset`. */
-  findAndCount<Field extends DataKey<T> = never, Key extends RelationKey<T> = never>(
-    query: Query<T, Field> & Including<Key> = {},
-  ): Promise<[items: Loaded<T, Field, Key>[], total: number]> {
+  findAndCount<
+    Field extends DataKey<T> = never,
+    Key extends RelationKey<T> = never,
+    const Tree = never,
+  >(
+    query: Query<T, Field> & Including<Key, T, Tree> = {},
+  ): Promise<[items: Loaded<T, Field, Key, Tree>[], total: number]> {
     return this.committedRead('findAndCount', query, async (session) => {
       const { rest, include, parents } = splitInclude(session, query);
       const [found, total] = await session.finder.findAndCount(rest, parents);
-      return [(await present(session, found, include)) as Loaded<T, Field, Key>[], total];
+      return [(await present(session, found, include)) as Loaded<T, Field, Key, Tree>[], total];
     });
   }
 
@@ -107,8 +115,10 @@ export class Repository<T extends object> extends RecordRepository<T> {
   }
 
   /** Which index a query would read, between which bounds, and what is left to filter. */
-  explain(
-    query: Query<T, DataKey<T>> & Including<RelationKey<T>> & Pick<PageQuery<T>, 'cursor'> = {},
+  explain<const Tree = never>(
+    query: Query<T, DataKey<T>> &
+      Including<RelationKey<T>, T, Tree> &
+      Pick<PageQuery<T>, 'cursor'> = {},
   ): Promise<Explanation> {
     return this.committedRead('explain', query, (session) =>
       session.finder.explain(splitInclude(session, query).rest),
@@ -181,7 +191,7 @@ export class Repository<T extends object> extends RecordRepository<T> {
   /** Runs a read of committed data. The caller's transaction still waits for it, and what it leads to. */
   private committedRead<R>(
     operation: string,
-    options: Including<unknown> | undefined,
+    options: Pick<Including<never>, 'fresh'> | undefined,
     read: (session: Session) => Promise<R>,
   ): Promise<R> {
     const session = this.sessionFor(options);

@@ -1,7 +1,12 @@
 /** Checks relations: first within each class, then between the entities of a store. */
 import { collectOptions } from '../../common/options';
 import { propertyWithRole, type PropertyMetadata } from '../decorators/members';
-import { isIndexName, MANY_TO_ONE_RULES, ONE_TO_MANY_RULES } from '../decorators/options';
+import {
+  isIndexName,
+  MANY_TO_MANY_RULES,
+  MANY_TO_ONE_RULES,
+  ONE_TO_MANY_RULES,
+} from '../decorators/options';
 import type { DecoratorCall } from '../decorators/registry';
 import type { ManyToOneOptions } from '../decorators/relations';
 import { isThunk } from '../decorators/type-option';
@@ -9,6 +14,7 @@ import { deepFreeze } from '../freeze';
 import type { EntityModel, RelationModel } from '../model';
 import { partitionKeyOf } from '../partition-key';
 import type { Class, EntitySchema, FieldSchema, IndexSchema, RelationSchema } from '../types';
+import { sidesOf } from './joins';
 
 function readRelation(
   entity: string,
@@ -17,15 +23,27 @@ function readRelation(
   problems: string[],
 ): RelationModel | undefined {
   const where = `@${decorator} on ${entity}.${property}`;
+  const classOf = (value: unknown) => {
+    const found: unknown = isThunk(value) ? value() : undefined;
+    return typeof found === 'function' ? (found as Class) : undefined;
+  };
+  const target = classOf(thunk);
+  if (decorator === 'ManyToMany') {
+    const { by = '', to, ...options } = collectOptions(given, MANY_TO_MANY_RULES, where, problems);
+    const through = classOf(options.through);
+    if (target && through)
+      return { property, many: true, target, through, by, to, onDelete: 'ignore' };
+    problems.push(
+      `${where} needs a class and a join entity, like (() => Tag, { through: () => PostTag }).`,
+    );
+    return undefined;
+  }
   const many = decorator === 'OneToMany';
   const options: Partial<ManyToOneOptions> = many
     ? collectOptions(given, ONE_TO_MANY_RULES, where, problems)
     : collectOptions(given, MANY_TO_ONE_RULES, where, problems);
-  const target: unknown = isThunk(thunk) ? thunk() : undefined;
   const { by, onDelete = 'restrict' } = options;
-  if (typeof target === 'function' && by !== undefined) {
-    return { property, many, target: target as Class, by, onDelete };
-  }
+  if (target && by !== undefined) return { property, many, target, by, onDelete };
   problems.push(`${where} needs a class and a field, like (() => User, { by: 'userId' }).`);
   return undefined;
 }
@@ -120,10 +138,22 @@ function parentProblem(child: EntitySchema, { by, onDelete }: RelationModel, par
   return `cannot keep the rule '${onDelete}', since ${parent.name} has a ttl and Redis removes its records unasked; remove the ttl, or set onDelete: 'ignore'`;
 }
 
-function relationProblem(model: EntityModel, relation: RelationModel, other?: EntityModel) {
+function relationProblem(
+  model: EntityModel,
+  relation: RelationModel,
+  models: readonly EntityModel[],
+) {
+  const modelOf = (wanted: Class) => models.find(({ target }) => target === wanted);
+  const unlisted = 'which is not an entity of this store; list it in `entities`';
   const { name } = relation.target;
-  if (!other)
-    return `leads to ${name}, which is not an entity of this store; list it in \`entities\``;
+  const other = modelOf(relation.target);
+  if (!other) return `leads to ${name}, ${unlisted}`;
+  if (relation.through) {
+    const join = modelOf(relation.through);
+    if (!join) return `goes through ${relation.through.name}, ${unlisted}`;
+    const sides = sidesOf(model, relation, join);
+    return typeof sides === 'string' ? sides : undefined;
+  }
   if (!relation.many) return parentProblem(model.schema, relation, other.schema);
   if (inverseOf(model, relation, other)) return undefined;
   return `has no other side; add @ManyToOne(() => ${model.target.name}, { by: '${relation.by}' }) to ${name}`;
@@ -133,8 +163,7 @@ function relationProblem(model: EntityModel, relation: RelationModel, other?: En
 export function checkRelations(models: readonly EntityModel[], problems: string[]): void {
   for (const model of models) {
     for (const relation of model.relations ?? []) {
-      const other = models.find(({ target }) => target === relation.target);
-      const problem = relationProblem(model, relation, other);
+      const problem = relationProblem(model, relation, models);
       if (problem) problems.push(`${model.schema.name}.${relation.property} ${problem}.`);
     }
   }

@@ -25,10 +25,11 @@ const DECLARING = new Map<string, { rules: Rules<object>; role?: FieldSchema['ro
   ['Transient', { rules: {} }],
   ['ManyToOne', { rules: {} }],
   ['OneToMany', { rules: {} }],
+  ['ManyToMany', { rules: {} }],
 ]);
 
 const isRelation = ({ decorator }: DecoratorCall) =>
-  decorator === 'ManyToOne' || decorator === 'OneToMany';
+  decorator === 'ManyToOne' || decorator === 'OneToMany' || decorator === 'ManyToMany';
 
 function readMember(
   calls: readonly DecoratorCall[],

@@ -19,7 +19,7 @@ import type {
   PartitionKeyOptions,
   PrimaryKeyOptions,
 } from './fields';
-import type { ManyToOneOptions } from './relations';
+import type { ManyToManyOptions, ManyToOneOptions } from './relations';
 
 const isText = TEXT[0];
 const [isCacheSize, CACHE_SIZE] = wholeNumber(1, 10_000_000);
@@ -72,6 +72,7 @@ export const EVENTS_RULES: Rules<EventsSchema> = {
   values: BOOLEAN,
 };
 export const ONE_TO_MANY_RULES: Rules<{ by: string }> = { by: TEXT };
+export const MANY_TO_MANY_RULES: Rules<ManyToManyOptions> = { through: ANY, by: TEXT, to: TEXT };
 export const MANY_TO_ONE_RULES: Rules<ManyToOneOptions> = {
   by: TEXT,
   onDelete: oneOf('restrict', 'cascade', 'setNull', 'ignore'),

@@ -15,6 +15,15 @@ export interface OneToManyOptions<Child = Record<string, unknown>> {
   by: DataKey<Child>;
 }
 
+export interface ManyToManyOptions<Join extends object = Record<string, unknown>> {
+  /** The join entity, which has a `@ManyToOne` to each side. */
+  through: () => Class<Join>;
+  /** The join's field that holds this record's id, if several lead to this class. */
+  by?: DataKey<Join>;
+  /** The join's field that holds the other record's id, if several more lead to its class. */
+  to?: DataKey<Join>;
+}
+
 /** The parent whose id a field of this class holds. That field gets an index if it has none. */
 export const ManyToOne = calledRecorder('ManyToOne') as (
   parent: () => Class,
@@ -25,4 +34,10 @@ export const ManyToOne = calledRecorder('ManyToOne') as (
 export const OneToMany = calledRecorder('OneToMany') as <Child extends object>(
   child: () => Class<Child>,
   options: OneToManyOptions<Child>,
+) => MemberDecorator;
+
+/** The records that a join entity links to this one. */
+export const ManyToMany = calledRecorder('ManyToMany') as <Join extends object>(
+  target: () => Class,
+  options: ManyToManyOptions<Join>,
 ) => MemberDecorator;

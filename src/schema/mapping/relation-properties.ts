@@ -216,7 +216,7 @@ export class RelationProperties {
     isLoaded: boolean,
     isPatch: boolean,
   ): void {
-    const { property, context, target, by, defaulted } = relation;
+    const { property, context, target, by, through, defaulted } = relation;
     const value = data[property];
     if (value === undefined) return;
     const known =
@@ -232,6 +232,12 @@ export class RelationProperties {
       );
     }
     if (known ? sameElements(value ?? [], known) : harmless) return;
+    if (through) {
+      refuse(
+        context,
+        `is a @ManyToMany, which no write stores; leave it out, and with the repository of ${through.name}, insert a record to link a ${target.name} and delete that record to unlink it`,
+      );
+    }
     refuse(
       context,
       `is a @OneToMany, which no write stores; leave it out, and insert, update or delete each child with the repository of ${target.name}, setting its ${by}`,

@@ -21,6 +21,9 @@ export async function records() {
     rest,
     page: { ...(await posts.findPage({ limit: 1, select: ['views'], include: ['author'] })) },
     all: posts.iterate({ include: ['author'] }),
+    tree: await authors.find({
+      include: { posts: { select: ['views'], limit: 1, include: { author: true } } },
+    }),
     views: await posts.increment('a', 'views'),
     plan: await posts.explain(),
   };
