@@ -83,6 +83,7 @@ export type {
   IndexOptions,
   PartitionKeyOptions,
   PrimaryKeyOptions,
+  Transformer,
   TypeSpec,
 } from './schema/decorators/fields';
 export {
@@ -103,6 +104,7 @@ export type {
   Patch,
   Related,
   RelationKey,
+  ValueObject,
 } from './schema/markers';
 export { ManyToMany, ManyToOne, OneToMany } from './schema/decorators/relations';
 export type {
@@ -172,12 +174,14 @@ export type {
   DecimalPath,
   IdKey,
   Included,
+  IsValueObject,
   NoExtraKeys,
   PartialData,
   PatchFields,
   Path,
   Update,
   ValueAt,
+  ValueObjectPath,
 } from './schema/markers';
 export type { MemberDecorator, TypeDecorator } from './schema/decorators/registry';
 export type { Keyed } from './structures/core/keyed';

@@ -5,6 +5,7 @@ import { isRecord } from '../common/values';
 import { END, NULL_PART, partOf, PAST_END, TOP } from '../indexes/member';
 import type { Row } from '../schema/codec/types';
 import { isComparable, isSpatial, isTextType } from '../schema/field-types/registry';
+import { classOf } from '../schema/mapping/classes';
 import { toValue } from '../schema/mapping/values';
 import { valueAt, valuesAt } from '../schema/paths';
 import { testCondition, type Condition } from './condition';
@@ -17,6 +18,21 @@ import { both, hasValue, not, substring, type ValueSet } from './value-set';
 
 const ONLY_NULL = [point(NULL_PART)];
 const AREA_OPERATORS = ['near', 'within', 'box'];
+
+const OPERATORS = new Set([
+  ...'eq in not gt gte lt lte startsWith contains endsWith'.split(' '),
+  ...AREA_OPERATORS,
+]);
+
+/** Tells operators, those of other mappers too, from a value object. */
+function isOperators(filter: unknown): boolean {
+  if (!isRecord(filter)) return false;
+  if (classOf(filter)) return findOperatorHint(filter, false) !== undefined;
+  const names = Object.keys(filter);
+  return (
+    names.length === 0 || names.some((name) => OPERATORS.has(name) || operatorHint(name, false))
+  );
+}
 
 export class FieldParser {
   constructor(
@@ -92,6 +108,7 @@ export class FieldParser {
 
   private values(filter: unknown, depth: number): ValueSet {
     const { type } = this.column.path;
+    if (this.column.transformer && !isOperators(filter)) return { ranges: [this.point(filter)] };
     if (type.kind !== 'json') {
       if (Array.isArray(filter)) this.refuse('takes no list; write { in: [a, b] }', filter);
       if (filter instanceof RegExp)
@@ -192,7 +209,8 @@ export class FieldParser {
     }
     if (field.role === 'id' && type.kind !== 'string')
       return compiled.idValue(compiled.idText(operand));
-    return toValue(entity, property, type, operand, field.wire);
+    const stored = this.column.transformer?.to(operand) ?? operand;
+    return toValue(entity, property, type, stored, field.wire);
   }
 
   private refuse(problem: string, value?: unknown): never {

@@ -7,6 +7,8 @@ import type { CompiledSchema } from '../records/compiled-schema';
 import { foldsField } from '../schema/build/indexes';
 import type { Row } from '../schema/codec/types';
 import { isTextType } from '../schema/field-types/registry';
+import { transformerAt, type FieldTransformer } from '../schema/mapping/transformer';
+import { fromValue } from '../schema/mapping/values';
 import type { EntityModel } from '../schema/model';
 import {
   elementType,
@@ -25,6 +27,8 @@ export interface Column {
   readonly path: FieldPath;
   /** Whether its text is compared case-insensitively. */
   readonly folded: boolean;
+  /** Set on a column that a query names, if the class holds its values as value objects. */
+  readonly transformer?: FieldTransformer | undefined;
 }
 
 /** One access path of an index, as the planner sees it. */
@@ -38,6 +42,12 @@ export interface QueryIndex {
 
 export function isPartitionKey({ path }: Column): boolean {
   return path.field.role === 'partitionKey';
+}
+
+/** One row value of a column, as the class holds it. */
+export function shownValue({ path, transformer }: Column, value: unknown): unknown {
+  const stored = fromValue(path.type, value);
+  return transformer && stored !== undefined && stored !== null ? transformer.from(stored) : stored;
 }
 
 /** A row's value in a column that is not an array, encoded as an index orders it. */
@@ -63,7 +73,7 @@ export class QuerySchema {
     readonly compiled: CompiledSchema,
     /** The schema of this process's class, which decides whether a field ignores case. */
     private readonly declared: EntitySchema = compiled.schema,
-    /** Only for error messages that name a relation. */
+    /** For transformers, and for error messages that name a relation. */
     private readonly model?: EntityModel,
   ) {
     const { schema, indexes, at } = compiled;
@@ -102,6 +112,11 @@ export class QuerySchema {
     column = {
       path,
       folded: isTextType(path.type) && !path.field.role && this.ignoresCase(path),
+      transformer: transformerAt(this.model, {
+        entity,
+        path: property,
+        policy: this.compiled.policy,
+      }),
     };
     this.known.set(property, column);
     return column;

@@ -1,6 +1,6 @@
 /** The queries that users write. */
 import type { Point } from '../common/point';
-import type { DataKey, IdKey, NoExtraKeys, Path, ValueAt } from '../schema/markers';
+import type { DataKey, IdKey, IsValueObject, NoExtraKeys, Path, ValueAt } from '../schema/markers';
 import type { Box } from './geo/cells';
 
 type Ordered = string | number | bigint | Date | Uint8Array;
@@ -23,8 +23,10 @@ type Comparison<V> = {
 
 /** The operators that fit a value of type `V`. All that are given must hold. */
 export type Operators<V> = Equality<V> &
-  ([V] extends [Ordered] ? Comparison<V> : unknown) &
-  ([V] extends [string] ? { startsWith?: string; contains?: string; endsWith?: string } : unknown);
+  ([V] extends [Ordered | object] ? Comparison<V> : unknown) &
+  (true extends ([V] extends [string] ? true : IsValueObject<V>)
+    ? { startsWith?: string; contains?: string; endsWith?: string }
+    : unknown);
 
 /** A value, `null` for null or unset, or operators. */
 export type ValueFilter<V> = V | null | Operators<V>;
@@ -43,22 +45,28 @@ export type AreaFilter =
 
 type Element<V> = V extends readonly (infer E)[] ? Element<NonNullable<E>> : V;
 
+type IsComparable<V> = [V] extends [Comparable] ? true : IsValueObject<V>;
+
 type FieldFilter<V> = [V] extends [Comparable]
   ? ValueFilter<V>
   : [V] extends [readonly unknown[]]
     ? [Element<V>] extends [Point]
       ? null | { has?: AreaFilter; not?: null | { has: AreaFilter } }
-      : ArrayFilter<[Element<V>] extends [Comparable] ? Element<V> : never>
+      : ArrayFilter<IsComparable<Element<V>> extends true ? Element<V> : never>
     : [V] extends [Point]
       ? null | AreaFilter | { not: null | AreaFilter }
-      : null | { not: null };
+      : IsValueObject<V> extends true
+        ? ValueFilter<V>
+        : null | { not: null };
 
 type At<T, P extends string> = NonNullable<ValueAt<T, P>>;
 
 type ElementPaths<V> = V extends readonly unknown[]
   ? Element<V> extends Comparable
     ? never
-    : Path<Element<V>> & string
+    : '~value' extends keyof Element<V>
+      ? never
+      : Path<Element<V>> & string
   : never;
 
 type ElementPath<T> = {
@@ -92,7 +100,13 @@ export type OrderBy<T> = (T extends unknown ? [OrderByFields<T> & NoExtraKeys<Pa
 
 /** `OrderBy` for a concrete class. */
 export type OrderByFields<T> = {
-  [P in Path<T> & string as At<T, P> extends Comparable ? P : never]?: 'asc' | 'desc';
+  [
+    P in Path<T> & string as At<T, P> extends Comparable
+      ? P
+      : IsValueObject<At<T, P>> extends true
+        ? P
+        : never
+  ]?: 'asc' | 'desc';
 };
 
 /** The numeric fields of `T`. */

@@ -20,6 +20,9 @@ export type Related<T> = T extends null | undefined ? T : T & { readonly '~relat
 /** Marks a `'decimal'` field, so that `increment`, `sum` and `avg` take no other text of its class. */
 export type Decimal = string & { readonly '~decimal'?: never };
 
+/** Marks a field with a `transformer`, as in `price!: ValueObject<Money>`, so that it is no nested class. */
+export type ValueObject<T> = T extends null | undefined ? T : T & { readonly '~value'?: never };
+
 type IsAny<V> = 0 extends 1 & V ? true : false;
 type Method = (...args: never[]) => unknown;
 type ScalarValue = string | number | bigint | boolean | Date | Uint8Array;
@@ -28,6 +31,27 @@ type ScalarValue = string | number | bigint | boolean | Date | Uint8Array;
 type DeclaredKey<V> = string extends keyof V
   ? keyof { [K in keyof V as string extends K ? never : K]: unknown }
   : keyof V;
+
+type IsMarkedValue<V> = '~value' extends DeclaredKey<V> ? true : false;
+
+/** Whether `V` has a method or a private member, as a value object has and plain data has not. */
+type HasBehaviour<V> = { [K in keyof V as V[K] extends Method ? never : K]: V[K] } extends V
+  ? false
+  : true;
+
+/** Whether an object type is marked as a value object, or could be one. */
+export type IsValueObject<V> =
+  IsAny<V> extends true
+    ? false
+    : [V] extends [ScalarValue]
+      ? false
+      : IsMarkedValue<V> extends true
+        ? true
+        : [V] extends [readonly unknown[] | ReadonlyMap<unknown, unknown> | ReadonlySet<unknown>]
+          ? false
+          : [V] extends [object]
+            ? HasBehaviour<V>
+            : false;
 
 /** Makes an object type with no keys refuse every property; by itself it would accept any. */
 export type NoExtraKeys<Keys> = [Keys] extends [never] ? Record<string, never> : unknown;
@@ -99,13 +123,15 @@ export type IdOf<T> =
 /** What may be written to a field of type `V`. */
 type Input<V> = V extends ScalarValue
   ? V
-  : V extends readonly (infer Element)[]
-    ? readonly Input<Element>[]
-    : V extends object
-      ? string extends keyof V
-        ? V
-        : InsertFields<V>
-      : V;
+  : IsMarkedValue<V> extends true
+    ? V
+    : V extends readonly (infer Element)[]
+      ? readonly Input<Element>[]
+      : V extends object
+        ? string extends keyof V
+          ? V
+          : InsertFields<V>
+        : V;
 
 /** `undefined` counts as absent, whatever the compiler's `exactOptionalPropertyTypes` says. */
 type Inputs<T, Keys extends keyof T> = {
@@ -152,7 +178,9 @@ type PathsBelow<V, Depth extends unknown[]> =
       : V extends object
         ? string extends keyof V
           ? never
-          : Path<V, [...Depth, unknown]>
+          : IsMarkedValue<V> extends true
+            ? never
+            : Path<V, [...Depth, unknown]>
         : never;
 
 /** The dotted property paths of `T`, up to six deep. They stop at dates, bytes and arrays. */
@@ -186,6 +214,16 @@ type TextPath<T> = {
 /** The decimal fields of `T`: the marked ones; with none marked, any that could be one. */
 export type DecimalPath<T> = (T extends unknown
   ? [[MarkedPath<T, '~decimal'>] extends [never] ? TextPath<T> : MarkedPath<T, '~decimal'>]
+  : never)[0] &
+  string;
+
+/** The fields of `T` that hold one value object. */
+export type ValueObjectPath<T> = (T extends unknown
+  ? [
+      {
+        [P in Path<T> & string]: IsValueObject<NonNullable<ValueAt<T, P>>> extends true ? P : never;
+      }[Path<T> & string],
+    ]
   : never)[0] &
   string;
 

@@ -1,3 +1,4 @@
+import type { Transformer } from './decorators/fields';
 import type { HookKind } from './decorators/hooks';
 import type { Class, DeleteRule, EntitySchema } from './types';
 import type { Validator } from './validator';
@@ -10,6 +11,7 @@ export interface FieldModel {
   readonly nested?: ClassModel;
   /** The class's own enum values. The stored schema may hold more. */
   readonly values?: readonly (string | number)[];
+  readonly transformer?: Transformer | undefined;
 }
 
 export interface ClassModel {
@@ -20,6 +22,8 @@ export interface ClassModel {
   readonly transient: ReadonlySet<string>;
   /** The properties, stored or not, that have a setter. */
   readonly setters: ReadonlySet<string>;
+  /** The transformers of its fields at every depth, by dotted property. */
+  readonly transformers: ReadonlyMap<string, Transformer>;
 }
 
 /** The names of the methods of each hook that a class has, in the order in which they run. */

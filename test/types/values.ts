@@ -1,5 +1,5 @@
 /** Compiled, never run: each line holds, or is an expected error. */
-import type { Decimal, Repository } from '../../src';
+import type { Decimal, Repository, ValueObject } from '../../src';
 
 declare function is<T>(value: T): void;
 
@@ -41,4 +41,53 @@ export async function decimals() {
   await marked.aggregate({ sum: ['name'] });
   // @ts-expect-error An enum is no decimal.
   await plain.increment(1, 'status', '1');
+}
+
+declare class Money {
+  cents: number;
+}
+
+declare class Mail {
+  private address: string;
+}
+
+declare class Cart {
+  id: number;
+  price: ValueObject<Money>;
+  tips: ValueObject<Money>[];
+  box?: { fee: ValueObject<Money> | null };
+  mail: Mail;
+  size: { width: number };
+}
+
+declare const carts: Repository<Cart>;
+declare const money: Money;
+declare const mail: Mail;
+
+export async function valueObjects() {
+  const cart = await carts.insert({ id: 1, price: money, tips: [money], box: { fee: null }, mail });
+  cart.price = money;
+  await carts.update(1, { 'box.fee': money });
+  await carts.find({ where: { price: { gte: money }, tips: { has: money }, 'box.fee': money } });
+  await carts.find({ where: { mail: { in: [mail], startsWith: 'a' } }, orderBy: { price: 'asc' } });
+  await carts.find({ where: { mail } });
+  is<Money>(await carts.increment(1, 'price', money));
+  const [row] = await carts.aggregate({ groupBy: ['mail'], sum: ['price'], max: ['price'] });
+  is<[Mail, Money, Money]>([row.group.mail, row.sum.price, row.max.price]);
+  // @ts-expect-error A value object is written whole.
+  await carts.update(1, { price: {} });
+  // @ts-expect-error So is one in an array.
+  await carts.insert({ id: 1, tips: [{}] });
+  // @ts-expect-error A path cannot reach inside one.
+  await carts.update(1, { 'price.cents': 1 });
+  // @ts-expect-error Nor can a filter.
+  await carts.find({ where: { 'price.cents': 1 } });
+  // @ts-expect-error Nor one on an array.
+  await carts.find({ where: { 'tips.cents': { has: 1 } } });
+  // @ts-expect-error A filter takes the object, not what is stored.
+  await carts.find({ where: { price: 100 } });
+  // @ts-expect-error So does a step.
+  await carts.increment(1, 'price', 100);
+  // @ts-expect-error Plain nested data is no value.
+  await carts.find({ where: { size: { width: 1 } } });
 }

@@ -18,10 +18,10 @@ import { isRecord } from '../../common/values';
 import { planSingleLookup } from '../../query/access-paths';
 import { matches } from '../../query/condition';
 import { parseQuery } from '../../query/parse';
+import { shownValue } from '../../query/query-schema';
 import { withinTenant } from '../../query/tenant-query';
 import { keyValue } from '../../records/compiled-schema';
 import { retryAfterSweep } from '../../records/expiry/make-room';
-import { fromValue } from '../../schema/mapping/values';
 import type { Session } from '../session/session';
 import type { Mutation, NewRecord, Written } from '../write/mutation';
 import { assertOwn, withTenant } from '../write/tenancy';
@@ -170,7 +170,7 @@ export async function findOrInsert<T>(
   const given = Object.entries(data ?? {}).filter(([, value]) => value !== undefined);
   const implied = lookup.used
     .filter(({ column }) => column.path.positions.length === 1 && !column.path.many)
-    .map(({ column: { path }, ranges }) => [path.property, fromValue(path.type, ranges[0].value)]);
+    .map(({ column, ranges }) => [column.path.property, shownValue(column, ranges[0].value)]);
   for (let attempt = 1; ; attempt++) {
     const found = await presentOne<T>(session, await session.fresh().first(query));
     if (found) return { entity: found, created: false };

@@ -4,6 +4,7 @@ import { toSecondsLeft, type Ttl, type WriteOptions } from '../../common/ttl';
 import { isRecord } from '../../common/values';
 import { optionHint } from '../../query/hints';
 import { parseSelect } from '../../query/parse';
+import { shownValue } from '../../query/query-schema';
 import type { Filter, NumericPath, Query, Selected } from '../../query/types';
 import { keyValue } from '../../records/compiled-schema';
 import { recordTtl, requestedTtl, startingTtl } from '../../records/expiry/ttl';
@@ -20,6 +21,7 @@ import type {
   RelationKey,
   Update,
   ValueAt,
+  ValueObjectPath,
 } from '../../schema/markers';
 import { resolvePath, valueAt } from '../../schema/paths';
 import { splitInclude } from '../relations/include';
@@ -214,6 +216,13 @@ export class RecordRepository<T extends object> {
     by: string,
     options?: UpdateOptions<T>,
   ): Promise<string>;
+  /** Adds one value object to another, by their stored numbers, and returns the new one. */
+  increment<P extends ValueObjectPath<T>>(
+    id: IdOf<T>,
+    field: P,
+    by: NonNullable<ValueAt<T, P>>,
+    options?: UpdateOptions<T>,
+  ): Promise<NonNullable<ValueAt<T, P>>>;
   increment(
     id: IdOf<T>,
     field: string,
@@ -247,7 +256,8 @@ export class RecordRepository<T extends object> {
           resolvePath(written.layout.schema.fields, field, 'property')!,
         );
       }
-      return value;
+      if (!session.table.model?.transformers.size) return value;
+      return shownValue(session.finder.querySchema(written.layout).get(field), value);
     });
   }
 

@@ -12,7 +12,13 @@ import type {
   Where,
 } from '../../query/types';
 import { requestedTtl } from '../../records/expiry/ttl';
-import type { DataKey, DecimalPath, Patch, RelationKey } from '../../schema/markers';
+import type {
+  DataKey,
+  DecimalPath,
+  Patch,
+  RelationKey,
+  ValueObjectPath,
+} from '../../schema/markers';
 import type { Class } from '../../schema/types';
 import { openFeed } from '../events/feed';
 import { joinGroup } from '../events/group';
@@ -100,8 +106,8 @@ export class Repository<T extends object> extends RecordRepository<T> {
   /** The count of each group of matches, with the sums, averages and extremes that are asked for. */
   aggregate<
     const Group extends GroupBy<T> = never,
-    Sum extends NumericPath<T> | DecimalPath<T> = never,
-    Avg extends NumericPath<T> | DecimalPath<T> = never,
+    Sum extends NumericPath<T> | DecimalPath<T> | ValueObjectPath<T> = never,
+    Avg extends NumericPath<T> | DecimalPath<T> | ValueObjectPath<T> = never,
     Min extends PlainPath<T> = never,
     Max extends PlainPath<T> = never,
   >(

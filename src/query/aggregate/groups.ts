@@ -2,8 +2,7 @@
 import { LimitError } from '../../common/errors';
 import { END, partOf } from '../../indexes/member';
 import { scalarType } from '../../schema/field-types/registry';
-import { fromValue } from '../../schema/mapping/values';
-import type { Column, QuerySchema } from '../query-schema';
+import { shownValue, type Column, type QuerySchema } from '../query-schema';
 import type { AggregateFunction, Aggregation, Input } from './parse';
 
 /** One function of one field in one group. It is given no null. */
@@ -42,7 +41,7 @@ function accumulator(
           (name === 'min' ? sortsBefore(column, value, best) : sortsBefore(column, best, value));
         if (wins) best = value;
       },
-      result: () => fromValue(type, best),
+      result: () => shownValue(column, best),
     };
   }
   const sum = scalarType(type)!.startSum!(
@@ -55,7 +54,8 @@ function accumulator(
       sum.add(value);
       count++;
     },
-    result: () => (name === 'sum' ? sum.total() : count === 0 ? null : sum.average(count)),
+    result: () =>
+      shownValue(column, name === 'sum' ? sum.total() : count === 0 ? null : sum.average(count)),
   };
 }
 
@@ -106,7 +106,7 @@ export class Groups {
       Object.fromEntries(inputs.map((input, i) => [input.column.path.property, valueOf(input, i)]));
     return [...this.groups.keys()].sort().map((key) => {
       const { values, count, accumulators } = this.groups.get(key)!;
-      const group = byField(groupBy, ({ column }, i) => fromValue(column.path.type, values[i]));
+      const group = byField(groupBy, ({ column }, i) => shownValue(column, values[i]));
       let next = 0;
       const results = functions.map(([name, inputs]) => [
         name,

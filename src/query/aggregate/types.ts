@@ -37,7 +37,7 @@ type Missing<T, P extends string> = P extends keyof T
 /** `null` if a group can have no value at a path. With no `groupBy`, it may have no records. */
 type Empty<T, Group, P extends string> = [Group] extends [never] ? null : Missing<T, P>;
 
-type Average<V> = V extends string ? string : number;
+type Average<V> = V extends string ? string : V extends number | bigint ? number : V;
 
 type FieldOf<Group> = Group extends { field: infer Field extends string } ? Field : Group & string;
 

@@ -111,6 +111,32 @@ function typeOf(
   return report(state, `is a ${decorator}, so its type must be ${kinds.join(' or ')}`);
 }
 
+function transformedType(member: PropertyMetadata, state: BuildState): BuiltType | undefined {
+  const { type, transformer } = member.options;
+  if (member.role) {
+    return report(state, `is a ${ROLES[member.role].decorator}; remove its transformer`);
+  }
+  // An emitted type is that of the value object.
+  const built = type === undefined ? undefined : typeOf(member, state);
+  if (built && scalarType(elementType(built.type))) return { ...built, transformer };
+  return report(
+    state,
+    "has a transformer; set `type` to the scalar that `to` gives, like String or 'json'",
+  );
+}
+
+function transformersOf(models: ReadonlyMap<string, FieldModel>): ClassModel['transformers'] {
+  return new Map(
+    [...models].flatMap(([property, { transformer, nested }]) => {
+      if (transformer) return [[property, transformer] as const];
+      return Array.from(
+        nested?.transformers ?? [],
+        ([path, one]) => [`${property}.${path}`, one] as const,
+      );
+    }),
+  );
+}
+
 function boundsOf({ options }: PropertyMetadata, type: FieldType, state: BuildState) {
   const element = elementType(type);
   const support = scalarType(element)?.bounds;
@@ -149,7 +175,7 @@ function buildField(property: string, member: PropertyMetadata, state: BuildStat
       `is a ${ROLES[role].decorator}; remove \`${nullable ? 'nullable' : 'optional'}\``,
     );
   }
-  const built = typeOf(member, state);
+  const built = member.options.transformer ? transformedType(member, state) : typeOf(member, state);
   if (!built) return undefined;
   const { type, ...model } = built;
   const field: FieldSchema = {
@@ -269,5 +295,6 @@ export function buildClass(target: Class, state: BuildState): BuiltClass {
     .filter((call) => call.decorator === 'Index' && call.property === undefined)
     .forEach(use);
   const setters = new Set([...members.keys()].filter((one) => hasSetter(target, fresh, one)));
-  return { fields, members, model: { target, fields: models, transient, setters } };
+  const transformers = transformersOf(models);
+  return { fields, members, model: { target, fields: models, transient, setters, transformers } };
 }

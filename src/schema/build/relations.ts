@@ -108,9 +108,11 @@ export function buildRelations(
     const relation = call && readRelation(entity, property, call, problems);
     if (!relation || relation.many) return relation ?? [];
     const field = fields.find((one) => one.property === relation.by);
-    const reason = field
-      ? whyNotForeignKey(field, relation, indexes)
-      : 'is not a field; add @Field to it';
+    const reason = members.get(relation.by)?.options.transformer
+      ? "has a transformer; remove that, so that it holds the parent's id as it is"
+      : field
+        ? whyNotForeignKey(field, relation, indexes)
+        : 'is not a field; add @Field to it';
     if (!field || reason) {
       problems.push(`${entity}.${property} goes by ${relation.by}, which ${reason}.`);
       return [];

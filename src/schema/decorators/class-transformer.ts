@@ -1,16 +1,24 @@
 /** Tells class-transformer the types of nested and Date fields, so that they need no `@Type`. */
-import { Type } from 'class-transformer';
+import { Transform, TransformationType, Type, type TransformFnParams } from 'class-transformer';
 // @ts-expect-error The package has no public way to ask whether a property has a `@Type`.
 import { defaultMetadataStorage } from 'class-transformer/cjs/storage';
 import type { Class } from '../types';
+import type { Transformer } from './fields';
+import { isTransformer } from './options';
+import { fromPlain, toPlain } from './plain-values';
 import type { DecoratorCall } from './registry';
 import { isThunk, readTypeOption } from './type-option';
 
 const storage = defaultMetadataStorage as {
   findTypeMetadata(target: Class, property: string): { typeFunction: object } | undefined;
+  findTransformMetadatas(
+    target: Class,
+    property: string,
+    type: TransformationType,
+  ): { transformFn: object }[];
 };
 
-/** The type functions that were registered here, and so may be replaced. */
+/** The functions that were registered here, and so may be replaced. */
 const ours = new WeakSet<object>();
 
 function classOf(option: unknown): Class | undefined {
@@ -32,13 +40,40 @@ export function shareType(
   { decorator, args, property, emitted }: DecoratorCall,
 ): void {
   if (typeof property !== 'string') return;
-  const given = (args[0] as { type?: unknown } | null | undefined)?.type;
+  const { type: given, transformer } = Object(args[0]) as Record<string, unknown>;
+  if (isTransformer(transformer)) return shareTransformer(owner, property, given, transformer);
   const option = decorator === 'CreatedAt' || decorator === 'UpdatedAt' ? Date : (given ?? emitted);
   if (!mayBeClass(option)) return;
   const existing = storage.findTypeMetadata(owner, property);
   // An emitted type must not replace what another decorator of the property spelled out.
   if (existing && (!ours.has(existing.typeFunction) || given === undefined)) return;
-  const typeFunction = () => classOf(option) as Class;
+  registerType(owner, property, () => classOf(option) as Class);
+}
+
+function registerType(owner: Class, property: string, typeFunction: () => Class): void {
   ours.add(typeFunction);
   Type(typeFunction)(owner.prototype as object, property);
+}
+
+/** Makes the stored form of a value object its plain form, unless the user gave it a `@Transform`. */
+function shareTransformer(
+  owner: Class,
+  property: string,
+  option: unknown,
+  transformer: Transformer,
+): void {
+  // The default step must not construct the value object, whose constructor needs arguments.
+  registerType(owner, property, () => Object);
+  const transform = ({ value, obj, key, type }: TransformFnParams): unknown => {
+    const all = storage.findTransformMetadatas(owner, property, type);
+    if (all.some(({ transformFn }) => !ours.has(transformFn))) return value;
+    const given: unknown = (obj as Record<string, unknown>)[key] ?? value;
+    if (type === TransformationType.PLAIN_TO_CLASS) return fromPlain(transformer, option, given);
+    const plain = toPlain(transformer, option, given);
+    return type === TransformationType.CLASS_TO_CLASS
+      ? fromPlain(transformer, option, plain)
+      : plain;
+  };
+  ours.add(transform);
+  Transform(transform)(owner.prototype as object, property);
 }

@@ -50,6 +50,12 @@ export interface EntityOptions {
   events?: boolean | { max?: number; backlog?: number; values?: boolean };
 }
 
+/** Converts between a property's value and a value of its field's `type`. It gets no null. */
+export interface Transformer<Value = unknown, Stored = unknown> {
+  to(value: Value): Stored;
+  from(stored: Stored): Value;
+}
+
 export interface FieldOptions {
   /** May be left out where emitted metadata gives it. */
   type?: TypeSpec;
@@ -67,6 +73,10 @@ export interface FieldOptions {
   max?: number | bigint | string | Date;
   /** How many digits a `'decimal'` has after its point. */
   scale?: number;
+  /** Keeps a value object as `type`. In an array, it converts each element. */
+  // `any` lets `to` and `from` be written in place, with no types on their parameters.
+  // eslint-disable-next-line @typescript-eslint/no-explicit-any
+  transformer?: Transformer<any, any>;
 }
 
 export type PartitionKeyOptions = Pick<FieldOptions, 'type' | 'name' | 'tag' | 'min' | 'max'>;

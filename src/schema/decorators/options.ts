@@ -18,6 +18,7 @@ import type {
   IndexOptions,
   PartitionKeyOptions,
   PrimaryKeyOptions,
+  Transformer,
 } from './fields';
 import type { ManyToManyOptions, ManyToOneOptions } from './relations';
 
@@ -30,6 +31,11 @@ const bound: Rule = [
     Number.isFinite(value instanceof Date ? value.getTime() : value),
   'a finite number, a bigint or a Date, or the text of a decimal',
 ];
+
+export function isTransformer(value: unknown): value is Transformer {
+  const { to, from } = Object(value) as Record<string, unknown>;
+  return typeof to === 'function' && typeof from === 'function';
+}
 
 export const ENTITY_RULES: Rules<EntityOptions> = {
   storage: oneOf('hash', 'protobuf'),
@@ -86,6 +92,7 @@ export const FIELD_RULES: Rules<FieldOptions> = {
   optional: BOOLEAN,
   nullable: BOOLEAN,
   scale: wholeNumber(0, MAX_DIGITS),
+  transformer: [isTransformer, 'an object with the functions to and from'],
   ...BOUNDS,
 };
 export const PARTITION_KEY_RULES: Rules<PartitionKeyOptions> = { ...STORED, ...BOUNDS };

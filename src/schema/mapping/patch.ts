@@ -173,8 +173,13 @@ export function compilePatch(shape: Shape, patch: unknown): RowPatch {
     );
 }
 
-function compileStep({ field: { type, role }, context }: FieldMapping, by: unknown) {
-  const step = role ? undefined : scalarType(type)?.increment?.(context, by, type as LeafType);
+function compileStep({ field: { type, role }, context, transformer }: FieldMapping, by: unknown) {
+  const scalar = role ? undefined : scalarType(type);
+  const step = scalar?.increment?.(
+    context,
+    transformer ? transformer.to(by) : by,
+    type as LeafType,
+  );
   return (
     step ??
     refuse(context, 'cannot be incremented; name an ordinary number, bigint or decimal field')
@@ -201,7 +206,7 @@ export function compileIncrement(
     }
     const sum = step.addTo(held);
     const changes: FieldChange[] = [];
-    addChange(changes, mappings, mapping.pack(sum));
+    addChange(changes, mappings, mapping.pack(mapping.transformer?.from(sum) ?? sum));
     const next = applyChanges(shape, row, changes);
     // A setter may have changed the sum.
     let value: unknown = next;

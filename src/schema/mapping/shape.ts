@@ -15,6 +15,7 @@ import {
 } from './accessors';
 import { checkClass, isOfReloaded, reloadAdvice } from './classes';
 import { packScalar } from './scalars';
+import { FieldTransformer } from './transformer';
 import { elementOrigins, fallbackOf, identityOf, keepInRow } from './undeclared';
 
 type PropertyValues = Record<string, unknown>;
@@ -26,6 +27,8 @@ interface ValueConverter {
   readonly shape?: Shape;
   /** Set for an object, and for arrays of objects. */
   readonly element?: Shape;
+  /** Set for a scalar that has one and is not in an array. */
+  readonly transformer?: FieldTransformer | undefined;
 }
 
 /** The compiled mapping of one declared field. `pack` accepts null; `unpack` does not. */
@@ -101,7 +104,10 @@ function convert(
 ): ValueConverter {
   if (type.kind !== 'array' && type.kind !== 'object') {
     const own = model?.values ? ({ kind: 'enum', values: model.values } as const) : type;
-    return { pack: packScalar(context, own, field), unpack: scalarType(type).unpack };
+    const [pack, { unpack }] = [packScalar(context, own, field), scalarType(type)];
+    if (!model?.transformer) return { pack, unpack };
+    const transformer = new FieldTransformer(context, model.transformer);
+    return { ...transformer.around(pack, unpack), transformer };
   }
   let converter: ValueConverter;
   if (type.kind === 'array') {
@@ -167,7 +173,13 @@ export class Shape {
       const { property, role } = field;
       const at = inside(context, property);
       const own = model?.fields.get(property);
-      const { pack, unpack, shape, element } = convert(at, field.type, field, own, depth);
+      const { pack, unpack, shape, element, transformer } = convert(
+        at,
+        field.type,
+        field,
+        own,
+        depth,
+      );
       return {
         field,
         property,
@@ -179,6 +191,7 @@ export class Shape {
         unpack,
         shape,
         element,
+        transformer,
       };
     });
     this.accessors = this.mappings.filter(({ property }) => model?.setters.has(property));

@@ -41,7 +41,7 @@ export interface Mapper<T> {
   patch(patch: unknown, loaded?: Row): RowPatch;
   /** As `patch`, for an upsert: the id, version and dates in `data` are ignored. */
   merge(data: unknown, loaded?: Row): (row: Row) => Row;
-  /** Checks a path and an amount now, and returns what adds the amount to a row. */
+  /** Checks a path and an amount now, and returns what adds it to a row. `value` is the new row value. */
   increment(path: string, by: unknown): (row: Row) => { row: Row; value: unknown };
   /** An instance that shares nothing mutable with `row`; only these top-level fields, if given. */
   hydrate(row: Row, positions?: readonly number[]): T;

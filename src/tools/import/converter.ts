@@ -2,6 +2,8 @@
 import { ValidationError } from '../../common/errors';
 import { keyValue, type CompiledSchema } from '../../records/compiled-schema';
 import { scalarType } from '../../schema/field-types/registry';
+import { transformerAt, type FieldTransformer } from '../../schema/mapping/transformer';
+import type { ClassModel } from '../../schema/model';
 import { partitionKeyOf } from '../../schema/partition-key';
 import { resolvePath, type FieldPath } from '../../schema/paths';
 import type { FieldSchema, FieldType } from '../../schema/types';
@@ -52,6 +54,8 @@ export class SourceConverter {
   constructor(
     readonly compiled: CompiledSchema,
     private readonly options: ResolvedOptions,
+    /** The class whose mapper takes the data, if there is one. */
+    private readonly model: ClassModel | undefined,
   ) {
     this.root = { entity: compiled.schema.name, path: '', policy: compiled.policy };
     this.isIgnored = wildcardMatcher(options.ignore);
@@ -184,9 +188,11 @@ export class SourceConverter {
     if (value === '' && scalarType(field.type)?.isNeverEmpty) {
       refuse(context, 'is empty text; if that means no value, list it in `absent`');
     }
-    return raw
+    const stored = raw
       ? this.text(context, field.type, value as RawString, name)
       : this.json(context, field.type, value, name);
+    const transformer = transformerAt(this.model, context);
+    return transformer ? toValueObjects(transformer, field.type, stored) : stored;
   }
 
   private text(
@@ -263,6 +269,12 @@ export class SourceConverter {
     if (typeof json === 'object') refuse(context, 'holds JSON of another type', json);
     return parseScalar(context, type, `${json as string}`, this.options);
   }
+}
+
+/** A source holds stored values, and the mapper takes the class's. */
+function toValueObjects(transformer: FieldTransformer, type: FieldType, stored: unknown): unknown {
+  if (type.kind !== 'array') return stored === null ? stored : transformer.from(stored);
+  return (stored as unknown[]).map((element) => toValueObjects(transformer, type.of, element));
 }
 
 /** Refuses a `json` field's value if it holds a number that would lose digits. */

@@ -79,7 +79,7 @@ class ImportRun {
     if (this.tenant !== undefined) table.layout.tenantValue(this.tenant);
     this.log = new ImportLog(table.context, table.declared.name);
     this.rules = new DeleteRules(new RelatedTables(table.context, [table]));
-    this.converter = new SourceConverter(table.layout, options);
+    this.converter = new SourceConverter(table.layout, options, table.model);
   }
 
   async run(): Promise<void> {
@@ -143,7 +143,8 @@ class ImportRun {
 
   private async importRecord(layout: Layout, record: ReadableRecord) {
     const { table, options } = this;
-    if (this.converter.compiled !== layout) this.converter = new SourceConverter(layout, options);
+    if (this.converter.compiled !== layout)
+      this.converter = new SourceConverter(layout, options, table.model);
     const text = layout.idText(record.id);
     const data = this.converter.convert(record, text);
     const created = withTenant(layout, layout.mapper.create(data), this.tenant);
