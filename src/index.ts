@@ -68,6 +68,7 @@ export type {
 export { Repository, type BulkFilter } from './orm/repository/repository';
 export {
   CreatedAt,
+  DeletedAt,
   Entity,
   Field,
   Index,

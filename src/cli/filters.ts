@@ -9,6 +9,7 @@ import type { ScopeFlags } from './scope';
 
 export interface FindFlags extends ScopeFlags {
   allScopes?: boolean;
+  withDeleted?: boolean;
   null?: string[];
   notNull?: string[];
   search?: string;

@@ -41,10 +41,9 @@ function add(program: Command, usage: string, summary: string, writes?: (flags: 
 
 function addInspectionCommands(program: Command): void {
   add(program, 'schema [entities...]', 'show the stored schemas');
-  add(program, 'get <entity> <ids...>', 'show records by id').option(
-    SCOPE,
-    'the tenant, for an entity with a partition key',
-  );
+  add(program, 'get <entity> <ids...>', 'show records by id')
+    .option(SCOPE, 'the tenant, for an entity with a partition key')
+    .option('--with-deleted', 'show soft-deleted records too');
   add(program, 'find <entity> [filters...]', 'show the records that match every filter')
     .option(SCOPE, 'the tenant, for an entity with a partition key')
     .addOption(new Option('--all-scopes', "every tenant's records").conflicts('scope'))
@@ -68,6 +67,7 @@ function addInspectionCommands(program: Command): void {
         'offset',
       ]),
     )
+    .option('--with-deleted', 'show soft-deleted records too')
     .option('--scan', 'allow a filter or order that no index serves')
     .addHelpText(
       'after',

@@ -3,9 +3,11 @@ import { WHOLE } from '../indexes/btree/btree';
 import { END, partOf } from '../indexes/member';
 import { isRange, type Branch, type Condition } from './condition';
 import { hasOneDirection, type Order } from './order';
+import { holdsMatches, narrowsByFilter, withAnswered } from './partial-index';
 import type { IndexLookup, IndexScan, OrderedScan } from './plan';
 import type { Column, QueryIndex, QuerySchema } from './query-schema';
 import { distinct, NULL_KEY, point, type ValueRange, type ValueRanges } from './ranges';
+import { isLiveCondition } from './soft-delete';
 
 /** A compound index stops narrowing at the column that would take it past this many ranges. */
 const MAX_RANGES = 5000;
@@ -61,7 +63,7 @@ export function planSingleLookup(schema: QuerySchema, branches: readonly Branch[
 
 function planUniqueLookup(index: QueryIndex, branch: Branch): IndexLookup | undefined {
   const { access, columns, source } = index;
-  if (access.kind !== 'lookup') return undefined;
+  if (access.kind !== 'lookup' || !holdsMatches(index, branch)) return undefined;
   const used: Condition[] = [];
   let tuples: unknown[][] = [[]];
   for (let i = 0; i < columns.length - 1; i++) {
@@ -74,7 +76,14 @@ function planUniqueLookup(index: QueryIndex, branch: Branch): IndexLookup | unde
     tuples = longer;
   }
   const values = tuples.map((tuple) => access.claimFor(tuple));
-  return { kind: 'lookup', index, branch, used, unique: source, values };
+  return {
+    kind: 'lookup',
+    index,
+    branch,
+    used: withAnswered(index, branch, used),
+    unique: source,
+    values,
+  };
 }
 
 /** The ranges of one index that hold every match of a branch. With no usable condition, all of it. */
@@ -113,12 +122,31 @@ export function planScan(index: QueryIndex, branch: Branch, preferred?: Conditio
     kind: 'scan',
     index,
     branch,
-    used,
+    used: withAnswered(index, branch, used),
     ranges,
     pointColumns: prefixes[0].length,
     fixedColumns,
     exact,
   };
+}
+
+/** The scan of the ids of all the records that a branch may match. */
+export function planIdScan({ idIndex, liveIndex }: QuerySchema, branch: Branch): IndexScan {
+  return planScan(liveIndex && holdsMatches(liveIndex, branch) ? liveIndex : idIndex, branch);
+}
+
+/** Whether a scan of an index finds every match of a branch, and reads less than all the records. */
+function narrows(index: QueryIndex, branch: Branch): boolean {
+  if (index.access.kind !== 'range') return false;
+  const { columns } = index;
+  // Every record of an index that starts with the `@DeletedAt` may be live, so its next field decides.
+  const onFirst = conditionOn(branch, columns[0]);
+  const skips = onFirst !== undefined && isLiveCondition(onFirst);
+  const [first, condition] = skips
+    ? [columns[1], conditionOn(branch, columns[1])]
+    : [columns[0], onFirst];
+  const hasRanges = condition !== undefined && rangesFor(first, condition) !== undefined;
+  return (hasRanges || narrowsByFilter(index)) && holdsMatches(index, branch);
 }
 
 /** Where an array must have several values, the scans of the others, which come in the same order. */
@@ -141,7 +169,7 @@ export function planWordScan(branch: Branch, word: Condition): IndexScan {
     kind: 'scan',
     index,
     branch,
-    used: [word],
+    used: withAnswered(index, branch, [word]),
     ranges,
     pointColumns: 0,
     fixedColumns: 0,
@@ -153,9 +181,8 @@ export function planWordScan(branch: Branch, word: Condition): IndexScan {
 export function planScans(schema: QuerySchema, branch: Branch): IndexScan[] {
   const scans: IndexScan[] = [];
   for (const index of schema.ready) {
-    if (index.access.kind !== 'range' || !conditionOn(branch, index.columns[0])) continue;
+    if (!narrows(index, branch)) continue;
     const scan = planScan(index, branch);
-    if (scan.used.length === 0) continue;
     scans.push(scan);
     if (index.source.many) scans.push(...scansOfOtherElements(scan));
   }
@@ -163,7 +190,11 @@ export function planScans(schema: QuerySchema, branch: Branch): IndexScan[] {
     if (condition.test?.postings) scans.push(planWordScan(branch, condition));
   if (scans.length < 2) return scans;
   scans.sort(
-    (a, b) => b.used.length - a.used.length || a.index.columns.length - b.index.columns.length,
+    (a, b) =>
+      b.used.length - a.used.length ||
+      a.index.columns.length - b.index.columns.length ||
+      // A partial index may answer the same conditions by its filter, but its records move within it.
+      Number(isStable(b)) - Number(isStable(a)),
   );
   return scans.filter((scan, i) => !scans.slice(0, i).some((better) => covers(better, scan)));
 }
@@ -214,7 +245,7 @@ export function planOrderedScan(
   let best: OrderedScan | undefined;
   for (const index of indexes) {
     const from = index.columns.findIndex((column) => follows(column, order[0]));
-    if (index.access.kind !== 'range' || from < 0) continue;
+    if (index.access.kind !== 'range' || from < 0 || !holdsMatches(index, branch)) continue;
     const scan = planScan(index, branch);
     if (from > scan.pointColumns) continue;
     const complete =
@@ -234,13 +265,14 @@ export function isIndexed(
   order: Order | undefined,
   indexes = schema.ready,
 ): boolean {
-  if (branch.length === 0) return !order || !!planOrderedScan(schema, branch, order, indexes);
-  const narrows = ({ access, columns: [first] }: QueryIndex) => {
-    const condition = access.kind === 'range' ? conditionOn(branch, first) : undefined;
-    return condition !== undefined && rangesFor(first, condition) !== undefined;
-  };
+  if (branch.every(isLiveCondition))
+    return !order || !!planOrderedScan(schema, branch, order, indexes);
   const hasWord = branch.some(
     ({ test }) => test?.postings && indexes.includes(test.postings.index),
   );
-  return hasWord || indexes.some(narrows) || !!planLookup(schema, branch, indexes);
+  return (
+    hasWord ||
+    indexes.some((index) => narrows(index, branch)) ||
+    !!planLookup(schema, branch, indexes)
+  );
 }

@@ -8,6 +8,7 @@ import type { Order } from './order';
 import { FILTER_OPTIONS, parseQuery, type ParsedQuery } from './parse';
 import type { ResultPosition, ResultSlice } from './plan';
 import { MAX_BUFFERED } from './planner';
+import { isLiveCondition } from './soft-delete';
 import { withoutTenant } from './tenant-query';
 import { TenantCursor } from './tenants';
 import type { Explanation } from './types';
@@ -26,7 +27,7 @@ export class AcrossFinder extends Finder {
       const schema = this.querySchema(layout);
       const query = parseQuery(schema, input, FILTER_OPTIONS);
       // With no filter, the size of the whole id index is the answer.
-      if (query.branches.length === 1 && query.branches[0].length === 0) return undefined;
+      if (query.branches.length === 1 && query.branches[0].every(isLiveCondition)) return undefined;
       await this.assertIndexed(new RecordSet(layout), query);
       const tenants = new TenantCursor(layout, schema, query.branches);
       let sum = 0;

@@ -36,6 +36,8 @@ export interface Condition {
   readonly source: unknown;
   /** What `explain` calls it, if not by its column. */
   readonly label?: string;
+  /** The user did not write it: it tells live records from soft-deleted ones. */
+  readonly implicit?: true;
 }
 
 /** One alternative of a filter: conditions that must all hold. A single value has one with ranges at most. */
@@ -44,6 +46,11 @@ export type Branch = readonly Condition[];
 /** Whether a condition holds just for the values in its ranges, so that an ordered index can answer it. */
 export function isRange({ test, negated }: Condition): boolean {
   return !test && !negated;
+}
+
+/** Whether the user wrote a condition. */
+export function isWritten({ implicit }: Condition): boolean {
+  return !implicit;
 }
 
 export function testCondition(column: Column, test: RowTest, source: unknown): Condition {

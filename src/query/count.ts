@@ -1,28 +1,28 @@
 import type { Sweeper } from '../records/expiry/sweeper';
 import type { RecordSet } from '../records/record-set';
-import { countMembers } from './index-reads';
+import { countAll } from './index-reads';
 import type { ParsedQuery } from './parse';
-import { planCount } from './planner';
+import { planCounts } from './planner';
 import type { QuerySchema } from './query-schema';
 import { withinTenant } from './tenant-query';
 
-/** The number of a query's matches, from one index. Undefined if the records must be loaded. */
+/** The number of a query's matches, from index entries alone. Undefined if the records must be loaded. */
 export async function countFromIndex(
   set: RecordSet,
   schema: QuerySchema,
   query: ParsedQuery,
   sweeper: Sweeper,
 ): Promise<number | undefined> {
-  const scan = planCount(schema, withinTenant(query, set));
-  if (!scan) return undefined;
+  const scans = planCounts(schema, withinTenant(query, set));
+  if (!scans) return undefined;
   const { layout, partitions } = set;
   // An expired record stays in the indexes until it is swept, and must not be counted.
   if (!partitions.some((partition) => partition.expiring)) {
     const [expiring, size] = await Promise.all([
       sweeper.anyExpiring(layout, partitions),
-      countMembers(set, scan),
+      countAll(set, scans),
     ]);
     if (!expiring) return size;
   }
-  return (await sweeper.catchUp(layout, partitions)) ? countMembers(set, scan) : undefined;
+  return (await sweeper.catchUp(layout, partitions)) ? countAll(set, scans) : undefined;
 }

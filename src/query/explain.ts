@@ -1,6 +1,6 @@
 import type { RecordSet } from '../records/record-set';
 import { isSpatial } from '../schema/field-types/registry';
-import type { Condition } from './condition';
+import { isWritten, type Condition } from './condition';
 import { readAtomically, resolveDeferred } from './index-reads';
 import { QueryMemo } from './memo';
 import {
@@ -78,7 +78,7 @@ function describe(accesses: readonly IndexAccess[], sort: Explanation['sort']): 
   return {
     branches: accesses.map(({ kind, index, branch, used }) => ({
       index: index.name,
-      access: accessName(kind, index, used),
+      access: accessName(kind, index, used.filter(isWritten)),
       bounds: asWritten(used),
       filter: asWritten(branch.filter((condition) => !used.includes(condition))),
     })),
@@ -88,6 +88,8 @@ function describe(accesses: readonly IndexAccess[], sort: Explanation['sort']): 
 
 function asWritten(conditions: readonly Condition[]): Record<string, unknown> {
   return Object.fromEntries(
-    conditions.map(({ column, label, source }) => [label ?? column.path.property, source]),
+    conditions
+      .filter(isWritten)
+      .map(({ column, label, source }) => [label ?? column.path.property, source]),
   );
 }

@@ -162,8 +162,11 @@ export class Finder {
       const found = await this.find(input, Infinity, links);
       return [found, found.records.length];
     }
-    const { where, search, scan } = input as Filter<unknown>;
-    return Promise.all([this.find(input, Infinity, links), this.count({ where, search, scan })]);
+    const { where, search, scan, withDeleted } = input as Filter<unknown>;
+    return Promise.all([
+      this.find(input, Infinity, links),
+      this.count({ where, search, scan, withDeleted }),
+    ]);
   }
 
   /** Describes the plan of `find` or, if the query has a `cursor` (even null), of `page`. */

@@ -22,6 +22,10 @@ export function countMembers(set: RecordSet, { index, ranges }: Members): Promis
   return sum(set.trees(index.name).map((tree) => tree.count(ranges)));
 }
 
+export function countAll(set: RecordSet, scans: readonly Members[]): Promise<number> {
+  return sum(scans.map((scan) => countMembers(set, scan)));
+}
+
 /** Roughly how many members a scan has. It is read once for each query. */
 export function estimateMembers(set: RecordSet, scan: Members, memo: QueryMemo): Promise<number> {
   return memo.sizeOf(scan, () =>

@@ -6,8 +6,9 @@ import { nearestFirst } from './geo/nearest';
 import { optionHint } from './hints';
 import { parseOrder, type Order } from './order';
 import type { QuerySchema } from './query-schema';
+import { dividedBranches, liveBranches } from './soft-delete';
 import { bestFirst } from './text/relevance';
-import { parseSearch } from './text/search';
+import { withSearch } from './text/search';
 
 /** A validated query. */
 export interface ParsedQuery {
@@ -18,7 +19,7 @@ export interface ParsedQuery {
   /** The top-level fields to return, with the id. */
   readonly select: readonly number[] | undefined;
   readonly scan: boolean;
-  /** Why it cannot be planned, if it searches and there is no text index. */
+  /** Why it cannot be planned, if it searches and no text index holds its matches. */
   readonly unindexed: Error | undefined;
 }
 
@@ -30,9 +31,10 @@ interface QueryOptions {
   limit: number;
   offset: number;
   scan: boolean;
+  withDeleted: boolean;
 }
 
-export const FILTER_OPTIONS = ['where', 'search', 'scan'];
+export const FILTER_OPTIONS = ['where', 'search', 'scan', 'withDeleted'];
 export const QUERY_OPTIONS = [...FILTER_OPTIONS, 'orderBy', 'limit', 'offset', 'select'];
 export const PAGE_OPTIONS = [...QUERY_OPTIONS, 'cursor'];
 
@@ -44,7 +46,12 @@ const COUNT: Rule = [
 ];
 
 /** `where`, `search`, `orderBy`, `select` and `cursor` are checked by their own parsers. */
-const RULES: Record<string, Rule> = { limit: COUNT, offset: COUNT, scan: BOOLEAN };
+const RULES: Record<string, Rule> = {
+  limit: COUNT,
+  offset: COUNT,
+  scan: BOOLEAN,
+  withDeleted: BOOLEAN,
+};
 
 type OptionChecker = (query: unknown) => Partial<QueryOptions>;
 
@@ -100,7 +107,7 @@ export function parseQuery(
   query: unknown,
   allowed: readonly string[],
 ): ParsedQuery {
-  const { where, search, orderBy, limit, offset, select, scan } = checkerFor(
+  const { where, search, orderBy, limit, offset, select, scan, withDeleted } = checkerFor(
     schema,
     allowed,
   )(query);
@@ -108,11 +115,16 @@ export function parseQuery(
   let order = orderBy === undefined ? undefined : parseOrder(schema, orderBy);
   const sorts = allowed.includes('orderBy');
   if (sorts) order ??= nearestFirst(schema, branches);
-  const text = search === undefined ? undefined : parseSearch(schema, search);
-  if (text instanceof Error || text?.words.length === 0) branches = [];
-  else if (text) {
-    branches = branches.map((branch) => [...branch, ...text.conditions]);
-    order ??= sorts ? bestFirst(schema, text) : schema.idOrder;
+  if (schema.deletedAt) {
+    branches = withDeleted
+      ? dividedBranches(schema, branches, order, search !== undefined)
+      : liveBranches(schema, branches);
+  }
+  const searched = search === undefined ? undefined : withSearch(schema, branches, search);
+  if (searched instanceof Error || searched?.text.words.length === 0) branches = [];
+  else if (searched) {
+    branches = searched.branches;
+    order ??= sorts ? bestFirst(schema, searched.text) : schema.idOrder;
   }
   return {
     branches,
@@ -121,6 +133,6 @@ export function parseQuery(
     offset: offset ?? 0,
     select: select === undefined ? undefined : parseSelect(schema, select),
     scan: scan ?? false,
-    unindexed: text instanceof Error ? text : undefined,
+    unindexed: searched instanceof Error ? searched : undefined,
   };
 }

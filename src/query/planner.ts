@@ -9,6 +9,7 @@ import {
   isIndexed,
   isStable,
   naturalOrder,
+  planIdScan,
   planLookup,
   planOrderedScan,
   planScan,
@@ -18,6 +19,7 @@ import {
 import type { Branch } from './condition';
 import type { Order } from './order';
 import type { ParsedQuery } from './parse';
+import { holdsMatches } from './partial-index';
 import {
   MAX_SNAPSHOT,
   type AtomicScan,
@@ -34,6 +36,7 @@ import {
   type WalkNode,
 } from './plan';
 import type { QuerySchema } from './query-schema';
+import { isDeletedBranch, isLiveCondition } from './soft-delete';
 import { unindexedError } from './unindexed';
 
 /** Roughly how many members a scan has, if that is known. */
@@ -80,8 +83,20 @@ function mayUseSnapshot(schema: QuerySchema, { branches, order }: ParsedQuery, s
 export function planCount(schema: QuerySchema, { branches }: ParsedQuery): IndexScan | undefined {
   if (branches.length !== 1) return undefined;
   const [branch] = branches;
-  if (branch.length === 0) return planScan(schema.idIndex, branch);
-  return planScans(schema, branch).find(isCountable);
+  const scans = branch.every(isLiveCondition)
+    ? [planIdScan(schema, branch)]
+    : planScans(schema, branch);
+  return scans.find(isCountable);
+}
+
+/** The scans whose sizes add up to a query's count. Live and soft-deleted records have one each. */
+export function planCounts(schema: QuerySchema, query: ParsedQuery): IndexScan[] | undefined {
+  const { branches } = query;
+  const isDivided =
+    branches.length === 2 && branches[0].some(isLiveCondition) && isDeletedBranch(branches[1]);
+  const parts = isDivided ? branches.map((one) => ({ ...query, branches: [one] })) : [query];
+  const scans = parts.map((part) => planCount(schema, part));
+  return scans.every((scan) => scan !== undefined) ? scans : undefined;
 }
 
 /** Plans one search. `deferred` nodes are resolved by calling this with the sizes that they list. */
@@ -156,7 +171,7 @@ function resumedAccess(schema: QuerySchema, { branches: [branch], index }: Searc
   const scanned = schema.ready.find(
     ({ name, access }) => name === index && access.kind === 'range',
   );
-  if (scanned) return planScan(scanned, branch);
+  if (scanned && holdsMatches(scanned, branch)) return planScan(scanned, branch);
   const { entity } = schema;
   const message = `The cursor follows an index that ${entity} no longer has; start from the first page.`;
   throw new ValidationError(message, { entity });
@@ -221,6 +236,8 @@ function planRanked(
   const counts = new Map(scans.map((scan) => [scan, sizeOrRequest(scan, sizes, measure)]));
   if (measure.length > 0) return defer(search, measure);
   if (budget <= Math.max(search.limit, FEW / 4) || search.readAhead > 0) return fallback;
+  // The words of soft-deleted records are in another index, which a ranking of these would miss.
+  if (search.branches.some((one) => !holdsMatches(scans[0].index, one))) return fallback;
   scans.sort((a, b) => counts.get(a)! - counts.get(b)!);
   const first: PlanNode = { kind: 'rank', search, scans, order };
   const likely = counts.get(scans[0])! <= budget * MEMBERS_PER_RECORD ? 'first' : 'fallback';
@@ -258,7 +275,7 @@ function narrowest(
     const lookup = planLookup(schema, branch);
     if (lookup) return lookup;
     const scans = planScans(schema, branch);
-    if (scans.length < 2) return scans[0] ?? planScan(schema.idIndex, branch);
+    if (scans.length < 2) return scans[0] ?? planIdScan(schema, branch);
     const counts = scans.map((scan) => sizeOrRequest(scan, sizes, measure));
     return scans[counts.indexOf(Math.min(...counts))];
   });
@@ -340,7 +357,7 @@ function planAtomicScan(
   sizes: IndexSizes,
   measure: IndexScan[],
 ) {
-  const idScan = planScan(schema.idIndex, scan.branch);
+  const idScan = planIdScan(schema, scan.branch);
   const [size, allIds] = [scan, idScan].map((one) => sizeOrRequest(one, sizes, measure));
   const mayWalk = search.scan || allIds <= size * LOADS_PER_MATCH;
   const input: AtomicScan = { kind: 'atomicScan', scan, fallback: mayWalk ? idScan : undefined };

@@ -4,7 +4,7 @@ import type { AccessPath, IndexKind } from '../indexes/kinds/index-kind';
 import { lacksArray } from '../indexes/kinds/ordered';
 import { END, partOf } from '../indexes/member';
 import type { CompiledSchema } from '../records/compiled-schema';
-import { foldsField } from '../schema/build/indexes';
+import { ignoresCase } from '../schema/build/indexes';
 import type { Row } from '../schema/codec/types';
 import { isTextType } from '../schema/field-types/registry';
 import { transformerAt, type FieldTransformer } from '../schema/mapping/transformer';
@@ -18,8 +18,10 @@ import {
   valuesAt,
   type FieldPath,
 } from '../schema/paths';
+import { LIVE_INDEX } from '../schema/soft-delete';
 import type { EntitySchema } from '../schema/types';
 import { combinatorHint, JSON_HINT } from './hints';
+import { boundsOf, type IndexBound } from './partial-index';
 import { NULL_KEY } from './ranges';
 
 /** A field as a query or an index compares it. */
@@ -38,6 +40,8 @@ export interface QueryIndex {
   readonly columns: readonly Column[];
   readonly access: AccessPath;
   readonly source: IndexKind;
+  /** For a partial index, the values that its records have. */
+  readonly bounds: readonly IndexBound[] | undefined;
 }
 
 export function isPartitionKey({ path }: Column): boolean {
@@ -61,7 +65,10 @@ export class QuerySchema {
   readonly id: Column;
   /** A shared entity has none. */
   readonly partitionKey: Column | undefined;
+  readonly deletedAt: Column | undefined;
   readonly idIndex: QueryIndex;
+  /** The id index without the soft-deleted records, once it is built. */
+  readonly liveIndex: QueryIndex | undefined;
   /** Ascending by id. */
   readonly idOrder: readonly (Column & { readonly descending: false })[];
   /** The indexes that are fully built, starting with the id index. */
@@ -84,12 +91,14 @@ export class QuerySchema {
     });
     this.id = keyColumn(at.id);
     this.partitionKey = at.partitionKey < 0 ? undefined : keyColumn(at.partitionKey);
+    this.deletedAt = at.deletedAt < 0 ? undefined : keyColumn(at.deletedAt);
     this.idOrder = [{ ...this.id, descending: false }];
     [this.idIndex] = this.accessPathsOf(compiled.indexNamed(ID_INDEX)!);
     const inState = (state: IndexKind['state']) =>
       indexes.flatMap((index) => (index.state === state ? this.accessPathsOf(index) : []));
     this.ready = [this.idIndex, ...inState('ready')];
     this.building = inState('building');
+    this.liveIndex = this.ready.find(({ name }) => name === LIVE_INDEX);
   }
 
   /** Whether a key of a filter joins other filters. A field of that name comes first. */
@@ -111,7 +120,7 @@ export class QuerySchema {
     }
     column = {
       path,
-      folded: isTextType(path.type) && !path.field.role && this.ignoresCase(path),
+      folded: ignoresCase(this.declared.indexes, path),
       transformer: transformerAt(this.model, {
         entity,
         path: property,
@@ -152,28 +161,19 @@ export class QuerySchema {
     return combinatorHint(property) ?? `use one of ${known.join(', ')}`;
   }
 
-  /** A field ignores case if its own index does or, with none, if all its compound indexes do. */
-  private ignoresCase(path: FieldPath): boolean {
-    const covering = this.declared.indexes.filter(
-      ({ fields, text }) => !text && fields.includes(path.name),
-    );
-    const own = covering.filter((index) => index.fields.length === 1);
-    if (own.length > 0) return own.some((index) => foldsField(index, path.name));
-    return covering.length > 0 && covering.every((index) => foldsField(index, path.name));
-  }
-
   private accessPathsOf(source: IndexKind): QueryIndex[] {
-    const { name, paths, folded, accessPaths } = source;
+    const { name, paths, folded, accessPaths, filter } = source;
     const fields = paths.map((path, i) => ({ path, folded: folded[i] && isTextType(path.type) }));
     const columns = [...fields.filter((column) => !isPartitionKey(column)), this.id];
     // An index on the partition key alone tells no more than the id index.
-    if (paths.length > 0 && columns.length === 1) return [];
+    if (paths.length > 0 && columns.length === 1 && !filter) return [];
     return accessPaths.map((access) => ({
       name,
       // A word's members have no order that a query could use.
       columns: access.kind === 'text' ? [this.id] : columns,
       access,
       source,
+      bounds: filter && boundsOf(filter),
     }));
   }
 }

@@ -132,6 +132,8 @@ export interface Filter<T> {
   search?: TextSearch | undefined;
   /** Allows reading every record, where no index can narrow the query. */
   scan?: boolean | undefined;
+  /** Whether soft-deleted records match too. They do not by default, except in `deleteMany`. */
+  withDeleted?: boolean | undefined;
 }
 
 /** Which records to return, in what order, and with which fields. */

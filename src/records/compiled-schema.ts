@@ -4,7 +4,7 @@ import type { Policy } from '../common/policy';
 import { exceedsBytes } from '../common/values';
 import { ownId, scopedId, tenantOfId } from '../engine/keys/scoped-id';
 import { BUILT_IN_INDEXES, createIndex } from '../indexes/kinds/create';
-import type { IndexKind } from '../indexes/kinds/index-kind';
+import { positionsRead, type IndexKind } from '../indexes/kinds/index-kind';
 import { END, keyOfPart, lastPart, partOf, scopedParts } from '../indexes/member';
 import type { Row } from '../schema/codec/types';
 import { createMapper } from '../schema/mapping/mapper';
@@ -27,6 +27,8 @@ export class CompiledSchema {
   readonly indexes: readonly IndexKind[];
   /** Those, and the built-in ones. */
   readonly allIndexes: readonly IndexKind[];
+  /** The top-level fields that index entries depend on. */
+  readonly indexedPositions: readonly number[];
   /** Whether a claim can lie in another partition than its record. */
   readonly hasRemoteClaims: boolean;
   /** Where in a row the field of each role is, or -1. */
@@ -50,6 +52,7 @@ export class CompiledSchema {
       version: at('version'),
       createdAt: at('createdAt'),
       updatedAt: at('updatedAt'),
+      deletedAt: at('deletedAt'),
     };
     this.idType = schema.fields[this.at.id].type;
     this.readId = keyReader(schema.name, schema.fields[this.at.id]);
@@ -62,12 +65,19 @@ export class CompiledSchema {
       .filter((index) => index.state !== 'dropping')
       .map((index) => createIndex(schema, index, policy));
     this.allIndexes = [...this.indexes, ...BUILT_IN_INDEXES];
+    this.indexedPositions = [...new Set(this.indexes.flatMap(positionsRead))];
     this.hasRemoteClaims =
       schema.partitions > 1 && this.indexes.some((index) => index.unique && !index.scopedClaims);
   }
 
   indexNamed(name: string): IndexKind | undefined {
     return this.allIndexes.find((index) => index.name === name);
+  }
+
+  /** Whether a row is that of a soft-deleted record. Every read loads the field that tells. */
+  isDeleted(row: Row): boolean {
+    const { deletedAt } = this.at;
+    return deletedAt >= 0 && row[deletedAt] !== undefined && row[deletedAt] !== null;
   }
 
   /** Checks an id from a user, and gives its text, without a tenant. */

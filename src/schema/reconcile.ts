@@ -1,8 +1,10 @@
 /** Compares the schema in Redis with the one that a class declares. */
+import { fieldsRead } from './build/indexes';
 import { sameEncoding, wireOf, wireText } from './codec/wire';
 import { deepFreeze } from './freeze';
 import { partitionKeyOf } from './partition-key';
 import { arrayDepth, elementType, withElement } from './paths';
+import { deletedAtOf, isSoftDeleteIndex, twinOf } from './soft-delete';
 import type { EntitySchema, FieldSchema, FieldType, IndexSchema } from './types';
 
 const MIGRATE = 'open the store with `migrating: true` and run `store.migrate()`';
@@ -145,16 +147,24 @@ function reconcileFields(
 
 /** What an index's contents depend on. */
 export function definition(index: IndexSchema): string {
-  const { fields, unique, caseInsensitive, ordered, global, text } = index;
-  return JSON.stringify([fields, unique, caseInsensitive, ordered, global, text]);
+  const { fields, unique, caseInsensitive, ordered, global, text, where, deleted } = index;
+  return JSON.stringify([fields, unique, caseInsensitive, ordered, global, text, where, deleted]);
 }
 
 function reconcileIndexes(stored: EntitySchema, declared: EntitySchema, problems: string[]) {
   const indexes = [...stored.indexes];
+  // With a new `@DeletedAt` no record is soft-deleted yet, so an index of such records is complete.
+  const gainsDeletedAt = deletedAtOf(declared) && !deletedAtOf(stored);
+  if (gainsDeletedAt) {
+    const kept = indexes.filter((one) => one.state !== 'dropping' && !isSoftDeleteIndex(one));
+    const isNew = ({ name }: IndexSchema) => !stored.indexes.some((one) => one.name === name);
+    indexes.push(...kept.map(twinOf).filter(isNew));
+  }
   for (const index of declared.indexes) {
-    const before = stored.indexes.find((one) => one.name === index.name);
-    if (!before) indexes.push({ ...index, state: 'building' });
-    else if (definition(before) !== definition(index)) {
+    const before = indexes.find((one) => one.name === index.name);
+    if (!before)
+      indexes.push(gainsDeletedAt && index.deleted ? index : { ...index, state: 'building' });
+    else if (definition(before) !== definition(index) && !isSoftDeleteIndex(index)) {
       problems.push(
         `The index ${index.name} of ${declared.name} is stored with another definition; give the new one another name, or ${MIGRATE}.`,
       );
@@ -209,7 +219,7 @@ export function reconcile(
     label: declared.name,
     prefix: '',
     numbered: stored.storage === 'protobuf' && declared.storage === 'protobuf',
-    indexed: stored.indexes.flatMap((index) => index.fields),
+    indexed: stored.indexes.flatMap(fieldsRead),
     problems,
   });
   const indexes = reconcileIndexes(stored, declared, problems);

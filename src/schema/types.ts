@@ -41,7 +41,18 @@ export interface FieldSchema {
   readonly fallback?: unknown;
   /** Set on a stored field that this process's class lacks. Writes keep it; reads hide it. */
   readonly undeclared?: true;
-  readonly role?: 'id' | 'partitionKey' | 'version' | 'createdAt' | 'updatedAt';
+  readonly role?: 'id' | 'partitionKey' | 'version' | 'createdAt' | 'updatedAt' | 'deletedAt';
+}
+
+/** One condition of a partial index, on a field with one value. */
+export interface IndexCondition {
+  /** A dotted path of stored names. */
+  readonly field: string;
+  readonly operator: 'in' | 'notIn' | 'gt' | 'gte' | 'lt' | 'lte';
+  /** In the form that `toJson` gives. `null` stands for unset too. A comparison has one. */
+  readonly values: readonly unknown[];
+  /** Set if it compares text without case, as queries on the field do. */
+  readonly caseInsensitive?: true;
 }
 
 export interface IndexSchema {
@@ -60,6 +71,10 @@ export interface IndexSchema {
   readonly global?: true;
   /** Its entries are the words of its fields. */
   readonly text?: true;
+  /** It holds only the records that meet all of these. */
+  readonly where?: readonly IndexCondition[];
+  /** It holds only soft-deleted records, which no other index does. */
+  readonly deleted?: true;
   /** Writes keep a `building` index and queries do not use it. Nothing uses a `dropping` one. */
   readonly state: 'ready' | 'building' | 'dropping';
 }

@@ -7,6 +7,7 @@ const FILES = [
   'generic.ts',
   'include.ts',
   'queries.ts',
+  'soft-delete.ts',
   'tenants.ts',
   'values.ts',
 ];

@@ -32,6 +32,7 @@ export async function run({
     where: whereOf(finder.querySchema(layout), words, flags),
     search: searchOf(flags),
     scan,
+    withDeleted: flags.withDeleted,
   };
   if (flags.count) {
     await output.lines([String(await finder.count(filter))]);

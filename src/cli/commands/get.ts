@@ -1,3 +1,4 @@
+import { visible } from '../../orm/session/visible';
 import { Exit, type ExitCode } from '../exit';
 import type { Invocation } from '../invocation';
 import { RecordView } from '../record-view';
@@ -10,12 +11,13 @@ export async function run({
   flags,
   output,
   connect,
-}: Invocation<ScopeFlags>) {
+}: Invocation<ScopeFlags & { withDeleted?: boolean }>) {
   const [table] = await storedTables(await connect(), [entity]);
   const { layout, records } = await table.attempt(async (layout) => {
     const tenant = requiredTenant(layout, flags, 'name the tenant with --scope');
     const wanted = ids.map((id) => layout.idIn(tenant, layout.idText(id)));
-    return { layout, records: await layout.records.load(wanted) };
+    const found = { layout, records: await layout.records.load(wanted), select: undefined };
+    return visible({ showsDeleted: flags.withDeleted === true }, found);
   });
   const view = new RecordView(layout.schema.fields);
   let code: ExitCode = Exit.ok;

@@ -1,6 +1,6 @@
 import { scalarType } from '../../schema/field-types/registry';
 import { arrayDepth, elementType, nestedFields } from '../../schema/paths';
-import type { EntitySchema, FieldSchema, IndexSchema } from '../../schema/types';
+import type { EntitySchema, FieldSchema, IndexCondition, IndexSchema } from '../../schema/types';
 import { Exit } from '../exit';
 import type { Invocation } from '../invocation';
 import { storedTables } from '../tables';
@@ -30,6 +30,10 @@ function fieldRows(fields: readonly FieldSchema[], prefix: string, numbered: boo
   });
 }
 
+function describeCondition({ field, operator, values }: IndexCondition): string {
+  return `${field} ${operator} ${JSON.stringify(values).slice(1, -1)}`;
+}
+
 function indexRow({
   name,
   fields,
@@ -38,6 +42,8 @@ function indexRow({
   ordered,
   global,
   text,
+  where,
+  deleted,
   state,
 }: IndexSchema): string[] {
   const notes = present([
@@ -47,6 +53,8 @@ function indexRow({
     caseInsensitive === true && 'case-insensitive',
     Array.isArray(caseInsensitive) && `case-insensitive in ${caseInsensitive.join(' and ')}`,
     !ordered && 'unordered',
+    where !== undefined && `where ${where.map(describeCondition).join(' and ')}`,
+    deleted && 'soft-deleted records',
     state !== 'ready' && `${state}: run keywright migrate`,
   ]);
   return [`    ${name}`, fields.join(', '), notes];

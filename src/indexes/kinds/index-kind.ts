@@ -2,6 +2,7 @@ import type { Row, Stored } from '../../schema/codec/types';
 import type { FieldPath } from '../../schema/paths';
 import type { IndexSchema } from '../../schema/types';
 import type { Document } from '../text/words';
+import type { FilterCondition } from './filter';
 
 /** No entries. */
 export const NONE: readonly string[] = [];
@@ -44,6 +45,8 @@ export interface IndexKind {
   readonly paths: readonly FieldPath[];
   /** For each of `paths`, whether its text is compared without case. */
   readonly folded: readonly boolean[];
+  /** For a partial index, the conditions that a record must meet to have entries. */
+  readonly filter?: readonly FilterCondition[];
   /** Whether it stores members. */
   readonly ordered: boolean;
   /** Whether it stores claims. */
@@ -62,6 +65,12 @@ export interface IndexKind {
   claims(row: Row): readonly string[];
   /** Refuses a row with a value that is too long to be indexed. */
   checkLimit(row: Row): void;
+}
+
+/** The top-level fields that an index's entries depend on, which a read must load to make them. */
+export function positionsRead({ paths, filter = [] }: IndexKind): number[] {
+  const all = [...paths, ...filter.map(({ path }) => path)];
+  return [...new Set(all.map(({ positions }) => positions[0]))];
 }
 
 /** The base of the indexes that every entity has. A record has at most one member in each. */

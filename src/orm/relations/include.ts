@@ -8,6 +8,7 @@ import type { Layout } from '../../records/layout';
 import { Prefetch } from '../../records/prefetch';
 import type { Stored } from '../../schema/codec/types';
 import type { Session } from '../session/session';
+import { isVisible, visible } from '../session/visible';
 import { linksOf, parseInclude, withParentKeys } from './inclusion';
 import type { Inclusion, RelatedQuery } from './inclusion';
 import type { Reference } from './reference';
@@ -49,7 +50,7 @@ export function loadParents(
   if (!prefetch) return peer.load(ids, select, links);
   return peer.table.attempt(async (layout) => {
     const source = layout === prefetch.layout ? prefetch : layout.records;
-    return { layout, records: await source.load(ids), select };
+    return visible(peer, { layout, records: await source.load(ids), select });
   });
 }
 
@@ -69,11 +70,12 @@ interface ChildrenWanted {
 
 /** The children of some parents. With no `orderBy`, those of one parent are in the order of their ids. */
 export function loadChildren(
-  { table, tenant, finder }: Session,
+  session: Session,
   reference: Reference,
   parentIds: readonly string[],
   { query, select, links }: ChildrenWanted,
 ): Promise<Groups> {
+  const { table, tenant, finder, showsDeleted } = session;
   return table.attempt(async (layout) => {
     let prefetch: Prefetch | undefined;
     let children: Stored[][];
@@ -85,10 +87,14 @@ export function loadChildren(
         positions?.sort((a, b) => a - b),
         links,
       );
-      children = await readAllChildren(reference, layout, parentIds, tenant, prefetch);
+      children = await readAllChildren(reference, layout, parentIds, session, prefetch);
     } else {
       children = await new ChildFinder(table, table.sweeper).findEach(
-        parseQuery(finder.querySchema(layout), query, QUERY_OPTIONS),
+        parseQuery(
+          finder.querySchema(layout),
+          { ...query, withDeleted: showsDeleted },
+          QUERY_OPTIONS,
+        ),
         reference.field.property,
         parentIds.map((id) => reference.keyOfParent(layout, id, tenant)),
       );
@@ -104,19 +110,27 @@ async function readAllChildren(
   reference: Reference,
   layout: Layout,
   parentIds: readonly string[],
-  tenant: string | undefined,
+  session: Session,
   prefetch: Prefetch,
 ): Promise<Stored[][]> {
+  const { tenant, showsDeleted } = session;
   const lists = await mapBounded(parentIds, async (id) => {
-    const { partitions, index, range } = await reference.locateChildren(layout, id, tenant);
+    const { partitions, indexes, range } = await reference.locateChildren(
+      layout,
+      id,
+      showsDeleted,
+      tenant,
+    );
     const parts = await Promise.all(
-      partitions.map((partition) =>
-        partition
-          .tree(index)
-          .read([range], false, NO_LIMIT, prefetch.ofMembers(partition, NO_LIMIT)),
+      partitions.flatMap((partition) =>
+        indexes.map((index) =>
+          partition
+            .tree(index)
+            .read([range], false, NO_LIMIT, prefetch.ofMembers(partition, NO_LIMIT)),
+        ),
       ),
     );
-    return parts.length === 1 ? parts[0] : parts.flat().sort();
+    return parts.length === 1 ? parts[0] : [...new Set(parts.flat())].sort();
   });
   const ids = lists.flat().map((member) => layout.idOfMember(member));
   const chunks = Array.from({ length: Math.ceil(ids.length / CHUNK) }, (_, at) =>
@@ -124,10 +138,11 @@ async function readAllChildren(
   );
   const loaded = (await mapBounded(chunks, async (chunk) => prefetch.load(chunk))).flat();
   let end = 0;
-  // A child may have gone, or moved to another parent, since the index was read.
+  // A child may have gone, been soft-deleted, or moved to another parent, since the index was read.
   return lists.map(({ length }, at) =>
     loaded
       .slice(end, (end += length))
-      .filter((stored): stored is Stored => reference.parentOf(stored?.row) === parentIds[at]),
+      .filter((stored): stored is Stored => reference.parentOf(stored?.row) === parentIds[at])
+      .filter(({ row }) => isVisible(session, layout, row)),
   );
 }

@@ -10,7 +10,11 @@ import { linksOf, type Inclusion, type RelatedQuery } from './inclusion';
 /** Gives the function that filters and sorts a list of positions in `found`. */
 function arranger(targets: Session, { layout, records }: Found, query: RelatedQuery) {
   const schema = targets.finder.querySchema(layout);
-  const { branches, order } = parseQuery(schema, query, QUERY_OPTIONS);
+  const { branches, order } = parseQuery(
+    schema,
+    { ...query, withDeleted: targets.showsDeleted },
+    QUERY_OPTIONS,
+  );
   const kept = records.map((one) => one && branches.some((any) => matches(schema, any, one.row)));
   const filter = (list: number[]) => list.filter((at) => kept[at]);
   if (!order) return filter;

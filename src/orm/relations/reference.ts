@@ -14,6 +14,7 @@ import type { Table } from '../../records/table';
 import { indexOn } from '../../schema/build/relations';
 import type { Row } from '../../schema/codec/types';
 import { partitionKeyOf } from '../../schema/partition-key';
+import { LIVE_INDEX, twinName } from '../../schema/soft-delete';
 import type { DeleteRule, EntitySchema, FieldSchema, RelationSchema } from '../../schema/types';
 
 /** What PTTL replies for a key that exists and does not expire. */
@@ -22,8 +23,14 @@ const NO_DEADLINE = -1;
 /** The index members of one parent's children. */
 export interface ChildMembers {
   readonly partitions: readonly Partition[];
-  readonly index: string;
+  /** The indexes that have them. Soft-deleted children have one of their own. */
+  readonly indexes: readonly string[];
   readonly range: Range;
+}
+
+function isUsable({ schema, rebuilding }: Layout, index: string): boolean {
+  const isReady = schema.indexes.some(({ name, state }) => name === index && state === 'ready');
+  return isReady && !rebuilding.includes(index);
 }
 
 /** A field of a child entity that holds the id of a parent. */
@@ -100,7 +107,12 @@ export class Reference {
    * Where the index members of a parent's children are. Those of a shared parent may be in any tenant,
    * unless `tenant` is given.
    */
-  async locateChildren(layout: Layout, parentId: string, tenant?: string): Promise<ChildMembers> {
+  async locateChildren(
+    layout: Layout,
+    parentId: string,
+    withDeleted: boolean,
+    tenant?: string,
+  ): Promise<ChildMembers> {
     const { layout: parents } = this.parent;
     if (parents.tenantType && !layout.tenantType)
       await layout.partitions.all[0].refuse(this.lacksTenant());
@@ -109,12 +121,19 @@ export class Reference {
     if (this.at === this.tenantAt) {
       const set = new RecordSet(layout, String(value));
       const partitions = (own ?? set.tenant) === set.tenant ? set.partitions : [];
-      return { partitions, index: ID_INDEX, range: { min: set.prefix, max: set.prefix + TOP } };
+      const live = !withDeleted && isUsable(layout, LIVE_INDEX);
+      return {
+        partitions,
+        indexes: [live ? LIVE_INDEX : ID_INDEX],
+        range: { min: set.prefix, max: set.prefix + TOP },
+      };
     }
     const { partitions, prefix } = new RecordSet(layout, own);
     const index = await this.indexIn(layout, !!layout.tenantType && own === undefined);
     const start = prefix + partOf(this.field.type, value, false);
-    return { partitions, index, range: { min: start + END, max: start + PAST_END } };
+    const indexes = [index];
+    if (withDeleted && layout.at.deletedAt >= 0) indexes.push(await this.twinIn(layout, index));
+    return { partitions, indexes, range: { min: start + END, max: start + PAST_END } };
   }
 
   /** What a query for a parent's children needs. Those of a shared parent are the ones of `tenant`. */
@@ -135,6 +154,16 @@ export class Reference {
       index
         ? `${this.label} needs the index ${index.name}, which is being rebuilt; try again when check({ repair: true }) has finished, or run it again if it was stopped.`
         : `${this.label} needs an index on ${this.field.property}, which is not built yet; run store.migrate().`,
+    );
+  }
+
+  /** The name of the complete index that has the soft-deleted children. */
+  private async twinIn(layout: Layout, index: string): Promise<string> {
+    const name = twinName(index);
+    if (isUsable(layout, name)) return name;
+    await layout.partitions.confirmEpoch();
+    throw new UnindexedQueryError(
+      `${this.label} needs the index ${name} for soft-deleted records, which is not built yet; run store.migrate() with a class that has the relation and the @DeletedAt, or let check({ repair: true }) finish.`,
     );
   }
 

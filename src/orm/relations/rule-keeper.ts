@@ -22,7 +22,7 @@ function ruleMutation(reference: Reference, parentId: string): Mutation {
     row[reference.at] = reference.field.nullable ? null : undefined;
     return row;
   };
-  return { kind: 'patch', condition, compiled: () => clearParent };
+  return { kind: 'patch', condition, withDeleted: true, compiled: () => clearParent };
 }
 
 /**
@@ -131,11 +131,12 @@ export class RuleKeeper {
   }
 }
 
-function inUse({ parent, label, field }: Reference, id: string): ConflictError {
+function inUse({ parent, child, label, field }: Reference, id: string): ConflictError {
   const { layout } = parent;
   const entity = layout.schema.name;
+  const hidden = child.layout.at.deletedAt >= 0 ? ' (soft-deleted ones too)' : '';
   return new ConflictError(
-    `This record of ${entity} cannot be deleted while ${label} leads to it; delete those records first, or change their ${field.property}.`,
+    `This record of ${entity} cannot be deleted while ${label} leads to it; delete those records${hidden} first, or change their ${field.property}.`,
     { entity, id: layout.idValue(id) },
   );
 }

@@ -1,6 +1,6 @@
 import { mapBounded } from '../../common/concurrency';
 import { ValidationError } from '../../common/errors';
-import { matches } from '../../query/condition';
+import { isWritten, matches } from '../../query/condition';
 import { FILTER_OPTIONS, parseQuery } from '../../query/parse';
 import type { Session } from '../session/session';
 import type { DeleteMutation, PatchMutation, RowCondition } from '../write/mutation';
@@ -11,7 +11,7 @@ import { perLayout } from './per-layout';
 export function assertNarrow(session: Session, filter: unknown): void {
   const querySchema = session.finder.querySchema(session.table.layout);
   const { entity } = querySchema;
-  if (parseQuery(querySchema, filter, FILTER_OPTIONS).branches.every((one) => one.length > 0))
+  if (parseQuery(querySchema, filter, FILTER_OPTIONS).branches.every((one) => one.some(isWritten)))
     return;
   throw new ValidationError(
     `A bulk change on ${entity} has an empty where, which matches every record; give a filter, or call deleteAll().`,
@@ -19,7 +19,10 @@ export function assertNarrow(session: Session, filter: unknown): void {
   );
 }
 
-/** Changes each record that matches a filter at the moment of its own commit. Gives their number. */
+/**
+ * Changes each record that matches a filter at the moment of its own commit, and gives their number.
+ * The filter alone decides whether soft-deleted records are among them.
+ */
 export async function changeMatches(
   session: Session,
   filter: unknown,
@@ -49,6 +52,7 @@ export async function changeMatches(
       const written = await session.mutate(id, {
         ...mutation,
         condition,
+        withDeleted: true,
         guess: toGuess(layout, stored!),
       });
       const { before, after } = written;
@@ -59,7 +63,11 @@ export async function changeMatches(
     });
   }
   await mapBounded([...pending], async (id) => {
-    const { before, after } = await session.mutate(id, { ...mutation, condition });
+    const { before, after } = await session.mutate(id, {
+      ...mutation,
+      condition,
+      withDeleted: true,
+    });
     if (before !== after) count++;
   });
   return count;

@@ -163,14 +163,19 @@ export async function findOrInsert<T>(
     throw new ScopeError(message, { entity });
   }
   const lookup = planSingleLookup(querySchema, branches);
-  if (!lookup || lookup.used.length !== branches[0].length) {
+  if (!lookup || !branches[0].every((one) => one.implicit ?? lookup.used.includes(one))) {
     const message = `findOrInsert on ${entity} needs a where with just an id or one value of a unique index.`;
     throw new ValidationError(message, { entity });
   }
   const given = Object.entries(data ?? {}).filter(([, value]) => value !== undefined);
   const implied = lookup.used
     .filter(({ column }) => column.path.positions.length === 1 && !column.path.many)
-    .map(({ column, ranges }) => [column.path.property, shownValue(column, ranges[0].value)]);
+    .filter(({ ranges, implicit }) => !implicit && ranges.length === 1 && ranges[0].point)
+    .map(({ column, ranges }) => {
+      // A partial index may ask for null, which an optional field meets by being unset.
+      const value = ranges[0].value ?? (column.path.field.optional ? undefined : null);
+      return [column.path.property, shownValue(column, value)];
+    });
   for (let attempt = 1; ; attempt++) {
     const found = await presentOne<T>(session, await session.fresh().first(query));
     if (found) return { entity: found, created: false };

@@ -1,5 +1,5 @@
 import { NotFoundError, ValidationError } from '../../common/errors';
-import { ANY, checkOptions } from '../../common/options';
+import { ANY, BOOLEAN, checkOptions } from '../../common/options';
 import { toSecondsLeft, type Ttl, type WriteOptions } from '../../common/ttl';
 import { isRecord } from '../../common/values';
 import { optionHint } from '../../query/hints';
@@ -28,7 +28,9 @@ import { splitInclude } from '../relations/include';
 import type { IncludeArgument, IncludedTree } from '../relations/include-types';
 import { assertInScope } from '../session/call-scope';
 import type { Session, SessionSource } from '../session/session';
+import { isVisible, visible } from '../session/visible';
 import { DELETE, type Mutation, type Written } from '../write/mutation';
+import { setDeleted } from '../write/soft-delete';
 import { checkData, idArgument, loadedId } from './arguments';
 import {
   deletePrecondition,
@@ -50,6 +52,8 @@ export interface Including<Key, T = unknown, Tree = never> {
   include?: IncludeArgument<Key, T, Tree> | undefined;
   /** Reads from Redis even what the `cache` of an entity holds, included records too. */
   fresh?: boolean | undefined;
+  /** Also finds soft-deleted records, included records too. */
+  withDeleted?: boolean | undefined;
 }
 
 /** What a find method gives for a record, after `select` and `include`. */
@@ -79,8 +83,9 @@ type WithPartialRelations<T> = { [K in DataKey<T>]?: T[K] | undefined } & {
   [K in RelationKey<T>]?: object | null | undefined;
 };
 
-const LOAD_OPTIONS = { select: ANY, include: ANY };
+const LOAD_OPTIONS = { select: ANY, include: ANY, withDeleted: BOOLEAN };
 const FIND_BY_ID_OPTIONS = { ...LOAD_OPTIONS, touch: ANY };
+const EXISTS_OPTIONS = { withDeleted: BOOLEAN };
 
 function setTtl(table: Table, seconds: number | null): Mutation {
   return { kind: 'setTtl', ttl: recordTtl(table, seconds) };
@@ -111,8 +116,11 @@ export class RecordRepository<T extends object> {
   }
 
   /** @internal The session for a find with these options. */
-  protected sessionFor(options: Pick<Including<never>, 'fresh'> | undefined): Session {
-    return options?.fresh === true ? this.session.fresh() : this.session;
+  protected sessionFor(
+    options: Pick<Including<never>, 'fresh' | 'withDeleted'> | undefined,
+  ): Session {
+    const session = options?.fresh === true ? this.session.fresh() : this.session;
+    return options?.withDeleted === true ? session.withDeleted() : session;
   }
 
   /** Stores a new record. */
@@ -276,6 +284,16 @@ export class RecordRepository<T extends object> {
     });
   }
 
+  /** Hides a record from reads and frees its unique values. False if no live record has the id. */
+  softDelete(id: IdOf<T>): Promise<boolean> {
+    return this.setDeleted('softDelete', id, true);
+  }
+
+  /** Brings a soft-deleted record back, unless its unique values are taken. False if there is none. */
+  restore(id: IdOf<T>): Promise<boolean> {
+    return this.setDeleted('restore', id, false);
+  }
+
   /** The record with this id, or `null`. */
   findById<
     Field extends DataKey<T> = never,
@@ -299,10 +317,13 @@ export class RecordRepository<T extends object> {
         );
       }
       const touch = setTtl(table, options.touch ?? 0);
-      const { layout, after } = await session.mutate(text, touch);
+      const { layout, after } = await session.mutate(text, {
+        ...touch,
+        condition: (current, row) => isVisible(session, current, row),
+      });
       return presentOne<Loaded<T, Field, Key, Tree>>(
         session,
-        { layout, records: [after], select },
+        visible(session, { layout, records: [after], select }),
         include,
       );
     });
@@ -370,8 +391,22 @@ export class RecordRepository<T extends object> {
   }
 
   /** Whether a record has this id. */
-  async exists(id: IdOf<T>): Promise<boolean> {
-    return (await this.remainingTtl('exists', id)) !== undefined;
+  exists(id: IdOf<T>, options?: Pick<Including<never>, 'withDeleted'>): Promise<boolean> {
+    const session = this.sessionFor(options);
+    const { table } = session;
+    return operate(session, 'exists', id, async () => {
+      const text = idArgument(session, 'exists', id);
+      const entity = table.declared.name;
+      if (options !== undefined)
+        checkOptions(options, EXISTS_OPTIONS, { label: `exists on ${entity}`, entity });
+      const mayHide = () => table.layout.at.deletedAt >= 0 && !session.showsDeleted;
+      if (!mayHide()) {
+        if ((await session.remainingTtl(text)) === undefined) return false;
+        // That read may have found that the entity has gained a `@DeletedAt`.
+        if (!mayHide()) return true;
+      }
+      return (await session.fresh().load([text], [])).records[0] !== null;
+    });
   }
 
   /** The seconds that a record has left, rounded up, or `null` if it has no deadline. */
@@ -420,6 +455,18 @@ export class RecordRepository<T extends object> {
     return operate(session, operation, id, () =>
       session.mutate(idArgument(session, operation, id), mutation()).then(foundRecord),
     );
+  }
+
+  private setDeleted(operation: string, id: unknown, deleted: boolean): Promise<boolean> {
+    const { session } = this;
+    return operate(session, operation, id, async () => {
+      const text = idArgument(session, operation, id);
+      const { before, after } = await session.mutate(
+        text,
+        setDeleted(session.table.layout, deleted),
+      );
+      return before !== after;
+    });
   }
 
   private remainingTtl(operation: string, id: unknown): Promise<Ttl | undefined> {

@@ -143,12 +143,12 @@ export class Repository<T extends object> extends RecordRepository<T> {
     });
   }
 
-  /** Deletes every match, each atomically, and returns their number. */
+  /** Deletes every match for good, soft-deleted ones too, each atomically, and returns their number. */
   deleteMany(filter: BulkFilter<T>): Promise<number> {
     const { session } = this;
     return operate(session, 'deleteMany', undefined, () => {
       assertNarrow(session, filter);
-      return changeMatches(session, filter, DELETE);
+      return changeMatches(session, { ...filter, withDeleted: filter.withDeleted ?? true }, DELETE);
     });
   }
 
@@ -156,7 +156,7 @@ export class Repository<T extends object> extends RecordRepository<T> {
   deleteAll(): Promise<number> {
     const { session } = this;
     return operate(session, 'deleteAll', undefined, async () => {
-      const count = await changeMatches(session, {}, DELETE);
+      const count = await changeMatches(session, { withDeleted: true }, DELETE);
       await session.table.sweeper.sweepAll(session.tenant);
       return count;
     });

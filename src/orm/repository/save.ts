@@ -224,7 +224,14 @@ export async function saveLoaded(
     const row = sameRow(fields, merged.row, theirs) ? theirs : merged.row;
     return { row, ttl, source: entity, edit };
   };
-  const mutation: Mutation = { kind: 'merge', ttl, guess: origin.seen, merge: mergeInto };
+  const withDeleted = origin.layout.isDeleted(origin.base);
+  const mutation: Mutation = {
+    kind: 'merge',
+    ttl,
+    guess: origin.seen,
+    merge: mergeInto,
+    withDeleted,
+  };
   await thenWriteBack(session.mutate(id, mutation), (written) => {
     const layout = select ? written.layout : origin.layout;
     writeBack(session, entity, written, { layout, base: saved, select, shown }, input);

@@ -161,6 +161,8 @@ export function replace(session: Session, data: object, options: unknown): Promi
         const { property } = layout.schema.fields[at];
         if ((data as Properties)[property] !== undefined) next[at] = value;
       });
+      const { deletedAt } = layout.at;
+      if (deletedAt >= 0) next[deletedAt] = stored[deletedAt];
       return layout.mapper.keepUndeclared(next, stored);
     },
   });

@@ -8,27 +8,35 @@ import type { RecordCache } from '../../records/cache/record-cache';
 import type { ParentLink } from '../../records/prefetch';
 import type { Stored } from '../../schema/codec/types';
 import type { Session } from './session';
+import { visible } from './visible';
 
-type Reader = Pick<Session, 'table' | 'finder'> & { readonly isFresh: boolean };
+type Reader = Pick<Session, 'table' | 'finder' | 'showsDeleted'> & { readonly isFresh: boolean };
 
 /** One record or null for each id. Those that miss are read whole, whatever is selected. */
 export function loadCached(
-  { table, isFresh }: Reader,
+  reader: Reader,
   cache: RecordCache,
   ids: readonly string[],
   select: readonly number[] | undefined,
 ): Promise<Found> {
+  const { table, isFresh } = reader;
   const cachedUnder = table.layout;
   const cached = ids.map((id) => (isFresh ? undefined : cache.get(id)));
   if (!cached.includes(undefined)) {
-    return Promise.resolve({ layout: cachedUnder, records: cached as Stored[], select });
+    return Promise.resolve(
+      visible(reader, { layout: cachedUnder, records: cached as Stored[], select }),
+    );
   }
   return table.attempt(async (layout) => {
     const hits = layout === cachedUnder ? cached : [];
     const missed = ids.filter((_, at) => !hits[at]);
     const loaded = await cache.load(layout, missed);
     let next = 0;
-    return { layout, records: ids.map((_, at) => hits[at] ?? loaded[next++]), select };
+    return visible(reader, {
+      layout,
+      records: ids.map((_, at) => hits[at] ?? loaded[next++]),
+      select,
+    });
   });
 }
 

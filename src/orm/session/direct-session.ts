@@ -15,6 +15,7 @@ import { firstCached, loadCached } from './cached-reads';
 import { NO_SCOPE, type CallScope } from './call-scope';
 import type { EntityRuntime } from './runtime';
 import type { Session } from './session';
+import { visible } from './visible';
 
 /** The session in which each write commits by itself. */
 export class DirectSession implements Session {
@@ -33,6 +34,7 @@ export class DirectSession implements Session {
     readonly scope = NO_SCOPE,
     private readonly writes = new WriteQueue(runtime),
     readonly isFresh = false,
+    readonly showsDeleted = false,
   ) {
     const { table, scoped } = runtime;
     this.table = table;
@@ -52,11 +54,15 @@ export class DirectSession implements Session {
 
   peer(table: Table): DirectSession {
     const peer = this.sessionOf(table).in(this.scope);
-    return this.isFresh ? peer.fresh() : peer;
+    return this.isFresh || this.showsDeleted ? peer.reading(this.isFresh, this.showsDeleted) : peer;
   }
 
   fresh(): DirectSession {
-    return new DirectSession(this.runtime, this.sessionOf, this.scope, this.writes, true);
+    return this.reading(true, this.showsDeleted);
+  }
+
+  withDeleted(): DirectSession {
+    return this.reading(this.isFresh, true);
   }
 
   /** The session for a call made now: that of the caller's transaction, if it has one. */
@@ -75,11 +81,13 @@ export class DirectSession implements Session {
     if (links) {
       return this.table.attempt(async (layout) => {
         const prefetch = new Prefetch(layout, this.tenant, select, links);
-        return { layout, records: await prefetch.load(ids), select, prefetch };
+        return visible(this, { layout, records: await prefetch.load(ids), select, prefetch });
       });
     }
     return this.table.attempt((layout) =>
-      layout.records.load(ids, select).then((records) => ({ layout, records, select })),
+      layout.records
+        .load(ids, select)
+        .then((records) => visible(this, { layout, records, select })),
     );
   }
 
@@ -113,6 +121,11 @@ export class DirectSession implements Session {
 
   onAbort(): void {
     // Objects change only after their write has committed.
+  }
+
+  private reading(isFresh: boolean, showsDeleted: boolean): DirectSession {
+    const { runtime, sessionOf, scope, writes } = this;
+    return new DirectSession(runtime, sessionOf, scope, writes, isFresh, showsDeleted);
   }
 
   private write(id: string, mutation: Mutation): Promise<Written> {

@@ -27,12 +27,16 @@ export interface Session {
   readonly inTransaction: boolean;
   /** Whether it refuses a read that the commit could not check, as `tx.repository` does. */
   readonly checksEveryRead: boolean;
+  /** Whether its reads by id, and those of its peers, find soft-deleted records. */
+  readonly showsDeleted: boolean;
   /** The entity's session outside any transaction, through which queries read committed data. */
   readonly direct: Session;
   /** Another entity's session of the same kind, in the same scope. */
   peer(table: Table): Session;
   /** The same session, but it and its peers read from Redis and not from a cache. */
   fresh(): Session;
+  /** The same session, with `showsDeleted`. */
+  withDeleted(): Session;
   /** One record or null for each id. The parents of `links` may come with them. */
   load(
     ids: readonly string[],

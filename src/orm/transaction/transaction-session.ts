@@ -21,6 +21,7 @@ import { RuleKeeper } from '../relations/rule-keeper';
 import type { CallScope } from '../session/call-scope';
 import type { EntityRuntime } from '../session/runtime';
 import type { Session } from '../session/session';
+import { visible } from '../session/visible';
 import { decide, runsUserCode } from '../write/decide';
 import { changesNothing, type Mutation, type Written } from '../write/mutation';
 import { writeMutex } from '../write/write-mutex';
@@ -28,7 +29,7 @@ import { runNested } from './run-transaction';
 import type { RecordState, TrackedRecord, TrackedRecords } from './tracked-records';
 import { UnitOfWork } from './unit-of-work';
 
-const LOOKUP_OPTIONS = ['where', 'select'];
+const LOOKUP_OPTIONS = ['where', 'select', 'withDeleted'];
 
 /** One entity in one run of a transaction: reads are remembered, and writes are held back. */
 export class TransactionSession implements Session {
@@ -39,6 +40,7 @@ export class TransactionSession implements Session {
   readonly finder: Finder;
   readonly inFlight: CallRunner;
   readonly inTransaction = true;
+  readonly showsDeleted: boolean;
   private readonly layout: Layout;
   private readonly work: UnitOfWork;
   private readonly records: TrackedRecords;
@@ -53,6 +55,7 @@ export class TransactionSession implements Session {
     this.scope = direct.scope;
     this.tenant = direct.tenant;
     this.finder = direct.finder;
+    this.showsDeleted = direct.showsDeleted;
     this.inFlight = checksEveryRead ? buffer.calls.explicit : buffer.calls;
     this.work = buffer.run.companion(UnitOfWork);
     this.records = this.work.recordsOf(direct.table);
@@ -68,9 +71,13 @@ export class TransactionSession implements Session {
     return new TransactionSession(this.direct.fresh(), this.buffer, this.checksEveryRead);
   }
 
+  withDeleted(): Session {
+    return new TransactionSession(this.direct.withDeleted(), this.buffer, this.checksEveryRead);
+  }
+
   async load(ids: readonly string[], select?: readonly number[]): Promise<Found> {
     const records = await Promise.all(ids.map(async (id) => (await this.stateOf(id)).current));
-    return { layout: this.layout, records, select };
+    return visible(this, { layout: this.layout, records, select });
   }
 
   async first(input: unknown): Promise<Found> {

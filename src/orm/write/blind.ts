@@ -32,6 +32,8 @@ function canBeBlind(runtime: EntityRuntime, layout: Layout, id: string, mutation
   }
   // An event lists the fields whose values changed, and a new ttl replaces that entry too.
   if (events || mutation.ttl !== undefined) return false;
+  // Only a read tells that a record is soft-deleted, and so not to be patched.
+  if (layout.at.deletedAt >= 0) return false;
   const { overwrites } = mutation.compiled(layout);
   if (!overwrites || !BlindPatcher.of(layout)?.canOverwrite(overwrites)) return false;
   const isSet = (name: string) => overwrites.some((at) => fields[at].name === name);

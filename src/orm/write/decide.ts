@@ -6,6 +6,7 @@ import type { Lifecycle } from '../hooks/lifecycle';
 import { applyEdit } from './edit';
 import { withManagedFields } from './managed-fields';
 import type { Decision, Mutation, NewRecord, PatchMutation, Target } from './mutation';
+import { assertReachesDeleted } from './soft-delete';
 import { assertOwn } from './tenancy';
 
 export function existingRow({ layout, id, before }: Target): Row {
@@ -41,6 +42,7 @@ function propose(mutation: Mutation, target: Target, lifecycle: Lifecycle | unde
   if (condition && !(before && condition(layout, before.row))) {
     return { row: unchanged };
   }
+  if (before && layout.isDeleted(before.row)) assertReachesDeleted(mutation, target);
   if (before) mutation.precondition?.(layout, before.row);
   switch (mutation.kind) {
     case 'insert':

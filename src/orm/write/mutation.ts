@@ -15,6 +15,8 @@ interface BaseMutation {
   readonly guess?: Guess | undefined;
   readonly condition?: RowCondition;
   readonly precondition?: Precondition | undefined;
+  /** Whether it may change the fields of a soft-deleted record. */
+  readonly withDeleted?: boolean | undefined;
 }
 
 /** Throws if a record is not as the caller requires. A missing record is left to the mutation. */

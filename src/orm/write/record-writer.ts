@@ -100,10 +100,7 @@ const first = <T>(items: readonly T[]) => items[0];
 function fieldsToRead({ lifecycle }: EntityRuntime, mutation: Mutation, layout: Layout) {
   if (mutation.kind !== 'delete' || mutation.condition || mutation.precondition) return undefined;
   if (lifecycle || layout.schema.events) return undefined;
-  const positions = new Set<number>();
-  for (const { paths } of layout.indexes)
-    for (const path of paths) positions.add(path.positions[0]);
-  return [...positions];
+  return layout.indexedPositions;
 }
 
 function eventsAndParentGuards(

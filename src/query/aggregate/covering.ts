@@ -16,6 +16,7 @@ import { isRange } from '../condition';
 import { estimateMembers, readAtomically } from '../index-reads';
 import { QueryMemo } from '../memo';
 import type { ParsedQuery } from '../parse';
+import { holdsMatches } from '../partial-index';
 import { MAX_SNAPSHOT, type IndexScan } from '../plan';
 import { MEMBERS_PER_RECORD } from '../planner';
 import type { Column, QuerySchema } from '../query-schema';
@@ -57,7 +58,7 @@ export async function planCovering(
   if (branches.length !== 1 || planLookup(schema, branch)) return undefined;
   if (!mayScan && !isIndexed(schema, branch, undefined)) return undefined;
   const [scan] = schema.ready
-    .filter(({ access }) => access.kind === 'range')
+    .filter((index) => index.access.kind === 'range' && holdsMatches(index, branch))
     .map((index) => planScan(index, branch))
     .filter((one) => holdsAll(one, columns))
     .sort(

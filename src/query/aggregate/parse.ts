@@ -21,7 +21,7 @@ export interface Grouping extends Input {
 
 /** A validated aggregate. */
 export interface Aggregation {
-  /** Its `where`, `search` and `scan`, not yet checked. */
+  /** Its `where`, `search`, `scan` and `withDeleted`, not yet checked. */
   readonly filter: object;
   readonly columns: readonly Column[];
   readonly groupBy: readonly Grouping[];
@@ -29,7 +29,7 @@ export interface Aggregation {
 }
 
 type Options = Record<AggregateFunction | 'groupBy', readonly unknown[]> &
-  Record<'where' | 'search' | 'scan', unknown>;
+  Record<'where' | 'search' | 'scan' | 'withDeleted', unknown>;
 
 const FIELDS: Rule = [
   (value) => Array.isArray(value) && Array.from(value).every((one) => typeof one === 'string'),
@@ -39,6 +39,7 @@ const RULES: Rules<Options> = {
   where: ANY,
   search: ANY,
   scan: ANY,
+  withDeleted: ANY,
   groupBy: [Array.isArray, "an array of fields, like ['status']"],
   sum: FIELDS,
   avg: FIELDS,
@@ -60,7 +61,14 @@ function adviceFor(name: string): string | undefined {
 export function parseAggregate(schema: QuerySchema, input: unknown): Aggregation {
   const { entity } = schema;
   const owner = { label: `${entity}'s aggregate`, entity, advise: adviceFor };
-  const { where, search, scan, groupBy = [], ...named } = checkOptions(input, RULES, owner);
+  const {
+    where,
+    search,
+    scan,
+    withDeleted,
+    groupBy = [],
+    ...named
+  } = checkOptions(input, RULES, owner);
   const columns: Column[] = [];
   const refuse = (field: string | undefined, problem: string): never => {
     throw new ValidationError(
@@ -97,5 +105,5 @@ export function parseAggregate(schema: QuerySchema, input: unknown): Aggregation
   const functions = FUNCTIONS.filter((name) => named[name]).map(
     (name) => [name, named[name]!.map((field) => inputOf(field as string, name))] as const,
   );
-  return { filter: { where, search, scan }, columns, groupBy: groupings, functions };
+  return { filter: { where, search, scan, withDeleted }, columns, groupBy: groupings, functions };
 }

@@ -5,6 +5,7 @@ import { ID_INDEX } from '../../indexes/kinds/id';
 import type { RecordSet } from '../../records/record-set';
 import { numberPart } from '../../schema/codec/sortable-text';
 import type { Row } from '../../schema/codec/types';
+import { LIVE_INDEX } from '../../schema/soft-delete';
 import { countMembers, estimateMembers } from '../index-reads';
 import type { QueryMemo } from '../memo';
 import type { Order } from '../order';
@@ -87,8 +88,11 @@ export async function readStatistics(
     const size = await estimateMembers(set, postings, memo);
     return size > EXACT_ESTIMATE && size < COUNTED ? countMembers(set, postings) : size;
   };
+  // Soft-deleted records have no words in this index, so they must not count among its records.
+  const live = set.layout.indexNamed(LIVE_INDEX);
+  const ids = live?.state === 'ready' ? LIVE_INDEX : ID_INDEX;
   const [records, entries, ...sizes] = await Promise.all([
-    estimateMembers(set, members(ID_INDEX, WHOLE), memo),
+    estimateMembers(set, members(ids, WHOLE), memo),
     estimateMembers(set, members(index.name, WHOLE), memo),
     ...words.map((_, at) => sizeOfWord(at)),
   ]);

@@ -5,8 +5,11 @@ import { exceedsBytes, isRecord } from '../../common/values';
 import type { TextPath } from '../../indexes/kinds/index-kind';
 import { rangeOfWord } from '../../indexes/kinds/text';
 import { runsOf, wordsOf, type Document, type Run } from '../../indexes/text/words';
-import { testCondition, type Condition, type RowTest } from '../condition';
+import { twinName } from '../../schema/soft-delete';
+import { testCondition, type Branch, type Condition, type RowTest } from '../condition';
+import { describeUnmet, holdsMatches } from '../partial-index';
 import type { QueryIndex, QuerySchema } from '../query-schema';
+import { isDeletedBranch } from '../soft-delete';
 
 /** A word that a record must have. With `prefix`, any word that starts with it will do. */
 export interface Word {
@@ -64,11 +67,13 @@ function hasPhrase({ texts }: Document, phrase: readonly Run[], prefix: boolean)
 }
 
 function textIndexOf(
-  { entity, ready, building }: QuerySchema,
+  { entity, ready, building, compiled }: QuerySchema,
   name: string | undefined,
 ): QueryIndex | Error {
+  const isTwin = (index: QueryIndex) =>
+    compiled.schema.indexes.some((one) => one.name === index.name && one.deleted);
   const fits = (index: QueryIndex) =>
-    index.access.kind === 'text' && (name ?? index.name) === index.name;
+    index.access.kind === 'text' && (name === undefined ? !isTwin(index) : name === index.name);
   const [found, unbuilt] = [ready.filter(fits), building.find(fits)];
   if (found.length === 1) return found[0];
   if (found.length > 1) {
@@ -100,10 +105,10 @@ function readOptions({ entity, compiled }: QuerySchema, search: unknown): Partia
   );
 }
 
-/** Gives the `UnindexedQueryError` if there is no index to search. */
-export function parseSearch(schema: QuerySchema, search: unknown): ParsedSearch | Error {
+/** Gives the `UnindexedQueryError` if there is no index to search. `other` replaces the search's own. */
+function parseSearch(schema: QuerySchema, search: unknown, other?: string): ParsedSearch | Error {
   const { text = '', phrase = '', prefix = false, index: name } = readOptions(schema, search);
-  const index = textIndexOf(schema, name);
+  const index = textIndexOf(schema, other ?? name);
   if (index instanceof Error) return index;
   const access = index.access as TextPath;
   const [loose, inRow] = [runsOf(text), runsOf(phrase)];
@@ -145,4 +150,30 @@ export function parseSearch(schema: QuerySchema, search: unknown): ParsedSearch 
       });
     });
   return { index, access, words, conditions: [...ofWords, ...ofPhrases] };
+}
+
+/**
+ * Adds a search's conditions to each branch, from the index that holds the branch's records. `text`
+ * is the search as the first branch has it.
+ */
+export function withSearch(
+  schema: QuerySchema,
+  given: readonly Branch[],
+  search: unknown,
+): { branches: Branch[]; text: ParsedSearch } | Error {
+  const live = parseSearch(schema, search);
+  if (live instanceof Error) return live;
+  const deleted = given.some(isDeletedBranch)
+    ? parseSearch(schema, search, twinName(live.index.name))
+    : live;
+  if (deleted instanceof Error) return deleted;
+  const texts = given.map((branch) => (isDeletedBranch(branch) ? deleted : live));
+  const unheld = given.find((branch, at) => !holdsMatches(texts[at].index, branch));
+  if (unheld) {
+    return new UnindexedQueryError(
+      `${describeUnmet(schema.entity, live.index, unheld)}, or search a text index with no \`where\`.`,
+    );
+  }
+  const branches = given.map((branch, at) => [...branch, ...texts[at].conditions]);
+  return { branches, text: texts[0] ?? live };
 }

@@ -4,6 +4,7 @@
  */
 import { partitionKeyOf } from '../../schema/partition-key';
 import { elementType, nestedFields } from '../../schema/paths';
+import { deletedAtOf } from '../../schema/soft-delete';
 import type { FieldSchema } from '../../schema/types';
 import type { CatalogEntry } from './catalog';
 import { effectiveSchema } from './conversion';
@@ -39,6 +40,9 @@ export function formatOf(
     // 0.1.0 knows neither these types nor text indexes.
     hasLaterType(schema.fields) ||
     schema.indexes.some(({ text }) => text) ||
+    // 0.1.0 would put every record in a partial index, and would show soft-deleted records.
+    schema.indexes.some(({ where }) => where) ||
+    deletedAtOf(schema) !== undefined ||
     // 0.1.0 would fold every text field of the index.
     schema.indexes.some(({ caseInsensitive }) => Array.isArray(caseInsensitive)) ||
     // 0.1.0 enforces only the delete rules of the classes that it is given.

@@ -1,4 +1,5 @@
 /** Works out what to store after Redis has lost a schema, or a partition has gone back. No I/O. */
+import { fieldsRead } from '../../schema/build/indexes';
 import { resolvePath } from '../../schema/paths';
 import { definition } from '../../schema/reconcile';
 import type { EntitySchema, IndexSchema } from '../../schema/types';
@@ -100,8 +101,8 @@ export function mergeLost(
     );
   const hasField = (path: string) => resolvePath(base.fields, path, 'name') !== undefined;
 
-  const wanted = merged(declaredIndexes, ({ name }) => `index:${name}`).filter(({ fields }) =>
-    fields.every(hasField),
+  const wanted = merged(declaredIndexes, ({ name }) => `index:${name}`).filter((index) =>
+    fieldsRead(index).every(hasField),
   );
   const relations = merged(
     ({ schema }) => schema.relations,

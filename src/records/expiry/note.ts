@@ -49,7 +49,7 @@ export function parseNote(key: string, text: string): ExpiryNote {
 
 /** The entries that a note's record had in an index. Those of a built-in one follow from the stamp. */
 export function notedEntries({ stamp, indexes }: ExpiryNote, index: IndexKind, idPart: string) {
-  if (index.paths.length === 0) {
+  if (index.paths.length === 0 && !index.filter) {
     return { members: index.members({ row: [], stamp }, idPart), claims: NONE };
   }
   const [, members = NONE, claims = NONE] = indexes.find(([name]) => name === index.name) ?? [];

@@ -97,9 +97,11 @@ export class HashFormat extends KeyPerRecordFormat implements RecordFormat {
     let selection = this.selections.get(name);
     if (!selection) {
       if (this.selections.size >= MAX_SELECTIONS) this.selections.clear();
-      // A row must tell whose it is, whatever was selected.
-      const tenant = this.schema.fields.findIndex(({ role }) => role === 'partitionKey');
-      const fields = tenant < 0 || positions.includes(tenant) ? positions : [...positions, tenant];
+      // A row must tell whose it is and whether it is soft-deleted, whatever was selected.
+      const always = this.schema.fields.flatMap(({ role }, at) =>
+        role === 'partitionKey' || role === 'deletedAt' ? at : [],
+      );
+      const fields = [...new Set([...positions, ...always])];
       this.selections.set(name, (selection = readOf(this.codec.only(fields))));
     }
     return selection;

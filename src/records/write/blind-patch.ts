@@ -39,8 +39,8 @@ export class BlindPatcher {
   private readonly room: number;
 
   private constructor(private readonly layout: Layout) {
-    const { schema, indexes, policy } = layout;
-    this.indexed = new Set(indexes.flatMap(({ paths }) => paths.map((path) => path.positions[0])));
+    const { schema, indexedPositions, policy } = layout;
+    this.indexed = new Set(indexedPositions);
     this.codec = hashCodec(schema);
     // The limit also counts the names, and the defaults of absent fields, which the schema holds.
     const overhead = Buffer.byteLength(JSON.stringify([this.codec.fields, schema.fields]));

@@ -1,6 +1,7 @@
 /** Has a plan move a record's entries, in every kind of index. */
 import { LimitError } from '../../common/errors';
 import type { Plan } from '../../engine/commit/plan';
+import { passesFilter } from '../../indexes/kinds/filter';
 import { NONE, type IndexKind } from '../../indexes/kinds/index-kind';
 import type { Stored } from '../../schema/codec/types';
 import { Claim } from '../claims/claim';
@@ -54,7 +55,7 @@ export function reindex(plan: Plan, record: IndexedRecord, from: Stored | null, 
     const declared = index.paths.length > 0;
     const same = from && to && index.unchanged(from, to);
     if (same && !(index.many && mayGrow)) {
-      if (declared) entries++;
+      if (declared && (!index.filter || passesFilter(index.filter, to.row))) entries++;
       continue;
     }
     if (to && !same) index.checkLimit(to.row);

@@ -10,6 +10,7 @@ import type { EntityModel } from '../model';
 import { partitionKeyOf, TENANT_PARTITIONS } from '../partition-key';
 import { nestedFields, withElement } from '../paths';
 import { withProtoNumbers } from '../proto/field-numbers';
+import { softDeleteIndexes } from '../soft-delete';
 import type { Class, EntitySchema, FieldSchema } from '../types';
 import { withFallbacks } from './fallbacks';
 import { buildClass, type BuildState, type BuiltClass } from './fields';
@@ -111,8 +112,9 @@ function buildEntity(target: Class, problems: string[]): EntityModel | undefined
   const generate = readGenerate(name, built, problems);
   const partitions = readPartitions(name, options, built, problems);
   const fields = finishFields(state, built, options);
-  const indexes = buildIndexSchemas(name, fields, state.indexes, problems);
+  const indexes = buildIndexSchemas(name, fields, built.model, state.indexes, problems);
   const relations = buildRelations(name, built.members, fields, indexes, problems);
+  indexes.push(...softDeleteIndexes(fields, indexes));
   const hooks = buildHooks(target, name, problems);
   const events = readEvents(name, options, problems);
   const {

@@ -31,6 +31,14 @@ export function withFallbacks(
     }
     // A record from before its class had a version counts as version 0.
     if (field.role === 'version' && !field.optional) return { ...field, fallback: 0 };
+    if (field.role === 'deletedAt') {
+      const initial = fresh[field.property];
+      if (initial)
+        problems.push(`${entity}.${field.property} is a @DeletedAt; remove its default.`);
+      return field.optional && initial !== null
+        ? field
+        : { ...field, optional: false, fallback: null };
+    }
     if (!mapping.defaulted || field.role === 'id') return field;
     try {
       const value = mapping.pack(fresh[field.property]);

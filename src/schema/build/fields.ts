@@ -47,6 +47,7 @@ const ROLES = {
   version: { decorator: '@Version', kinds: ['int'], implied: 'int' },
   createdAt: { decorator: '@CreatedAt', kinds: ['date'], implied: Date },
   updatedAt: { decorator: '@UpdatedAt', kinds: ['date'], implied: Date },
+  deletedAt: { decorator: '@DeletedAt', kinds: ['date'], implied: Date },
 };
 
 const labelOf = (state: BuildState) => [state.entity, ...state.parents].join('.');
@@ -169,7 +170,11 @@ function buildField(property: string, member: PropertyMetadata, state: BuildStat
   const role = state.ignoreRoles ? undefined : member.role;
   if (role && state.parents.length > 1) {
     report(state, `is in a nested class, so it cannot be a ${ROLES[role].decorator}; use @Field`);
-  } else if (role && (nullable || ((role === 'id' || role === 'partitionKey') && optional))) {
+  } else if (
+    role &&
+    role !== 'deletedAt' &&
+    (nullable || ((role === 'id' || role === 'partitionKey') && optional))
+  ) {
     report(
       state,
       `is a ${ROLES[role].decorator}; remove \`${nullable ? 'nullable' : 'optional'}\``,
@@ -187,6 +192,7 @@ function buildField(property: string, member: PropertyMetadata, state: BuildStat
     ...(tag !== undefined && { tag }),
     ...boundsOf(member, type, state),
     ...(role && { role }),
+    ...(member.role === 'deletedAt' && { optional: !role || !nullable, nullable: true }),
   };
   return { field, model };
 }

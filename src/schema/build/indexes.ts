@@ -1,16 +1,42 @@
 import { collectOptions } from '../../common/options';
 import { INDEX_RULES, isIndexName, RESERVED_LEVELS } from '../decorators/options';
 import { isIndexable, isSpatial, isTextType } from '../field-types/registry';
+import type { ClassModel } from '../model';
 import { partitionKeyOf } from '../partition-key';
 import { resolvePath, type FieldPath } from '../paths';
-import type { FieldSchema, IndexSchema } from '../types';
+import type { FieldSchema, IndexCondition, IndexSchema } from '../types';
 import type { IndexUse } from './fields';
+import { readIndexFilter } from './index-filter';
 
 const isTextual = ({ type }: FieldPath) => isTextType(type);
 
 /** Whether an index compares the text of a field, given by its dotted stored name, without case. */
 export function foldsField({ caseInsensitive }: IndexSchema, field: string): boolean {
   return typeof caseInsensitive === 'boolean' ? caseInsensitive : caseInsensitive.includes(field);
+}
+
+/** A field ignores case if its own index does or, with none, if all its compound indexes do. */
+export function ignoresCase(indexes: readonly IndexSchema[], path: FieldPath): boolean {
+  if (!isTextual(path) || path.field.role) return false;
+  const covering = indexes.filter(({ fields, text }) => !text && fields.includes(path.name));
+  const own = covering.filter((index) => index.fields.length === 1);
+  if (own.length > 0) return own.some((index) => foldsField(index, path.name));
+  return covering.length > 0 && covering.every((index) => foldsField(index, path.name));
+}
+
+/** Has the `where` of each index compare text as queries do. */
+function withFoldedFilters(fields: readonly FieldSchema[], indexes: readonly IndexSchema[]) {
+  const fold = (condition: IndexCondition): IndexCondition =>
+    condition.values.some((value) => typeof value === 'string') &&
+    ignoresCase(indexes, resolvePath(fields, condition.field, 'name')!)
+      ? { ...condition, caseInsensitive: true }
+      : condition;
+  return indexes.map((index) => (index.where ? { ...index, where: index.where.map(fold) } : index));
+}
+
+/** The dotted stored names of the fields that an index's entries depend on. */
+export function fieldsRead({ fields, where = [] }: IndexSchema): string[] {
+  return [...fields, ...where.map(({ field }) => field)];
 }
 
 /** Whether folding can change a field's values, which it cannot in an enum of numbers. */
@@ -64,7 +90,7 @@ export function whyNotThesePaths(
   if (point && index.unique) return `covers the point ${point.property}; remove \`unique\``;
   if (point && point !== paths.at(-1))
     return `has fields after the point ${point.property}; put it last`;
-  const arrays = paths.flatMap((path) => path.arrays).reduce((sum, depth) => sum + depth);
+  const arrays = paths.flatMap((path) => path.arrays).reduce((sum, depth) => sum + depth, 0);
   return arrays > 1 ? 'covers two arrays; index one of them' : undefined;
 }
 
@@ -72,7 +98,7 @@ export function whyNotThesePaths(
 function whyNotIndexable(paths: readonly FieldPath[], index: IndexSchema): string | undefined {
   if (new Set(index.fields).size < paths.length) return 'names a field twice; name it once';
   if (index.text && (index.unique || index.caseInsensitive)) {
-    return 'is a text index, which always ignores case and is never unique; keep only `text` and `name`';
+    return 'is a text index, which always ignores case and is never unique; keep only `text`, `name` and `where`';
   }
   if (!index.ordered && !index.unique) return 'is not unique; remove `ordered: false`';
   if (!isIndexName(index.name)) {
@@ -98,6 +124,7 @@ function whyNotScoped(fields: readonly FieldSchema[], index: IndexSchema): strin
 function buildIndex(
   entity: string,
   fields: readonly FieldSchema[],
+  model: ClassModel,
   { call, parents }: IndexUse,
   problems: string[],
 ): IndexSchema | undefined {
@@ -135,6 +162,9 @@ function buildIndex(
   const caseInsensitive = readFolding(options.caseInsensitive ?? false, listed as string[], paths);
   if (typeof caseInsensitive === 'string') return report(caseInsensitive);
 
+  const filter = readIndexFilter(entity, fields, model, parents, options.where ?? {});
+  if (typeof filter === 'string') return report(filter);
+
   // A nested class may be used twice, so its indexes are named under the field that holds it.
   const prefix = paths[0].name.split('.').slice(0, parents.length);
   const local = paths.map((path) => path.name.split('.').slice(parents.length).join('.'));
@@ -148,6 +178,7 @@ function buildIndex(
     ordered: options.ordered ?? true,
     ...(options.global && { global: true }),
     ...(options.text && { text: true }),
+    ...(filter.length > 0 && { where: filter }),
     state: 'ready',
   };
   const reason =
@@ -159,17 +190,18 @@ function buildIndex(
 export function buildIndexSchemas(
   entity: string,
   fields: readonly FieldSchema[],
+  model: ClassModel,
   uses: readonly IndexUse[],
   problems: string[],
 ): IndexSchema[] {
   const indexes = new Map<string, IndexSchema>();
   for (const use of uses) {
-    const index = buildIndex(entity, fields, use, problems);
+    const index = buildIndex(entity, fields, model, use, problems);
     if (!index) continue;
     if (indexes.has(index.name)) {
       problems.push(`${entity} has two indexes named ${index.name}; give one another \`name\`.`);
     }
     indexes.set(index.name, index);
   }
-  return [...indexes.values()];
+  return withFoldedFilters(fields, [...indexes.values()]);
 }

@@ -55,8 +55,10 @@ export function indexOn(
   acrossTenants = false,
 ) {
   return indexes.find(
-    ({ fields, ordered, caseInsensitive, global, unique, text }) =>
+    ({ fields, ordered, caseInsensitive, global, unique, text, where, deleted }) =>
       !text &&
+      !where &&
+      !deleted &&
       fields.length === 1 &&
       fields[0] === field.name &&
       ordered &&
@@ -93,7 +95,7 @@ function whyNotForeignKey(field: FieldSchema, { onDelete }: RelationModel, index
   const { name } = field;
   const nameTaken = !isIndexName(name) || indexes.some((index) => index.name === name);
   if (indexOn(indexes, field) || !nameTaken) return undefined;
-  return "needs an ordered, case-sensitive index of its own; add @Index('someName') to it";
+  return "needs an ordered, case-sensitive index of its own, with no `where`; add @Index('someName') to it";
 }
 
 /** Builds a class's relations, and adds to `indexes` those that they lack. */

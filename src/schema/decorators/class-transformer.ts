@@ -18,6 +18,8 @@ const storage = defaultMetadataStorage as {
   ): { transformFn: object }[];
 };
 
+const DATES = ['CreatedAt', 'UpdatedAt', 'DeletedAt'];
+
 /** The functions that were registered here, and so may be replaced. */
 const ours = new WeakSet<object>();
 
@@ -42,7 +44,7 @@ export function shareType(
   if (typeof property !== 'string') return;
   const { type: given, transformer } = Object(args[0]) as Record<string, unknown>;
   if (isTransformer(transformer)) return shareTransformer(owner, property, given, transformer);
-  const option = decorator === 'CreatedAt' || decorator === 'UpdatedAt' ? Date : (given ?? emitted);
+  const option = DATES.includes(decorator) ? Date : (given ?? emitted);
   if (!mayBeClass(option)) return;
   const existing = storage.findTypeMetadata(owner, property);
   // An emitted type must not replace what another decorator of the property spelled out.

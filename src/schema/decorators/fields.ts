@@ -102,10 +102,16 @@ export interface IndexOptions {
   global?: boolean;
   /** Indexes the words of its fields, for `search`. */
   text?: boolean;
+  /**
+   * Only records that match are in the index, or are unique. Each field takes a value, `null`, `eq`,
+   * `in`, `not`, `gt`, `gte`, `lt` or `lte`, as in a query.
+   */
+  where?: Readonly<Record<string, unknown>> & { OR?: never };
 }
 
 type FieldDecorator<Options> = MemberDecorator & ((options?: Options) => MemberDecorator);
 type ManagedFieldOptions = Pick<FieldOptions, 'type' | 'name' | 'tag' | 'optional'>;
+type DeletedAtOptions = Pick<FieldOptions, 'type' | 'name' | 'tag' | 'nullable'>;
 
 /** Stores a class's instances under this name. */
 export const Entity = recorder('Entity') as (
@@ -140,6 +146,12 @@ export const CreatedAt = recorder('CreatedAt', shareType) as FieldDecorator<Mana
 
 /** The date of the record's last write. */
 export const UpdatedAt = recorder('UpdatedAt', shareType) as FieldDecorator<ManagedFieldOptions>;
+
+/**
+ * The date of the record's `softDelete`. A live record has it unset or, with `nullable` or a default
+ * of `null`, has `null`.
+ */
+export const DeletedAt = recorder('DeletedAt', shareType) as FieldDecorator<DeletedAtOptions>;
 
 /** A property that is not stored. */
 export const Transient = recorder('Transient') as MemberDecorator & (() => MemberDecorator);

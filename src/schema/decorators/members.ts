@@ -1,7 +1,13 @@
 import { collectOptions, type Rules } from '../../common/options';
 import type { Class, FieldSchema } from '../types';
 import type { FieldOptions, PrimaryKeyOptions } from './fields';
-import { FIELD_RULES, KEY_RULES, MANAGED_FIELD_RULES, PARTITION_KEY_RULES } from './options';
+import {
+  DELETED_AT_RULES,
+  FIELD_RULES,
+  KEY_RULES,
+  MANAGED_FIELD_RULES,
+  PARTITION_KEY_RULES,
+} from './options';
 import { classChain, ownDecorators, type DecoratorCall } from './registry';
 
 /** The combined decorators of one property. */
@@ -22,6 +28,7 @@ const DECLARING = new Map<string, { rules: Rules<object>; role?: FieldSchema['ro
   ['Version', { rules: MANAGED_FIELD_RULES, role: 'version' }],
   ['CreatedAt', { rules: MANAGED_FIELD_RULES, role: 'createdAt' }],
   ['UpdatedAt', { rules: MANAGED_FIELD_RULES, role: 'updatedAt' }],
+  ['DeletedAt', { rules: DELETED_AT_RULES, role: 'deletedAt' }],
   ['Transient', { rules: {} }],
   ['ManyToOne', { rules: {} }],
   ['OneToMany', { rules: {} }],

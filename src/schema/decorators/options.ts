@@ -9,6 +9,7 @@ import {
   type Rules,
 } from '../../common/options';
 import { MAX_ELEMENTS } from '../../common/policy';
+import { isRecord } from '../../common/values';
 import { MAX_DIGITS } from '../field-types/decimal';
 import type { EventsSchema } from '../types';
 import { isValidator, VALIDATOR } from '../validator';
@@ -104,6 +105,10 @@ export const MANAGED_FIELD_RULES: Rules<Pick<FieldOptions, keyof typeof STORED |
   ...STORED,
   optional: BOOLEAN,
 };
+export const DELETED_AT_RULES: Rules<Pick<FieldOptions, keyof typeof STORED | 'nullable'>> = {
+  ...STORED,
+  nullable: BOOLEAN,
+};
 export const INDEX_RULES: Rules<IndexOptions> = {
   unique: BOOLEAN,
   caseInsensitive: [
@@ -116,6 +121,7 @@ export const INDEX_RULES: Rules<IndexOptions> = {
   ordered: BOOLEAN,
   global: BOOLEAN,
   text: BOOLEAN,
+  where: [isRecord, "a filter, like { status: 'open' }"],
 };
 
 /** The key segments that follow an entity's name, which no other name there may equal. */

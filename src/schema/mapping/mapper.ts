@@ -26,6 +26,7 @@ export function createMapper<T>(
     ({ field }) =>
       field.role === 'id' || field.role === 'partitionKey' || field.role === 'createdAt',
   );
+  const deletedAt = shape.mappings.find(({ field }) => field.role === 'deletedAt');
   const relationProperties = model?.relations?.length
     ? new RelationProperties(shape, model.relations)
     : undefined;
@@ -70,6 +71,11 @@ export function createMapper<T>(
       for (const mapping of fixed) {
         const held = base[mapping.position];
         if (held !== undefined) checkKept(mapping, (row[mapping.position] ??= held), held);
+      }
+      if (deletedAt) {
+        const { position } = deletedAt;
+        checkKept(deletedAt, row[position], base[position]);
+        row[position] = base[position];
       }
       return keepInRow(fields, row, base);
     },

@@ -64,9 +64,13 @@ function addChange(
   }
 }
 
-/** Refuses a change to the id, the partition key, the version or the creation date. */
+/** Refuses a change to the id, the partition key, the version, or the date of creation or deletion. */
 export function checkKept({ field, context }: FieldMapping, value: unknown, stored: unknown): void {
   if (value === stored || field.role === 'updatedAt') return;
+  if (field.role === 'deletedAt') {
+    if ((value ?? null) === (stored ?? null)) return;
+    refuse(context, 'cannot be written; call softDelete(id) or restore(id)', value);
+  }
   if (field.role === 'partitionKey') {
     throw new ScopeError(
       `${nameOf(context)} is the partition key, which cannot change; insert a copy through the other scope, and delete this record.`,
@@ -155,7 +159,11 @@ export function compilePatch(shape: Shape, patch: unknown): RowPatch {
       continue;
     }
     const mapping = mappings[mappings.length - 1];
-    if (value === UNSET && (!mapping.field.optional || mapping.field.role)) {
+    if (
+      value === UNSET &&
+      mapping.field.role !== 'deletedAt' &&
+      (!mapping.field.optional || mapping.field.role)
+    ) {
       refuse(mapping.context, 'is required, so it cannot be UNSET; give it a value');
     }
     addChange(changes, mappings, value === UNSET ? undefined : mapping.pack(value));

@@ -3,6 +3,7 @@ import { UniqueViolationError } from '../../common/errors';
 import { backoff } from '../../common/retry';
 import type { Predicate } from '../../engine/commit/call';
 import { locationName, readAt, removeAt } from '../../engine/commit/location';
+import { positionsRead } from '../../indexes/kinds/index-kind';
 import { Claim, type ClaimState } from '../../records/claims/claim';
 import { resolveClaim } from '../../records/claims/resolve';
 import { notedEntries } from '../../records/expiry/note';
@@ -151,7 +152,7 @@ async function findOrphanClaim(
 /** Looks for claims whose owner lacks the value. A repair also resolves abandoned reservations. */
 export function checkClaims(pass: CheckPass, all: Claim[]): Promise<void> {
   const { layout, repair } = pass;
-  const fields = new Set(all.flatMap(({ index }) => index.paths.map((path) => path.positions[0])));
+  const fields = new Set(all.flatMap(({ index }) => positionsRead(index)));
   return pass.examine(all, async (claims) => {
     const holders = await readHolders(claims);
     const owners = [...new Set(holders.flatMap((holder) => holder?.owner ?? []))];

@@ -4,6 +4,7 @@ import { ReadKind } from '../../engine/read/reader';
 import { membersOf } from '../../indexes/btree/directory';
 import type { IndexPage } from '../../indexes/btree/page';
 import { ID_INDEX } from '../../indexes/kinds/id';
+import { positionsRead } from '../../indexes/kinds/index-kind';
 import { lastPart, tenantLast } from '../../indexes/member';
 import { notedEntries } from '../../records/expiry/note';
 import { WALK_STEP } from '../../records/ids/id-walk';
@@ -134,7 +135,7 @@ async function findExtraMember(
 export async function checkMembers(pass: CheckPass, tree: CheckedTree, members: string[]) {
   const { layout } = pass;
   const { index, partition } = tree;
-  const positions = [...new Set(index.paths.map((path) => path.positions[0]))];
+  const positions = positionsRead(index);
   let live: number | undefined;
   await pass.examine(members, async (some) => {
     const ids = some.map((member) => ownerOf(layout, member));

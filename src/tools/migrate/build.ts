@@ -32,9 +32,9 @@ export function indexesThatFit(
 ): IndexKind[] {
   const { maxIndexEntries } = layout.context.policy;
   const entries = (index: IndexKind) =>
-    index.many
+    index.many || (index.filter && index.paths.length > 0)
       ? Math.max(index.members({ row, stamp: '' }, '').length, index.claims(row).length)
-      : 1;
+      : Math.min(index.paths.length, 1);
   const total = layout.indexes.reduce((sum, index) => sum + entries(index), 0);
   return indexes.filter((index) => {
     try {

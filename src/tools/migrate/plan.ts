@@ -1,12 +1,14 @@
 /** Works out the steps that lead from a stored schema to a class. */
-import { SchemaError } from '../../common/errors';
+import { CorruptRecordError, SchemaError } from '../../common/errors';
+import { filterOf } from '../../indexes/kinds/filter';
 import type { CatalogEntry } from '../../records/catalog/catalog';
 import { changesKey } from '../../records/catalog/conversion';
-import { whyNotThesePaths } from '../../schema/build/indexes';
+import { fieldsRead, whyNotThesePaths } from '../../schema/build/indexes';
 import { declaredFields, demoteUndeclared, undeclaredNames } from '../../schema/field-views';
 import { partitionKeyOf } from '../../schema/partition-key';
 import { resolvePath } from '../../schema/paths';
 import { reconcile } from '../../schema/reconcile';
+import { deletedAtOf, isSoftDeleteIndex } from '../../schema/soft-delete';
 import type { EntitySchema, FieldSchema, IndexSchema } from '../../schema/types';
 import { planIndexes, type IndexChanges } from './plan-indexes';
 import { undeclaredRelations } from './relations';
@@ -30,10 +32,22 @@ export interface MigrationPlan extends IndexChanges {
 
 const SETTINGS = ['storage', 'partitions', 'buckets', 'group'] as const;
 
-function assertIndexable({ name, fields, indexes }: EntitySchema): void {
+/** Whether the values in an index's `where` are still of the types of their fields. */
+function fitsFilter(schema: EntitySchema, index: IndexSchema): boolean {
+  if (fieldsRead(index).some((field) => !resolvePath(schema.fields, field, 'name'))) return false;
+  try {
+    return filterOf(schema, index).every(({ path }) => !path.many || !index.where);
+  } catch (error) {
+    if (error instanceof CorruptRecordError) return false;
+    throw error;
+  }
+}
+
+function assertIndexable(schema: EntitySchema): void {
+  const { name, fields, indexes } = schema;
   for (const index of indexes) {
-    const paths = index.fields.map((field) => resolvePath(fields, field, 'name'));
-    if (paths.every((path) => path !== undefined) && !whyNotThesePaths(paths, index)) continue;
+    const paths = index.fields.map((field) => resolvePath(fields, field, 'name')!);
+    if (fitsFilter(schema, index) && !whyNotThesePaths(paths, index)) continue;
     throw new SchemaError(
       `The stored index ${index.name} of ${name} does not fit the new types of its fields; run store.migrate({ drop: true }) to remove it.`,
     );
@@ -50,6 +64,11 @@ function withDeclaredKey(field: FieldSchema): FieldSchema {
 function withoutTenants(index: IndexSchema): IndexSchema {
   if (!index.global) return index;
   return index.unique ? { ...index, global: undefined } : { ...index, state: 'dropping' };
+}
+
+/** With no `@DeletedAt`, the indexes that it added have no use. */
+function withoutSoftDelete(index: IndexSchema): IndexSchema {
+  return isSoftDeleteIndex(index) ? { ...index, state: 'dropping' } : index;
 }
 
 /** `allTransforms` are the entity's, in order. */
@@ -69,7 +88,9 @@ export function planMigration(
     steps.push(...subjects.map((subject) => ({ entity: declared.name, action, subject, status })));
 
   const { schema: merged, problems: unsafe } = reconcile(stored, { ...declared, indexes: [] });
-  const present = partitionKeyOf(declared) ? stored.indexes : stored.indexes.map(withoutTenants);
+  const softDeletes = deletedAtOf(drop ? declared : merged) !== undefined;
+  const useful = softDeletes ? stored.indexes : stored.indexes.map(withoutSoftDelete);
+  const present = partitionKeyOf(declared) ? useful : useful.map(withoutTenants);
   const { whole, next } = planIndexes(present, declared.indexes, dropping.indexes);
   const { drops, undeclared: undeclaredIndexes, indexes } = whole;
   const transforms = allTransforms.filter((transform) => transform.version > version);

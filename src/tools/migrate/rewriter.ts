@@ -183,7 +183,8 @@ export class Rewriter {
       const old = source.schema.fields.findIndex(
         (field) => field.name === name && field.role === role,
       );
-      row[at] = before[old] ?? (optional ? undefined : role === 'version' ? 0 : Date.now());
+      const initial = role === 'version' ? 0 : role === 'deletedAt' ? null : Date.now();
+      row[at] = before[old] ?? (optional ? undefined : initial);
     });
     return row;
   }

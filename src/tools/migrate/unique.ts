@@ -12,6 +12,7 @@ import { isBehind } from '../../records/catalog/schema-version';
 import type { Layout } from '../../records/layout';
 import type { Table } from '../../records/table';
 import { reconcile } from '../../schema/reconcile';
+import { LIVE_INDEX, twinName } from '../../schema/soft-delete';
 import type { EntitySchema, IndexSchema } from '../../schema/types';
 import { DAMAGED, loadTolerantly } from '../tolerant-reads';
 import { buildIndexes, clearCheckpoints } from './build';
@@ -35,6 +36,18 @@ export function unbuiltUnique(declared: EntitySchema, stored: EntitySchema): Ind
       index.state !== 'ready' &&
       findSameIndex(declared.indexes, index) &&
       !hasStandIn(index),
+  );
+}
+
+/** The unbuilt indexes that a `@DeletedAt` adds to an entity, and to its unique indexes. */
+function unbuiltSoftDelete(declared: EntitySchema, stored: EntitySchema): IndexSchema[] {
+  const unique = declared.indexes.filter((index) => index.unique);
+  const names = [LIVE_INDEX, ...unique.map(({ name }) => twinName(name))];
+  return stored.indexes.filter(
+    (index) =>
+      index.state === 'building' &&
+      names.includes(index.name) &&
+      findSameIndex(declared.indexes, index),
   );
 }
 
@@ -124,11 +137,15 @@ export async function newUniqueProblems({ context, declared }: Table): Promise<s
   return [];
 }
 
-/** Builds the unique indexes of an open table, while other processes write, or build them too. */
+/**
+ * Builds the unique indexes of an open table and those of its `@DeletedAt`, while other processes
+ * write, or build them too.
+ */
 export function buildUniqueIndexes(table: Table): Promise<void> {
   const { declared } = table;
   return table.attempt(async (layout) => {
-    const unbuilt = unbuiltUnique(declared, layout.schema);
+    const unique = unbuiltUnique(declared, layout.schema);
+    const unbuilt = [...unique, ...unbuiltSoftDelete(declared, layout.schema)];
     if (unbuilt.length === 0 || !canBuild(declared, layout.entry)) return;
     const names = unbuilt.map(({ name }) => name);
     const store = (from: Layout, state: IndexSchema['state']) => {
@@ -144,7 +161,13 @@ export function buildUniqueIndexes(table: Table): Promise<void> {
     const building = leftovers.length > 0 ? await store(layout, 'building') : layout;
     const reporter = new MigrationReporter(declared.name);
     await buildIndexes(building, reporter, names);
-    if (!reporter.clean) throw new SchemaError(describeBlocked(reporter.problems));
+    // Queries are right without the indexes of a `@DeletedAt`, so a damaged record only delays those.
+    if (!reporter.clean && unique.length === 0) return;
+    const blocking = reporter.problems.filter(({ index }) =>
+      unique.some(({ name }) => name === index),
+    );
+    if (!reporter.clean)
+      throw new SchemaError(describeBlocked(blocking.length > 0 ? blocking : reporter.problems));
     await clearCheckpoints(await store(building, 'ready'));
   });
 }
