@@ -1,6 +1,7 @@
 /** Records as `get` and `find` print them. */
 import { toJson } from '../schema/codec/json';
 import type { Row } from '../schema/codec/types';
+import { revealedBy, withoutHidden, type Selection } from '../schema/hidden';
 import { elementType, withElement } from '../schema/paths';
 import type { FieldSchema } from '../schema/types';
 
@@ -20,26 +21,36 @@ export class RecordView {
   /** The properties that it shows. */
   readonly names: string[];
   private readonly fields: FieldSchema[];
+  private readonly positions: readonly number[];
+  private readonly revealed: ReadonlySet<string> | undefined;
 
-  constructor(
-    fields: readonly FieldSchema[],
-    private readonly positions: readonly number[] = [...fields.keys()],
-  ) {
-    this.fields = byProperty(positions.map((at) => fields[at]));
+  constructor(fields: readonly FieldSchema[], select?: Selection) {
+    this.positions = select ?? fields.flatMap(({ hidden }, at) => (hidden ? [] : at));
+    this.revealed = select && revealedBy(fields, select);
+    this.fields = byProperty(this.positions.map((at) => fields[at]));
     this.names = this.fields.map(({ name }) => name);
   }
 
   json(row: Row): Record<string, unknown> {
-    const shown = this.positions.map((at) => row[at]);
-    return toJson({ kind: 'object', fields: this.fields }, shown) as Record<string, unknown>;
+    return toJson({ kind: 'object', fields: this.fields }, this.shown(row)) as Record<
+      string,
+      unknown
+    >;
   }
 
   /** One table cell for each of `names`. An unset field is `-`. */
   cells(row: Row): string[] {
+    const shown = this.shown(row);
     return this.fields.map(({ type }, at) => {
-      const json = toJson(type, row[this.positions[at]]);
+      const json = toJson(type, shown[at]);
       if (json === undefined) return '-';
       return typeof json === 'string' && !NEEDS_QUOTES.test(json) ? json : JSON.stringify(json);
     });
+  }
+
+  /** The value of each of `names`, without the hidden fields inside it. */
+  private shown(row: Row): Row {
+    const values = this.positions.map((at) => row[at]);
+    return withoutHidden(this.fields, values, this.revealed);
   }
 }

@@ -5,6 +5,7 @@ import { Prefetch, type ParentLink } from '../records/prefetch';
 import { RecordSet } from '../records/record-set';
 import type { Table } from '../records/table';
 import type { Stored } from '../schema/codec/types';
+import type { Selection } from '../schema/hidden';
 import { planSingleLookup } from './access-paths';
 import { matches as meets } from './condition';
 import { countFromIndex } from './count';
@@ -13,6 +14,7 @@ import { explainPlan } from './explain';
 import { lookUpIds } from './index-reads';
 import { BATCH_SIZE, RecordLoader, type QueryMatch } from './loader';
 import { QueryMemo } from './memo';
+import { withSafeOrder } from './page-order';
 import { FILTER_OPTIONS, PAGE_OPTIONS, parseQuery, QUERY_OPTIONS, type ParsedQuery } from './parse';
 import type { QueryPlan, ResultPosition, ResultSlice } from './plan';
 import { MAX_BUFFERED, planQuery } from './planner';
@@ -27,7 +29,7 @@ export interface Found {
   readonly layout: Layout;
   readonly records: readonly (Stored | null)[];
   /** The positions of the top-level fields to return. Undefined for all. */
-  readonly select: readonly number[] | undefined;
+  readonly select: Selection | undefined;
   /** Has the parents that came with the records. */
   readonly prefetch?: Prefetch | undefined;
 }
@@ -93,7 +95,10 @@ export class Finder {
 
   page(input: unknown, links?: readonly ParentLink[]): Promise<Found & { cursor: string | null }> {
     return this.table.attempt(async (layout) => {
-      const query = this.parse(layout, input, PAGE_OPTIONS);
+      const query = withSafeOrder(
+        this.querySchema(layout),
+        this.parse(layout, input, PAGE_OPTIONS),
+      );
       const { limit, select } = query;
       const set = this.recordSet(layout);
       const slice = pageSlice(set, query, cursorOf(input));
@@ -172,8 +177,9 @@ export class Finder {
   /** Describes the plan of `find` or, if the query has a `cursor` (even null), of `page`. */
   explain(input: unknown): Promise<Explanation> {
     return this.table.attempt(async (layout) => {
-      const query = this.parse(layout, input, PAGE_OPTIONS);
+      const parsed = this.parse(layout, input, PAGE_OPTIONS);
       const [set, cursor] = [this.recordSet(layout), cursorOf(input)];
+      const query = cursor === undefined ? parsed : withSafeOrder(this.querySchema(layout), parsed);
       const slice = cursor === undefined ? findSlice(query) : pageSlice(set, query, cursor);
       return this.describe(set, query, slice);
     });

@@ -1,5 +1,6 @@
 import { ValidationError } from '../common/errors';
 import { ANY, BOOLEAN, checkOptions, type Rule, type Rules } from '../common/options';
+import type { Selection } from '../schema/hidden';
 import type { Branch } from './condition';
 import { parseWhere } from './filter';
 import { nearestFirst } from './geo/nearest';
@@ -17,7 +18,7 @@ export interface ParsedQuery {
   readonly limit: number;
   readonly offset: number;
   /** The top-level fields to return, with the id. */
-  readonly select: readonly number[] | undefined;
+  readonly select: Selection | undefined;
   readonly scan: boolean;
   /** Why it cannot be planned, if it searches and no text index holds its matches. */
   readonly unindexed: Error | undefined;
@@ -75,8 +76,8 @@ function createChecker(schema: QuerySchema, allowed: readonly string[]): OptionC
   return (query) => checkOptions(query, rules, owner);
 }
 
-/** The positions of the selected fields and of the id, in order. */
-export function parseSelect(schema: QuerySchema, select: unknown): number[] {
+/** The positions of the selected fields and of the id, in order. A nested hidden field selects the whole of its top-level one. */
+export function parseSelect(schema: QuerySchema, select: unknown): Selection {
   const { entity } = schema;
   if (!Array.isArray(select) || !Array.from(select).every((field) => typeof field === 'string')) {
     throw new ValidationError(
@@ -84,13 +85,20 @@ export function parseSelect(schema: QuerySchema, select: unknown): number[] {
       { entity },
     );
   }
+  let nested: string[] | undefined;
   const positions = (select as string[]).map((field) => {
-    const [position, inner] = schema.get(field).path.positions;
+    const { path } = schema.get(field);
+    const [position, inner] = path.positions;
     if (inner === undefined) return position;
+    if (path.field.hidden) {
+      (nested ??= []).push(field);
+      return position;
+    }
     const message = `select on ${entity} takes top-level fields; select the whole of ${field.split('.')[0]}.`;
     throw new ValidationError(message, { entity, field });
   });
-  return [...new Set([schema.compiled.at.id, ...positions])].sort((a, b) => a - b);
+  const all = [...new Set([schema.compiled.at.id, ...positions])].sort((a, b) => a - b);
+  return nested ? Object.assign(all, { nested }) : all;
 }
 
 /** Advice for a filter that was given without `where`. */

@@ -141,8 +141,8 @@ export interface Query<T, Field extends DataKey<T> = never> extends Filter<T> {
   orderBy?: OrderBy<T> | undefined;
   limit?: number | undefined;
   offset?: number | undefined;
-  /** The top-level fields to read. The id always comes with them. */
-  select?: readonly Field[] | undefined;
+  /** The top-level fields to read. The id always comes with them. A dotted path names a nested hidden field. */
+  select?: readonly (Field | `${Field}.${string}`)[] | undefined;
 }
 
 export interface PageQuery<T, Field extends DataKey<T> = never> extends Query<T, Field> {

@@ -7,6 +7,7 @@ import { BUILT_IN_INDEXES, createIndex } from '../indexes/kinds/create';
 import { positionsRead, type IndexKind } from '../indexes/kinds/index-kind';
 import { END, keyOfPart, lastPart, partOf, scopedParts } from '../indexes/member';
 import type { Row } from '../schema/codec/types';
+import { holdsHidden } from '../schema/hidden';
 import { createMapper } from '../schema/mapping/mapper';
 import type { Mapper } from '../schema/mapping/types';
 import { keyReader } from '../schema/mapping/values';
@@ -31,6 +32,8 @@ export class CompiledSchema {
   readonly indexedPositions: readonly number[];
   /** Whether a claim can lie in another partition than its record. */
   readonly hasRemoteClaims: boolean;
+  /** Whether a field is hidden, at any depth. */
+  readonly hasHidden: boolean;
   /** Where in a row the field of each role is, or -1. */
   readonly at: Readonly<Record<NonNullable<FieldSchema['role']>, number>>;
   readonly idType: FieldType;
@@ -59,6 +62,7 @@ export class CompiledSchema {
     const partitionKey = partitionKeyOf(schema);
     this.tenantType = partitionKey?.type;
     this.readTenant = partitionKey && keyReader(schema.name, partitionKey);
+    this.hasHidden = schema.fields.some(holdsHidden);
     this.mapper = createMapper(schema, model, policy);
     this.format = createFormat(schema, policy);
     this.indexes = schema.indexes

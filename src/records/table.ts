@@ -2,6 +2,7 @@ import { SchemaError } from '../common/errors';
 import type { Context } from '../engine/context';
 import { StaleSchema } from '../engine/stale';
 import type { EntityModel } from '../schema/model';
+import { withoutUnhiding } from '../schema/field-views';
 import { reconcile, sameStored } from '../schema/reconcile';
 import type { EntitySchema } from '../schema/types';
 import { Catalog, type CatalogEntry, type StoredEntry } from './catalog/catalog';
@@ -162,7 +163,13 @@ export class Table implements LayoutOwner, LayoutSource {
       // Once it is open, indexes, events and rules are as stored: what was dropped or redefined stays so.
       const following = entry && stores !== 'all';
       const declared = following
-        ? { ...this.declared, indexes: [], events: undefined, relations: undefined }
+        ? {
+            ...this.declared,
+            fields: withoutUnhiding(this.declared.fields),
+            indexes: [],
+            events: undefined,
+            relations: undefined,
+          }
         : this.declared;
       const { schema, problems } = reconcile(entry?.schema ?? declared, declared);
       if (entry) problems.unshift(...aheadProblems(this.declared, entry.version));

@@ -51,6 +51,20 @@ export function withoutBounds(fields: FieldList): FieldSchema[] {
   );
 }
 
+/** The fields without any `hidden: false`, so that what is stored as hidden stays so. */
+export function withoutUnhiding(fields: FieldList): FieldSchema[] {
+  return fields.map(({ hidden, ...field }) =>
+    withNested(hidden ? { ...field, hidden } : field, withoutUnhiding),
+  );
+}
+
+/** The fields of a record that was written without its hidden ones. */
+export function withOptionalHidden(fields: FieldList): FieldSchema[] {
+  return fields.map((field) =>
+    withNested(field.hidden ? { ...field, optional: true } : field, withOptionalHidden),
+  );
+}
+
 /**
  * Keeps undeclared fields from clashing with declared ones: they give up a role or a protobuf number
  * that the class uses, and are no longer required. `numbered` is whether stored numbers are in use.

@@ -7,6 +7,8 @@ import type { Validator } from './validator';
 export interface FieldModel {
   /** Whether a fresh instance holds a value. */
   readonly defaulted: boolean;
+  /** Whether this class hides it. The stored schema may do so for another. */
+  readonly hidden?: boolean;
   /** The class of the field's object, or of its elements. */
   readonly nested?: ClassModel;
   /** The class's own enum values. The stored schema may hold more. */

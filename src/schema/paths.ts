@@ -9,6 +9,8 @@ export interface FieldPath {
   readonly type: FieldType;
   /** Whether it ends in, or passes through, an array. */
   readonly many: boolean;
+  /** Set if it ends in, or passes through, a hidden field. */
+  readonly hidden?: true;
   /** Dotted properties. */
   readonly property: string;
   /** Dotted stored names. */
@@ -66,6 +68,7 @@ export function resolvePath(
     property: steps.map((step) => step.property).join('.'),
     name: steps.map((step) => step.name).join('.'),
     arrays,
+    ...(steps.some((step) => step.hidden) && { hidden: true }),
   };
 }
 

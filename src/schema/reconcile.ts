@@ -100,6 +100,8 @@ function reconcileField(
     ...declared,
     type: withElement(declared.type, element),
     ...(declared.wire !== undefined && { wire: joinWires(stored, declared) }),
+    // A class from before the field was hidden must not put it back in events.
+    ...(stored.hidden && declared.hidden === undefined && { hidden: true }),
     ...(fallback !== undefined && !declared.optional && { fallback }),
   };
 }
@@ -250,7 +252,8 @@ function canonicalForm(schema: EntitySchema): string {
     fields.toSorted(byName).map((field) => {
       const { name, type, optional, nullable, role, fallback } = field;
       const wire = schema.storage === 'protobuf' && ofWire(field);
-      return { name, type: ofType(type), optional, nullable, role, fallback, wire };
+      const hidden = field.hidden || undefined;
+      return { name, type: ofType(type), optional, nullable, hidden, role, fallback, wire };
     });
   const { name, storage, partitions, buckets, group } = schema;
   const indexes = schema.indexes

@@ -39,6 +39,8 @@ export interface FieldSchema {
    * field was first stored, in the form that `toJson` gives.
    */
   readonly fallback?: unknown;
+  /** Left out of results, events and the command line. A class's `false` ends a stored `true`. */
+  readonly hidden?: boolean;
   /** Set on a stored field that this process's class lacks. Writes keep it; reads hide it. */
   readonly undeclared?: true;
   readonly role?: 'id' | 'partitionKey' | 'version' | 'createdAt' | 'updatedAt' | 'deletedAt';

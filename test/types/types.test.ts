@@ -6,6 +6,7 @@ const FILES = [
   'conditions.ts',
   'generic.ts',
   'include.ts',
+  'hidden.ts',
   'queries.ts',
   'soft-delete.ts',
   'tenants.ts',

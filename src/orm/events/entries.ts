@@ -6,6 +6,9 @@ import type { Layout } from '../../records/layout';
 import { COUNTED_FROM, SCOPED_ID } from '../../records/write/events';
 import { fromJson } from '../../schema/codec/json';
 import type { Row } from '../../schema/codec/types';
+import { withOptionalHidden } from '../../schema/field-views';
+import { withoutHidden } from '../../schema/hidden';
+import type { FieldSchema } from '../../schema/types';
 import type { EventBody, Gap } from './types';
 
 /** A stream id, and a flat list of names and values. */
@@ -57,9 +60,27 @@ export function gapOf(dropped: number, tenant: string | undefined): Gap {
   return { kind: 'gap', missed: tenant === undefined ? dropped : 0 };
 }
 
+/** The fields that the records in events have, for each layout with hidden fields. */
+const eventFields = new WeakMap<Layout, readonly FieldSchema[]>();
+
+/** An event from before a field was hidden still holds its value, which is dropped here. */
+function entityWithoutHidden(layout: Layout, json: unknown): object {
+  let fields = eventFields.get(layout);
+  if (!fields) eventFields.set(layout, (fields = withOptionalHidden(layout.schema.fields)));
+  const row = fromJson({ kind: 'object', fields }, json) as Row;
+  const entity = layout.mapper.hydrate(withoutHidden(fields, row));
+  layout.mapper.hidden?.forget(entity);
+  return entity;
+}
+
 /** Undefined for a record that was written before a migration, and no longer fits the class. */
-function entityOf({ schema: { fields }, mapper }: Layout, text: string): object | undefined {
+function entityOf(layout: Layout, text: string): object | undefined {
+  const {
+    schema: { fields },
+    mapper,
+  } = layout;
   try {
+    if (layout.hasHidden) return entityWithoutHidden(layout, JSON.parse(text));
     return mapper.hydrate(fromJson({ kind: 'object', fields }, JSON.parse(text)) as Row);
   } catch (error) {
     if (error instanceof CorruptRecordError) return undefined;
@@ -81,7 +102,7 @@ export function toEvent<T>(layout: Layout, entry: StreamEntry): EventBody<T> {
     at: new Date(Number(values.get('at'))),
     ...(names && {
       changed: layout.schema.fields
-        .filter(({ name, undeclared }) => !undeclared && names.includes(name))
+        .filter(({ name, undeclared, hidden }) => !undeclared && !hidden && names.includes(name))
         .map(({ property }) => property),
     }),
     ...(record !== undefined && { entity: entityOf(layout, record) }),

@@ -1,8 +1,10 @@
 /** Runs a user's validator. Its messages may quote values, so they stay out of ours. */
 import { ValidationError } from '../../common/errors';
+import { holdsHidden } from '../../schema/hidden';
 import { resolvePath } from '../../schema/paths';
 import type { EntitySchema } from '../../schema/types';
 import { isStandardSchema, type Validator } from '../../schema/validator';
+import { redactIssues } from './hidden-issues';
 
 /** Standard Schema issues have `path`; class-validator's have the other properties. */
 interface ValidatorIssue {
@@ -77,8 +79,11 @@ export async function validate(
     const name = fields[i] === undefined ? schema.name : `${schema.name}.${fields[i]}`;
     return rules.length > 0 ? `${name} (${rules.join(', ')})` : name;
   });
+  const cause = schema.fields.some(holdsHidden)
+    ? redactIssues(schema.fields, entity, issues)
+    : issues;
   throw new ValidationError(
     `The validator refused ${[...new Set(names)].join(', ')}; correct what \`cause\` lists.`,
-    { entity: schema.name, field: fields[0], cause: issues },
+    { entity: schema.name, field: fields[0], cause },
   );
 }

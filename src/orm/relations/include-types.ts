@@ -5,7 +5,7 @@ import type { DataKey, IdKey, Included, NoExtraKeys, RelationKey } from '../../s
 /** How to include a `@ManyToOne` that leads to a `T`. */
 export interface IncludeOne<T> {
   /** The top-level fields to read. The id always comes with them. */
-  select?: readonly DataKey<T>[] | undefined;
+  select?: readonly (DataKey<T> | `${DataKey<T>}.${string}`)[] | undefined;
   include?: readonly RelationKey<T>[] | IncludeTree<T> | undefined;
 }
 
@@ -56,7 +56,12 @@ type SelectingKey<Tree> = Tree extends readonly unknown[]
     }[keyof Tree];
 
 type SelectedBy<T, Options> = Options extends { select: readonly (infer Field)[] }
-  ? Selected<T, [Field] extends [never] ? IdKey<T> : Field & keyof T>
+  ? Selected<
+      T,
+      [Field] extends [never]
+        ? IdKey<T>
+        : (Field extends `${infer Top}.${string}` ? Top : Field) & keyof T
+    >
   : T;
 
 type RecordWith<T, Options> = Options extends { include: infer Nested }

@@ -56,6 +56,16 @@ export function finishLoading(entity: object, afterLoad: boolean): void {
   setOrigin(entity, { ...origin, baseline: takeBaseline(layout, entity, base, select, true) });
 }
 
+/** Takes the hidden fields that were not selected out of some entities, once their hooks have run. */
+export function concealHidden<T>(
+  entities: T[],
+  { layout, select }: Pick<Found, 'layout' | 'select'>,
+): T[] {
+  const { hidden } = layout.mapper;
+  if (hidden) for (const entity of entities) if (entity) hidden.conceal(entity, select);
+  return entities;
+}
+
 /** One instance, or null, for each record that was looked for. */
 export function toEntities<T>(table: Table, { layout, records, select }: Found): (T | null)[] {
   return records.map((stored) => stored && toEntity<T>(table, layout, stored, select));

@@ -1,14 +1,17 @@
 import { runOperation } from '../../common/tracing';
 import { assertInScope, runInScope } from '../session/call-scope';
 import type { Session } from '../session/session';
+import { hidingValues } from './hidden-errors';
 
 /** Runs a repository's method in a session, if its scope allows that. */
 export function operate<R>(
   { runtime, inFlight, scope }: Pick<Session, 'runtime' | 'inFlight' | 'scope'>,
   operation: string,
   id: unknown,
-  body: () => Promise<R>,
+  call: () => Promise<R>,
 ): Promise<R> {
+  const { layout } = runtime.table;
+  const body = layout.hasHidden ? () => hidingValues(layout.schema, call) : call;
   if (!runtime.scoped && scope.kind === 'none') {
     return runOperation(runtime, inFlight, operation, id, body);
   }

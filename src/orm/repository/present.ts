@@ -10,7 +10,7 @@ import { loadLinked } from '../relations/many-to-many';
 import { assertInScope } from '../session/call-scope';
 import type { Session } from '../session/session';
 import type { Written } from '../write/mutation';
-import { finishLoading, toEntities, toEntity } from './entities';
+import { concealHidden, finishLoading, toEntities, toEntity } from './entities';
 
 /** Each record's parent. Children of one parent share its instance. */
 async function parentsOf(
@@ -74,7 +74,7 @@ async function loadWithRelations(session: Session, found: Found, include: readon
   await session.runtime.lifecycle?.afterLoad(entities);
   const afterLoad = !!session.runtime.lifecycle?.hooks.AfterLoad;
   for (const entity of entities) if (entity) finishLoading(entity, afterLoad);
-  return entities;
+  return concealHidden(entities, found);
 }
 
 /** One instance, or null, for each record that was looked for. */
@@ -84,7 +84,7 @@ export function present<T>(
   include?: readonly Inclusion[],
 ): (T | null)[] | Promise<(T | null)[]> {
   if (!include && !session.runtime.lifecycle?.hooks.AfterLoad)
-    return toEntities<T>(session.table, found);
+    return concealHidden(toEntities<T>(session.table, found), found);
   return loadWithRelations(session, found, include ?? []) as Promise<(T | null)[]>;
 }
 
@@ -102,10 +102,15 @@ export function presentOne<T>(
 export function presentWritten<T>(session: Session, written: Written): T | Promise<T> {
   const entity = toEntity<T & object>(session.table, written.layout, written.after!);
   const { lifecycle } = session.runtime;
-  if (!lifecycle?.hooks.AfterLoad) return entity;
+  const { hidden } = written.layout.mapper;
+  if (!lifecycle?.hooks.AfterLoad) {
+    hidden?.conceal(entity);
+    return entity;
+  }
   return lifecycle.afterLoad([entity]).then(
     () => {
       finishLoading(entity, true);
+      hidden?.conceal(entity);
       return entity;
     },
     (cause: unknown) => {

@@ -10,6 +10,7 @@ import { keyValue } from '../../records/compiled-schema';
 import { recordTtl, requestedTtl, startingTtl } from '../../records/expiry/ttl';
 import type { Table } from '../../records/table';
 import type { Row } from '../../schema/codec/types';
+import type { Selection } from '../../schema/hidden';
 import type {
   DataKey,
   DecimalPath,
@@ -65,8 +66,8 @@ export type Loaded<T, Field extends keyof T = never, Key extends keyof T = never
 
 /** The options of `findByIds`. */
 export interface LoadOptions<T, Field extends DataKey<T> = never> {
-  /** The top-level fields to read. The id always comes with them. */
-  select?: readonly Field[] | undefined;
+  /** The top-level fields to read. The id always comes with them. A dotted path names a nested hidden field. */
+  select?: readonly (Field | `${Field}.${string}`)[] | undefined;
 }
 
 /** The options of `findById`. */
@@ -480,7 +481,7 @@ export class RecordRepository<T extends object> {
     session: Session,
     options: unknown,
     rules: typeof LOAD_OPTIONS,
-  ): number[] | undefined {
+  ): Selection | undefined {
     if (options === undefined) return undefined;
     const { table, finder } = session;
     const entity = table.declared.name;

@@ -101,7 +101,7 @@ function completeSelected(
   const values: Properties = {};
   for (const at of held) {
     const { property } = layout.schema.fields[at];
-    values[property] = (entity as Properties)[property];
+    values[property] = layout.mapper.fieldValue(entity, property);
   }
   for (const [{ property }, id] of parentIds ?? []) values[property] = id;
   layout.mapper.assign(copy, values);

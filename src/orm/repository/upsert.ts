@@ -148,22 +148,33 @@ export function replace(session: Session, data: object, options: unknown): Promi
       { entity },
     );
   }
-  const row = first.mapper[lifecycle?.hasBeforeHooks ? 'createPartial' : 'create'](
+  const loaded = loadedRow(table, data);
+  const hooked = lifecycle?.hasBeforeHooks;
+  // A hook, or the stored record, may supply a required field.
+  const row = first.mapper[hooked || first.mapper.hidden ? 'createPartial' : 'create'](
     data,
-    loadedRow(table, data),
+    loaded,
   );
   return resolveIdAndWrite(session, data, row, ttl, {
     row(stored, fresh, layout) {
       layout.mapper.relationProperties?.checkNulls(data, stored);
       // `@BeforeInsert` only fills omitted fields here: `@BeforeUpdate` must see the caller's values.
       const next = copyRow(fresh);
-      rowUnder(layout, { layout: first, row }).forEach((value, at) => {
+      const { mapper } = layout;
+      // Only a row that was made from `data` tells which hidden fields that leaves out.
+      const given =
+        mapper.hidden && layout !== first
+          ? mapper.createPartial(data, loaded)
+          : rowUnder(layout, { layout: first, row });
+      given.forEach((value, at) => {
         const { property } = layout.schema.fields[at];
         if ((data as Properties)[property] !== undefined) next[at] = value;
       });
       const { deletedAt } = layout.at;
       if (deletedAt >= 0) next[deletedAt] = stored[deletedAt];
-      return layout.mapper.keepUndeclared(next, stored);
+      const whole = mapper.hidden?.keepInReplaced(next, stored, data, given) ?? next;
+      if (mapper.hidden && !hooked) mapper.checkRequired(whole);
+      return mapper.keepUndeclared(whole, stored);
     },
   });
 }

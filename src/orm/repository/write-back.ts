@@ -114,13 +114,16 @@ export function writeBack(
   if (session.inTransaction) {
     const undo: Properties = {};
     for (const property in values) undo[property] = entity[property];
+    const restoreHidden = mapper.hidden?.snapshot(entity);
     session.onAbort(() => {
       mapper.assign(entity, undo);
+      restoreHidden?.();
       forgetRelations?.();
       setOrigin(entity, previous);
     });
   }
   mapper.assign(entity, values);
+  mapper.hidden?.concealSaved(entity, values);
   const transients = editedSince.length > 0 ? input.transients : mapper.transients(entity);
   let baseline: Baseline | undefined;
   if (shown || transients) {

@@ -79,6 +79,9 @@ export function parseAggregate(schema: QuerySchema, input: unknown): Aggregation
   const inputOf = (field: string, use: string): Input => {
     const column = schema.get(field);
     const { many, type } = column.path;
+    if (column.path.hidden) {
+      refuse(field, `is hidden, and ${use} would give away its values; read them with select`);
+    }
     if (many || !isComparable(type)) refuse(field, `has no one plain value, which ${use} needs`);
     if ((use === 'sum' || use === 'avg') && !scalarType(type)!.startSum) {
       refuse(field, `is not a number, which ${use} needs`);

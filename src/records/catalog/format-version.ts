@@ -2,6 +2,7 @@
  * The format number in a stored schema, which keeps older releases away from what they would
  * damage.
  */
+import { holdsHidden } from '../../schema/hidden';
 import { partitionKeyOf } from '../../schema/partition-key';
 import { elementType, nestedFields } from '../../schema/paths';
 import { deletedAtOf } from '../../schema/soft-delete';
@@ -43,6 +44,8 @@ export function formatOf(
     // 0.1.0 would put every record in a partial index, and would show soft-deleted records.
     schema.indexes.some(({ where }) => where) ||
     deletedAtOf(schema) !== undefined ||
+    // 0.1.0 would put hidden fields in events.
+    schema.fields.some(holdsHidden) ||
     // 0.1.0 would fold every text field of the index.
     schema.indexes.some(({ caseInsensitive }) => Array.isArray(caseInsensitive)) ||
     // 0.1.0 enforces only the delete rules of the classes that it is given.

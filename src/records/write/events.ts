@@ -3,6 +3,7 @@ import { keyExists, type Command } from '../../engine/commit/call';
 import type { Plan } from '../../engine/commit/plan';
 import { toJson } from '../../schema/codec/json';
 import type { Row } from '../../schema/codec/types';
+import { withoutHidden } from '../../schema/hidden';
 import { sameValue } from '../../schema/mapping/equality';
 import type { Layout } from '../layout';
 import { backlogLimit, isTrimDue, TRIM_STEP, trimAcknowledged, trimInSteps } from './trim-events';
@@ -63,13 +64,14 @@ export function appendEvents(
     const args = [...head, after ? (before ? 'update' : 'insert') : before ? 'delete' : 'expire'];
     if (before && after) {
       const changed = fields.filter(
-        ({ type }, at) => !sameValue(type, before[at], after[at], true),
+        ({ type, hidden }, at) => !hidden && !sameValue(type, before[at], after[at], true),
       );
       args.push('changed', JSON.stringify(changed.map(({ name }) => name)));
     }
     const row = after ?? before;
     if (events.values && withValues && row) {
-      args.push('record', JSON.stringify(toJson({ kind: 'object', fields }, row)));
+      const shown = layout.hasHidden ? withoutHidden(fields, row) : row;
+      args.push('record', JSON.stringify(toJson({ kind: 'object', fields }, shown)));
     }
     for (const arg of args) plan.bytes += arg.length;
     plan.effort++;

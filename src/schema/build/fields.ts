@@ -3,6 +3,7 @@ import { isPropertyName, isStoredName } from '../decorators/options';
 import { allDecorators, classChain, type DecoratorCall } from '../decorators/registry';
 import { readTypeOption } from '../decorators/type-option';
 import { scalarType } from '../field-types/registry';
+import { holdsHidden } from '../hidden';
 import type { ClassModel, FieldModel } from '../model';
 import { elementType } from '../paths';
 import type { Class, FieldSchema, FieldType, LeafType } from '../types';
@@ -180,6 +181,9 @@ function buildField(property: string, member: PropertyMetadata, state: BuildStat
       `is a ${ROLES[role].decorator}; remove \`${nullable ? 'nullable' : 'optional'}\``,
     );
   }
+  // A structure has no `select`, so it keeps what it is given, and a loaded entity gives it nothing.
+  const hidden = state.ignoreRoles ? undefined : member.options.hidden;
+  if (role && hidden) report(state, `is a ${ROLES[role].decorator}; remove \`hidden\``);
   const built = member.options.transformer ? transformedType(member, state) : typeOf(member, state);
   if (!built) return undefined;
   const { type, ...model } = built;
@@ -187,14 +191,15 @@ function buildField(property: string, member: PropertyMetadata, state: BuildStat
     property,
     name,
     type,
-    optional,
+    optional: optional || (!!state.ignoreRoles && !!member.options.hidden),
     nullable,
+    ...(hidden !== undefined && { hidden }),
     ...(tag !== undefined && { tag }),
     ...boundsOf(member, type, state),
     ...(role && { role }),
     ...(member.role === 'deletedAt' && { optional: !role || !nullable, nullable: true }),
   };
-  return { field, model };
+  return { field, model: hidden ? { ...model, hidden } : model };
 }
 
 function instantiate(target: Class, state: BuildState): Record<string, unknown> {
@@ -289,6 +294,12 @@ export function buildClass(target: Class, state: BuildState): BuiltClass {
       if (role && other.role === role) {
         report(at(property), `is a second ${ROLES[role].decorator}; keep one`);
       }
+    }
+    if (holdsHidden(built.field) && hasSetter(target, fresh, property)) {
+      report(
+        at(property),
+        'is or holds a hidden field, which an accessor could still give out; use a plain property',
+      );
     }
     fields.push(built.field);
     models.set(property, { ...built.model, defaulted: fresh[property] !== undefined });

@@ -89,6 +89,7 @@ function missingIndexes(
 
 /** Why a field cannot hold the parent's id, if it cannot. */
 function whyNotForeignKey(field: FieldSchema, { onDelete }: RelationModel, indexes: IndexSchema[]) {
+  if (field.hidden) return 'is hidden, though `include` would give it away; remove `hidden`';
   if (onDelete === 'setNull' && !field.nullable && !field.optional) {
     return "is required, which 'setNull' cannot keep; make it nullable or optional";
   }

@@ -46,7 +46,8 @@ export function messageOf(schemas: readonly FieldSchema[], owner: string): Messa
     }
     const wire = wireOf(schema);
     const repeated = type.kind === 'array';
-    const codec = codecOf(repeated ? type.of : type, wire, path);
+    const plain = codecOf(repeated ? type.of : type, wire, path);
+    const codec = schema.hidden ? hidingValues(plain) : plain;
     const { message } = codec;
     return (byTag[tag] = { schema, at, tag, path, wire, repeated, codec, message });
   });
@@ -67,6 +68,21 @@ function codecOf(type: FieldType, wire: Wire, path: string): NestingCodec {
       writer.ldelim();
     },
     read: (reader) => readNested(message, reader, message.blank.slice()),
+  };
+}
+
+/** A codec whose errors do not hold the value that it refused. */
+function hidingValues(codec: NestingCodec): NestingCodec {
+  return {
+    ...codec,
+    write(writer, value) {
+      try {
+        return codec.write(writer, value);
+      } catch (error) {
+        if (error instanceof ValidationError) Reflect.deleteProperty(error, 'value');
+        throw error;
+      }
+    },
   };
 }
 

@@ -63,6 +63,11 @@ export interface FieldOptions {
   optional?: boolean;
   /** The field may be null. */
   nullable?: boolean;
+  /**
+   * Leaves the field out of what reads and writes return, unless `select` names it, and out of
+   * events and errors. The stored schema keeps `true` until a class says `false`.
+   */
+  hidden?: boolean;
   /** The name in Redis. The default is the property's. */
   name?: string;
   /** The protobuf field number. */

@@ -92,6 +92,7 @@ export const FIELD_RULES: Rules<FieldOptions> = {
   ...STORED,
   optional: BOOLEAN,
   nullable: BOOLEAN,
+  hidden: BOOLEAN,
   scale: wholeNumber(0, MAX_DIGITS),
   transformer: [isTransformer, 'an object with the functions to and from'],
   ...BOUNDS,

@@ -2,6 +2,7 @@
 import type { Row } from '../codec/types';
 import { refuse } from '../validation-context';
 import { sameValue } from './equality';
+import { fieldValue } from './hidden-values';
 import type { FieldMapping, Shape } from './shape';
 import type { Properties } from './types';
 import { copyRow } from './undeclared';
@@ -13,14 +14,12 @@ const UNSTABLE =
   'has an accessor that changes its value again on each load, so it would not load as it was saved; make the change in a method or a before-hook';
 
 /** A property's row value, or `INVALID`. */
-export function readField(
-  { property, pack }: FieldMapping,
-  object: object,
-  base: unknown,
-): unknown {
+export function readField(mapping: FieldMapping, object: object, base: unknown): unknown {
   try {
-    const value = (object as Properties)[property];
-    return value === undefined ? undefined : pack(value, base === INVALID ? undefined : base);
+    const value = fieldValue(object, mapping);
+    return value === undefined
+      ? undefined
+      : mapping.pack(value, base === INVALID ? undefined : base);
   } catch {
     return INVALID;
   }

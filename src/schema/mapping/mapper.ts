@@ -4,6 +4,9 @@ import type { Row } from '../codec/types';
 import type { EntityModel } from '../model';
 import type { EntitySchema } from '../types';
 import { INVALID, readField } from './accessors';
+import { HiddenFields } from './hidden-fields';
+import { fieldValue } from './hidden-values';
+import { keepHiddenInRow } from './keep-hidden';
 import { checkKept, compileIncrement, compilePatch } from './patch';
 import { RelationProperties } from './relation-properties';
 import { Shape } from './shape';
@@ -48,7 +51,7 @@ export function createMapper<T>(
   function patch(data: unknown, loaded: Row | undefined, merges: boolean): RowPatch {
     if (!isRecord(data)) return compilePatch(shape, data);
     const given = toPatch(shape, data, relationProperties?.resolve(data, loaded, !merges));
-    const apply = compilePatch(shape, merges ? toMergePatch(shape, given, loaded) : given);
+    const apply = compilePatch(shape, merges ? toMergePatch(shape, data, given, loaded) : given);
     const isNew = !loaded && shape.target && (data as object) instanceof shape.target;
     const check = isNew ? checkDefaults(data) : undefined;
     if (!check && !relations.some((property) => data[property] === null)) return apply;
@@ -61,6 +64,7 @@ export function createMapper<T>(
 
   return {
     relationProperties,
+    hidden: shape.holdsHidden ? new HiddenFields(shape) : undefined,
     hasSetters: shape.accessors.length > 0,
     watchesTransients,
     create: (data, loaded) => pack(data, undefined, false, loaded),
@@ -77,7 +81,8 @@ export function createMapper<T>(
         checkKept(deletedAt, row[position], base[position]);
         row[position] = base[position];
       }
-      return keepInRow(fields, row, base);
+      const whole = shape.holdsHidden ? keepHiddenInRow(shape.context, fields, row, base) : row;
+      return keepInRow(fields, whole, base);
     },
     read(object, base) {
       const row: Row = [];
@@ -96,6 +101,7 @@ export function createMapper<T>(
       const object = shape.unpack(shown);
       return (relationProperties ? relationProperties.clearDefaults(object, shown) : object) as T;
     },
+    fieldValue: (object, property) => fieldValue(object, shape.mapping(property)!),
     assign: (object, values) => shape.assign(object, values),
     copyTransients(from, to) {
       if (carriesTransients) copyTransients(shape, from, to);

@@ -6,6 +6,7 @@ import { elementType } from '../paths';
 import type { LeafType } from '../types';
 import { inside, nameOf, refuse } from '../validation-context';
 import { callSetters, throughSetters } from './accessors';
+import { keepHidden } from './keep-hidden';
 import type { FieldMapping, Shape } from './shape';
 import type { Properties, RowPatch } from './types';
 import { copyRow, keepInValue } from './undeclared';
@@ -99,6 +100,19 @@ function createParent(shape: Shape, changes: readonly FieldChange[]): Row {
   return row;
 }
 
+/** `value`, with the parts of the value that it replaces which its writer could not see. */
+function replaceValue(
+  { field: { type }, element, context }: FieldMapping,
+  value: unknown,
+  held: unknown,
+) {
+  return keepInValue(
+    type,
+    element?.holdsHidden ? keepHidden(context, type, value, held) : value,
+    held,
+  );
+}
+
 function applyChanges(shape: Shape, row: Row, changes: readonly FieldChange[]): Row {
   const next = copyRow(row);
   for (const change of changes) {
@@ -106,7 +120,7 @@ function applyChanges(shape: Shape, row: Row, changes: readonly FieldChange[]): 
     const { position, field } = mapping;
     const held = row[position];
     if (field.role) checkKept(mapping, value, held);
-    else if (!inner) next[position] = keepInValue(field.type, value, held);
+    else if (!inner) next[position] = replaceValue(mapping, value, held);
     else if (held) next[position] = applyChanges(mapping.shape as Shape, held as Row, inner);
     else if (setsValue(change)) next[position] = createParent(mapping.shape as Shape, inner);
   }

@@ -14,6 +14,8 @@ import {
   withSetterResults,
 } from './accessors';
 import { checkClass, isOfReloaded, reloadAdvice } from './classes';
+import { fieldValue, hiddenStates, knowsField, LOADED, omitsField } from './hidden-values';
+import { omittedFields } from './keep-hidden';
 import { packScalar } from './scalars';
 import { FieldTransformer } from './transformer';
 import { elementOrigins, fallbackOf, identityOf, keepInRow } from './undeclared';
@@ -38,14 +40,22 @@ export interface FieldMapping extends ValueConverter {
   readonly position: number;
   readonly context: ValidationContext;
   readonly defaulted: boolean;
+  readonly hidden: boolean;
   /** Whether the writer supplies the value. */
   readonly generated: boolean;
 }
 
 const REQUIRED = 'is required; give it a value, or declare it optional';
+const REQUIRED_HIDDEN =
+  'is required; give it a value, or patch the fields beside it: it is hidden, so a copy of a loaded object lacks it';
 
 /** The row of each hydrated array element, so that it keeps its undeclared fields when it moves. */
 const origins = new WeakMap<object, { readonly row: Row; readonly shape: Shape }>();
+
+/** Makes a hydrated array element count as a new object. */
+export function forgetElement(element: object): void {
+  origins.delete(element);
+}
 
 function convertElement(shape: Shape): ValueConverter {
   return {
@@ -150,6 +160,10 @@ export class Shape {
   readonly target: Class | undefined;
   /** The fields that have a setter. */
   readonly accessors: readonly FieldMapping[];
+  /** The fields that the class hides. */
+  readonly hidden: readonly FieldMapping[];
+  /** Whether it, or a class nested in it, hides a field. */
+  readonly holdsHidden: boolean;
   readonly transient: readonly string[];
   /** The transient properties that have a setter, which may set stored fields. */
   readonly transientSetters: readonly string[];
@@ -186,6 +200,7 @@ export class Shape {
         position,
         context: at,
         defaulted: own ? own.defaulted : field.fallback !== undefined,
+        hidden: own?.hidden ?? false,
         generated: role === 'id' ? generatesId : role !== undefined,
         pack: packField(at, field, pack),
         unpack,
@@ -195,6 +210,8 @@ export class Shape {
       };
     });
     this.accessors = this.mappings.filter(({ property }) => model?.setters.has(property));
+    this.hidden = this.mappings.filter(({ hidden }) => hidden);
+    this.holdsHidden = this.mappings.some(({ hidden, element }) => hidden || element?.holdsHidden);
     this.hasSetters = !!model?.setters.size;
     this.transient = [...(model?.transient ?? [])];
     this.transientSetters = this.transient.filter((property) => model?.setters.has(property));
@@ -248,8 +265,24 @@ export class Shape {
       count++;
     }
     if (count < mappings.length) this.complete(row, data, base, partial);
-    if (this.accessors.length === 0) return row;
-    return throughSetters(this, row, base, data instanceof this.target!);
+    const packed =
+      this.accessors.length === 0
+        ? row
+        : throughSetters(this, row, base, data instanceof this.target!);
+    if (this.hidden.length > 0 && !base) this.noteOmitted(packed, data);
+    return packed;
+  }
+
+  /** Notes the hidden fields that `data` leaves out, for a write over a stored value to keep. */
+  private noteOmitted(row: Row, data: object): void {
+    const omitted = this.hidden.filter(({ property }) =>
+      omitsField(data, property, this.context.path),
+    );
+    if (omitted.length > 0)
+      omittedFields.set(
+        row,
+        omitted.map(({ position }) => position),
+      );
   }
 
   /** Refuses a row that lacks a required field, unless `base` lacks it too. */
@@ -275,9 +308,13 @@ export class Shape {
     for (const mapping of this.mappings) {
       const { position, property, field } = mapping;
       if (row[position] !== undefined) continue;
-      const value = data[property];
+      const value = fieldValue(data, mapping);
       if (value !== undefined) {
         row[position] = mapping.pack(value, base?.[position]);
+        continue;
+      }
+      if (mapping.hidden && base && !knowsField(data, property)) {
+        row[position] = base[position];
         continue;
       }
       if (mapping.generated || (base && base[position] === undefined)) continue;
@@ -285,7 +322,7 @@ export class Shape {
         if (this.target) fresh ??= new this.target() as PropertyValues;
         row[position] = defaultOf(mapping, fresh);
       } else if (!field.optional && !partial) {
-        refuse(mapping.context, REQUIRED);
+        refuse(mapping.context, mapping.hidden ? REQUIRED_HIDDEN : REQUIRED);
       }
     }
   }
@@ -307,6 +344,7 @@ export class Shape {
       else if (defaulted && target) clearField(object, property);
     }
     if (this.accessors.length > 0) restoreFields(this, object, row);
+    if (this.hidden.length > 0) hiddenStates.set(object, LOADED);
     return object;
   }
 

@@ -4,6 +4,7 @@ import { refuse } from '../validation-context';
 import { readField } from './accessors';
 import { classOf } from './classes';
 import { sameValue } from './equality';
+import { omitsField } from './hidden-values';
 import { UNSET } from './patch';
 import type { ParentIds } from './relation-properties';
 import type { Shape } from './shape';
@@ -24,9 +25,15 @@ export function toPatch(shape: Shape, data: Properties, ids: ParentIds | undefin
 }
 
 /** The patch of an upsert. It unsets fields removed from a loaded entity, and skips the id, version and dates. */
-export function toMergePatch(shape: Shape, given: Properties, loaded: Row | undefined): Properties {
+export function toMergePatch(
+  shape: Shape,
+  data: object,
+  given: Properties,
+  loaded: Row | undefined,
+): Properties {
   const patch = { ...given };
-  for (const { property, position, field } of shape.mappings) {
+  for (const { property, position, field, hidden } of shape.mappings) {
+    if (hidden && omitsField(data, property, '')) continue;
     if (field.role) patch[property] = undefined;
     else if (patch[property] === undefined && field.optional && loaded?.[position] !== undefined) {
       patch[property] = UNSET;
@@ -39,8 +46,12 @@ export function toMergePatch(shape: Shape, given: Properties, loaded: Row | unde
  * Refuses a new instance whose default differs from the stored value. The caller may or may not have
  * set that field: writing it could lose the stored value, and skipping it could lose the caller's.
  */
-export function compileDefaultsCheck(shape: Shape): (data: object) => (stored: Row) => void {
-  const mappings = shape.mappings.filter(({ defaulted, field }) => defaulted && !field.role);
+export function compileDefaultsCheck(
+  shape: Shape,
+  checked = shape.mappings,
+  text = AMBIGUOUS,
+): (data: object) => (stored: Row) => void {
+  const mappings = checked.filter(({ defaulted, field }) => defaulted && !field.role);
   const read = (object: object) => mappings.map((mapping) => readField(mapping, object, undefined));
   const first = shape.target && mappings.length > 0 ? read(new shape.target()) : [];
   return (data) => {
@@ -50,7 +61,7 @@ export function compileDefaultsCheck(shape: Shape): (data: object) => (stored: R
         const same = (a: unknown, b: unknown) => sameValue(type, a, b, false);
         if (given[at] === undefined || same(given[at], stored[position])) return;
         // A default that varies, like the time or a random token, could be any value.
-        if (same(given[at], fresh[at]) || !same(first[at], fresh[at])) refuse(context, AMBIGUOUS);
+        if (same(given[at], fresh[at]) || !same(first[at], fresh[at])) refuse(context, text);
       });
   };
 }

@@ -1,4 +1,5 @@
 import type { Row } from '../codec/types';
+import type { HiddenFields } from './hidden-fields';
 import type { RelationProperties } from './relation-properties';
 import type { TransientSnapshot } from './transients';
 
@@ -21,6 +22,8 @@ export interface RowPatch {
 export interface Mapper<T> {
   /** Set if the class has relations. */
   readonly relationProperties: RelationProperties | undefined;
+  /** Set if the class hides a field, at any depth. */
+  readonly hidden: HiddenFields | undefined;
   /** Whether a top-level field has a setter. */
   readonly hasSetters: boolean;
   /** Whether a change to a transient property is an edit, since `@BeforeUpdate` may read it. */
@@ -45,6 +48,8 @@ export interface Mapper<T> {
   increment(path: string, by: unknown): (row: Row) => { row: Row; value: unknown };
   /** An instance that shares nothing mutable with `row`; only these top-level fields, if given. */
   hydrate(row: Row, positions?: readonly number[]): T;
+  /** The value of a top-level field in an entity, even if it is concealed. */
+  fieldValue(entity: object, property: string): unknown;
   /** Sets some properties, and undoes what their setters do to other stored fields. */
   assign(entity: object, values: Record<string, unknown>): void;
   /** Gives a hook's instance the transient values, at every depth, of an entity, data or a patch. */

@@ -1,0 +1,132 @@
+/** Preserves the stored values of the hidden fields that a write leaves out, as its caller never saw them. */
+import { toJson } from '../codec/json';
+import type { Row } from '../codec/types';
+import { holdsHidden, mapRows, withoutHidden } from '../hidden';
+import type { FieldSchema, FieldType } from '../types';
+import { inside, refuse, type ValidationContext } from '../validation-context';
+import { sameFields } from './equality';
+import { copyRow, elementOrigins, identityOf } from './undeclared';
+
+/** For a row that was made from input, the positions of the hidden fields that the input left out. */
+export const omittedFields = new WeakMap<Row, readonly number[]>();
+
+const UNMATCHED =
+  'has an element without its hidden fields that matches no one stored element, so their values would be lost; change the loaded elements in place, give the hidden fields too, or remove the old elements in a write of their own';
+
+/** `row`, with the values of `stored` in the hidden fields that it omits, at any depth. */
+export function keepHiddenInRow(
+  context: ValidationContext,
+  fields: readonly FieldSchema[],
+  row: Row,
+  stored: Row,
+  omitted = omittedFields.get(row),
+): Row {
+  let kept = row;
+  fields.forEach((field, at) => {
+    if (field.undeclared || !holdsHidden(field)) return;
+    const value = omitted?.includes(at)
+      ? stored[at]
+      : keepHidden(inside(context, field.property), field.type, row[at], stored[at]);
+    if (value === row[at]) return;
+    if (kept === row) kept = copyRow(row);
+    kept[at] = value;
+  });
+  if (kept !== row && elementOrigins.has(row)) elementOrigins.set(kept, identityOf(row));
+  return kept;
+}
+
+/** As `keepHiddenInRow`, for the value of one field. */
+export function keepHidden(
+  context: ValidationContext,
+  type: FieldType,
+  value: unknown,
+  stored: unknown,
+): unknown {
+  if (!value || !stored || value === stored) return value;
+  if (type.kind === 'object') {
+    return keepHiddenInRow(context, type.fields, value as Row, stored as Row);
+  }
+  if (type.kind !== 'array') return value;
+  let [element, depth] = [type.of, 0];
+  for (; element.kind === 'array'; depth++) element = element.of;
+  if (element.kind !== 'object') return value;
+  const flat = (array: unknown) => (array as unknown[]).flatMap((one) => rowsIn(one, depth));
+  const kept = keepInElements(context, element.fields, flat(value), flat(stored));
+  const rebuild = (one: unknown, level: number): unknown =>
+    level < 0 ? (kept.get(one as Row) ?? one) : (one as Row).map((e) => rebuild(e, level - 1));
+  return rebuild(value, depth);
+}
+
+/** The rows inside `depth` levels of array. */
+function rowsIn(value: unknown, depth: number): Row[] {
+  return depth === 0 ? [value as Row] : (value as Row).flatMap((one) => rowsIn(one, depth - 1));
+}
+
+/** Whether a value omits a hidden field at any depth. */
+function omitsAny(value: unknown): boolean {
+  return Array.isArray(value) && (omittedFields.has(value) || value.some(omitsAny));
+}
+
+/**
+ * What becomes of each new element of an array. Elements have no id, so a copy that omits hidden
+ * fields takes them from the stored element whose other fields are the same.
+ */
+function keepInElements(
+  context: ValidationContext,
+  fields: readonly FieldSchema[],
+  elements: readonly Row[],
+  stored: readonly Row[],
+): Map<Row, Row> {
+  const kept = new Map<Row, Row>();
+  const open = elements.filter(omitsAny);
+  if (open.length === 0) return kept;
+  const type = { kind: 'object', fields } as const;
+  const textOf = (row: Row) => JSON.stringify(toJson(type, declaredOnly(fields, row)));
+  const visibleText = (row: Row) => textOf(withoutHidden(fields, row));
+
+  // A stored element that is written again with its hidden values is no candidate for a copy.
+  const left = groupBy(stored, textOf);
+  const copies: Row[] = [];
+  for (const element of elements) {
+    const origin = elementOrigins.get(element);
+    if (origin) kept.set(element, keepHiddenInRow(context, fields, element, origin));
+    if (!origin && omitsAny(element)) copies.push(element);
+    else left.get(textOf(origin ?? element))?.pop();
+  }
+  const remaining = new Set([...left.values()].flat());
+  const candidates = groupBy(
+    stored.filter((row) => remaining.has(row)),
+    visibleText,
+  );
+  let hasNew = false;
+  for (const [text, alike] of groupBy(copies, visibleText)) {
+    const olds = candidates.get(text) ?? [];
+    candidates.delete(text);
+    const areAlike = olds.every((old) => sameFields(fields, old, olds[0], false));
+    if (olds.length > alike.length && !areAlike) refuse(context, UNMATCHED);
+    hasNew ||= alike.length > olds.length;
+    alike.slice(0, olds.length).forEach((element, at) => {
+      kept.set(element, keepHiddenInRow(context, fields, element, olds[at]));
+    });
+  }
+  // An element that is gone and one that is new may be one element that was copied and changed.
+  const isLost = (old: Row) => textOf(old) !== visibleText(old);
+  if (hasNew && [...candidates.values()].flat().some(isLost)) refuse(context, UNMATCHED);
+  return kept;
+}
+
+/** A row without the fields that the class lacks, which input never has. */
+function declaredOnly(fields: readonly FieldSchema[], row: Row): Row {
+  return fields.map(({ undeclared, type }, at) =>
+    undeclared ? undefined : mapRows(type, row[at], declaredOnly),
+  );
+}
+
+function groupBy(rows: readonly Row[], keyOf: (row: Row) => string): Map<string, Row[]> {
+  const groups = new Map<string, Row[]>();
+  for (const row of rows) {
+    const key = keyOf(row);
+    if (!groups.get(key)?.push(row)) groups.set(key, [row]);
+  }
+  return groups;
+}
