@@ -45,7 +45,8 @@ export class AcrossFinder extends Finder {
     const query = super.parse(layout, input, options);
     const key = this.querySchema(layout).partitionKey?.path.positions[0];
     if (!query.select || key === undefined || query.select.includes(key)) return query;
-    return { ...query, select: [...query.select, key].sort((a, b) => a - b) };
+    const positions = [...query.select, key].sort((a, b) => a - b);
+    return { ...query, select: Object.assign(positions, { nested: query.select.nested }) };
   }
 
   protected override async search(all: RecordSet, query: ParsedQuery, slice: ResultSlice) {

@@ -1,11 +1,20 @@
 import { instanceToPlain } from 'class-transformer';
 import { IsEmail, MinLength, validate } from 'class-validator';
-import { AfterLoad, Entity, Field, Index, ManyToOne, OneToMany, PrimaryKey } from 'keywright';
+import {
+  AfterLoad,
+  Entity,
+  Field,
+  Index,
+  ManyToOne,
+  OneToMany,
+  PartitionKey,
+  PrimaryKey,
+} from 'keywright';
 import { z } from 'zod';
 import { range } from '../../support/shop';
 import { sandbox } from '../../support/store';
 import { take } from '../events/reading';
-import { data, defineUser, expectConcealed, expectNoSecret, failure, whole } from './users';
+import { Card, data, defineUser, expectConcealed, expectNoSecret, failure, whole } from './users';
 
 describe.each([{}, { storage: 'protobuf' }, { cache: { max: 9 } }])('%j', (options) => {
   let User, box, store, users;
@@ -195,4 +204,19 @@ test("neither a partial index's cursor nor a transformer's error gives one away"
   const { items, cursor } = await hooks.findPage({ where: { active: true }, limit: 1 });
   expectNoSecret([items, Buffer.from(cursor, 'base64url').toString()]);
   expectNoSecret(await failure(hooks.update(1, { url: 'SECRET' })));
+});
+
+test('a query across tenants gives only the hidden fields that it selects', async () => {
+  @Entity('wallet', { partitions: 2 })
+  class Wallet {
+    @PartitionKey tenant: string;
+    @PrimaryKey id: number;
+    @Field({ type: [() => Card] }) cards: Card[];
+  }
+  const store = await (await sandbox()).open([Wallet]);
+  const { cards } = data();
+  expectConcealed(await store.scope('acme').repository(Wallet).insert({ id: 1, cards }));
+  const all = store.acrossScopes().repository(Wallet);
+  expectConcealed(await all.find({ select: ['cards'] }));
+  expect(await all.find({ select: ['cards.token'] })).toEqual([{ tenant: 'acme', id: 1, cards }]);
 });
