@@ -28,6 +28,8 @@ export type {
 } from './orm/events/types';
 export { AfterHookError } from './orm/hooks/after-hook-error';
 export { UNSET } from './schema/mapping/patch';
+export { UnknownMember } from './schema/mapping/union';
+export { mapOf, oneOf, recordOf, setOf } from './schema/decorators/composite-types';
 export type { Policy, PolicyOptions } from './common/policy';
 export { distance, type Point } from './common/point';
 export type { TimeUnit } from './query/aggregate/periods';
@@ -180,10 +182,13 @@ export type {
   PartialData,
   PatchFields,
   Path,
+  PathsLike,
+  WithComputedKeys,
   Update,
   ValueAt,
   ValueObjectPath,
 } from './schema/markers';
+export type { CompositeType, UnionMember } from './schema/decorators/composite-types';
 export type { MemberDecorator, TypeDecorator } from './schema/decorators/registry';
 export type { Keyed } from './structures/core/keyed';
 export type { TypeFor } from './structures/core/values';

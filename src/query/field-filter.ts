@@ -166,6 +166,7 @@ export class FieldParser {
   private hintFor(name: string): string {
     const { type, property } = this.column.path;
     if (type.kind === 'object') return `name nested fields with dots, as in '${property}.field'`;
+    if (type.kind === 'map') return `name an entry with a dot, as in '${property}.key'`;
     if (type.kind === 'json') return JSON_HINT;
     if (isSpatial(type))
       return 'write { near: point, within: metres } or { box: { south, west, north, east } }';

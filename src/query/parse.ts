@@ -1,6 +1,7 @@
 import { ValidationError } from '../common/errors';
 import { ANY, BOOLEAN, checkOptions, type Rule, type Rules } from '../common/options';
 import type { Selection } from '../schema/hidden';
+import { KEY } from '../schema/paths';
 import type { Branch } from './condition';
 import { parseWhere } from './filter';
 import { nearestFirst } from './geo/nearest';
@@ -90,8 +91,10 @@ export function parseSelect(schema: QuerySchema, select: unknown): Selection {
     const { path } = schema.get(field);
     const [position, inner] = path.positions;
     if (inner === undefined) return position;
-    if (path.field.hidden) {
-      (nested ??= []).push(field);
+    // A hidden field of a map's values is shown in every entry, so its path has `*` for the key.
+    const isOfAll = path.positions.every((at, step) => at !== KEY || path.steps[step] === '*');
+    if (path.field.hidden && isOfAll) {
+      (nested ??= []).push(path.fieldProperty);
       return position;
     }
     const message = `select on ${entity} takes top-level fields; select the whole of ${field.split('.')[0]}.`;

@@ -1,7 +1,6 @@
 import { ValidationError } from '../common/errors';
 import { ID_INDEX } from '../indexes/kinds/id';
 import type { AccessPath, IndexKind } from '../indexes/kinds/index-kind';
-import { lacksArray } from '../indexes/kinds/ordered';
 import { END, partOf } from '../indexes/member';
 import type { CompiledSchema } from '../records/compiled-schema';
 import { ignoresCase } from '../schema/build/indexes';
@@ -12,8 +11,12 @@ import { fromValue } from '../schema/mapping/values';
 import type { EntityModel } from '../schema/model';
 import {
   elementType,
+  KEY,
+  lacksArray,
+  mapDepth,
   nestedFields,
   resolvePath,
+  splitPath,
   valueAt,
   valuesAt,
   type FieldPath,
@@ -123,24 +126,25 @@ export class QuerySchema {
       folded: ignoresCase(this.declared.indexes, path),
       transformer: transformerAt(this.model, {
         entity,
-        path: property,
+        path: path.fieldProperty,
         policy: this.compiled.policy,
       }),
     };
-    this.known.set(property, column);
+    // A map has no end of keys, so its columns are not kept.
+    if (!path.positions.includes(KEY)) this.known.set(property, column);
     return column;
   }
 
   /** The keys of an array's elements; the key of null if there is no array. */
   keysOf({ path, folded }: Column, row: Row): string[] {
-    if (lacksArray(row, path, this.compiled.schema.fields)) return [NULL_KEY];
+    if (lacksArray(row, path)) return [NULL_KEY];
     return valuesAt(row, path).map((value) => partOf(path.type, value, folded) + END);
   }
 
   /** The advice in the error for an unknown property. */
   private hintFor(property: string): string {
     const { schema } = this.compiled;
-    const parts = property.split('.');
+    const parts = splitPath(schema.fields, property);
     const relation = this.model?.relations?.find((one) => one.property === parts[0]);
     if (relation) {
       const load = `load it with include: ['${relation.property}']`;
@@ -150,11 +154,14 @@ export class QuerySchema {
     }
     if (property === '_id' || property === 'id') return `its id is ${this.id.path.property}`;
     let level = schema.fields;
+    let keys = 0;
     for (const part of parts) {
+      if (keys-- > 0) continue;
       const field = level.find((one) => one.property === part && !one.undeclared);
       if (!field) break;
       if (elementType(field.type).kind === 'json') return JSON_HINT;
       level = nestedFields(field.type);
+      keys = mapDepth(field.type);
     }
     const known = level.filter((one) => !one.undeclared).map((one) => one.property);
     if (known.length === 0) return 'only a nested class has dotted fields';

@@ -1,6 +1,15 @@
 /** The queries that users write. */
 import type { Point } from '../common/point';
-import type { DataKey, IdKey, IsValueObject, NoExtraKeys, Path, ValueAt } from '../schema/markers';
+import type {
+  DataKey,
+  IdKey,
+  IsValueObject,
+  NoExtraKeys,
+  Path,
+  PathsLike,
+  ValueAt,
+  WithComputedKeys,
+} from '../schema/markers';
 import type { Box } from './geo/cells';
 
 type Ordered = string | number | bigint | Date | Uint8Array;
@@ -43,13 +52,15 @@ export type AreaFilter =
   | { near: Readonly<Point>; within?: number | undefined; box?: Box }
   | { box: Box; near?: never; within?: never };
 
-type Element<V> = V extends readonly (infer E)[] ? Element<NonNullable<E>> : V;
+type List<E = unknown> = readonly E[] | (ReadonlySet<E> & { get?: never });
+
+type Element<V> = V extends List<infer E> ? Element<NonNullable<E>> : V;
 
 type IsComparable<V> = [V] extends [Comparable] ? true : IsValueObject<V>;
 
 type FieldFilter<V> = [V] extends [Comparable]
   ? ValueFilter<V>
-  : [V] extends [readonly unknown[]]
+  : [V] extends [List]
     ? [Element<V>] extends [Point]
       ? null | { has?: AreaFilter; not?: null | { has: AreaFilter } }
       : ArrayFilter<IsComparable<Element<V>> extends true ? Element<V> : never>
@@ -61,12 +72,21 @@ type FieldFilter<V> = [V] extends [Comparable]
 
 type At<T, P extends string> = NonNullable<ValueAt<T, P>>;
 
-type ElementPaths<V> = V extends readonly unknown[]
+type FilterAt<T, P> = P extends string ? FieldFilter<At<T, P>> : never;
+
+/** The paths into the members of a `oneOf`, whose names the compiler cannot see. */
+type MemberPaths<V, All = V> = V extends object
+  ? [All] extends [V]
+    ? never
+    : `${string}.${Path<V> & string}`
+  : never;
+
+type ElementPaths<V> = V extends List
   ? Element<V> extends Comparable
     ? never
     : '~value' extends keyof Element<V>
       ? never
-      : Path<Element<V>> & string
+      : (Path<Element<V>> & string) | MemberPaths<Element<V>>
   : never;
 
 type ElementPath<T> = {
@@ -78,7 +98,11 @@ type ElementAt<T, P extends string> = P extends keyof T
   ? NonNullable<T[P]>
   : P extends `${infer Head extends keyof T & string}.${infer Rest}`
     ? ElementAt<Element<NonNullable<T[Head]>>, Rest>
-    : never;
+    : P extends `${string}.${infer Rest}`
+      ? T extends unknown
+        ? ElementAt<T, Rest>
+        : never
+      : never;
 
 /** Filters on the fields of an array's objects, such as `'lines.sku': { has: 'a' }`. */
 type ElementFilters<T> = {
@@ -86,11 +110,11 @@ type ElementFilters<T> = {
 };
 
 /** A filter. All its fields must match, all the filters in `AND`, one in `OR`, and none in `NOT`. */
-export type Where<T> = (T extends unknown ? [WhereFields<T>] : never)[0];
+export type Where<T> = (T extends unknown ? [WithComputedKeys<WhereFields<T>>] : never)[0];
 
 /** `Where` for a concrete class. */
 export type WhereFields<T> = {
-  [P in Path<T> & string]?: FieldFilter<At<T, P>>;
+  [P in Path<T> & string]?: FilterAt<T, PathsLike<T, P>>;
 } & ElementFilters<T> & {
     OR?: readonly Where<T>[];
   } & { [Key in Exclude<'AND' | 'NOT', keyof T>]?: Where<T> | readonly Where<T>[] };
@@ -112,9 +136,9 @@ export type OrderByFields<T> = {
 /** The numeric fields of `T`. */
 export type NumericPath<T> = (T extends unknown ? [NumericField<T>] : never)[0] & string;
 
-type NumericField<T> = {
-  [P in Path<T> & string]: At<T, P> extends number | bigint ? P : never;
-}[Path<T> & string];
+type NumericField<T> = keyof {
+  [P in Path<T> & string as At<T, P> extends number | bigint ? P : never]: true;
+};
 
 /** Words that a record must all hold. The text has no syntax. */
 export type TextSearch =

@@ -1,6 +1,6 @@
 /** Views of a schema's fields, at every depth. */
 import { MARKS_TAG } from './codec/types';
-import { elementType, nestedFields, withElement } from './paths';
+import { elementType, nestedFields, withFields } from './paths';
 import type { FieldSchema } from './types';
 
 type FieldList = readonly FieldSchema[];
@@ -9,10 +9,7 @@ type FieldList = readonly FieldSchema[];
 function withNested(field: FieldSchema, change: (fields: FieldList) => FieldList): FieldSchema {
   const element = elementType(field.type);
   if (element.kind !== 'object') return field;
-  return {
-    ...field,
-    type: withElement(field.type, { kind: 'object', fields: change(element.fields) }),
-  };
+  return { ...field, type: withFields(field.type, change(element.fields)) };
 }
 
 /**

@@ -1,5 +1,5 @@
 /** Hidden fields as a schema shows them, which is all that a process without the class knows. */
-import type { Row } from './codec/types';
+import type { Entries, Row } from './codec/types';
 import { nestedFields } from './paths';
 import type { FieldSchema, FieldType } from './types';
 
@@ -31,6 +31,11 @@ export function mapRows(
 ): unknown {
   if (!value) return value;
   if (type.kind === 'array') return (value as Row).map((one) => mapRows(type.of, one, change));
+  if (type.kind === 'map') {
+    return new Map(
+      Array.from(value as Entries, ([key, one]) => [key, mapRows(type.of, one, change)]),
+    );
+  }
   return type.kind === 'object' ? change(type.fields, value as Row) : value;
 }
 

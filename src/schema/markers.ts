@@ -120,18 +120,30 @@ export type IdOf<T> =
         ]
       : never)[0];
 
-/** What may be written to a field of type `V`. */
-type Input<V> = V extends ScalarValue
+/** To the compiler, a `Map` has all that a `ReadonlySet` needs. */
+type OnlySet<Element> = ReadonlySet<Element> & { get?: never };
+
+/** Whether `V`, one of the types of `All`, is one class of several, as in a `oneOf`. */
+type IsMember<V, All> = [Exclude<All, ScalarValue | null | undefined>] extends [V] ? false : true;
+
+/** What may be written to a field of type `V`. The compiler cannot see the names of a `oneOf`. */
+type Input<V, All = V> = V extends ScalarValue
   ? V
   : IsMarkedValue<V> extends true
     ? V
     : V extends readonly (infer Element)[]
       ? readonly Input<Element>[]
-      : V extends object
-        ? string extends keyof V
-          ? V
-          : InsertFields<V>
-        : V;
+      : V extends OnlySet<infer Element>
+        ? ReadonlySet<Input<Element>> | readonly Input<Element>[]
+        : V extends ReadonlyMap<string, infer Entry>
+          ? ReadonlyMap<string, Input<Entry>> | { readonly [key: string]: Input<Entry> | undefined }
+          : V extends object
+            ? string extends keyof V
+              ? V | { readonly [key: string]: Input<V[string & keyof V]> }
+              : IsMember<V, All> extends true
+                ? InsertFields<V> | { readonly [member: string]: InsertFields<V> }
+                : InsertFields<V>
+            : V;
 
 /** `undefined` counts as absent, whatever the compiler's `exactOptionalPropertyTypes` says. */
 type Inputs<T, Keys extends keyof T> = {
@@ -170,46 +182,103 @@ type InsertFields<T> = [MarkedKey<T, '~identifier' | '~defaulted'>] extends [nev
 /** Some of the data for a new `T`. */
 export type PartialData<T> = (T extends unknown ? [Partial<InsertData<T>>] : never)[0];
 
-type PathsBelow<V, Depth extends unknown[]> =
+/** The type of the values of a `Map` or a record; `never` for other types and for untyped JSON. */
+type EntryOf<V> =
+  V extends ReadonlyMap<string, infer Entry>
+    ? Entry
+    : string extends keyof V
+      ? unknown extends V[string & keyof V]
+        ? never
+        : V[string & keyof V]
+      : never;
+
+type Whole = ScalarValue | readonly unknown[] | OnlySet<unknown>;
+
+/** The paths inside a value, each with a leading dot. */
+type PathsBelow<V, Depth extends unknown[], All = V> =
   IsAny<V> extends true
     ? never
-    : V extends ScalarValue | readonly unknown[]
+    : V extends Whole
       ? never
       : V extends object
-        ? string extends keyof V
+        ? IsMarkedValue<V> extends true
           ? never
-          : IsMarkedValue<V> extends true
-            ? never
-            : Path<V, [...Depth, unknown]>
+          : [EntryOf<V>] extends [never]
+            ? string extends keyof V
+              ? never
+              : IsMember<V, All> extends true
+                ? `.${string}` | `.${string}.${Path<V, [...Depth, unknown]>}`
+                : `.${Path<V, [...Depth, unknown]>}`
+            : Depth['length'] extends 5
+              ? never
+              : `.${string}` | `.${string}${PathsBelow<EntryOf<V>, [...Depth, unknown]>}`
         : never;
 
-/** The dotted property paths of `T`, up to six deep. They stop at dates, bytes and arrays. */
+/** The dotted paths of `T`, up to six deep. They stop at dates, bytes, arrays and sets. */
 export type Path<T, Depth extends unknown[] = []> = Depth['length'] extends 6
   ? never
-  : { [K in FieldKey<T>]: K | `${K}.${PathsBelow<T[K], Depth>}` }[FieldKey<T>];
+  : { [K in FieldKey<T>]: K | `${K}${PathsBelow<T[K], Depth>}` }[FieldKey<T>];
 
-/** The type of the property at a dotted path. */
+/** Those of some paths that are patterns, since they have a key or a member in them. */
+type Pattern<P> = P extends string
+  ? Record<never, never> extends Record<P, true>
+    ? P
+    : never
+  : never;
+
+/**
+ * `Fields`, also with a computed key. The compiler types that as any string, and would want its value
+ * to fit every pattern at once.
+ */
+export type WithComputedKeys<Fields> = [Pattern<keyof Fields>] extends [never]
+  ? Fields
+  : Fields | { [P in keyof Fields as Exclude<P, Pattern<P>>]: Fields[P] };
+
+/** `P`, and if it has a key or a member in it, the longer paths that its pattern also matches. */
+export type PathsLike<T, P extends string> = [Pattern<P>] extends [never] ? P : Extract<Path<T>, P>;
+
+type ValueBelow<V, P extends string, All = V> = V extends Whole
+  ? never
+  : [EntryOf<V>] extends [never]
+    ? IsMember<V, All> extends true
+      ? P extends `${string}.${infer Rest}`
+        ? ValueAt<V, Rest>
+        : P extends keyof V
+          ? V[P]
+          : V
+      : ValueAt<V, P>
+    : [EntryOf<V>] extends [Whole]
+      ? EntryOf<V> | undefined
+      : P extends `${string}.${infer Rest}`
+        ? ValueBelow<NonNullable<EntryOf<V>>, Rest>
+        : EntryOf<V> | undefined;
+
+/** The type of the property or entry at a dotted path. */
 export type ValueAt<T, P extends string> = P extends keyof T
   ? T[P]
   : P extends `${infer Head extends keyof T & string}.${infer Rest}`
-    ? ValueAt<NonNullable<T[Head]>, Rest>
+    ? ValueBelow<NonNullable<T[Head]>, Rest>
     : never;
 
-type MarkedPath<T, Marker> = {
-  [P in Path<T> & string]: IsAny<ValueAt<T, P>> extends true
-    ? never
-    : Marker extends DeclaredKey<NonNullable<ValueAt<T, P>>>
-      ? P
-      : never;
-}[Path<T> & string];
+type MarkedPath<T, Marker> = keyof {
+  [
+    P in Path<T> & string as IsAny<ValueAt<T, P>> extends true
+      ? never
+      : Marker extends DeclaredKey<NonNullable<ValueAt<T, P>>>
+        ? P
+        : never
+  ]: true;
+};
 
-type TextPath<T> = {
-  [P in Path<T> & string]: NonNullable<ValueAt<T, P>> extends string
-    ? string extends ValueAt<T, P>
-      ? P
+type TextPath<T> = keyof {
+  [
+    P in Path<T> & string as NonNullable<ValueAt<T, P>> extends string
+      ? string extends ValueAt<T, P>
+        ? P
+        : never
       : never
-    : never;
-}[Path<T> & string];
+  ]: true;
+};
 
 /** The decimal fields of `T`: the marked ones; with none marked, any that could be one. */
 export type DecimalPath<T> = (T extends unknown
@@ -231,11 +300,11 @@ type PatchValue<V> = Input<V> | (undefined extends V ? typeof UNSET : never) | u
 
 /** Changes to a `T`: `undefined` leaves a field alone, `UNSET` removes it, dots reach inside. */
 export type Patch<T> = (T extends unknown
-  ? [PatchFields<T> & ParentInputs<T> & NoExtraKeys<FieldKey<T>>]
+  ? [WithComputedKeys<PatchFields<T>> & ParentInputs<T> & NoExtraKeys<FieldKey<T>>]
   : never)[0];
 
 /** What `Patch` is for a known class. */
-export type PatchFields<T> = { [P in Path<T> & string]?: PatchValue<ValueAt<T, P>> };
+export type PatchFields<T> = { [P in Path<T> & string]?: PatchValue<ValueAt<T, PathsLike<T, P>>> };
 
 /** What `update` takes: a patch or a function. `Entity` stays `T` where `T` becomes its constraint. */
 export type Update<T, Entity = T> = (T extends unknown

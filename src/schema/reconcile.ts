@@ -1,9 +1,9 @@
 /** Compares the schema in Redis with the one that a class declares. */
 import { fieldsRead } from './build/indexes';
-import { sameEncoding, wireOf, wireText } from './codec/wire';
+import { sameEncoding, wireLabel, wireOf, wireText } from './codec/wire';
 import { deepFreeze } from './freeze';
 import { partitionKeyOf } from './partition-key';
-import { arrayDepth, elementType, withElement } from './paths';
+import { elementType, typeText, withElement, withoutKeys } from './paths';
 import { deletedAtOf, isSoftDeleteIndex, twinOf } from './soft-delete';
 import type { EntitySchema, FieldSchema, FieldType, IndexSchema } from './types';
 
@@ -17,7 +17,7 @@ interface ReconcileScope {
   readonly prefix: string;
   /** Whether protobuf numbers and wire types matter. */
   readonly numbered: boolean;
-  /** The paths that stored indexes cover. */
+  /** The paths that stored indexes cover, without map keys. */
   readonly indexed: readonly string[];
   readonly problems: string[];
 }
@@ -28,7 +28,7 @@ function describe(type: FieldType): string {
   const members = element.kind === 'enum' ? element.values.map((value) => typeof value) : [];
   const kind = [...new Set(members.sort()), element.kind].join(' ');
   const scale = element.kind === 'decimal' ? `(${element.scale})` : '';
-  return kind + scale + '[]'.repeat(arrayDepth(type));
+  return typeText(type, kind + scale);
 }
 
 /** A change of the primary key or the partition key has a message of its own. */
@@ -47,7 +47,7 @@ function unsafeChange(
     return `changed its protobuf number from ${stored.tag} to ${declared.tag}; restore it, or ${MIGRATE}`;
   }
   if (scope.numbered && !sameEncoding(stored, declared)) {
-    return `changed its protobuf type from ${stored.wire ?? wireOf(stored).type} to ${declared.wire ?? wireOf(declared).type}; restore it, or ${MIGRATE}`;
+    return `changed its protobuf type from ${wireLabel(stored)} to ${wireLabel(declared)}; restore it, or ${MIGRATE}`;
   }
   if (stored.role !== declared.role && !isKey(stored) && !isKey(declared)) {
     return `changed its role from ${stored.role ?? 'none'} to ${declared.role ?? 'none'}; ${MIGRATE}`;
@@ -93,7 +93,7 @@ function reconcileField(
     element = { kind: 'enum', values: [...new Set([...before.values, ...element.values])] };
   } else if (before.kind === 'object' && element.kind === 'object') {
     const inner = { ...scope, label, prefix: `${scope.prefix}${stored.name}.` };
-    element = { kind: 'object', fields: reconcileFields(before.fields, element.fields, inner) };
+    element = { ...element, fields: reconcileFields(before.fields, element.fields, inner) };
   }
   const { fallback } = stored;
   return {
@@ -221,7 +221,7 @@ export function reconcile(
     label: declared.name,
     prefix: '',
     numbered: stored.storage === 'protobuf' && declared.storage === 'protobuf',
-    indexed: stored.indexes.flatMap(fieldsRead),
+    indexed: stored.indexes.flatMap(fieldsRead).map((path) => withoutKeys(stored.fields, path)),
     problems,
   });
   const indexes = reconcileIndexes(stored, declared, problems);
@@ -240,8 +240,9 @@ export function reconcile(
 function canonicalForm(schema: EntitySchema): string {
   const byName = (a: { name: string }, b: { name: string }) => (a.name < b.name ? -1 : 1);
   const ofType = (type: FieldType): unknown => {
-    if (type.kind === 'array') return [ofType(type.of)];
-    if (type.kind === 'object') return { fields: ofFields(type.fields) };
+    if (type.kind === 'array') return type.set ? { set: ofType(type.of) } : [ofType(type.of)];
+    if (type.kind === 'map') return { map: ofType(type.of), keys: type.keyWire };
+    if (type.kind === 'object') return { fields: ofFields(type.fields), union: type.union };
     return type.kind === 'enum' ? { values: type.values.toSorted() } : describe(type);
   };
   const ofWire = (field: FieldSchema) => {

@@ -10,14 +10,32 @@ export type FieldType =
   | { readonly kind: ScalarKind }
   | { readonly kind: 'decimal'; readonly scale: number }
   | { readonly kind: 'enum'; readonly values: readonly (string | number)[] }
-  | { readonly kind: 'object'; readonly fields: readonly FieldSchema[] }
-  | { readonly kind: 'array'; readonly of: FieldType };
+  | ObjectType
+  | { readonly kind: 'array'; readonly of: FieldType; readonly set?: true }
+  | MapType;
+
+export interface ObjectType {
+  readonly kind: 'object';
+  readonly fields: readonly FieldSchema[];
+  /** Set for a `oneOf`. Its fields are its members: optional objects, of which exactly one is set. */
+  readonly union?: true;
+}
+
+/** Values under string keys. */
+export interface MapType {
+  readonly kind: 'map';
+  readonly of: FieldType;
+  /** It loads as a plain object, and not as a `Map`. The two are stored alike. */
+  readonly record?: true;
+  /** The protobuf type of the keys in a user's `.proto` file, if it is not `string`. */
+  readonly keyWire?: string;
+}
 
 /** A type that contains no other: a scalar or an enum. */
-export type LeafType = Exclude<FieldType, { kind: 'object' | 'array' }>;
+export type LeafType = Exclude<FieldType, { kind: 'object' | 'array' | 'map' }>;
 
-/** A type with its arrays removed. */
-export type ElementType = Exclude<FieldType, { kind: 'array' }>;
+/** A type with its arrays and maps removed. */
+export type ElementType = Exclude<FieldType, { kind: 'array' | 'map' }>;
 
 export interface FieldSchema {
   /** The name in the class. */

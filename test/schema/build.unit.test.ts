@@ -118,7 +118,7 @@ test.each(
     ["must be 'hash' or 'protobuf'", {}, { storage: 'json' }],
     ['thing.a has no type, as its metadata is missing', { a: {} }],
     ['type that is not known', { a: { type: 'float' } }],
-    ['Map, which has no @Field', { a: { type: Map } }],
+    ['like { type: mapOf(String) }', { a: { type: Map } }],
     ['exactly one element type', { a: { type: [] } }],
     ['thing.a.next nests Thing inside itself', { a: { type: () => Loop } }],
     ['entity name', {}, { name: '_a' }],

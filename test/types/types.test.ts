@@ -8,6 +8,7 @@ const FILES = [
   'include.ts',
   'hidden.ts',
   'queries.ts',
+  'shapes.ts',
   'soft-delete.ts',
   'tenants.ts',
   'values.ts',

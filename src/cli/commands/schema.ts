@@ -1,5 +1,5 @@
 import { scalarType } from '../../schema/field-types/registry';
-import { arrayDepth, elementType, nestedFields } from '../../schema/paths';
+import { elementType, nestedFields, typeText } from '../../schema/paths';
 import type { EntitySchema, FieldSchema, IndexCondition, IndexSchema } from '../../schema/types';
 import { Exit } from '../exit';
 import type { Invocation } from '../invocation';
@@ -26,7 +26,7 @@ function fieldRows(fields: readonly FieldSchema[], prefix: string, numbered: boo
       name !== property && `stored as ${name}`,
       numbered && `number ${field.tag}`,
     ]);
-    const row = [`    ${prefix}${property}`, element.kind + '[]'.repeat(arrayDepth(type)), notes];
+    const row = [`    ${prefix}${property}`, typeText(type, element.kind), notes];
     return [row, ...fieldRows(nestedFields(type), `${prefix}${property}.`, numbered)];
   });
 }

@@ -4,24 +4,10 @@ import { exceedsBytes } from '../../common/values';
 import { foldsField } from '../../schema/build/indexes';
 import type { Row, Stored } from '../../schema/codec/types';
 import { partitionKeyOf } from '../../schema/partition-key';
-import { resolvePath, valueAt, valuesAt, type FieldPath } from '../../schema/paths';
+import { lacksArray, resolvePath, valueAt, valuesAt, type FieldPath } from '../../schema/paths';
 import type { EntitySchema, IndexSchema } from '../../schema/types';
 import { EMPTY_PART, END, lastPart, NULL_PART, partOf, tenantLast } from '../member';
 import { NONE, RANGE_PATH, type AccessPath, type IndexKind } from './index-kind';
-
-/** Whether the array at a path, or one that the path passes through, is null or unset. */
-export function lacksArray(row: Row, path: FieldPath, fields: EntitySchema['fields']): boolean {
-  let value: unknown = row;
-  let level = fields;
-  for (const position of path.positions) {
-    const { type } = level[position];
-    value = (value as Row)[position];
-    if (value === undefined || value === null) return true;
-    if (type.kind !== 'object') return false;
-    level = type.fields;
-  }
-  return false;
-}
 
 /** An index on some fields. A member is their values in order-preserving text, and then the id. */
 export class OrderedIndex implements IndexKind {
@@ -82,7 +68,7 @@ export class OrderedIndex implements IndexKind {
     const parts = new Set(
       this.elements(row).map((value) => partOf(path.type, value, folded[arrayAt])),
     );
-    if (lacksArray(row, path, this.entity.fields)) parts.add(NULL_PART);
+    if (lacksArray(row, path)) parts.add(NULL_PART);
     // An empty array still needs a member, so that a query on the preceding fields finds the record.
     else if (parts.size === 0 && arrayAt > Number(this.scoped)) parts.add(EMPTY_PART);
     return Array.from(parts, (part) => before + part + END + after);

@@ -1,7 +1,8 @@
 /** Keeps the values of hidden fields out of a validator's issues, which may hold the whole entity. */
+import { types } from 'node:util';
 import { isRecord } from '../../common/values';
-import { nestedFields } from '../../schema/paths';
-import type { FieldSchema } from '../../schema/types';
+import { elementType, nestedFields } from '../../schema/paths';
+import type { FieldSchema, FieldType } from '../../schema/types';
 
 const REDACTED = 'is not valid';
 
@@ -10,17 +11,32 @@ function textsIn(value: unknown): string[] {
   if (typeof value === 'string') return value === '' ? [] : [value];
   if (typeof value === 'number' || typeof value === 'bigint') return [String(value)];
   if (value instanceof Date) return [String(value), value.toISOString()];
+  if (types.isMap(value) || types.isSet(value)) return textsIn([...value]);
   if (Buffer.isBuffer(value)) return textsIn(value.toString());
   return typeof value === 'object' && value !== null ? Object.values(value).flatMap(textsIn) : [];
 }
 
 /** The texts by which a message would quote the hidden fields of an object. */
 function hiddenTexts(fields: readonly FieldSchema[], value: unknown): string[] {
-  if (Array.isArray(value)) return value.flatMap((one) => hiddenTexts(fields, one));
   if (!isRecord(value)) return [];
   return fields.flatMap(({ hidden, property, type }) =>
-    hidden ? textsIn(value[property]) : hiddenTexts(nestedFields(type), value[property]),
+    hidden ? textsIn(value[property]) : hiddenTextsIn(type, value[property]),
   );
+}
+
+function hiddenTextsIn(type: FieldType, value: unknown): string[] {
+  if (type.kind !== 'array' && type.kind !== 'map') return hiddenTexts(fieldsInside(type), value);
+  if (!value || elementType(type).kind !== 'object') return [];
+  const values: unknown[] =
+    types.isMap(value) || types.isSet(value) ? [...value.values()] : Object.values(value);
+  return values.flatMap((one) => hiddenTextsIn(type.of, one));
+}
+
+/** The fields that an entity's value of a type may have. A union's has those of one of its members. */
+function fieldsInside(type: FieldType): readonly FieldSchema[] {
+  const element = elementType(type);
+  if (element.kind !== 'object' || !element.union) return nestedFields(type);
+  return element.fields.flatMap((member) => nestedFields(member.type));
 }
 
 /** How many steps of a path lead to a hidden field, if it meets one. */
@@ -32,7 +48,7 @@ function stepsToHidden(
   for (const [at, step] of path.entries()) {
     const field = level.find(({ property }) => property === step);
     if (field?.hidden) return at + 1;
-    if (field) level = nestedFields(field.type);
+    if (field) level = fieldsInside(field.type);
   }
   return undefined;
 }

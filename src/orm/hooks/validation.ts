@@ -1,7 +1,7 @@
 /** Runs a user's validator. Its messages may quote values, so they stay out of ours. */
 import { ValidationError } from '../../common/errors';
 import { holdsHidden } from '../../schema/hidden';
-import { resolvePath } from '../../schema/paths';
+import { KEY, resolvePath } from '../../schema/paths';
 import type { EntitySchema } from '../../schema/types';
 import { isStandardSchema, type Validator } from '../../schema/validator';
 import { redactIssues } from './hidden-issues';
@@ -34,11 +34,13 @@ function failuresOf(
   return [{ path, rules: Object.keys(constraints ?? {}) }, ...inner];
 }
 
-/** The part of a path that names declared fields. Keys inside a JSON value are a user's data. */
+/** The part of a path that names declared fields. Keys of a map or a JSON value are a user's data. */
 function fieldOf({ fields }: EntitySchema, transient: ReadonlySet<string>, { path }: FieldFailure) {
   if (transient.has(path[0] as string)) return path[0] as string;
   const names = path.map(String).filter((step) => !/^\d+$/.test(step));
-  while (names.length > 0 && !resolvePath(fields, names.join('.'), 'property')) names.pop();
+  const isField = () =>
+    resolvePath(fields, names.join('.'), 'property')?.positions.includes(KEY) === false;
+  while (names.length > 0 && !isField()) names.pop();
   return names.join('.') || undefined;
 }
 

@@ -143,9 +143,12 @@ export async function saveNew(session: Session, entity: object, ttl: Ttl): Promi
   });
 }
 
-const hasArray = (type: FieldType): boolean =>
+/** Whether an object inside a value can give its place to another. */
+const hasMovableObjects = (type: FieldType): boolean =>
   type.kind === 'array' ||
-  (type.kind === 'object' && type.fields.some((one) => hasArray(one.type)));
+  type.kind === 'map' ||
+  (type.kind === 'object' &&
+    (type.union ?? type.fields.some((one) => hasMovableObjects(one.type))));
 
 function conflict(layout: Layout, id: string, field: string): ConflictError {
   const entity = layout.schema.name;
@@ -204,7 +207,7 @@ export async function saveLoaded(
       for (const at of changedByOthers) {
         // The object that holds a new transient value may have moved or gone.
         const { property, type } = fields[at];
-        if (changedTransients.includes(property) && (hasArray(type) || !theirs[at])) {
+        if (changedTransients.includes(property) && (hasMovableObjects(type) || !theirs[at])) {
           throw conflict(layout, id, property);
         }
       }

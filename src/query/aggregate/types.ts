@@ -6,9 +6,10 @@ import type { TimeUnit } from './periods';
 /** The fields of `T` that have one plain value. */
 export type PlainPath<T> = (T extends unknown ? [keyof OrderByFields<T>] : never)[0] & string;
 
-type DatePath<T> = {
-  [P in Path<T> & string]: NonNullable<ValueAt<T, P>> extends Date ? P : never;
-}[Path<T> & string];
+type DatePath<T> = keyof {
+  [P in Path<T> & string as NonNullable<ValueAt<T, P>> extends Date ? P : never]: true;
+} &
+  string;
 
 /** A field, or the period that a date lies in. The default zone is UTC, and weeks start on Monday. */
 export type GroupBy<T> =

@@ -4,22 +4,24 @@
  */
 import { holdsHidden } from '../../schema/hidden';
 import { partitionKeyOf } from '../../schema/partition-key';
-import { elementType, nestedFields } from '../../schema/paths';
 import { deletedAtOf } from '../../schema/soft-delete';
-import type { FieldSchema } from '../../schema/types';
+import type { FieldSchema, FieldType } from '../../schema/types';
 import type { CatalogEntry } from './catalog';
 import { effectiveSchema } from './conversion';
 
 /** The newest stored format. This release also reads and writes every older one. */
 export const FORMAT = 2;
 
-const KINDS_OF_FORMAT_1 = 'string number int boolean bigint date bytes json enum object'.split(' ');
+const KINDS_OF_FORMAT_1 = 'string number int boolean bigint date bytes json enum'.split(' ');
+
+function isLaterType(type: FieldType): boolean {
+  if (type.kind === 'array') return type.set ?? isLaterType(type.of);
+  if (type.kind === 'object') return type.union ?? hasLaterType(type.fields);
+  return !KINDS_OF_FORMAT_1.includes(type.kind);
+}
 
 function hasLaterType(fields: readonly FieldSchema[]): boolean {
-  return fields.some(
-    ({ type }) =>
-      !KINDS_OF_FORMAT_1.includes(elementType(type).kind) || hasLaterType(nestedFields(type)),
-  );
+  return fields.some(({ type }) => isLaterType(type));
 }
 
 export function isKnownFormat(format: unknown): boolean {

@@ -8,7 +8,7 @@ import { ownDecorators } from '../decorators/registry';
 import { deepFreeze } from '../freeze';
 import type { EntityModel } from '../model';
 import { partitionKeyOf, TENANT_PARTITIONS } from '../partition-key';
-import { nestedFields, withElement } from '../paths';
+import { nestedFields, withFields } from '../paths';
 import { withProtoNumbers } from '../proto/field-numbers';
 import { softDeleteIndexes } from '../soft-delete';
 import type { Class, EntitySchema, FieldSchema } from '../types';
@@ -200,7 +200,7 @@ function withEntityNumbers({ entity, problems }: BuildState, built: BuiltClass):
   if (!proto) return built;
   const [field] = built.fields;
   const fields = withProtoNumbers(entity, nestedFields(field.type), proto, problems);
-  const type = withElement(field.type, { kind: 'object', fields });
+  const type = withFields(field.type, fields);
   return { ...built, fields: [{ ...field, type }] };
 }
 

@@ -3,7 +3,7 @@ import { resolvePolicy } from '../../common/policy';
 import { toJson } from '../codec/json';
 import { Shape } from '../mapping/shape';
 import type { ClassModel } from '../model';
-import { nestedFields, withElement } from '../paths';
+import { nestedFields, withFields } from '../paths';
 import type { FieldSchema } from '../types';
 
 /** Checks the defaults of a class, at every depth, and stores those of required fields as fallbacks. */
@@ -27,7 +27,7 @@ export function withFallbacks(
         problems,
         mapping.context.path,
       );
-      field = { ...field, type: withElement(field.type, { kind: 'object', fields: inner }) };
+      field = { ...field, type: withFields(field.type, inner) };
     }
     // A record from before its class had a version counts as version 0.
     if (field.role === 'version' && !field.optional) return { ...field, fallback: 0 };

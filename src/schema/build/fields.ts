@@ -1,7 +1,7 @@
 import { readProperties, type PropertyMetadata } from '../decorators/members';
 import { isPropertyName, isStoredName } from '../decorators/options';
 import { allDecorators, classChain, type DecoratorCall } from '../decorators/registry';
-import { readTypeOption } from '../decorators/type-option';
+import { readTypeOption, type MemberOption } from '../decorators/type-option';
 import { scalarType } from '../field-types/registry';
 import { holdsHidden } from '../hidden';
 import type { ClassModel, FieldModel } from '../model';
@@ -51,6 +51,13 @@ const ROLES = {
   deletedAt: { decorator: '@DeletedAt', kinds: ['date'], implied: Date },
 };
 
+const COLLECTIONS = {
+  array: { kind: 'array' },
+  set: { kind: 'array', set: true },
+  map: { kind: 'map' },
+  record: { kind: 'map', record: true },
+} as const;
+
 const labelOf = (state: BuildState) => [state.entity, ...state.parents].join('.');
 
 function report(state: BuildState, text: string): undefined {
@@ -72,10 +79,15 @@ function buildType(option: unknown, state: BuildState): BuiltType | undefined {
         : { type: { kind: 'decimal', scale: state.scale } };
     case 'enum':
       return { type: read, values: read.values };
-    case 'array': {
+    case 'array':
+    case 'set':
+    case 'map':
+    case 'record': {
       const element = buildType(read.of, state);
-      return element && { ...element, type: { kind: 'array', of: element.type } };
+      return element && { ...element, type: { ...COLLECTIONS[read.kind], of: element.type } };
     }
+    case 'union':
+      return buildUnion(read.members, state);
     case 'class': {
       if (state.enclosing.includes(read.target)) {
         return report(state, `nests ${read.target.name} inside itself; use type: 'json', or an id`);
@@ -86,6 +98,29 @@ function buildType(option: unknown, state: BuildState): BuiltType | undefined {
     default:
       return { type: read };
   }
+}
+
+/** A union is modelled as a class that has an optional field for each member. */
+function buildUnion(members: readonly MemberOption[], state: BuildState): BuiltType | undefined {
+  const fields: FieldSchema[] = [];
+  const models = new Map<string, FieldModel>();
+  for (const { name, target, tag } of members) {
+    const built = buildType(target, { ...state, parents: [...state.parents, name] });
+    if (!built) return undefined;
+    fields.push({ property: name, name, type: built.type, optional: true, nullable: false, tag });
+    models.set(name, { nested: built.nested!, defaulted: false });
+  }
+  const none = new Set<string>();
+  return {
+    type: { kind: 'object', fields, union: true },
+    nested: {
+      target: class Union {},
+      fields: models,
+      transient: none,
+      setters: none,
+      transformers: transformersOf(models),
+    },
+  };
 }
 
 function typeOf(

@@ -7,13 +7,21 @@ const FIX = 'restore the record or delete it';
 /** The stored value at `path` is not of its type. */
 export function malformed(path: string, kind: FieldType['kind']): CorruptRecordError {
   const expected =
-    kind === 'object' || kind === 'array' ? `an ${kind}` : SCALAR_TYPES[kind].description;
+    kind === 'map'
+      ? 'a map'
+      : kind === 'object' || kind === 'array'
+        ? `an ${kind}`
+        : SCALAR_TYPES[kind].description;
   return new CorruptRecordError(`The stored ${path} is not ${expected}; ${FIX}.`);
 }
 
 /** A record cannot be parsed. The parser's error is not attached, since it would quote values. */
 export function unreadable(entity: string, format: string): CorruptRecordError {
   return new CorruptRecordError(`A stored record of ${entity} is not valid ${format}; ${FIX}.`);
+}
+
+export function notOneMember(path: string): CorruptRecordError {
+  return new CorruptRecordError(`The stored ${path} does not hold exactly one member; ${FIX}.`);
 }
 
 export function missing(path: string): CorruptRecordError {

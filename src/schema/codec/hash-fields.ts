@@ -1,3 +1,4 @@
+import { isLeaf } from '../paths';
 import type { FieldSchema, FieldType } from '../types';
 import { malformed } from './corrupt';
 import { absentValue, fromJson, nullValue, toJson } from './json';
@@ -60,7 +61,7 @@ export function hashFields(
 
 function formOf(type: FieldType, path: string): TextForm | undefined {
   if (type.kind === 'object') return undefined;
-  if (type.kind !== 'array') return textForm(type);
+  if (isLeaf(type)) return textForm(type);
   return {
     write: (value) => JSON.stringify(toJson(type, value)),
     read: (text) => fromJson(type, parseJson(text) ?? undefined, path),

@@ -1,10 +1,10 @@
 import { isUtf8 } from 'node:buffer';
 import { bytesFromText } from '../field-types/bytes';
 import { scalarType } from '../field-types/registry';
-import type { EntitySchema, FieldSchema, FieldType } from '../types';
+import type { EntitySchema, FieldSchema, FieldType, MapType } from '../types';
 import { malformed, missing, unexpectedNull, unreadable, unstamped } from './corrupt';
 import { isJsonObject, parseJson, type JsonObject } from './json-values';
-import { STAMP_NAME, type BlobCodec, type BlobOptions, type Row } from './types';
+import { STAMP_NAME, type BlobCodec, type BlobOptions, type Entries, type Row } from './types';
 
 /** The key that carries a protobuf message's unknown bytes through a dump. */
 const UNKNOWN_BYTES = '$protobuf';
@@ -32,6 +32,7 @@ function compileForm(type: FieldType): JsonForm {
     return { write, read: (json, path) => (isJsonObject(json) ? read(json, path) : undefined) };
   }
   if (type.kind === 'array') return arrayForm(type.of);
+  if (type.kind === 'map') return mapForm(type);
   const scalar = scalarType(type);
   return { write: scalar.toJson, read: (json) => scalar.fromJson(json, type) };
 }
@@ -116,6 +117,29 @@ function arrayForm(of: FieldType): JsonForm {
       if (!Array.isArray(json)) return undefined;
       const elementPath = `${path}[]`;
       return json.map((element) => readOrThrow(form, of, element, elementPath));
+    },
+  };
+}
+
+/** An object; or a list of pairs for a `Map` whose order an object would lose, as with keys 2 and 1. */
+function mapForm({ of, record }: MapType): JsonForm {
+  const form = jsonForm(of);
+  const isPair = (one: unknown) =>
+    Array.isArray(one) && one.length === 2 && typeof one[0] === 'string';
+  return {
+    write(entries: Entries) {
+      const pairs = Array.from(entries, ([key, value]) => [key, form.write(value)] as const);
+      const json = Object.fromEntries(pairs);
+      return record || Object.keys(json).every((key, at) => key === pairs[at][0]) ? json : pairs;
+    },
+    read(json, path) {
+      const pairs = isJsonObject(json) ? Object.entries(json) : json;
+      if (!Array.isArray(pairs) || !pairs.every(isPair)) return undefined;
+      const entryPath = `${path}[]`;
+      const entries = new Map<string, unknown>();
+      for (const [key, value] of pairs as [string, unknown][])
+        entries.set(key, readOrThrow(form, of, value, entryPath));
+      return entries;
     },
   };
 }

@@ -1,4 +1,4 @@
-import { Reader, Writer } from 'protobufjs/minimal';
+import { Writer, type Reader } from 'protobufjs/minimal';
 import { SchemaError, ValidationError } from '../../common/errors';
 import { scalarType } from '../field-types/registry';
 import type { RejectValue } from '../field-types/scalar-type';
@@ -6,11 +6,12 @@ import type { FieldSchema, FieldType, LeafType } from '../types';
 import { malformed } from './corrupt';
 import { absentValue, nullValue } from './json';
 import { DELIMITED, VARINT } from './protobuf-integers';
-import { enterDelimited, textCodec } from './protobuf-values';
+import { entryCodec, zeroOf } from './protobuf-map';
+import { enterDelimited, keyOf, textCodec } from './protobuf-values';
 import { MARKS_TAG, STAMP_TAG, type Row, type ValueCodec, type Wire } from './types';
-import { wireOf } from './wire';
+import { INLINE_ONEOF, wireOf } from './wire';
 
-/** A mark records an empty array or a null: it is twice the field's number, plus one of these. */
+/** A mark records an empty array or map, or a null: it is twice the field's number, plus one of these. */
 const EMPTY = 0;
 const NULL = 1;
 
@@ -21,6 +22,8 @@ interface MessageField {
   readonly path: string;
   readonly wire: Wire;
   readonly repeated: boolean;
+  /** Set for a union whose members are fields of this message. Its mark has the number of the first. */
+  readonly inline: boolean;
   /** For the value, or for each element if `repeated`. */
   readonly codec: ValueCodec;
   /** The message of the objects that it holds, if any. */
@@ -34,30 +37,53 @@ export interface MessageSchema {
   readonly blank: Row;
 }
 
-export const keyOf = (tag: number, wireType: number) => ((tag << 3) | wireType) >>> 0;
+/** The row value of a repeated field. */
+type Repeated = unknown[] | Map<string, unknown>;
+
+type RepeatedType = Extract<FieldType, { kind: 'array' | 'map' }>;
+
+const isRepeated = (type: FieldType): type is RepeatedType =>
+  type.kind === 'array' || type.kind === 'map';
+const emptyOf = ({ kind }: FieldType): Repeated => (kind === 'map' ? new Map() : []);
+const isEmpty = (values: Repeated) => (Array.isArray(values) ? values.length : values.size) === 0;
 
 export function messageOf(schemas: readonly FieldSchema[], owner: string): MessageSchema {
   const byTag: MessageField[] = [];
-  const fields = schemas.map((schema, at) => {
-    const { tag, type } = schema;
-    const path = `${owner}.${schema.property}`;
+  const register = (field: MessageField) => {
+    const { tag, path } = field;
     if (tag === undefined || tag in byTag || tag === MARKS_TAG || tag === STAMP_TAG) {
       throw new SchemaError(`${path} has no protobuf field number of its own; give it a \`tag\`.`);
     }
+    return (byTag[tag] = field);
+  };
+  const fields = schemas.map((schema, at) => {
+    const { type } = schema;
+    const path = `${owner}.${schema.property}`;
     const wire = wireOf(schema);
-    const repeated = type.kind === 'array';
-    const plain = codecOf(repeated ? type.of : type, wire, path);
+    const repeated = isRepeated(type);
+    const plain = repeated ? itemCodec(type, wire, path) : codecOf(type, wire, path);
     const codec = schema.hidden ? hidingValues(plain) : plain;
     const { message } = codec;
-    return (byTag[tag] = { schema, at, tag, path, wire, repeated, codec, message });
+    const inline = wire.type === INLINE_ONEOF;
+    const tag = inline ? message!.fields[0].tag : schema.tag!;
+    const field = { schema, at, tag, path, wire, repeated, inline, codec, message };
+    if (!inline) return register(field);
+    for (const member of message!.fields) register(inlineMember(field, member));
+    return field;
   });
   return { fields, byTag, blank: Array.from(schemas, () => undefined) };
+}
+
+/** Reads a member of an inline union as the whole union, so that the last one on the wire wins. */
+function inlineMember(union: MessageField, { at, tag, codec }: MessageField): MessageField {
+  const read = (reader: Reader) => union.message!.blank.with(at, codec.read(reader));
+  return { ...union, tag, codec: { ...codec, read }, message: undefined };
 }
 
 type NestingCodec = ValueCodec & { readonly message?: MessageSchema };
 
 function codecOf(type: FieldType, wire: Wire, path: string): NestingCodec {
-  if (type.kind === 'array') return listCodec(codecOf(type.of, wire, path), wire, path);
+  if (isRepeated(type)) return listCodec(type, wire, path);
   if (type.kind !== 'object') return leafCodec(type, wire, path);
   const message = messageOf(type.fields, path);
   return {
@@ -86,15 +112,27 @@ function hidingValues(codec: NestingCodec): NestingCodec {
   };
 }
 
+/** For one element of an array, or one entry of a map. */
+function itemCodec(type: RepeatedType, wire: Wire, path: string): NestingCodec {
+  const codec = codecOf(type.of, wire, path);
+  if (type.kind === 'array') return codec;
+  const reject = rejection(path, `map with ${type.keyWire} keys`);
+  return { ...entryCodec(type, codec, reject), message: codec.message };
+}
+
 /** `path` is the entity and the dotted property. */
-function leafCodec(type: LeafType, wire: Wire, path: string): ValueCodec {
-  const reject: RejectValue = (value) => {
+function rejection(path: string, wireType: string): RejectValue {
+  return (value) => {
     const dot = path.indexOf('.');
     throw new ValidationError(
-      `${path} cannot be kept exactly as a protobuf ${wire.type}; use a value that fits, or a wider type in a .proto file.`,
+      `${path} cannot be kept exactly as a protobuf ${wireType}; use a value that fits, or a wider type in a .proto file.`,
       { entity: path.slice(0, dot), field: path.slice(dot + 1), value },
     );
   };
+}
+
+function leafCodec(type: LeafType, wire: Wire, path: string): ValueCodec {
+  const reject = rejection(path, wire.type);
   const scalar = scalarType(type);
   if (wire.numbers || scalar.protobufTypes.includes(wire.type)) {
     const codec = scalar.protobuf?.(wire, reject, type);
@@ -104,18 +142,19 @@ function leafCodec(type: LeafType, wire: Wire, path: string): ValueCodec {
   throw new SchemaError(`${path} has the unknown protobuf type ${wire.type}.`);
 }
 
-/** An array inside an array is a message with its elements in field 1. */
-function listCodec(element: NestingCodec, wire: Wire, path: string): NestingCodec {
+/** An array or a map inside another is a message with its contents in field 1. */
+function listCodec(type: RepeatedType, wire: Wire, path: string): NestingCodec {
+  const element = itemCodec(type, wire, path);
   return {
     wireType: DELIMITED,
     message: element.message,
-    write(writer, values: unknown[]) {
+    write(writer, values: Repeated) {
       writeRepeated(writer.fork(), 1, element, wire, values);
       writer.ldelim();
     },
     read(reader) {
       const outer = enterDelimited(reader);
-      const values: unknown[] = [];
+      const values = emptyOf(type);
       while (reader.pos < reader.len) {
         const key = reader.tag();
         if (key >>> 3 !== 1) return undefined;
@@ -129,13 +168,14 @@ function listCodec(element: NestingCodec, wire: Wire, path: string): NestingCode
 
 export function writeFields(message: MessageSchema, writer: Writer, row: Row): void {
   let marks: number[] | undefined;
-  for (const { at, tag, codec, repeated, wire } of message.fields) {
+  for (const { at, tag, codec, repeated, inline, wire, message: inner } of message.fields) {
     const value = row[at];
     if (value === undefined) continue;
     if (value === null) (marks ??= []).push(tag * 2 + NULL);
+    else if (inline) writeFields(inner!, writer, value as Row);
     else if (!repeated) codec.write(writer.uint32(keyOf(tag, codec.wireType)), value);
-    else if ((value as unknown[]).length === 0) (marks ??= []).push(tag * 2 + EMPTY);
-    else writeRepeated(writer, tag, codec, wire, value as unknown[]);
+    else if (isEmpty(value as Repeated)) (marks ??= []).push(tag * 2 + EMPTY);
+    else writeRepeated(writer, tag, codec, wire, value as Repeated);
   }
   if (marks) writeMarks(writer, marks);
   if (row.unknown instanceof Uint8Array) writer.raw(row.unknown);
@@ -150,12 +190,12 @@ function writeRepeated(
   tag: number,
   codec: ValueCodec,
   wire: Wire,
-  values: unknown[],
+  values: Repeated,
 ): void {
   if (codec.wireType === DELIMITED || wire.unpacked) {
     const key = keyOf(tag, codec.wireType);
     for (const value of values) codec.write(writer.uint32(key), value);
-  } else if (values.length > 0) {
+  } else if (!isEmpty(values)) {
     writer.uint32(keyOf(tag, DELIMITED)).fork();
     for (const value of values) codec.write(writer, value);
     writer.ldelim();
@@ -195,7 +235,10 @@ export function readFields(message: MessageSchema, reader: Reader, row: Row): vo
 
 function readField(field: MessageField, reader: Reader, wireType: number, old: unknown): unknown {
   const { codec, message, path } = field;
-  if (field.repeated) return readRepeated(reader, wireType, codec, (old ?? []) as unknown[], path);
+  if (field.repeated) {
+    const values = (old as Repeated | undefined) ?? emptyOf(field.schema.type);
+    return readRepeated(reader, wireType, codec, values, path);
+  }
   let value: unknown;
   if (wireType === codec.wireType) {
     // Protobuf merges the parts of a message that comes more than once.
@@ -217,9 +260,14 @@ function readRepeated(
   reader: Reader,
   wireType: number,
   codec: ValueCodec,
-  values: unknown[],
+  values: Repeated,
   path: string,
-): unknown[] {
+): Repeated {
+  if (!Array.isArray(values)) {
+    const entry = wireType === DELIMITED ? codec.read(reader) : undefined;
+    if (!entry) throw malformed(path, 'map');
+    return values.set(...(entry as [string, unknown]));
+  }
   const from = values.length;
   if (wireType === codec.wireType) {
     values.push(codec.read(reader));
@@ -240,7 +288,7 @@ function applyMark(message: MessageSchema, mark: number, row: Row): boolean {
   if (field === undefined) return false;
   if (row[field.at] !== undefined) return true;
   if ((mark & 1) === NULL) row[field.at] = nullValue(field.schema, field.path);
-  else if (field.repeated) row[field.at] = [];
+  else if (field.repeated) row[field.at] = emptyOf(field.schema.type);
   else throw malformed(field.path, field.schema.type.kind);
   return true;
 }
@@ -260,15 +308,17 @@ function fillInside(
   value: unknown,
   foreign: boolean,
 ): void {
-  if (type.kind !== 'array') fillAbsent(message, value as Row, foreign);
-  else for (const element of value as unknown[]) fillInside(message, type.of, element, foreign);
+  if (!isRepeated(type)) fillAbsent(message, value as Row, foreign);
+  else
+    for (const element of (value as Repeated).values())
+      fillInside(message, type.of, element, foreign);
 }
 
 function absentField({ schema, wire, repeated, codec, path }: MessageField, foreign: boolean) {
   // Keywright writes every zero, so in its own messages an absent field predates the schema.
   const isZero = foreign || (schema.fallback === undefined && !schema.undeclared);
   if (wire.implicit && !schema.optional && isZero) {
-    const zero = repeated ? [] : codec.read(Reader.create(Buffer.alloc(8)));
+    const zero = repeated ? emptyOf(schema.type) : zeroOf(codec);
     const { type } = schema;
     const isMember = type.kind !== 'enum' || type.values.includes(zero as string | number);
     if (zero !== undefined && isMember) return zero;

@@ -5,6 +5,8 @@ import type { TextForm, ValueCodec } from './types';
 
 export const TIMESTAMP = 'google.protobuf.Timestamp';
 
+export const keyOf = (tag: number, wireType: number) => ((tag << 3) | wireType) >>> 0;
+
 /** Limits the reader to the next length-prefixed value, and returns the `len` to restore after it. */
 export function enterDelimited(reader: Reader): number {
   const outer = reader.len;

@@ -3,7 +3,8 @@ import { KeywrightError } from '../../common/errors';
 import type { EntitySchema } from '../types';
 import { unreadable, unstamped } from './corrupt';
 import { DELIMITED } from './protobuf-integers';
-import { fillAbsent, keyOf, messageOf, readFields, writeFields } from './protobuf-message';
+import { fillAbsent, messageOf, readFields, writeFields } from './protobuf-message';
+import { keyOf } from './protobuf-values';
 import { STAMP_TAG, type BlobCodec, type BlobOptions, type Row } from './types';
 
 const STAMP_KEY = keyOf(STAMP_TAG, DELIMITED);

@@ -3,13 +3,16 @@ import type { Reader, Writer } from 'protobufjs/minimal';
 /**
  * A record's checked values, one for each field of its schema, by position. `undefined` is unset.
  * A date is its milliseconds, bytes are a Buffer, a `'json'` value is its JSON text, a nested
- * object is a Row and an array is an array of values. Rows are never changed once they are
- * stored or shared, so they may share parts.
+ * object is a Row, an array or a set is an array of values, and a map is an `Entries`. Rows are
+ * never changed once they are stored or shared, so they may share parts.
  */
 export interface Row extends Array<unknown> {
   /** What the stored form held that the schema does not know, for the codec to write back. */
   unknown?: unknown;
 }
+
+/** A map's row values, by key. */
+export type Entries = ReadonlyMap<string, unknown>;
 
 /** A record as Redis holds it. */
 export interface Stored {

@@ -1,13 +1,16 @@
 /**
  * The text of `FieldSchema.wire`: `[implicit ][unpacked ]type`. The type is that of the values
- * inside any arrays: a protobuf scalar, `message`, `google.protobuf.Timestamp`, or `enum` and a
- * JSON object that gives each member's number.
+ * inside any arrays and maps: a protobuf scalar, `message`, `google.protobuf.Timestamp`, `oneof`, or
+ * `enum` and a JSON object that gives each member's number.
  */
 
 import { scalarType } from '../field-types/registry';
 import { elementType } from '../paths';
 import type { ElementType, FieldSchema, FieldType } from '../types';
 import type { Wire } from './types';
+
+/** The type of a union whose members are fields of the enclosing message, and not of its own. */
+export const INLINE_ONEOF = 'oneof';
 
 /** The protobuf types that can hold a type, with the default first. */
 export function protobufTypes(type: ElementType): readonly string[] {
@@ -44,11 +47,24 @@ export function wireText(type: FieldType, wire: Wire): string | undefined {
   return text === defaultType(type) ? undefined : text;
 }
 
+/** The protobuf types of the keys of a type's maps, from the outermost. */
+function keyWires(type: FieldType): string[] {
+  if (type.kind === 'map') return [type.keyWire ?? 'string', ...keyWires(type.of)];
+  return type.kind === 'array' ? keyWires(type.of) : [];
+}
+
+/** A field's protobuf type as messages show it. */
+export function wireLabel(field: FieldSchema): string {
+  const element = field.wire ?? wireOf(field).type;
+  return keyWires(field.type).reduceRight((value, key) => `map<${key}, ${value}>`, element);
+}
+
 /** Whether bytes written for one version of a field mean the same to the other. */
 export function sameEncoding(a: FieldSchema, b: FieldSchema): boolean {
   const [first, second] = [wireOf(a), wireOf(b)];
   return (
     first.type === second.type &&
+    keyWires(a.type).join() === keyWires(b.type).join() &&
     [...(first.numbers ?? [])].every(([member, number]) =>
       [...(second.numbers ?? [])].every(
         ([other, otherNumber]) => (member === other) === (number === otherNumber),

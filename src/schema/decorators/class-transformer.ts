@@ -1,10 +1,19 @@
 /** Tells class-transformer the types of nested and Date fields, so that they need no `@Type`. */
-import { Transform, TransformationType, Type, type TransformFnParams } from 'class-transformer';
+import {
+  Transform,
+  TransformationType,
+  Type,
+  type TransformFnParams,
+  type TypeHelpOptions,
+} from 'class-transformer';
 // @ts-expect-error The package has no public way to ask whether a property has a `@Type`.
 import { defaultMetadataStorage } from 'class-transformer/cjs/storage';
+import { isRecord } from '../../common/values';
 import type { Class } from '../types';
+import { CompositeType } from './composite-types';
 import type { Transformer } from './fields';
 import { isTransformer } from './options';
+import { compositeFromPlain, isComposite } from './plain-composites';
 import { fromPlain, toPlain } from './plain-values';
 import type { DecoratorCall } from './registry';
 import { isThunk, readTypeOption } from './type-option';
@@ -17,6 +26,8 @@ const storage = defaultMetadataStorage as {
     type: TransformationType,
   ): { transformFn: object }[];
 };
+
+type Properties = Record<string, unknown>;
 
 const DATES = ['CreatedAt', 'UpdatedAt', 'DeletedAt'];
 
@@ -33,7 +44,19 @@ function classOf(option: unknown): Class | undefined {
 /** Does not call a type function: its class may not exist yet. */
 function mayBeClass(option: unknown): boolean {
   if (Array.isArray(option)) return mayBeClass(option[0]);
-  return isThunk(option) || classOf(option) !== undefined;
+  return isThunk(option) || option instanceof CompositeType || classOf(option) !== undefined;
+}
+
+/** Has `plainToInstance` build a map, a set or a union, unless the user gave it a `@Transform`. */
+function shareComposite(owner: Class, property: string, option: unknown): void {
+  if (storage.findTransformMetadatas(owner, property, TransformationType.PLAIN_TO_CLASS).length > 0)
+    return;
+  Transform(
+    // `value` is class-transformer's copy, which lacks the keys `__proto__` and `constructor`.
+    ({ obj, key, value, options }) =>
+      compositeFromPlain(option, (obj as Properties)[key] ?? value, options),
+    { toClassOnly: true },
+  )(owner.prototype as object, property);
 }
 
 /** Registers the type of a decorated property, unless the user gave it a `@Type`. */
@@ -49,10 +72,21 @@ export function shareType(
   const existing = storage.findTypeMetadata(owner, property);
   // An emitted type must not replace what another decorator of the property spelled out.
   if (existing && (!ours.has(existing.typeFunction) || given === undefined)) return;
-  registerType(owner, property, () => classOf(option) as Class);
+  registerType(owner, property, (help?: TypeHelpOptions) => {
+    if (!isComposite(option)) return classOf(option) as Class;
+    // Only now can a type function be called. Transforms are looked up after this returns.
+    shareComposite(owner, property, option);
+    // With no type, class-transformer would take an entry named `constructor` for the class.
+    const value: unknown = help?.object[property];
+    return (isRecord(value) && Object.hasOwn(value, 'constructor') ? Object : undefined) as Class;
+  });
 }
 
-function registerType(owner: Class, property: string, typeFunction: () => Class): void {
+function registerType(
+  owner: Class,
+  property: string,
+  typeFunction: (help?: TypeHelpOptions) => Class,
+): void {
   ours.add(typeFunction);
   Type(typeFunction)(owner.prototype as object, property);
 }

@@ -2,9 +2,10 @@
 import type { Class } from '../types';
 import type { Validator } from '../validator';
 import { shareType } from './class-transformer';
+import type { CompositeType } from './composite-types';
 import { recorder, type MemberDecorator, type TypeDecorator } from './registry';
 
-/** A field's type: a scalar, an enum object, `() => NestedClass`, or `[type]` for an array. */
+/** A field's type: a scalar, an enum object, `() => NestedClass`, `[type]`, a map, a set or a union. */
 export type TypeSpec =
   | StringConstructor
   | NumberConstructor
@@ -17,6 +18,7 @@ export type TypeSpec =
   | 'point'
   | 'json'
   | Class
+  | CompositeType
   | { readonly [member: string]: string | number }
   | (() => TypeSpec)
   | readonly TypeSpec[];

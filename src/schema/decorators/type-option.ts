@@ -1,5 +1,8 @@
+import { isRecord } from '../../common/values';
 import { SCALAR_TYPES } from '../field-types/registry';
 import type { Class, ScalarKind } from '../types';
+import { CompositeType } from './composite-types';
+import { FIELD_RULES, isPropertyName, isStoredName } from './options';
 import { allDecorators } from './registry';
 
 /** The outermost level of a `type` option. */
@@ -8,8 +11,15 @@ export type TypeOption =
   | { readonly kind: 'decimal' }
   | { readonly kind: 'enum'; readonly values: readonly (string | number)[] }
   | { readonly kind: 'class'; readonly target: Class }
-  | { readonly kind: 'array'; readonly of: unknown }
+  | { readonly kind: 'array' | 'set' | 'map' | 'record'; readonly of: unknown }
+  | { readonly kind: 'union'; readonly members: readonly MemberOption[] }
   | { readonly kind: 'invalid'; readonly reason: string };
+
+export interface MemberOption {
+  readonly name: string;
+  readonly target: Class;
+  readonly tag: number;
+}
 
 const OPTIONS = Object.entries(SCALAR_TYPES).flatMap(([kind, { option }]) =>
   option ? { ...option, kind: kind as ScalarKind } : [],
@@ -43,6 +53,37 @@ function readEnum(members: Record<string, unknown>): TypeOption {
     : invalid('has an enum that is not a set of strings or numbers; fix its members');
 }
 
+function readUnion(option: unknown): TypeOption {
+  const members: MemberOption[] = [];
+  for (const [name, member] of Object.entries(isRecord(option) ? option : {})) {
+    const {
+      type,
+      tag = members.length + 1,
+      ...rest
+    } = isRecord(member) ? member : { type: member, tag: undefined };
+    const read = readTypeOption(type);
+    const wrong = (text: string) => invalid(`has the member ${name}, which ${text}`);
+    if (!isPropertyName(name) || !isStoredName(name))
+      return wrong('has a reserved name, a leading _ or a dot; rename it');
+    if (!FIELD_RULES.tag[0](tag) || Object.keys(rest).length > 0)
+      return wrong('is not valid; write () => Class, or { type: () => Class, tag: 1 }');
+    if (read.kind === 'invalid') return wrong(read.reason);
+    if (read.kind !== 'class')
+      return wrong('is not a class; put its value in a class of one field');
+    const twin = members.find(({ target }) => target === read.target);
+    if (twin)
+      return wrong(`has the class of ${twin.name}; give each member its own, such as a subclass`);
+    members.push({ name, target: read.target, tag: tag as number });
+  }
+  if (members.length > 0) return { kind: 'union', members };
+  return invalid('has a oneOf with no members; write it like oneOf({ card: () => Card })');
+}
+
+const COMPOSITE_HINTS = new Map<unknown, string>([
+  [Map, 'mapOf(String)'],
+  [Set, 'setOf(String)'],
+]);
+
 /** Whether a `type` option is a function that gives the type, as `() => Contact` does. */
 export function isThunk(type: unknown): type is () => unknown {
   if (typeof type !== 'function' || scalarKind(type)) return false;
@@ -61,6 +102,12 @@ export function readTypeOption(option: unknown): TypeOption {
   }
   const kind = scalarKind(type);
   if (kind) return { kind };
+  if (type instanceof CompositeType) {
+    const { kind, of } = type as CompositeType<'set' | 'map' | 'record' | 'union'>;
+    return kind === 'union' ? readUnion(of) : { kind, of };
+  }
+  const hint = COMPOSITE_HINTS.get(type);
+  if (hint) return invalid(`needs the type of its values; give one, like { type: ${hint} }`);
   if (Array.isArray(type)) {
     if (type.length > 1 && type.every((one) => ['string', 'number'].includes(typeof one))) {
       return invalid("has a list of values as its type; give an enum object, like { red: 'red' }");

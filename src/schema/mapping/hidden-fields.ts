@@ -1,4 +1,5 @@
 /** Takes the hidden fields out of the entities that a caller gets. */
+import { types } from 'node:util';
 import { isRecord } from '../../common/values';
 import type { Row } from '../codec/types';
 import { revealedBy, type Selection } from '../hidden';
@@ -18,11 +19,19 @@ const join = (path: string, property: string) => (path ? `${path}.${property}` :
 
 /** Visits an object, and then each that it still holds, if they have hidden fields at any depth. */
 function walk(shape: Shape, value: unknown, visit: Visit, path = '', inArray = false): void {
-  if (Array.isArray(value)) for (const one of value) walk(shape, one, visit, path, true);
+  if (Array.isArray(value) || types.isMap(value))
+    for (const one of value.values()) walk(shape, one, visit, path, true);
   if (!isRecord(value)) return;
   visit(shape, value, path, inArray);
-  for (const { property, element } of shape.mappings) {
-    if (element?.holdsHidden) walk(element, value[property], visit, join(path, property), inArray);
+  for (const { property, element, view } of shape.mappings) {
+    if (!element?.holdsHidden || !value[property]) continue;
+    walk(
+      element,
+      view ? view(value[property]) : value[property],
+      visit,
+      join(path, property),
+      inArray,
+    );
   }
 }
 

@@ -1,6 +1,6 @@
 /** Preserves the stored values of the hidden fields that a write leaves out, as its caller never saw them. */
 import { toJson } from '../codec/json';
-import type { Row } from '../codec/types';
+import type { Entries, Row } from '../codec/types';
 import { holdsHidden, mapRows, withoutHidden } from '../hidden';
 import type { FieldSchema, FieldType } from '../types';
 import { inside, refuse, type ValidationContext } from '../validation-context';
@@ -46,9 +46,20 @@ export function keepHidden(
   if (type.kind === 'object') {
     return keepHiddenInRow(context, type.fields, value as Row, stored as Row);
   }
+  if (type.kind === 'map') {
+    const entries = new Map(value as Entries);
+    for (const [key, one] of entries) {
+      const old = elementOrigins.get(one as Row) ?? (stored as Entries).get(key);
+      entries.set(key, keepHidden(context, type.of, one, old));
+    }
+    return entries;
+  }
   if (type.kind !== 'array') return value;
   let [element, depth] = [type.of, 0];
   for (; element.kind === 'array'; depth++) element = element.of;
+  // A map in an array has no key of its own to be matched by.
+  if (element.kind === 'map' && (stored as Row).length > 0 && omitsAny(value))
+    refuse(context, UNMATCHED);
   if (element.kind !== 'object') return value;
   const flat = (array: unknown) => (array as unknown[]).flatMap((one) => rowsIn(one, depth));
   const kept = keepInElements(context, element.fields, flat(value), flat(stored));
@@ -64,6 +75,7 @@ function rowsIn(value: unknown, depth: number): Row[] {
 
 /** Whether a value omits a hidden field at any depth. */
 function omitsAny(value: unknown): boolean {
+  if (value instanceof Map) return [...value.values()].some(omitsAny);
   return Array.isArray(value) && (omittedFields.has(value) || value.some(omitsAny));
 }
 

@@ -1,17 +1,19 @@
 import { ConflictError, ScopeError } from '../../common/errors';
 import { isRecord } from '../../common/values';
-import type { Row } from '../codec/types';
+import type { Entries, Row } from '../codec/types';
 import { scalarType } from '../field-types/registry';
-import { elementType } from '../paths';
-import type { LeafType } from '../types';
+import { elementType, entryField, KEY, splitPath } from '../paths';
+import { membersOf } from '../unions';
+import type { LeafType, MapType } from '../types';
 import { inside, nameOf, refuse } from '../validation-context';
 import { callSetters, throughSetters } from './accessors';
+import { checkKey } from './collections';
 import { keepHidden } from './keep-hidden';
 import type { FieldMapping, Shape } from './shape';
 import type { Properties, RowPatch } from './types';
 import { copyRow, keepInValue } from './undeclared';
 
-/** In a patch, removes an optional field. */
+/** In a patch, removes an optional field or an entry of a map. */
 export const UNSET: unique symbol = Symbol.for('keywright.unset');
 
 /** A field's new row value, or changes to the fields inside it. */
@@ -26,25 +28,54 @@ function notNestedMessage({ field: { type } }: FieldMapping): string {
   if (type.kind !== 'json' && type.kind !== 'array') {
     return 'is not a nested object, so a path cannot reach inside; set the field itself';
   }
-  const what = type.kind === 'json' ? "a 'json' field" : 'an array';
+  const what = type.kind !== 'array' ? "a 'json' field" : type.set ? 'a set' : 'an array';
   return `is ${what}, which is written whole, so a path cannot reach inside; change it in a function, as in update(id, (entity) => { ... }), or give the whole value`;
 }
+
+/** One entry of a map, mapped as an optional field whose property is its key. */
+function entryMapping(map: FieldMapping, key: string): FieldMapping {
+  const { field, context } = map;
+  return {
+    ...map.entry!,
+    field: entryField(field, field.type as MapType),
+    property: checkKey(context, key),
+    position: KEY,
+    context,
+    defaulted: false,
+    hidden: false,
+    generated: false,
+  };
+}
+
+const isUnion = ({ field: { type } }: FieldMapping) => type.kind === 'object' && !!type.union;
 
 /** The field mappings along a dotted path, or null if it meets a transient property. */
 function mappingsOf(root: Shape, path: string): FieldMapping[] | null {
   const mappings: FieldMapping[] = [];
-  let shape: Shape | undefined = root;
-  for (const property of path.includes('.') ? path.split('.') : [path]) {
-    if (!shape) {
-      const last = mappings[mappings.length - 1];
-      return refuse(last.context, notNestedMessage(last));
+  let last: FieldMapping | undefined;
+  for (const step of path.includes('.') ? splitPath(root.fields, path) : [path]) {
+    const shape = last ? last.shape : root;
+    if (last && isUnion(last) && !shape!.has(step)) {
+      const members = shape!.mappings.map(({ property }) => property).join(', ');
+      refuse(last.context, `is a oneOf, so the path must go on with one of ${members}`);
     }
-    const mapping: FieldMapping | null = shape.mapping(property);
-    if (!mapping) return null;
-    mappings.push(mapping);
-    shape = mapping.shape;
+    if (!shape && !last!.entry) return refuse(last!.context, notNestedMessage(last!));
+    const mapping = shape ? shape.mapping(step) : entryMapping(last!, step);
+    if (!mapping) {
+      if (shape!.transientSetters.includes(step) && mappings.some(({ entry }) => entry)) {
+        refuse(inside(shape!.context, step), 'is a setter inside a map; set the whole entry');
+      }
+      return null;
+    }
+    mappings.push((last = mapping));
   }
   return mappings;
+}
+
+/** What a row or a map holds for a field or an entry. */
+function childOf(parent: unknown, { position, property }: FieldMapping): unknown {
+  if (!parent) return undefined;
+  return position === KEY ? (parent as Entries).get(property) : (parent as Row)[position];
 }
 
 function addChange(
@@ -56,9 +87,14 @@ function addChange(
   for (let step = 0; step < mappings.length; step++) {
     const mapping = mappings[step];
     const isLeaf = step === mappings.length - 1;
-    let change = mapping.shape && level.find((one) => one.mapping === mapping);
+    let change =
+      (mapping.shape ?? mapping.entry) &&
+      level.find((one) => one.mapping.property === mapping.property);
     if (change && (isLeaf || !change.inner)) {
       refuse(mapping.context, 'is patched both whole and by a dotted key; use one of them');
+    }
+    if (!change && level.length > 0 && step > 0 && isUnion(mappings[step - 1])) {
+      refuse(mappings[step - 1].context, 'is patched in two members; it holds only one');
     }
     if (!change) level.push((change = { mapping, value, inner: isLeaf ? undefined : [] }));
     level = change.inner ?? level;
@@ -113,16 +149,53 @@ function replaceValue(
   );
 }
 
+function applyToEntries(
+  entries: Entries | null | undefined,
+  changes: readonly FieldChange[],
+): Entries {
+  const next = new Map(entries);
+  for (const change of changes) {
+    const key = change.mapping.property;
+    const value = applyChange(change, next.get(key));
+    if (value === undefined) next.delete(key);
+    else next.set(key, value);
+  }
+  return next;
+}
+
+/** The new value of a field or an entry. */
+function applyChange(change: FieldChange, held: unknown): unknown {
+  const { mapping, value, inner } = change;
+  const {
+    field: { type },
+    shape,
+    context,
+  } = mapping;
+  if (!inner) return replaceValue(mapping, value, held);
+  if (!held && !setsValue(change)) return held;
+  if (!shape) return applyToEntries(held as Entries | undefined, inner);
+  if (!held) return createParent(shape, inner);
+  if (type.kind === 'object' && type.union && !childOf(held, inner[0].mapping)) {
+    if (!setsValue(change)) return held;
+    // Only a whole member replaces another. A change to one field was meant for a member that has gone.
+    if (!inner[0].inner) return createParent(shape, inner);
+    const name = membersOf(type, held as Row)[0]?.property ?? 'another member';
+    refuse(
+      context,
+      `holds ${name}, not ${inner[0].mapping.property}; to replace it, set the whole value`,
+    );
+  }
+  return applyChanges(shape, held as Row, inner);
+}
+
 function applyChanges(shape: Shape, row: Row, changes: readonly FieldChange[]): Row {
   const next = copyRow(row);
   for (const change of changes) {
-    const { mapping, value, inner } = change;
+    const { mapping, value } = change;
     const { position, field } = mapping;
     const held = row[position];
     if (field.role) checkKept(mapping, value, held);
-    else if (!inner) next[position] = replaceValue(mapping, value, held);
-    else if (held) next[position] = applyChanges(mapping.shape as Shape, held as Row, inner);
-    else if (setsValue(change)) next[position] = createParent(mapping.shape as Shape, inner);
+    else next[position] = applyChange(change, held);
   }
   return shape.accessors.length > 0 ? throughSetters(shape, next, row) : next;
 }
@@ -153,9 +226,9 @@ function applySetter(shape: Shape, row: Row, [property, ...rest]: string[], valu
   return next;
 }
 
-/** A field with a role is compared with its old value, and an object keeps its undeclared parts. */
-const ignoresOldValue = ({ mapping: { field } }: FieldChange): boolean =>
-  !field.role && elementType(field.type).kind !== 'object';
+/** A field with a role is compared with its old value, an object keeps its undeclared parts, and a map its other entries. */
+const ignoresOldValue = ({ mapping: { field }, inner }: FieldChange): boolean =>
+  !field.role && !inner && elementType(field.type).kind !== 'object';
 
 /** Checks a patch now, and returns what applies it to a row. */
 export function compilePatch(shape: Shape, patch: unknown): RowPatch {
@@ -167,7 +240,7 @@ export function compilePatch(shape: Shape, patch: unknown): RowPatch {
     if (value === undefined) continue;
     const mappings = mappingsOf(shape, path);
     if (!mappings) {
-      const steps = path.split('.');
+      const steps = splitPath(shape.fields, path);
       if (isTransientSetter(shape, steps))
         (setters ??= []).push([steps, value === UNSET ? undefined : value]);
       continue;
@@ -179,6 +252,12 @@ export function compilePatch(shape: Shape, patch: unknown): RowPatch {
       (!mapping.field.optional || mapping.field.role)
     ) {
       refuse(mapping.context, 'is required, so it cannot be UNSET; give it a value');
+    }
+    if (value === UNSET && mappings.length > 1 && isUnion(mappings.at(-2)!)) {
+      refuse(
+        mapping.context,
+        'is a member of a oneOf, so it cannot be UNSET; unset the whole field',
+      );
     }
     addChange(changes, mappings, value === UNSET ? undefined : mapping.pack(value));
   }
@@ -223,16 +302,13 @@ export function compileIncrement(
   const step = compileStep(mapping, by);
   return (row) => {
     let held: unknown = row;
-    for (const { position, shape: inner } of mappings) {
-      held = (held as Row)[position] ?? inner?.defaults();
-    }
+    for (const step of mappings) held = childOf(held, step) ?? step.shape?.defaults();
     const sum = step.addTo(held);
     const changes: FieldChange[] = [];
     addChange(changes, mappings, mapping.pack(mapping.transformer?.from(sum) ?? sum));
     const next = applyChanges(shape, row, changes);
     // A setter may have changed the sum.
-    let value: unknown = next;
-    for (const { position } of mappings) value = (value as Row)[position];
+    const value = mappings.reduce<unknown>(childOf, next);
     return { row: next, value };
   };
 }

@@ -4,6 +4,7 @@ import { INTEGER_TYPES } from '../codec/protobuf-integers';
 import { wireOf } from '../codec/wire';
 import { scalarType } from '../field-types/registry';
 import type { Pack, ScalarType } from '../field-types/scalar-type';
+import { isLeaf } from '../paths';
 import type { FieldSchema, FieldType } from '../types';
 import { nameOf, refuse, type ValidationContext } from '../validation-context';
 
@@ -58,7 +59,7 @@ export function packScalar(
   type: FieldType,
   { wire, min, max }: Limits = {},
 ): Pack {
-  if (type.kind === 'object' || type.kind === 'array') {
+  if (!isLeaf(type)) {
     return (value) => refuse(context, 'is not a scalar; name a field inside it', value);
   }
   const scalar = scalarType(type);

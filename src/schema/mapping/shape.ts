@@ -4,6 +4,7 @@ import type { Row } from '../codec/types';
 import { scalarType } from '../field-types/registry';
 import type { Pack, Unpack } from '../field-types/scalar-type';
 import type { ClassModel, FieldModel } from '../model';
+import { isLeaf } from '../paths';
 import type { Class, FieldSchema, FieldType } from '../types';
 import { inside, refuse, tooDeep, type ValidationContext } from '../validation-context';
 import {
@@ -14,23 +15,29 @@ import {
   withSetterResults,
 } from './accessors';
 import { checkClass, isOfReloaded, reloadAdvice } from './classes';
+import { convertMap, convertSet } from './collections';
 import { fieldValue, hiddenStates, knowsField, LOADED, omitsField } from './hidden-values';
 import { omittedFields } from './keep-hidden';
 import { packScalar } from './scalars';
 import { FieldTransformer } from './transformer';
 import { elementOrigins, fallbackOf, identityOf, keepInRow } from './undeclared';
+import { convertUnion } from './union';
 
 type PropertyValues = Record<string, unknown>;
 
-interface ValueConverter {
+export interface ValueConverter {
   readonly pack: Pack;
   readonly unpack: Unpack | undefined;
   /** Set for an object that is not in an array. */
   readonly shape?: Shape;
-  /** Set for an object, and for arrays of objects. */
+  /** Set for an object, and for arrays and maps of objects. */
   readonly element?: Shape;
   /** Set for a scalar that has one and is not in an array. */
   readonly transformer?: FieldTransformer | undefined;
+  /** Set for a map: the converter of its values. */
+  readonly entry?: ValueConverter;
+  /** A user's value with its sets as arrays, its maps as `Map`s and its unions as `{ member: value }`. */
+  readonly view?: (value: unknown) => unknown;
 }
 
 /** The compiled mapping of one declared field. `pack` accepts null; `unpack` does not. */
@@ -49,7 +56,7 @@ const REQUIRED = 'is required; give it a value, or declare it optional';
 const REQUIRED_HIDDEN =
   'is required; give it a value, or patch the fields beside it: it is hidden, so a copy of a loaded object lacks it';
 
-/** The row of each hydrated array element, so that it keeps its undeclared fields when it moves. */
+/** The row of each hydrated element or map value, so that it keeps its undeclared fields when it moves. */
 const origins = new WeakMap<object, { readonly row: Row; readonly shape: Shape }>();
 
 /** Makes a hydrated array element count as a new object. */
@@ -57,21 +64,24 @@ export function forgetElement(element: object): void {
   origins.delete(element);
 }
 
-function convertElement(shape: Shape): ValueConverter {
+function convertElement(converter: ValueConverter): ValueConverter {
+  const { shape, pack, unpack } = converter;
+  if (!shape) return converter;
   return {
+    ...converter,
     pack(value) {
       const origin = origins.get(value as object);
-      if (!origin || origin.shape.target !== shape.target) return shape.pack(value);
-      const packed = shape.pack(
+      if (!origin || origin.shape.target !== shape.target) return pack(value);
+      const packed = pack(
         value,
         shape.target || origin.shape === shape ? origin.row : undefined,
-      );
+      ) as Row;
       const row = keepInRow(shape.fields, packed, origin.row, origin.shape.fields);
       elementOrigins.set(row, identityOf(origin.row));
       return row;
     },
     unpack(row) {
-      const element = shape.unpack(row as Row);
+      const element = unpack!(row) as object;
       origins.set(element, { row: row as Row, shape });
       return element;
     },
@@ -83,9 +93,10 @@ function convertArray(
   element: ValueConverter,
   isEnum: boolean,
 ): ValueConverter {
-  const { pack, unpack } = element.shape ? convertElement(element.shape) : element;
+  const { pack, unpack, view } = convertElement(element);
   return {
     element: element.element,
+    view: view && ((value) => (Array.isArray(value) ? value.map(view) : value)),
     pack(value, base) {
       if (!Array.isArray(value)) return refuse(context, 'must be an array', value);
       const old = (base ?? undefined) as unknown[] | undefined;
@@ -112,7 +123,7 @@ function convert(
   model: FieldModel | undefined,
   depth: number,
 ): ValueConverter {
-  if (type.kind !== 'array' && type.kind !== 'object') {
+  if (isLeaf(type)) {
     const own = model?.values ? ({ kind: 'enum', values: model.values } as const) : type;
     const [pack, { unpack }] = [packScalar(context, own, field), scalarType(type)];
     if (!model?.transformer) return { pack, unpack };
@@ -123,14 +134,20 @@ function convert(
   if (type.kind === 'array') {
     const element = convert(context, type.of, field, model, depth + 1);
     converter = convertArray(context, element, type.of.kind === 'enum');
+    if (type.set) converter = convertSet(context, converter);
+  } else if (type.kind === 'map') {
+    const values = convert(context, type.of, field, model, depth + 1);
+    converter = convertMap(context, type, convertElement(values));
   } else {
     const shape = new Shape(context, type.fields, model?.nested, { depth: depth + 1 });
-    converter = {
-      pack: (value, base) => shape.pack(value, (base ?? undefined) as Row | undefined),
-      unpack: (row) => shape.unpack(row as Row),
-      shape,
-      element: shape,
-    };
+    converter = type.union
+      ? convertUnion(shape, type)
+      : {
+          pack: (value, base) => shape.pack(value, (base ?? undefined) as Row | undefined),
+          unpack: (row) => shape.unpack(row as Row),
+          shape,
+          element: shape,
+        };
   }
   if (depth < context.policy.maxDepth) return converter;
   const pack = () => {
@@ -187,7 +204,7 @@ export class Shape {
       const { property, role } = field;
       const at = inside(context, property);
       const own = model?.fields.get(property);
-      const { pack, unpack, shape, element, transformer } = convert(
+      const { pack, unpack, shape, element, entry, view, transformer } = convert(
         at,
         field.type,
         field,
@@ -207,6 +224,8 @@ export class Shape {
         shape,
         element,
         transformer,
+        entry,
+        view,
       };
     });
     this.accessors = this.mappings.filter(({ property }) => model?.setters.has(property));
@@ -217,6 +236,11 @@ export class Shape {
     this.transientSetters = this.transient.filter((property) => model?.setters.has(property));
     for (const property of this.transient) this.byProperty.set(property, null);
     for (const mapping of this.mappings) this.byProperty.set(mapping.property, mapping);
+  }
+
+  /** Whether a property is a field or is transient. */
+  has(property: string): boolean {
+    return this.byProperty.has(property);
   }
 
   /** A property's mapping, or null if it is transient. Any other property is refused. */

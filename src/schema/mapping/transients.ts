@@ -1,10 +1,11 @@
 /** Detects changes to transient properties and copies them to a hook's instance, at every depth. */
 import { isDeepStrictEqual, types } from 'node:util';
 import { isRecord } from '../../common/values';
+import { splitPath } from '../paths';
 import { refuse } from '../validation-context';
 import { classOf } from './classes';
 import { UNSET } from './patch';
-import type { FieldMapping, Shape } from './shape';
+import type { FieldMapping, Shape, ValueConverter } from './shape';
 import type { Properties } from './types';
 
 /** The transient values in or under each top-level property, flattened for comparison. */
@@ -50,12 +51,15 @@ function flattenProperty(object: Properties, property: string, parts: unknown[])
   return parts;
 }
 
+const viewOf = ({ view }: ValueConverter, value: unknown) => (view && value ? view(value) : value);
+
 function flattenNested(shape: Shape, value: unknown, parts: unknown[]): unknown[] {
-  if (Array.isArray(value)) for (const one of value) flattenNested(shape, one, parts);
+  if (Array.isArray(value) || types.isMap(value))
+    for (const one of value.values()) flattenNested(shape, one, parts);
   else if (isRecord(value)) {
     for (const property of shape.transient) flattenProperty(value, property, parts);
     for (const mapping of fieldsWithTransients(shape))
-      flattenNested(mapping.element!, value[mapping.property], parts);
+      flattenNested(mapping.element!, viewOf(mapping, value[mapping.property]), parts);
   }
   return parts;
 }
@@ -71,8 +75,10 @@ export function snapshot(
     if (except.includes(property)) continue;
     taken.set(property, flattenProperty(entity as Properties, property, []));
   }
-  for (const { property, element } of fieldsWithTransients(shape)) {
-    taken.set(property, flattenNested(element!, (entity as Properties)[property], []));
+  for (const mapping of fieldsWithTransients(shape)) {
+    const { property, element } = mapping;
+    const value = viewOf(mapping, (entity as Properties)[property]);
+    taken.set(property, flattenNested(element!, value, []));
   }
   return taken;
 }
@@ -108,18 +114,46 @@ export function copyTransients(shape: Shape, from: unknown, to: unknown): void {
       if (!isOtherElement(shape, from[at], one)) copyTransients(shape, from[at], one);
     });
   }
+  if (types.isMap(from) && types.isMap(to)) {
+    for (const [key, one] of to) copyTransients(shape, from.get(key), one);
+  }
   if (!isRecord(from) || !isRecord(to)) return;
   const values = shape.transient
     .map((property) => [property, from[property]] as const)
     .filter(([, value]) => value !== undefined && value !== UNSET);
   if (values.length > 0) shape.assign(to, Object.fromEntries(values));
-  for (const { property, element, context } of fieldsWithTransients(shape)) {
-    copyTransients(element!, from[property], to[property]);
+  for (const mapping of fieldsWithTransients(shape)) {
+    const { property, element } = mapping;
+    copyTransients(element!, viewOf(mapping, from[property]), viewOf(mapping, to[property]));
     // A patch may name a nested transient with a dotted key.
     for (const [path, value] of Object.entries(from)) {
       if (!path.startsWith(`${property}.`) || value === undefined || value === UNSET) continue;
-      if (!to[property]) refuse(context, 'does not exist yet; set the whole object');
-      copyTransients(element!, { [path.slice(property.length + 1)]: value }, to[property]);
+      copyAtPath(mapping, splitPath(shape.fields, path).slice(1), value, to[property]);
     }
   }
+}
+
+/** Copies the transient values that a patch gives at a path inside a field, whose value is `to`. */
+function copyAtPath(
+  field: FieldMapping,
+  steps: readonly string[],
+  value: unknown,
+  to: unknown,
+): void {
+  let converter: ValueConverter = field;
+  let held = viewOf(field, to);
+  for (const step of steps) {
+    if (!held) refuse(field.context, 'does not exist yet; set the whole object');
+    if (converter.entry) {
+      held = (held as Map<string, unknown>).get(step);
+      converter = converter.entry;
+      continue;
+    }
+    const mapping = converter.shape?.mapping(step);
+    if (!mapping) return copyTransients(converter.element!, { [step]: value }, held);
+    if (!mapping.element || !hasTransients(mapping.element)) return;
+    held = viewOf(mapping, (held as Properties)[step]);
+    converter = field = mapping;
+  }
+  copyTransients(converter.element!, viewOf(converter, value), held);
 }

@@ -1,8 +1,9 @@
 /** Preserves the stored fields that this class does not declare, so that a write cannot erase them. */
 import { fromJson } from '../codec/json';
-import type { Row } from '../codec/types';
-import { elementType } from '../paths';
+import type { Entries, Row } from '../codec/types';
+import { elementType, isLeaf } from '../paths';
 import type { FieldSchema, FieldType } from '../types';
+import { declaredMemberAt, membersOf } from '../unions';
 import { sameValue } from './equality';
 
 /**
@@ -44,7 +45,20 @@ export function keepInValue(
 ): unknown {
   if (!value || !base || value === base || elementType(type).kind !== 'object') return value;
   if (type.kind === 'object' && baseType.kind === 'object') {
+    if (type.union) {
+      // Another member, or an undeclared one, replaces the old value whole.
+      const member = type.fields[declaredMemberAt(type, value as Row)];
+      if (!member || member.name !== membersOf(baseType, base as Row)[0]?.name) return value;
+    }
     return keepInRow(type.fields, value as Row, base as Row, baseType.fields);
+  }
+  if (type.kind === 'map' && baseType.kind === 'map') {
+    const kept = new Map(value as Entries);
+    for (const [key, one] of kept) {
+      if (elementOrigins.has(one as Row)) continue;
+      kept.set(key, keepInValue(type.of, one, (base as Entries).get(key), baseType.of));
+    }
+    return kept;
   }
   if (type.kind !== 'array' || baseType !== type) return value;
   // A loaded element has its undeclared parts already. Any other gets those of an equal old one.
@@ -65,7 +79,7 @@ export function keepInRow(
   let kept = row;
   for (let at = 0; at < fields.length; at++) {
     const { name, type, undeclared } = fields[at];
-    if (!undeclared && type.kind !== 'object' && type.kind !== 'array') continue;
+    if (!undeclared && isLeaf(type)) continue;
     const from = baseFields === fields ? at : baseFields.findIndex((one) => one.name === name);
     if (from < 0 || base[from] === undefined) continue;
     const baseType = baseFields[from].type;

@@ -1,8 +1,9 @@
-import type { Enum, Field, Type } from 'protobufjs';
+import type { Enum, Field, MapField, OneOf, Type } from 'protobufjs';
 import { TIMESTAMP } from '../codec/protobuf-values';
 import { MARKS_TAG, STAMP_TAG, type Wire } from '../codec/types';
-import { protobufTypes, wireText } from '../codec/wire';
-import type { ElementType, FieldSchema, FieldType } from '../types';
+import { INLINE_ONEOF, protobufTypes, wireText } from '../codec/wire';
+import { isLeaf } from '../paths';
+import type { ElementType, FieldSchema, FieldType, MapType, ObjectType } from '../types';
 import { loadProto, protobufjs } from './load';
 import { protoLine } from './print';
 
@@ -50,6 +51,14 @@ const nameOf = (object: { fullName: string }) => object.fullName.slice(1);
 const camelCase = (name: string) =>
   name.replace(/(?<=[^_])_+([^_])/g, (_, letter: string) => letter.toUpperCase());
 
+/** What a stored name matches, exactly or as `userId` matches `user_id`. */
+function findNamed<Source extends { name: string }>(sources: readonly Source[], wanted: string) {
+  return (
+    sources.find(({ name }) => name === wanted) ??
+    sources.find(({ name }) => camelCase(name) === wanted)
+  );
+}
+
 function numberFields(
   fields: readonly FieldSchema[],
   message: Type,
@@ -63,9 +72,18 @@ function numberFields(
   const taken = new Map<unknown, string>();
   return fields.map((field) => {
     const path = `${owner}.${field.property}`;
-    const source =
-      sources.find(({ name }) => name === field.name) ??
-      sources.find(({ name }) => camelCase(name) === field.name);
+    const source = findNamed(sources, field.name);
+    const inline = !source && findNamed(message.oneofsArray, field.name);
+    if (inline && field.type.kind === 'object' && field.type.union) {
+      // The union has no number of its own, so it is known by the lowest of its oneof.
+      const tag = Math.min(...inline.fieldsArray.map(({ id }) => id));
+      const type = numberMembers(field.type, inline, path, problems);
+      return { ...field, type, tag, wire: INLINE_ONEOF };
+    }
+    if (inline) {
+      problems.push(`${path} is the oneof ${nameOf(inline)}; give it the type oneOf({ ... }).`);
+      return field;
+    }
     if (!source) {
       const line = protoLine({ ...field, tag: freeTag(field.tag) });
       problems.push(`${path} is not in the message ${nameOf(message)}; add \`${line}\` to it.`);
@@ -79,7 +97,9 @@ function numberFields(
     taken.set(source, path);
     const oneof = source.partOf;
     if (oneof && oneof.fieldsArray.length > 1) {
-      report(`part of the oneof ${oneof.name}, which a class cannot keep to; move it out`);
+      report(
+        `part of the oneof ${oneof.name}, which a field cannot keep to; declare ${camelCase(oneof.name)} with the type oneOf({ ... })`,
+      );
     }
     const fit = fitField(field.type, source, path, problems);
     if (typeof fit === 'string') {
@@ -94,9 +114,28 @@ function numberFields(
   });
 }
 
+/** A union with the numbers that its members have in a oneof. */
+function numberMembers(
+  type: ObjectType,
+  oneof: OneOf,
+  owner: string,
+  problems: string[],
+): ObjectType {
+  const fields = type.fields.map((member) => {
+    const path = `${owner}.${member.property}`;
+    const source = findNamed(oneof.fieldsArray, member.name);
+    const fit = source && fitField(member.type, source, path, problems);
+    if (!source) problems.push(`${path} is not in the oneof ${nameOf(oneof)}; add it.`);
+    else if (typeof fit === 'string') problems.push(`${path} is ${nameOf(source)}, ${fit}.`);
+    else return { ...member, type: fit!.type, tag: source.id };
+    return member;
+  });
+  return { ...type, fields };
+}
+
 /** A nested message always has presence, whatever the file's syntax. */
 function isImplicit(source: Field): boolean {
-  return source.repeated || !(source.resolvedType instanceof protobufjs().Type);
+  return source.repeated || source.map || !(source.resolvedType instanceof protobufjs().Type);
 }
 
 function isKeywrightField(source: Field, owner: string, problems: string[]): boolean {
@@ -132,40 +171,53 @@ function freeTags(message: Type): (wanted?: number) => number {
 type Fit = { type: FieldType; wire: Wire } | string;
 
 function fitField(type: FieldType, source: Field, path: string, problems: string[]): Fit {
-  if (source.map) return 'a map, which no field type matches; use a repeated message';
+  if (source.map && type.kind !== 'map') return 'a map; give it the type mapOf or recordOf';
   try {
     source.resolve();
   } catch {
     return `whose type ${source.type} is not defined; define or import it`;
   }
   if (source.delimited) return 'a group, which is not supported; use a nested message';
+  if (type.kind === 'map') return fitMap(type, source, path, problems);
   if (type.kind !== 'array') {
     if (source.repeated) return 'which is repeated; make the property an array';
     return fitElement(type, source, path, problems);
   }
   if (!source.repeated)
     return 'which is not repeated; make it repeated, as the property is an array';
-  let fit: Fit;
-  if (type.of.kind === 'array') {
-    const list = source.resolvedType;
-    const inner = list instanceof protobufjs().Type ? list.fieldsArray : [];
-    if (inner.length !== 1 || inner[0].id !== 1) {
-      return 'which cannot hold arrays; give it a message type whose only field is repeated and has the number 1';
-    }
-    fit = fitField(type.of, inner[0], path, problems);
-  } else {
-    fit = fitElement(type.of, source, path, problems);
-    if (typeof fit !== 'string' && !source.packed && !UNPACKABLE.includes(fit.wire.type)) {
-      fit = { ...fit, wire: { ...fit.wire, unpacked: true } };
-    }
-  }
-  return typeof fit === 'string' ? fit : { ...fit, type: { kind: 'array', of: fit.type } };
+  const fit = fitItem(type.of, source, path, problems);
+  if (typeof fit === 'string') return fit;
+  const unpacked = isLeaf(type.of) && !source.packed && !UNPACKABLE.includes(fit.wire.type);
+  return { type: { ...type, of: fit.type }, wire: unpacked ? { ...fit.wire, unpacked } : fit.wire };
+}
+
+function fitMap(type: MapType, source: Field, path: string, problems: string[]): Fit {
+  if (!source.map) return 'which is not a map; make it one, as the property is';
+  const fit = fitItem(type.of, source, path, problems);
+  if (typeof fit === 'string') return fit;
+  const keyWire = (source as unknown as MapField).keyType;
+  return { ...fit, type: { ...type, of: fit.type, ...(keyWire !== 'string' && { keyWire }) } };
+}
+
+/** For the elements of an array, or the values of a map. */
+function fitItem(type: FieldType, source: Field, path: string, problems: string[]): Fit {
+  if (type.kind !== 'array' && type.kind !== 'map') return fitElement(type, source, path, problems);
+  const list = source.resolvedType;
+  const inner = list instanceof protobufjs().Type ? list.fieldsArray : [];
+  if (inner.length === 1 && inner[0].id === 1) return fitField(type, inner[0], path, problems);
+  const form = type.kind === 'map' ? 'a map' : 'repeated';
+  return `which cannot hold ${type.kind}s; give it a message type whose only field is ${form} and has the number 1`;
 }
 
 function fitElement(type: ElementType, source: Field, path: string, problems: string[]): Fit {
   const { Enum, Type } = protobufjs();
   const target = source.resolvedType;
   const wire = { type: target ? nameOf(target) : source.type, implicit: false, unpacked: false };
+  if (type.kind === 'object' && type.union && target instanceof Type) {
+    const oneof = findNamed(target.fieldsArray, type.fields[0].name)?.partOf;
+    if (!oneof) return `whose message has no oneof with the member ${type.fields[0].name}; add one`;
+    return { type: numberMembers(type, oneof, path, problems), wire: { ...wire, type: 'message' } };
+  }
   if (type.kind === 'object' && target instanceof Type) {
     const fields = numberFields(type.fields, target, path, problems);
     return { type: { kind: 'object', fields }, wire: { ...wire, type: 'message' } };

@@ -1,7 +1,8 @@
 import { SchemaError } from '../../common/errors';
 import { TIMESTAMP } from '../codec/protobuf-values';
 import { MARKS_TAG, STAMP_TAG, type Wire } from '../codec/types';
-import { wireOf } from '../codec/wire';
+import { INLINE_ONEOF, wireOf } from '../codec/wire';
+import { isLeaf, nestedFields } from '../paths';
 import type { EntitySchema, FieldSchema, FieldType } from '../types';
 
 const MARKS = `repeated uint32 keywright_marks = ${MARKS_TAG};`;
@@ -36,8 +37,8 @@ export function protoText(schema: EntitySchema): string {
 /** One field's declaration, to paste into a message. */
 export function protoLine(field: FieldSchema): string {
   const scope = newScope('', new Set());
-  const line = fieldLine(field, identifier(field.name), scope);
-  return [...scope.nested, line].map((text) => text.trim()).join(' ');
+  const lines = fieldLines(field, identifier(field.name), scope);
+  return [...scope.nested, ...lines].map((text) => text.trim()).join(' ');
 }
 
 function newScope(path: string, imports: Set<string>): ProtoScope {
@@ -64,22 +65,32 @@ function uniqueName(wanted: string, { names }: ProtoScope): string {
 function messageBody(fields: readonly FieldSchema[], path: string, imports: Set<string>): string[] {
   const scope = newScope(path, imports);
   const names = fields.map((field) => uniqueName(identifier(field.name), scope));
-  const lines = fields.map((field, at) => {
+  const lines = fields.flatMap((field, at) => {
     // `protoLine`, which has no path, may print a nested class that has no numbers yet.
     if (field.tag === undefined && path !== '') {
       throw new SchemaError(
         `${path}.${field.property} has no protobuf field number; give it a \`tag\`.`,
       );
     }
-    return fieldLine({ ...field, tag: field.tag ?? at + 1 }, names[at], scope);
+    return fieldLines({ ...field, tag: field.tag ?? at + 1 }, names[at], scope);
   });
   return [...scope.nested, ...lines, MARKS];
 }
 
-function fieldLine(field: FieldSchema, name: string, scope: ProtoScope): string {
+function fieldLines(field: FieldSchema, name: string, scope: ProtoScope): string[] {
   const wire = wireOf(field);
   const path = scope.path && `${scope.path}.${field.property}`;
-  return declare(field.type, wire, name, Number(field.tag), { ...scope, path });
+  if (wire.type === INLINE_ONEOF) return oneofLines(field.type, name, { ...scope, path });
+  return [declare(field.type, wire, name, Number(field.tag), { ...scope, path })];
+}
+
+function oneofLines(union: FieldType, name: string, scope: ProtoScope): string[] {
+  const lines = nestedFields(union).map((member) => {
+    const own = uniqueName(identifier(member.name), scope);
+    const path = scope.path && `${scope.path}.${member.property}`;
+    return `${typeName(member.type, wireOf(member), own, { ...scope, path })} ${own} = ${member.tag};`;
+  });
+  return block(`oneof ${name}`, lines);
 }
 
 function declare(
@@ -89,11 +100,15 @@ function declare(
   tag: number,
   scope: ProtoScope,
 ): string {
+  if (type.kind === 'map') {
+    const value = typeName(type.of, wire, name, scope);
+    return `map<${type.keyWire ?? 'string'}, ${value}> ${name} = ${tag};`;
+  }
   if (type.kind !== 'array') {
     const label = wire.implicit ? '' : 'optional ';
     return `${label}${typeName(type, wire, name, scope)} ${name} = ${tag};`;
   }
-  const options = wire.unpacked && type.of.kind !== 'array' ? ' [packed = false]' : '';
+  const options = wire.unpacked && isLeaf(type.of) ? ' [packed = false]' : '';
   return `repeated ${typeName(type.of, wire, name, scope)} ${name} = ${tag}${options};`;
 }
 
@@ -104,10 +119,15 @@ function typeName(type: FieldType, wire: Wire, field: string, scope: ProtoScope)
     scope.nested.push(...block(`${keyword} ${name}`, body(name)));
     return name;
   };
+  if (type.kind === 'object' && type.union) {
+    const inner = newScope(scope.path, scope.imports);
+    const lines = oneofLines(type, uniqueName('keywright_member', inner), inner);
+    return define('message', 'Union', () => [...inner.nested, ...lines]);
+  }
   if (type.kind === 'object') {
     return define('message', 'Object', () => messageBody(type.fields, scope.path, scope.imports));
   }
-  if (type.kind === 'array') {
+  if (type.kind === 'array' || type.kind === 'map') {
     const inner = newScope(scope.path, scope.imports);
     const line = declare(type, wire, 'values', 1, inner);
     return define('message', 'List', () => [...inner.nested, line]);

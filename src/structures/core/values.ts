@@ -9,9 +9,11 @@ import { parseJson } from '../../schema/codec/json-values';
 import { protobufCodec } from '../../schema/codec/protobuf';
 import { textForm } from '../../schema/codec/scalar-text';
 import type { TextForm } from '../../schema/codec/types';
+import type { CompositeType } from '../../schema/decorators/composite-types';
 import type { TypeSpec } from '../../schema/decorators/fields';
 import { createMapper } from '../../schema/mapping/mapper';
 import type { Mapper } from '../../schema/mapping/types';
+import { isLeaf } from '../../schema/paths';
 import type { EntitySchema, FieldType } from '../../schema/types';
 import type { Definition } from './definition';
 import { checkedList, type MemberOptions, type ValueOptions } from './options';
@@ -37,7 +39,19 @@ export type ValueOf<Type> = Type extends StringConstructor
                   ? Instance
                   : Type extends () => infer Inner
                     ? ValueOf<Inner>
-                    : Type[keyof Type & string];
+                    : Type extends CompositeType<infer Kind, infer Of>
+                      ? CompositeValue<Kind, Of>
+                      : Type[keyof Type & string];
+
+type CompositeValue<Kind, Of> = Kind extends 'map'
+  ? Map<string, ValueOf<Of>>
+  : Kind extends 'record'
+    ? { [key: string]: ValueOf<Of> }
+    : Kind extends 'set'
+      ? Set<ValueOf<Of>>
+      : {
+          [Name in keyof Of]: ValueOf<Of[Name] extends { type: infer Own } ? Own : Of[Name]>;
+        }[keyof Of];
 
 /** The `type` options that stand for a scalar TypeScript type. */
 export type TypeFor<T> = [T] extends [string]
@@ -69,8 +83,7 @@ function jsonForm(type: FieldType, path: string): TextForm {
 }
 
 function readableForm(type: FieldType, path: string): ValueForm {
-  const form =
-    type.kind === 'object' || type.kind === 'array' ? jsonForm(type, path) : textForm(type);
+  const form = isLeaf(type) ? textForm(type) : jsonForm(type, path);
   return {
     write: (value) => form.write(value),
     read(raw) {
@@ -147,7 +160,7 @@ export class StructureCodec<T> {
 export class MemberCodec<T> extends StructureCodec<T> {
   constructor(definition: Definition<MemberOptions>) {
     super(definition, String, true);
-    if (['object', 'array', 'json'].includes(this.type.kind)) {
+    if (!isLeaf(this.type) || this.type.kind === 'json') {
       throw new SchemaError(
         `The members of ${definition.label} must be scalars or an enum, as equal objects can be written in several ways; store their ids.`,
       );

@@ -3,9 +3,10 @@ import { CorruptRecordError, ValidationError } from '../../common/errors';
 import { exceedsBytes } from '../../common/values';
 import type { CompiledSchema } from '../../records/compiled-schema';
 import { fromJson } from '../../schema/codec/json';
-import { STAMP_NAME, type Row } from '../../schema/codec/types';
+import { STAMP_NAME, type Entries, type Row } from '../../schema/codec/types';
 import { resolvePath } from '../../schema/paths';
 import type { EntitySchema, FieldType } from '../../schema/types';
+import { membersOf } from '../../schema/unions';
 import type { ExternalRecord } from '../put-record';
 import { assertMembers, deadlineFromJson, rawFromJson } from './raw-json';
 
@@ -31,10 +32,18 @@ function assertStorable(
   if (type.kind === 'array') {
     for (const one of value as unknown[]) assertStorable(compiled, type.of, one, true);
   }
+  if (type.kind === 'map') {
+    for (const [key, one] of value as Entries) {
+      assertStorable(compiled, { kind: 'string' }, key);
+      assertStorable(compiled, type.of, one, true);
+    }
+  }
   if (type.kind !== 'object') return;
   const { schema, format } = compiled;
   const row = value as Row;
-  // A hash holds an array as JSON, which keeps unknown keys.
+  if (type.union && membersOf(type, row).length !== 1)
+    refuse('It holds a oneOf without exactly one member.');
+  // A hash holds an array or a map as JSON, which keeps unknown keys.
   const kept = format.preservesUnknown(row.unknown) || (inArray && format.hashFields);
   if (row.unknown !== undefined && !kept) refuseUnknownField(schema);
   type.fields.forEach((field, at) => assertStorable(compiled, field.type, row[at], inArray));

@@ -1,12 +1,13 @@
 /** Turns a source record into the data for a new entity. */
 import { ValidationError } from '../../common/errors';
 import { keyValue, type CompiledSchema } from '../../records/compiled-schema';
+import { mapCollection } from '../../schema/decorators/plain-values';
 import { scalarType } from '../../schema/field-types/registry';
 import { transformerAt, type FieldTransformer } from '../../schema/mapping/transformer';
 import type { ClassModel } from '../../schema/model';
 import { partitionKeyOf } from '../../schema/partition-key';
-import { resolvePath, type FieldPath } from '../../schema/paths';
-import type { FieldSchema, FieldType } from '../../schema/types';
+import { isLeaf, nestedFields, resolvePath, type FieldPath } from '../../schema/paths';
+import type { FieldSchema, FieldType, ObjectType } from '../../schema/types';
 import { inside, refuse, tooDeep, type ValidationContext } from '../../schema/validation-context';
 import type { RawString } from '../raw-reader';
 import { LongNumber, parseExactJson } from './exact-json';
@@ -21,7 +22,6 @@ type Data = Record<string, unknown>;
 interface FieldTarget {
   readonly path: FieldPath;
   readonly context: ValidationContext;
-  readonly steps: readonly string[];
 }
 
 /** How redis-om writes a point into a hash. */
@@ -121,9 +121,7 @@ export class SourceConverter {
     const path = findField(this.compiled.schema.fields, this.renames.get(name) ?? name);
     const inArray = path?.arrays.slice(0, -1).some((depth) => depth > 0);
     const target =
-      path && !inArray
-        ? { path, context: inside(this.root, path.property), steps: path.property.split('.') }
-        : undefined;
+      path && !inArray ? { path, context: inside(this.root, path.fieldProperty) } : undefined;
     if (this.targets.size < MAX_CACHED_TARGETS) this.targets.set(name, target);
     return target;
   }
@@ -143,13 +141,16 @@ export class SourceConverter {
   /** `value` is the stored string if `raw`, and otherwise parsed JSON. */
   private put(data: Data, name: string, value: unknown, raw: boolean): void {
     const target = this.target(name);
-    const whole = target && (target.path.field.type.kind !== 'object' || this.renames.has(name));
+    const whole =
+      target &&
+      (!['object', 'map'].includes(target.path.field.type.kind) || this.renames.has(name));
     if (!whole && this.isMappedInside(name)) {
       const json = raw && typeof value === 'string' ? parseExactJson(value) : value;
       if (isObject(json) && !Buffer.isBuffer(json)) return this.putAll(data, json, `${name}.`);
     }
     if (!target) return this.unknown(name);
-    const { path, context, steps } = target;
+    const { path, context } = target;
+    const { steps } = path;
     const converted = this.field(context, path.field, value, raw, name);
     if (converted === undefined) return;
     let parent = data;
@@ -215,11 +216,11 @@ export class SourceConverter {
         name,
       );
     }
-    if (type.kind !== 'array' && type.kind !== 'object') {
+    if (isLeaf(type)) {
       const value = parseScalar(context, type, text, options);
       return type.kind === 'json' ? this.json(context, type, value, name) : value;
     }
-    const flat = type.kind === 'array' && !['array', 'object', 'json'].includes(type.of.kind);
+    const flat = type.kind === 'array' && isLeaf(type.of) && type.of.kind !== 'json';
     if (flat && options.separator !== undefined) return this.split(context, type.of, text, name);
     const json = parseExactJson(text);
     if (flat && !Array.isArray(json)) refuse(context, 'is not a JSON array; set `separator`', text);
@@ -242,6 +243,27 @@ export class SourceConverter {
     return text.split(separator!).map((element) => this.text(context, of, element, name));
   }
 
+  /** The member of a union that has all the keys of an object, unless the object names its member. */
+  private unnamedMember(
+    context: ValidationContext,
+    { fields }: ObjectType,
+    json: Data,
+    name: string,
+  ) {
+    const keys = Object.keys(json).filter((key) => !this.isIgnored(`${name}.${key}`));
+    const members = fields.filter(({ undeclared }) => !undeclared);
+    if (keys.length === 1 && isObject(json[keys[0]]) && members.some((one) => one.name === keys[0]))
+      return undefined;
+    const fitting = members.filter(({ type }) =>
+      keys.every((key) => findField(nestedFields(type), key)),
+    );
+    if (fitting.length === 1) return fitting[0];
+    return refuse(
+      context,
+      "does not have the fields of exactly one member; put it under the member's name",
+    );
+  }
+
   private json(context: ValidationContext, type: FieldType, json: unknown, name: string): unknown {
     if (type.kind === 'json') return assertExact(context, json, 0) ?? json;
     if (type.kind === 'array') {
@@ -249,8 +271,20 @@ export class SourceConverter {
       if (!Array.isArray(json)) return refuse(context, 'is not an array', json);
       return json.map((element) => this.json(context, type.of, element, name));
     }
+    if (type.kind === 'map') {
+      if (!isObject(json)) return refuse(context, 'is not a JSON object', json);
+      const data = emptyData();
+      for (const [key, value] of Object.entries(json))
+        data[key] = this.json(context, type.of, value, name);
+      return data;
+    }
     if (type.kind === 'object') {
       if (!isObject(json)) return refuse(context, 'is not a JSON object', json);
+      const member = type.union && this.unnamedMember(context, type, json, name);
+      if (member) {
+        const at = inside(context, member.property);
+        return { [member.property]: this.json(at, member.type, json, name) };
+      }
       const data = emptyData();
       for (const key of Object.keys(json)) {
         const inner = `${name}.${key}`;
@@ -273,8 +307,9 @@ export class SourceConverter {
 
 /** A source holds stored values, and the mapper takes the class's. */
 function toValueObjects(transformer: FieldTransformer, type: FieldType, stored: unknown): unknown {
-  if (type.kind !== 'array') return stored === null ? stored : transformer.from(stored);
-  return (stored as unknown[]).map((element) => toValueObjects(transformer, type.of, element));
+  if (type.kind !== 'array' && type.kind !== 'map')
+    return stored === null ? stored : transformer.from(stored);
+  return mapCollection(type.kind, stored, (one) => toValueObjects(transformer, type.of, one));
 }
 
 /** Refuses a `json` field's value if it holds a number that would lose digits. */

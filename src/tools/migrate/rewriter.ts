@@ -13,6 +13,7 @@ import { revealFields, withoutBounds } from '../../schema/field-views';
 import { createMapper } from '../../schema/mapping/mapper';
 import type { Mapper } from '../../schema/mapping/types';
 import { keepInRow } from '../../schema/mapping/undeclared';
+import { holdsUndeclaredMember } from '../../schema/unions';
 import { DAMAGED, loadTolerantly, orDamaged, readDeadlines } from '../tolerant-reads';
 import { ParentCheck } from './parent-check';
 import type { Rewrite } from './plan';
@@ -39,6 +40,7 @@ export const UNREADABLE =
  * Whether a value holds, at any depth, stored data that no schema knows and that `fits` refuses.
  */
 function holdsUnknown(value: unknown, fits: (unknown: unknown) => boolean): boolean {
+  if (value instanceof Map) return holdsUnknown([...value.values()], fits);
   if (!Array.isArray(value)) return false;
   const { unknown } = value as Row;
   return (
@@ -171,6 +173,11 @@ export class Rewriter {
     let record = source.mapper.hydrate(before);
     for (const transform of rewrite.transforms) record = (await transform.up(record)) ?? record;
     const row = keepInRow(rewrite.fields, this.mapper.create(record), before, source.schema.fields);
+    if (rewrite.drop && holdsUndeclaredMember({ kind: 'object', fields: rewrite.fields }, row)) {
+      throw new ValidationError(
+        'The record holds a member of a oneOf that would be dropped; replace it in a transform.',
+      );
+    }
     rewrite.target.fields.forEach(({ role, name, type, optional, property }, at) => {
       if (role === 'id') {
         if (row[at] === undefined && type.kind === source.idType.kind)

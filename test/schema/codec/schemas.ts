@@ -123,10 +123,23 @@ function valuesOf(type, wire) {
       return fc.constantFrom(...type.values);
     case 'array':
       return fc.array(valuesOf(type.of, wire), { maxLength: 3 });
+    case 'map':
+      return fc
+        .array(
+          fc.tuple(fc.oneof(text, fc.constantFrom('__proto__', '2', '1')), valuesOf(type.of, wire)),
+          { maxLength: 3 },
+        )
+        .map((entries) => new Map(entries));
     default:
+      if (type.union) return fc.oneof(...type.fields.map((_, at) => memberRows(type.fields, at)));
       return rowsOf(type.fields);
   }
 }
+
+const memberRows = (members, held) =>
+  valuesOf(members[held].type, 'message').map((row) =>
+    members.map((_, at) => (at === held ? row : undefined)),
+  );
 
 function fieldValues({ type, wire, optional, nullable }) {
   const value = valuesOf(type, wire?.split(' ').pop() ?? protobufTypes(elementType(type))[0]);
@@ -148,7 +161,13 @@ function types(depth) {
   ];
   if (depth === 0) return fc.oneof(...leaves);
   const objects = fieldLists(depth - 1).map((fields) => object(...fields));
-  return fc.oneof(...leaves, types(depth - 1).map(array), { weight: 3, arbitrary: objects });
+  const inner = types(depth - 1);
+  const maps = inner.map((of) => ({ kind: 'map', of }));
+  const unions = fc.array(objects, { minLength: 1, maxLength: 2 }).map((members) => ({
+    ...nested(...members.map((type, at) => field(NAMES[at], type, { optional: true }))),
+    union: true,
+  }));
+  return fc.oneof(...leaves, inner.map(array), maps, unions, { weight: 3, arbitrary: objects });
 }
 
 function fields(depth) {

@@ -1,0 +1,74 @@
+/** Converts sets and maps, given the converters of what they hold. */
+/// <reference lib="es2024.string" />
+import { types } from 'node:util';
+import { isRecord } from '../../common/values';
+import type { Entries } from '../codec/types';
+import type { MapType } from '../types';
+import { refuse, type ValidationContext } from '../validation-context';
+import { classOf } from './classes';
+import type { ValueConverter } from './shape';
+
+/** A set is stored as an array of its values. */
+export function convertSet(context: ValidationContext, array: ValueConverter): ValueConverter {
+  return {
+    element: array.element,
+    pack(value, base) {
+      if (types.isSet(value)) return array.pack([...value], base);
+      if (Array.isArray(value)) return array.pack([...new Set(value)], base);
+      return refuse(context, 'must be a Set or an array', value);
+    },
+    unpack: (value) => new Set(array.unpack!(value) as unknown[]),
+    view(value) {
+      const elements = types.isSet(value) ? [...value] : value;
+      return array.view ? array.view(elements) : elements;
+    },
+  };
+}
+
+function entriesOf(value: unknown): Iterable<[unknown, unknown]> | undefined {
+  if (types.isMap(value)) return value;
+  return isRecord(value) && !classOf(value) ? Object.entries(value) : undefined;
+}
+
+export function checkKey(context: ValidationContext, key: unknown): string {
+  if (typeof key === 'string' && key.isWellFormed()) return key;
+  return refuse(context, 'must have keys that are strings with no lone surrogate', key);
+}
+
+export function convertMap(
+  context: ValidationContext,
+  { record }: MapType,
+  values: ValueConverter,
+): ValueConverter {
+  const { unpack, view } = values;
+  const pack: ValueConverter['pack'] = (value, base) =>
+    value === null
+      ? refuse(context, 'has a null entry; remove it', value)
+      : values.pack(value, base);
+  return {
+    element: values.element,
+    entry: { ...values, pack },
+    pack(value, base) {
+      const given = entriesOf(value) ?? refuse(context, 'must be a Map or a plain object', value);
+      const packed = new Map<string, unknown>();
+      for (const [key, one] of given) {
+        if (one === undefined) continue;
+        packed.set(
+          checkKey(context, key),
+          pack(one, (base as Entries | null | undefined)?.get(key as string)),
+        );
+      }
+      return packed;
+    },
+    unpack(value) {
+      const stored = value as Entries;
+      const entries = unpack
+        ? Array.from(stored, ([key, one]) => [key, unpack(one)] as const)
+        : stored;
+      // Unlike an assignment, `fromEntries` makes `__proto__` an ordinary key.
+      return record ? Object.fromEntries(entries) : new Map(entries);
+    },
+    view: (value) =>
+      new Map(Array.from(entriesOf(value) ?? [], ([key, one]) => [key, view ? view(one) : one])),
+  };
+}
