@@ -115,14 +115,14 @@ export type {
   ManyToOneOptions,
   OneToManyOptions,
 } from './schema/decorators/relations';
-export type { Id } from './common/id';
+export type { CompositeId, Id, RecordId } from './common/id';
 export type { Class, DeleteRule } from './schema/types';
 export type { StandardSchema, Validator } from './schema/validator';
 export type { CheckOptions } from './tools/check/check';
 export type { Orphan, OrphanReport } from './tools/orphans';
 export type { CheckReport, Problem, ProblemKind } from './tools/check/report';
 export type { PurgeReport } from './tools/purge/purge';
-export type { Progress } from './tools/report';
+export type { Progress, ReportedId } from './tools/report';
 export { importRecords } from './import-records';
 export type { ImportOptions, ImportReport, Rejection } from './tools/import/options';
 export type {
@@ -176,6 +176,7 @@ export type {
   DataKey,
   DecimalPath,
   IdKey,
+  IdValue,
   Included,
   IsValueObject,
   NoExtraKeys,

@@ -23,6 +23,7 @@ export function requiredTenant(layout: Layout, flags: ScopeFlags, fix: string): 
 }
 
 /** A record's id in a sentence, with its tenant if it has one. */
-export function describeId(id: string | number, scope: string | number | undefined): string {
-  return scope === undefined ? String(id) : `${id} (scope ${scope})`;
+export function describeId(id: unknown, scope?: string | number): string {
+  const text = typeof id === 'string' ? id : JSON.stringify(id);
+  return scope === undefined ? text : `${text} (scope ${scope})`;
 }

@@ -1,4 +1,4 @@
-import type { Id } from './id';
+import type { Id, RecordId } from './id';
 
 /**
  * The base of every error that Keywright throws. A message names the entity, the field and the
@@ -73,12 +73,12 @@ export class ScopeError extends ValidationError {
 }
 
 /** An insert met a record with the same id. */
-export class DuplicateKeyError extends KeywrightError {
+export class DuplicateKeyError<Key extends RecordId = Id> extends KeywrightError {
   override name = 'DuplicateKeyError';
 
   constructor(
     readonly entity: string,
-    readonly id: Id,
+    readonly id: Key,
   ) {
     super(
       `A record of ${entity} has this id already; use another id, upsert to change the given fields, or replace to overwrite it.`,
@@ -87,14 +87,14 @@ export class DuplicateKeyError extends KeywrightError {
 }
 
 /** Another record holds a value of a unique index. */
-export class UniqueViolationError extends KeywrightError {
+export class UniqueViolationError<Key extends RecordId = Id> extends KeywrightError {
   override name = 'UniqueViolationError';
 
   constructor(
     readonly entity: string,
     readonly index: string,
     /** It is `''` if the owner is another tenant's. */
-    readonly ownerId: Id,
+    readonly ownerId: Key,
   ) {
     super(
       `Another record of ${entity} holds this value of the unique index ${index}; use another value.`,
@@ -103,25 +103,25 @@ export class UniqueViolationError extends KeywrightError {
 }
 
 /** The record does not exist, or has expired. */
-export class NotFoundError extends KeywrightError {
+export class NotFoundError<Key extends RecordId = Id> extends KeywrightError {
   override name = 'NotFoundError';
 
   constructor(
     readonly entity: string,
-    readonly id?: Id,
+    readonly id?: Key,
   ) {
     super(`No record of ${entity} ${id === undefined ? 'matches the query' : 'has this id'}.`);
   }
 }
 
 /** Someone else changed what this write depends on. Nothing was written. */
-export class ConflictError extends KeywrightError {
+export class ConflictError<Key extends RecordId = Id> extends KeywrightError {
   override name = 'ConflictError';
   readonly entity?: string;
-  readonly id?: Id;
+  readonly id?: Key;
   readonly field?: string;
 
-  constructor(message: string, details: { entity?: string; id?: Id; field?: string } = {}) {
+  constructor(message: string, details: { entity?: string; id?: Key; field?: string } = {}) {
     super(message);
     this.entity = details.entity;
     this.id = details.id;
@@ -162,13 +162,13 @@ export class ConnectionError extends KeywrightError {
 }
 
 /** A write was sent and no answer came in time. It may have applied. */
-export class UnknownOutcomeError extends KeywrightError {
+export class UnknownOutcomeError<Key extends RecordId = Id> extends KeywrightError {
   override name = 'UnknownOutcomeError';
 
   constructor(
     message: string,
     /** The ids of the records that the write would have changed. */
-    readonly ids: readonly Id[],
+    readonly ids: readonly Key[],
     options?: ErrorOptions,
   ) {
     super(message, options);

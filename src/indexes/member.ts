@@ -30,6 +30,14 @@ export function partOf(type: FieldType, value: unknown, folded: boolean): string
 /** Joins a tenant's part to an id's. No part of a string or an integer holds it. */
 const JOIN = '\x01';
 
+/**
+ * Joins the fields of a composite id into one part. It sorts before all that can continue a field's
+ * part: only an escape starts with its first character, and a digit follows that.
+ */
+export const KEY_SEPARATOR = '\x03!';
+/** The least text after `part + KEY_SEPARATOR + anything` is `part + PAST_KEY_SEPARATOR`. */
+export const PAST_KEY_SEPARATOR = '\x03"';
+
 /** The text of an id or a tenant, given its part. */
 export function keyOfPart(type: FieldType, part: string): string {
   return type.kind === 'string' ? textOfPart(part) : integerOfPart(part);

@@ -1,7 +1,8 @@
 /** Matches one branch of a filter against the access paths that the indexes offer. No I/O. */
 import { WHOLE } from '../indexes/btree/btree';
 import { END, partOf } from '../indexes/member';
-import { isRange, type Branch, type Condition } from './condition';
+import { conditionOn, isRange, type Branch, type Condition } from './condition';
+import { keyRanges } from './key-columns';
 import { hasOneDirection, type Order } from './order';
 import { holdsMatches, narrowsByFilter, withAnswered } from './partial-index';
 import type { IndexLookup, IndexScan, OrderedScan } from './plan';
@@ -24,8 +25,15 @@ export function sameField(a: Column, b: Column): boolean {
   return a.path.name === b.path.name;
 }
 
-function conditionOn(branch: Branch, column: Column): Condition | undefined {
-  return branch.find((condition) => isRange(condition) && sameField(condition.column, column));
+/** Whether a column is a composite id, and a branch has a condition on its first field. */
+function narrowsKey(branch: Branch, { key }: Column): boolean {
+  return key !== undefined && conditionOn(branch, key[0]) !== undefined;
+}
+
+/** The id ends a member, so no END follows it. */
+function idRanges(ranges: ValueRanges): ValueRanges {
+  const open = (key: string) => (key.endsWith(END) ? key.slice(0, -1) : key);
+  return ranges.map(({ min, max }) => ({ min: open(min), max: open(max) }));
 }
 
 /** A condition's ranges as an index column encodes them. Undefined if case folding prevents that. */
@@ -42,11 +50,20 @@ export function planLookup(
   branch: Branch,
   indexes = schema.ready,
 ): IndexLookup | undefined {
-  const onId = conditionOn(branch, schema.id);
+  const { id } = schema;
+  const onKey = id.key && keyRanges(id.key, branch, MAX_RANGES);
+  const onId = onKey ?? conditionOn(branch, id);
   if (onId?.ranges.every(hasValue)) {
     const values = onId.ranges.map(({ value }) => String(value));
     const index = schema.idIndex;
-    return { kind: 'lookup', index, branch, used: [onId], unique: undefined, values };
+    return {
+      kind: 'lookup',
+      index,
+      branch,
+      used: onKey?.used ?? [onId as Condition],
+      unique: undefined,
+      values,
+    };
   }
   for (const index of indexes) {
     const lookup = planUniqueLookup(index, branch);
@@ -94,6 +111,13 @@ export function planScan(index: QueryIndex, branch: Branch, preferred?: Conditio
   let fixedColumns = 0;
   let exact = true;
   for (const column of index.columns) {
+    const most = MAX_RANGES / prefixes.length;
+    const onKey = column.key && keyRanges(column.key, branch, most);
+    if (onKey && (used.length === 0 || onKey.ranges.length <= most)) {
+      used.push(...onKey.used.filter((one) => !used.includes(one)));
+      tail = idRanges(onKey.ranges);
+      break;
+    }
     const condition =
       preferred && sameField(preferred.column, column) ? preferred : conditionOn(branch, column);
     const values = condition && rangesFor(column, condition);
@@ -101,9 +125,7 @@ export function planScan(index: QueryIndex, branch: Branch, preferred?: Conditio
     used.push(condition);
     exact &&= values === condition.ranges;
     if (column === index.columns.at(-1)) {
-      // The id ends a member, so no END follows it.
-      const open = (key: string) => (key.endsWith(END) ? key.slice(0, -1) : key);
-      tail = values.map(({ min, max }) => ({ min: open(min), max: open(max) }));
+      tail = idRanges(values);
     } else if (values.every(isPoint)) {
       if (values.length === 1 && fixedColumns === prefixes[0].length) fixedColumns++;
       const longer: string[][] = [];
@@ -145,7 +167,9 @@ function narrows(index: QueryIndex, branch: Branch): boolean {
   const [first, condition] = skips
     ? [columns[1], conditionOn(branch, columns[1])]
     : [columns[0], onFirst];
-  const hasRanges = condition !== undefined && rangesFor(first, condition) !== undefined;
+  const hasRanges = condition
+    ? rangesFor(first, condition) !== undefined
+    : narrowsKey(branch, first);
   return (hasRanges || narrowsByFilter(index)) && holdsMatches(index, branch);
 }
 
@@ -211,6 +235,7 @@ export function covers(scan: IndexScan, other: IndexScan): boolean {
 export function isStable({ index, branch }: IndexScan, order: readonly Column[] = []): boolean {
   const stable = (column: Column) =>
     column.path.field.role === 'createdAt' ||
+    column.path.field.keyPosition !== undefined ||
     conditionOn(branch, column) ||
     order.some((sorted) => sameField(sorted, column));
   return index.columns.slice(0, -1).every(stable);
@@ -221,6 +246,7 @@ export function naturalOrder({ index, branch, fixedColumns }: IndexScan): Order 
   return index.columns.slice(fixedColumns).map((column) => ({
     path: column.path,
     folded: column.folded,
+    key: column.key,
     descending: false,
     within: column.path.many ? conditionOn(branch, column) : undefined,
   }));

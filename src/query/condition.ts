@@ -53,6 +53,11 @@ export function isWritten({ implicit }: Condition): boolean {
   return !implicit;
 }
 
+/** The condition on a column that an ordered index can answer. */
+export function conditionOn(branch: Branch, { path }: Column): Condition | undefined {
+  return branch.find((one) => isRange(one) && one.column.path.name === path.name);
+}
+
 export function testCondition(column: Column, test: RowTest, source: unknown): Condition {
   return { column, ranges: [], test, negated: false, source };
 }

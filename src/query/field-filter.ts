@@ -208,6 +208,8 @@ export class FieldParser {
         operand,
       );
     }
+    if (field.role === 'id' && compiled.compositeKey)
+      return compiled.compositeKey.readField(field, operand);
     if (field.role === 'id' && type.kind !== 'string')
       return compiled.idValue(compiled.idText(operand));
     const stored = this.column.transformer?.to(operand) ?? operand;

@@ -126,7 +126,7 @@ export class Finder {
     for (let seen = 0, done = false; !done;) {
       yield await this.table.attempt(async (layout) => {
         const query = this.parse(layout, input, options);
-        const select = idsOnly ? [layout.at.id] : query.select;
+        const select = idsOnly ? layout.keyPositions : query.select;
         const remaining = query.offset + query.limit - seen;
         const limit = Math.min(remaining, BATCH_SIZE);
         const readAhead = Math.min(remaining - limit, MAX_BUFFERED);

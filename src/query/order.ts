@@ -6,7 +6,7 @@ import { isComparable } from '../schema/field-types/registry';
 import { valuesAt } from '../schema/paths';
 import type { Condition } from './condition';
 import type { Nearness } from './geo/nearest';
-import { keyOf, type Column, type QuerySchema } from './query-schema';
+import { compositePart, keyOf, type Column, type QuerySchema } from './query-schema';
 import { contains, NULL_KEY } from './ranges';
 import type { Relevance } from './text/relevance';
 
@@ -45,7 +45,7 @@ export function parseOrder(schema: QuerySchema, orderBy: unknown): Order | undef
     return { ...column, descending: value === 'desc' };
   });
   if (order.length === 0) return undefined;
-  const idAt = order.findIndex((column) => column.path.field.role === 'id');
+  const idAt = id.key ? -1 : order.findIndex((column) => column.path.field.role === 'id');
   if (idAt >= 0) return order.slice(0, idAt + 1);
   return [...order, { ...id, descending: order[order.length - 1].descending }];
 }
@@ -69,6 +69,7 @@ export function sortKey(order: Order, row: Row): string {
     if (column.computed) key += column.computed.partOf(row) + END;
     else key += column.path.many ? smallestKey(column, row) : keyOf(column, row);
   }
+  if (order[last].key) return key + compositePart(order[last].key, row);
   const { type, positions } = order[last].path;
   return key + partOf(type, row[positions[0]], false);
 }

@@ -6,6 +6,7 @@ import type { Branch } from './condition';
 import { parseWhere } from './filter';
 import { nearestFirst } from './geo/nearest';
 import { optionHint } from './hints';
+import { withoutKeyFields } from './key-columns';
 import { parseOrder, type Order } from './order';
 import type { QuerySchema } from './query-schema';
 import { dividedBranches, liveBranches } from './soft-delete';
@@ -100,7 +101,7 @@ export function parseSelect(schema: QuerySchema, select: unknown): Selection {
     const message = `select on ${entity} takes top-level fields; select the whole of ${field.split('.')[0]}.`;
     throw new ValidationError(message, { entity, field });
   });
-  const all = [...new Set([schema.compiled.at.id, ...positions])].sort((a, b) => a - b);
+  const all = [...new Set([...schema.compiled.keyPositions, ...positions])].sort((a, b) => a - b);
   return nested ? Object.assign(all, { nested }) : all;
 }
 
@@ -124,6 +125,7 @@ export function parseQuery(
   )(query);
   let branches = where === undefined ? EVERYTHING : parseWhere(schema, where);
   let order = orderBy === undefined ? undefined : parseOrder(schema, orderBy);
+  if (order && schema.id.key) order = withoutKeyFields(schema.id.key, order, branches);
   const sorts = allowed.includes('orderBy');
   if (sorts) order ??= nearestFirst(schema, branches);
   if (schema.deletedAt) {

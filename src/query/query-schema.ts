@@ -1,7 +1,7 @@
 import { ValidationError } from '../common/errors';
 import { ID_INDEX } from '../indexes/kinds/id';
 import type { AccessPath, IndexKind } from '../indexes/kinds/index-kind';
-import { END, partOf } from '../indexes/member';
+import { END, KEY_SEPARATOR, partOf } from '../indexes/member';
 import type { CompiledSchema } from '../records/compiled-schema';
 import { ignoresCase } from '../schema/build/indexes';
 import type { Row } from '../schema/codec/types';
@@ -32,6 +32,8 @@ export interface Column {
   readonly path: FieldPath;
   /** Whether its text is compared case-insensitively. */
   readonly folded: boolean;
+  /** Set on the id of a composite key, which is no one field: the columns of its fields. */
+  readonly key?: readonly Column[] | undefined;
   /** Set on a column that a query names, if the class holds its values as value objects. */
   readonly transformer?: FieldTransformer | undefined;
 }
@@ -58,8 +60,13 @@ export function shownValue({ path, transformer }: Column, value: unknown): unkno
 }
 
 /** A row's value in a column that is not an array, encoded as an index orders it. */
-export function keyOf({ path, folded }: Column, row: Row): string {
-  return partOf(path.type, valueAt(row, path), folded) + END;
+export function keyOf({ path, folded, key }: Column, row: Row): string {
+  return (key ? compositePart(key, row) : partOf(path.type, valueAt(row, path), folded)) + END;
+}
+
+/** The part of a row's composite id. */
+export function compositePart(key: readonly Column[], row: Row): string {
+  return key.map(({ path }) => partOf(path.type, valueAt(row, path), false)).join(KEY_SEPARATOR);
 }
 
 /** The columns that queries on an entity can name, and the indexes that they can use. No I/O. */
@@ -92,7 +99,12 @@ export class QuerySchema {
       path: resolvePath(schema.fields, schema.fields[position].name, 'name')!,
       folded: false,
     });
-    this.id = keyColumn(at.id);
+    const key = compiled.keyPositions.map(keyColumn);
+    const property = compiled.compositeKey?.label;
+    // No stored name starts with `_`, so this is the name of no field.
+    this.id = property
+      ? { path: { ...key[0].path, name: '_id', property }, folded: false, key }
+      : key[0];
     this.partitionKey = at.partitionKey < 0 ? undefined : keyColumn(at.partitionKey);
     this.deletedAt = at.deletedAt < 0 ? undefined : keyColumn(at.deletedAt);
     this.idOrder = [{ ...this.id, descending: false }];

@@ -30,9 +30,11 @@ function restrict(branch: Branch, column: Column, ranges: ValueRanges): Branch {
 
 /** Whether the id index, which holds both kinds of record, serves a branch as well as any. */
 function goesById(branch: Branch, order: Order | undefined): boolean {
-  const isKey = (column: Column) => column.path.field.role === 'id' || isPartitionKey(column);
+  // Of a composite key, only the first field narrows the id index.
+  const leadsId = ({ path: { field } }: Column) => field.role === 'id' && !field.keyPosition;
+  const isKey = (column: Column) => leadsId(column) || isPartitionKey(column);
   const namesIds = (one: Condition) =>
-    isRange(one) && one.column.path.field.role === 'id' && one.ranges.every((range) => range.point);
+    isRange(one) && leadsId(one.column) && one.ranges.every((range) => range.point);
   return (
     branch.some(namesIds) ||
     (branch.every(({ column }) => isKey(column)) && (order?.every(isKey) ?? true))

@@ -1,5 +1,5 @@
 import { LimitError, ScopeError, ValidationError } from '../common/errors';
-import type { Id } from '../common/id';
+import type { Id, RecordId } from '../common/id';
 import type { Policy } from '../common/policy';
 import { exceedsBytes } from '../common/values';
 import { ownId, scopedId, tenantOfId } from '../engine/keys/scoped-id';
@@ -13,9 +13,12 @@ import type { Mapper } from '../schema/mapping/types';
 import { keyReader } from '../schema/mapping/values';
 import type { EntityModel } from '../schema/model';
 import { partitionKeyOf } from '../schema/partition-key';
+import { keyFieldsOf } from '../schema/primary-key';
 import type { EntitySchema, FieldSchema, FieldType } from '../schema/types';
+import { CompositeKey } from './composite-key';
 import { createFormat } from './formats/create';
 import type { RecordFormat } from './formats/record-format';
+import { isKeyText, keyValue } from './key-text';
 
 /**
  * All that follows from an entity's schema without asking Redis. Below the repository, an id is
@@ -36,7 +39,12 @@ export class CompiledSchema {
   readonly hasHidden: boolean;
   /** Where in a row the field of each role is, or -1. */
   readonly at: Readonly<Record<NonNullable<FieldSchema['role']>, number>>;
+  /** The type of the field at `at.id`, which of a composite key is only one. */
   readonly idType: FieldType;
+  /** Set if the primary key has several fields. */
+  readonly compositeKey: CompositeKey | undefined;
+  /** Where in a row the fields of the primary key are. */
+  readonly keyPositions: readonly number[];
   /** The type of the partition key. A shared entity has none. */
   readonly tenantType: FieldType | undefined;
   private readonly readId: (input: unknown) => Id;
@@ -58,7 +66,12 @@ export class CompiledSchema {
       deletedAt: at('deletedAt'),
     };
     this.idType = schema.fields[this.at.id].type;
-    this.readId = keyReader(schema.name, schema.fields[this.at.id]);
+    const key = keyFieldsOf(schema).length > 1 ? new CompositeKey(schema, policy) : undefined;
+    this.compositeKey = key;
+    this.keyPositions = key?.positions ?? [this.at.id];
+    this.readId = key
+      ? (input) => key.read(input)
+      : keyReader(schema.name, schema.fields[this.at.id]);
     const partitionKey = partitionKeyOf(schema);
     this.tenantType = partitionKey?.type;
     this.readTenant = partitionKey && keyReader(schema.name, partitionKey);
@@ -86,7 +99,24 @@ export class CompiledSchema {
 
   /** Checks an id from a user, and gives its text, without a tenant. */
   idText(input: unknown): string {
-    const text = String(this.readId(input));
+    return this.withinLimit(String(this.readId(input)));
+  }
+
+  /** As `idText`, for the id in a row that was made of a user's data. */
+  idTextOfRow(row: Row): string {
+    const { compositeKey } = this;
+    return compositeKey
+      ? this.withinLimit(compositeKey.readRow(row))
+      : this.idText(row[this.at.id]);
+  }
+
+  /** Whether a row has a value in each field of the primary key. */
+  hasId(row: Row): boolean {
+    if (!this.compositeKey) return row[this.at.id] !== undefined;
+    return this.keyPositions.every((at) => row[at] !== undefined);
+  }
+
+  private withinLimit(text: string): string {
     const limit = this.policy.maxKeyBytes;
     if (!exceedsBytes(text, limit)) return text;
     throw new LimitError(
@@ -111,7 +141,12 @@ export class CompiledSchema {
 
   /** The id of a row's record. */
   idOfRow(row: Row): string {
-    return this.idIn(this.tenantOfRow(row), String(row[this.at.id]));
+    return this.idIn(this.tenantOfRow(row), this.ownIdOfRow(row));
+  }
+
+  /** The text of a row's id, without its tenant. */
+  ownIdOfRow(row: Row): string {
+    return this.compositeKey ? this.compositeKey.textOfRow(row) : String(row[this.at.id]);
   }
 
   tenantOfRow(row: Row): string | undefined {
@@ -123,13 +158,25 @@ export class CompiledSchema {
   }
 
   /** An id as users see it, which is without its tenant. */
-  idValue(id: string): Id {
-    return keyValue(this.idType, this.tenantType ? ownId(id) : id);
+  idValue(id: string): RecordId {
+    return this.ownIdValue(this.tenantType ? ownId(id) : id);
+  }
+
+  /** As `idValue`, for text that has no tenant. */
+  ownIdValue(text: string): RecordId {
+    return this.compositeKey ? this.compositeKey.value(text) : keyValue(this.idType, text);
+  }
+
+  /** The text of an id, without its tenant, given its part. */
+  ownIdOfPart(part: string): string {
+    return this.compositeKey ? this.compositeKey.textOfPart(part) : keyOfPart(this.idType, part);
   }
 
   /** A record's member of the id index. Its members of the other indexes are made from this. */
   idPart(id: string): string {
-    const own = partOf(this.idType, this.idValue(id), false);
+    const text = this.tenantType ? ownId(id) : id;
+    const own =
+      this.compositeKey?.part(text) ?? partOf(this.idType, keyValue(this.idType, text), false);
     return this.tenantType ? this.tenantPrefix(tenantOfId(id)) + own : own;
   }
 
@@ -140,30 +187,21 @@ export class CompiledSchema {
 
   /** The id of the record that a member of any index stands for. */
   idOfMember(member: string): string {
-    if (!this.tenantType) return keyOfPart(this.idType, lastPart(member));
+    if (!this.tenantType) return this.ownIdOfPart(lastPart(member));
     const [tenant, own] = scopedParts(member);
-    return scopedId(keyOfPart(this.tenantType, tenant), keyOfPart(this.idType, own));
+    return scopedId(keyOfPart(this.tenantType, tenant), this.ownIdOfPart(own));
   }
 
   /** Whether text that was found in Redis has the form of an id. */
   isId(text: string): boolean {
-    if (!this.tenantType) return isKeyText(this.idType, text);
+    const isOwnId = (own: string) => this.compositeKey?.isText(own) ?? isKeyText(this.idType, own);
+    if (!this.tenantType) return isOwnId(text);
     try {
       const [tenant, own] = [tenantOfId(text), ownId(text)];
-      const fits = isKeyText(this.tenantType, tenant) && isKeyText(this.idType, own);
+      const fits = isKeyText(this.tenantType, tenant) && isOwnId(own);
       return fits && tenant !== '' && scopedId(tenant, own) === text;
     } catch {
       return false; // a malformed escape
     }
   }
-}
-
-/** An id or a tenant in the form of its type, given its text. */
-export function keyValue({ kind }: FieldType, text: string): Id {
-  return kind === 'string' ? text : kind === 'bigint' ? BigInt(text) : Number(text);
-}
-
-function isKeyText({ kind }: FieldType, text: string): boolean {
-  if (kind === 'string') return true;
-  return /^(0|-?[1-9]\d*)$/.test(text) && (kind === 'bigint' || Number.isSafeInteger(Number(text)));
 }

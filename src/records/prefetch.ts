@@ -48,7 +48,8 @@ export class Prefetch {
   /** What a read of up to `count` index members follows. */
   ofMembers(partition: Partition, count: number): readonly Follow[] | undefined {
     const { layout, tenant } = this;
-    if (layout.tenantType && tenant === undefined) return undefined;
+    // The script cannot turn the part of a composite id into a key.
+    if (layout.compositeKey || (layout.tenantType && tenant === undefined)) return undefined;
     const bytes = partition.reader.hashSizes.average * Math.min(count, LIKELY_RECORDS);
     if (bytes > MAX_FOLLOWED_BYTES) return undefined;
     const ids = layout.idType.kind === 'string' ? IdsIn.textMembers : IdsIn.integerMembers;

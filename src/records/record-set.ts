@@ -1,7 +1,7 @@
 import { scopedId } from '../engine/keys/scoped-id';
 import { Subtree, type IndexReader } from '../indexes/btree/subtree';
 import type { IndexKind } from '../indexes/kinds/index-kind';
-import { keyOfPart, lastPart } from '../indexes/member';
+import { lastPart } from '../indexes/member';
 import { Claim } from './claims/claim';
 import type { Layout } from './layout';
 import type { Partition } from './partition';
@@ -41,7 +41,7 @@ export class RecordSet {
   idOfMember(member: string): string {
     const { layout, tenant } = this;
     if (tenant === undefined) return layout.idOfMember(member);
-    return scopedId(tenant, keyOfPart(layout.idType, lastPart(member)));
+    return scopedId(tenant, layout.ownIdOfPart(lastPart(member)));
   }
 
   /** The claim on a value that a lookup path gave. That of a global index may be another tenant's. */

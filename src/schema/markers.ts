@@ -5,7 +5,7 @@ import type { UNSET } from './mapping/patch';
 // A marker is an optional property that no value has. Its key is a string, because a declaration file
 // cannot name another package's symbol as a key, as it must for a spread of a marked value.
 
-/** Marks the primary key, as in `id!: Identifier<number>`. */
+/** Marks the primary key, or each of its fields, as in `id!: Identifier<number>`. */
 export type Identifier<T extends Id> = T & { readonly '~identifier'?: never };
 
 /** Marks a field that `insert` may leave out: one with a default, or one that is generated. */
@@ -109,16 +109,33 @@ export type IdKey<T> = keyof T &
 
 type IdInput<V> = V extends number ? number : V extends bigint ? Id : never;
 
+type IsSeveral<Key, All = Key> = Key extends unknown ? ([All] extends [Key] ? never : true) : never;
+
+/** The fields of a key that is marked on several. */
+type CompositeKey<T> = [IsSeveral<MarkedKey<T, '~identifier'>>] extends [never]
+  ? never
+  : MarkedKey<T, '~identifier'>;
+
+/** With no marker and no `id`, any of these fields could make up a composite key. */
+type UnmarkedId<T> = 'id' extends keyof T
+  ? never
+  : [FieldKey<T>] extends [never]
+    ? never
+    : { [K in FieldKey<T>]?: T[K] extends Id ? string | IdInput<T[K]> : never };
+
+type IdArgument<T> = [MarkedKey<T, '~identifier'>] extends [never]
+  ? Id | UnmarkedId<T>
+  : [CompositeKey<T>] extends [never]
+    ? string | IdInput<NonNullable<T[MarkedKey<T, '~identifier'>]>>
+    : { [K in CompositeKey<T>]: string | IdInput<T[K]> };
+
 /** What a method takes as the id of a `T`. A numeric id may be text, as a route gives it. */
-export type IdOf<T> =
-  | string
-  | (T extends unknown
-      ? [
-          [MarkedKey<T, '~identifier'>] extends [never]
-            ? Id
-            : IdInput<NonNullable<T[MarkedKey<T, '~identifier'>]>>,
-        ]
-      : never)[0];
+export type IdOf<T> = (T extends unknown ? [IdArgument<T>] : never)[0];
+
+/** The id that an event gives: an object, if several fields are marked as the key. */
+export type IdValue<T> = (T extends unknown
+  ? [[CompositeKey<T>] extends [never] ? Id : Pick<T, CompositeKey<T>>]
+  : never)[0];
 
 /** To the compiler, a `Map` has all that a `ReadonlySet` needs. */
 type OnlySet<Element> = ReadonlySet<Element> & { get?: never };

@@ -5,6 +5,7 @@ import { deepFreeze } from './freeze';
 import { partitionKeyOf } from './partition-key';
 import { elementType, typeText, withElement, withoutKeys } from './paths';
 import { deletedAtOf, isSoftDeleteIndex, twinOf } from './soft-delete';
+import { keyFieldsOf } from './primary-key';
 import type { EntitySchema, FieldSchema, FieldType, IndexSchema } from './types';
 
 const MIGRATE = 'open the store with `migrating: true` and run `store.migrate()`';
@@ -203,10 +204,13 @@ export function reconcile(
       `${declared.name} changed its ${setting} from ${stored[setting] ?? 'none'} to ${declared[setting] ?? 'none'}; ${MIGRATE}.`,
     );
   }
-  const [oldKey, newKey] = [stored, declared].map(
-    ({ fields }) => fields.find((field) => field.role === 'id')?.name,
-  );
-  if (oldKey !== newKey) {
+  const keys = [stored, declared].map((one) => keyFieldsOf(one).map(({ name }) => name));
+  const [oldKey, newKey] = keys.map((names) => names.join(' and '));
+  if (oldKey !== newKey && keys.some((names) => names.length > 1)) {
+    problems.push(
+      `${declared.name} changed its primary key from ${oldKey} to ${newKey}, but each record keeps its id; declare those fields in that order, with their \`name\` if they were renamed, or copy the records to a new entity.`,
+    );
+  } else if (oldKey !== newKey) {
     problems.push(
       `${declared.name} changed its primary key from ${oldKey} to ${newKey}; set name: '${oldKey}' if it is that field, or ${MIGRATE}. Each record keeps its id.`,
     );

@@ -61,6 +61,8 @@ export interface FieldSchema {
   readonly hidden?: boolean;
   /** Set on a stored field that this process's class lacks. Writes keep it; reads hide it. */
   readonly undeclared?: true;
+  /** Its place in a primary key of several fields. */
+  readonly keyPosition?: number;
   readonly role?: 'id' | 'partitionKey' | 'version' | 'createdAt' | 'updatedAt' | 'deletedAt';
 }
 
@@ -135,7 +137,7 @@ export interface EntitySchema {
   readonly events?: EventsSchema | false;
   /** The last transform that a class expects. Redis holds it beside the schema, as `version`. */
   readonly schemaVersion?: number;
-  /** Exactly one has the role `id`; its kind is `string`, `int` or `bigint`. */
+  /** At least one has the role `id`, whose kind is `string`, `int` or `bigint`. */
   readonly fields: readonly FieldSchema[];
   readonly indexes: readonly IndexSchema[];
   readonly relations?: readonly RelationSchema[];

@@ -60,7 +60,9 @@ async function splitClaims(claims: readonly Claim[], id: string) {
     } catch (error) {
       if (!(error instanceof UniqueViolationError)) throw error;
       // The error names no tenant, and hides an owner in another one.
-      const owner = claim.layout.tenantType ? (await claim.peek())?.owner : String(error.ownerId);
+      const owner = claim.layout.tenantType
+        ? (await claim.peek())?.owner
+        : (claim.layout.compositeKey?.read(error.ownerId) ?? String(error.ownerId));
       if (owner === undefined || owner === id) throw new StaleRecord();
       conflicts.push({ index: claim.index.name, owner });
     }

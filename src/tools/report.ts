@@ -14,16 +14,23 @@ export interface Progress {
 /** The most problems that a report lists, so that its memory is bounded. */
 const MAX_LISTED = 10_000;
 
+/**
+ * An id in a report: a string, a number, or for a composite key an object of them. A report spans
+ * entities, so only its reader knows which, and can give it to that entity's repository.
+ */
+// eslint-disable-next-line @typescript-eslint/no-explicit-any
+export type ReportedId = any;
+
 /** How a report names a record. A bigint is given as its digits. */
 export interface ReportedRecord {
-  readonly id: string | number;
+  readonly id: ReportedId;
   /** The record's tenant, if its entity has a partition key. */
   readonly scope?: string | number;
 }
 
 /** How a report names the record that holds the claim on a duplicate value. */
 export interface ReportedOwner {
-  readonly ownerId: string | number;
+  readonly ownerId: ReportedId;
   readonly ownerScope?: string | number;
 }
 
@@ -31,23 +38,30 @@ function reportedKey({ kind }: FieldType, text: string): string | number {
   return kind === 'int' && String(Number(text)) === text ? Number(text) : text;
 }
 
-/** A record's own id and its tenant. Damaged text, which is no id, is given whole. */
-export function reportedRecord(compiled: CompiledSchema, id: string): ReportedRecord {
-  const { idType, tenantType } = compiled;
-  if (!tenantType) return { id: reportedKey(idType, id) };
-  if (!compiled.isId(id)) return { id };
-  return { id: reportedKey(idType, ownId(id)), scope: reportedKey(tenantType, tenantOfId(id)) };
+/** A record's own id and its tenant, with each value through `convert`. Damaged text is given whole. */
+export function reportedRecord(
+  compiled: CompiledSchema,
+  id: string,
+  convert = reportedKey,
+): ReportedRecord {
+  const { idType, tenantType, compositeKey } = compiled;
+  if ((tenantType ?? compositeKey) && !compiled.isId(id)) return { id };
+  const own = tenantType ? ownId(id) : id;
+  return {
+    id: compositeKey?.value(own, convert) ?? convert(idType, own),
+    ...(tenantType && { scope: convert(tenantType, tenantOfId(id)) }),
+  };
 }
 
-/** As `reportedRecord`, for the reports of dumps, which give every id as text. */
-export function reportedText(compiled: CompiledSchema, id: string): { id: string; scope?: string } {
-  const { id: own, scope } = reportedRecord(compiled, id);
-  return { id: String(own), ...(scope !== undefined && { scope: String(scope) }) };
+/** As `reportedRecord`, for the reports of dumps, which give every value as text. */
+export function reportedText(compiled: CompiledSchema, id: string) {
+  return reportedRecord(compiled, id, (_, text) => text) as { id: ReportedId; scope?: string };
 }
 
 export function reportedOwner(compiled: CompiledSchema, owner: string): ReportedOwner {
-  const { id, scope } = reportedRecord(compiled, owner);
-  return { ownerId: id, ...(scope !== undefined && { ownerScope: scope }) };
+  const record = reportedRecord(compiled, owner);
+  const { scope } = record;
+  return { ownerId: record.id as unknown, ...(scope !== undefined && { ownerScope: scope }) };
 }
 
 /** Lists problems, each once, up to a limit, and counts those beyond it. */

@@ -1,13 +1,15 @@
 /** Finds one tenant's records, for the tools that take a scope. */
 import { readIds } from '../records/ids/id-walk';
 import type { CompiledSchema } from '../records/compiled-schema';
+import { compositeText } from '../records/composite-key';
 import type { Layout } from '../records/layout';
 import { RecordSet } from '../records/record-set';
 
 /** Whether an entity can have records of a tenant. A shared one cannot, nor an integer key of `acme`. */
 export function canHoldTenant(compiled: CompiledSchema, tenant: string): boolean {
-  // '0' is an id of every type, so only the tenant is judged.
-  return compiled.tenantType !== undefined && compiled.isId(compiled.idIn(tenant, '0'));
+  // 0 is a value of every key field, so only the tenant is judged.
+  const id = compositeText(compiled.keyPositions.map(() => 0));
+  return compiled.tenantType !== undefined && compiled.isId(compiled.idIn(tenant, id));
 }
 
 /** The ids of one tenant's records, a step at a time. */

@@ -132,7 +132,7 @@ test.each(
     ['reserved name', { ['__proto__']: text }],
     ['has the stored name of a', { a: text, b: { ...text, name: 'a' } }],
     ['has no primary key', { id: text }],
-    ['second @PrimaryKey', { a: PrimaryKey(text) }],
+    ['cannot be generated', { a: PrimaryKey({ ...text, generate: 'uuid' }) }],
     ['must be string or int or bigint', { id: PrimaryKey({ type: Date }) }],
     ['make it a string', { id: PrimaryKey({ type: Number, generate: 'uuid' }) }],
     ['make it a number or bigint', { id: PrimaryKey({ ...text, generate: 'sequence' }) }],

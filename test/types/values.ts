@@ -1,5 +1,6 @@
 /** Compiled, never run: each line holds, or is an expected error. */
-import type { Decimal, Repository, ValueObject } from '../../src';
+import { NotFoundError } from '../../src';
+import type { ChangeEvent, Decimal, Id, Identifier, Repository, ValueObject } from '../../src';
 
 declare function is<T>(value: T): void;
 
@@ -90,4 +91,44 @@ export async function valueObjects() {
   await carts.increment(1, 'price', 100);
   // @ts-expect-error Plain nested data is no value.
   await carts.find({ where: { size: { width: 1 } } });
+}
+
+declare class Link {
+  postId: Identifier<number>;
+  tag: Identifier<string>;
+  rank: number;
+}
+
+declare class BareLink {
+  postId: number;
+  tag: string;
+}
+
+declare const links: Repository<Link>;
+declare const bareLinks: Repository<BareLink>;
+
+export async function compositeKeys(event: ChangeEvent<Link>, error: unknown) {
+  await links.update({ postId: 1, tag: 'a' }, { rank: 1 });
+  await links.findByIds([{ postId: '1', tag: 'a' }]);
+  await bareLinks.findById({ postId: 1, tag: 'a' });
+  const [found] = await links.find({ where: { postId: 1 }, select: ['rank'] });
+  is<[number, string]>([found.postId, found.tag]);
+  if (event.kind !== 'gap') await links.findById(event.id);
+  if (event.kind !== 'gap') is<string>(event.id.tag);
+  if (error instanceof NotFoundError) is<Id>(error.id);
+  // @ts-expect-error An id has every field of the key.
+  await links.findById({ postId: 1 });
+  // @ts-expect-error It has no other.
+  await links.exists({ postId: 1, tag: 'a', rank: 1 });
+  // @ts-expect-error It is an object.
+  await links.findById('1,a');
+  // @ts-expect-error Each value has its field's type.
+  await bareLinks.findById({ postId: 1, tag: 2 });
+  // @ts-expect-error A class with an `id` and no marker has a plain id.
+  await plain.findById({ id: 1 });
+}
+
+export async function anyEntity<T extends object>(all: Repository<T>, event: ChangeEvent<T>) {
+  await all.findById('a');
+  if (event.kind !== 'gap') is<Id>(event.id);
 }

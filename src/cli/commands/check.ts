@@ -2,6 +2,7 @@ import { checkTables } from '../../tools/check/check';
 import type { CheckReport, Problem, ProblemKind } from '../../tools/check/report';
 import { Exit } from '../exit';
 import type { Invocation } from '../invocation';
+import { describeId } from '../scope';
 import { storedTables } from '../tables';
 import { Columns, counted, formatNumber } from '../text';
 
@@ -39,7 +40,7 @@ function describe(report: CheckReport, repair: boolean): string[] {
   const scoped = problems.some(({ scope }) => scope !== undefined);
   const scopeCell = (scope: Problem['scope']) => (scoped ? [String(scope ?? '-')] : []);
   const rows = problems.map(({ kind, entity, index, field, scope, id, key, mended }) => [
-    ...[kind, entity, index ?? field ?? '-', ...scopeCell(scope), String(id ?? '-'), key],
+    ...[kind, entity, index ?? field ?? '-', ...scopeCell(scope), describeId(id ?? '-'), key],
     mended ? 'mended' : '',
   ]);
   const outcome = repair

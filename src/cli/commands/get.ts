@@ -1,10 +1,19 @@
 import { visible } from '../../orm/session/visible';
+import type { CompiledSchema } from '../../records/compiled-schema';
+import { parseJson } from '../../schema/codec/json-values';
 import { Exit, type ExitCode } from '../exit';
 import type { Invocation } from '../invocation';
 import { RecordView } from '../record-view';
 import { requiredTenant, type ScopeFlags } from '../scope';
 import { storedTables } from '../tables';
 import { Columns } from '../text';
+
+/** A composite id is JSON, as reports print it, or its values with commas between them. */
+function parseId({ compositeKey }: CompiledSchema, text: string): unknown {
+  if (!compositeKey) return text;
+  if (text.startsWith('{')) return parseJson(text);
+  return compositeKey.isText(text) ? compositeKey.value(text) : text;
+}
 
 export async function run({
   args: [entity, ...ids],
@@ -15,7 +24,7 @@ export async function run({
   const [table] = await storedTables(await connect(), [entity]);
   const { layout, records } = await table.attempt(async (layout) => {
     const tenant = requiredTenant(layout, flags, 'name the tenant with --scope');
-    const wanted = ids.map((id) => layout.idIn(tenant, layout.idText(id)));
+    const wanted = ids.map((id) => layout.idIn(tenant, layout.idText(parseId(layout, id))));
     const found = { layout, records: await layout.records.load(wanted), select: undefined };
     return visible({ showsDeleted: flags.withDeleted === true }, found);
   });

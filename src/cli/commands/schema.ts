@@ -15,6 +15,7 @@ function fieldRows(fields: readonly FieldSchema[], prefix: string, numbered: boo
     const bound = (text: string) => scalarType(element)?.bounds?.show?.(text) ?? text;
     const notes = present([
       role === 'id' ? 'primary key' : role === 'partitionKey' ? 'partition key' : role,
+      field.keyPosition !== undefined && `field ${field.keyPosition + 1} of the id`,
       element.kind === 'enum' && element.values.map((value) => JSON.stringify(value)).join(' | '),
       element.kind === 'decimal' && `scale ${element.scale}`,
       field.optional && 'optional',

@@ -1,4 +1,4 @@
-import type { Id } from '../../common/id';
+import type { RecordId } from '../../common/id';
 import { MAX_ARGUMENTS, type Command, type Operand, type Predicate } from './call';
 import { predicateGuard, type FailureHandler, type Guard, type GuardFailure } from './guard';
 import { locationName, readAt, removeAt, writeAt, type Location } from './location';
@@ -33,7 +33,7 @@ export class Plan {
   /** Plans with a lock in common never share a batch. Lock what is both guarded and changed. */
   readonly locks: string[] = [];
   /** The ids to report if the outcome is unknown. */
-  readonly ids: Id[] = [];
+  readonly ids: RecordId[] = [];
   /** Roughly how many bytes it sends, and has the script read. */
   bytes = 0;
   /** Work beyond its guards and commands, counted in elements. */

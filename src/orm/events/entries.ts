@@ -1,7 +1,7 @@
 /** From stream entries to events. */
 import { CorruptRecordError } from '../../common/errors';
 import { ownId, tenantOfId } from '../../engine/keys/scoped-id';
-import { keyValue } from '../../records/compiled-schema';
+import { keyValue } from '../../records/key-text';
 import type { Layout } from '../../records/layout';
 import { COUNTED_FROM, SCOPED_ID } from '../../records/write/events';
 import { fromJson } from '../../schema/codec/json';
@@ -96,7 +96,7 @@ export function toEvent<T>(layout: Layout, entry: StreamEntry): EventBody<T> {
   const names = changed === undefined ? undefined : (JSON.parse(changed) as string[]);
   return {
     kind: values.get('kind'),
-    id: keyValue(layout.idType, tenant === undefined ? pairs[1] : ownId(pairs[1])),
+    id: layout.ownIdValue(tenant === undefined ? pairs[1] : ownId(pairs[1])),
     ...(tenant !== undefined &&
       layout.tenantType && { scope: keyValue(layout.tenantType, tenant) }),
     at: new Date(Number(values.get('at'))),

@@ -1,6 +1,6 @@
 /** Lists an entity's consumer groups. */
 import { parseGroupName, storedGroupName, type GroupName } from '../../engine/keys/event-keys';
-import { keyValue } from '../../records/compiled-schema';
+import { keyValue } from '../../records/key-text';
 import type { Layout } from '../../records/layout';
 import type { Table } from '../../records/table';
 import type { Connection } from '../../redis/connection';

@@ -1,16 +1,15 @@
-import type { Id } from '../../common/id';
 import type { ScopeKey } from '../../common/scope-key';
-import type { DataKey } from '../../schema/markers';
+import type { DataKey, IdValue } from '../../schema/markers';
 
-type RecordEvent = {
-  readonly id: Id;
+type RecordEvent<T> = {
+  readonly id: IdValue<T>;
   /** The record's tenant, if it had a partition key. */
   readonly scope?: ScopeKey;
   /** When it was written, by the writer's clock. */
   readonly at: Date;
 };
 
-type WithEntity<T> = RecordEvent & {
+type WithEntity<T> = RecordEvent<T> & {
   /** With `values: true`, the record after the write, or as it was when deleted. */
   readonly entity?: T;
 };
@@ -26,7 +25,7 @@ export type Gap = {
 export type EventBody<T> =
   | ({ readonly kind: 'insert' | 'delete' } & WithEntity<T>)
   | ({ readonly kind: 'update'; readonly changed: readonly DataKey<T>[] } & WithEntity<T>)
-  | ({ readonly kind: 'expire' } & RecordEvent)
+  | ({ readonly kind: 'expire' } & RecordEvent<T>)
   | Gap;
 
 /** An event of a feed. Give its `position` as `from` to go on after it. */

@@ -1,12 +1,12 @@
 import { KeywrightError } from '../../common/errors';
-import type { Id } from '../../common/id';
+import type { Id, RecordId } from '../../common/id';
 import type { Written } from '../write/mutation';
 
 /** A write is stored, but a hook threw afterwards. `cause` is what it threw. */
-export class AfterHookError extends KeywrightError {
+export class AfterHookError<Key extends RecordId = Id> extends KeywrightError {
   override name = 'AfterHookError';
   readonly entity: string;
-  readonly id: Id;
+  readonly id: Key;
   /** The decorator's name, such as `AfterInsert`. */
   readonly hook: string;
   #written: Written | undefined;
@@ -17,7 +17,7 @@ export class AfterHookError extends KeywrightError {
     const entity = layout.schema.name;
     super(`A write to ${entity} is stored, but its @${hook} hook threw; see \`cause\`.`, { cause });
     this.entity = entity;
-    this.id = (after ?? before)!.row[layout.at.id] as Id;
+    this.id = layout.idValue(layout.idOfRow((after ?? before)!.row)) as Key;
     this.hook = hook;
     this.#written = written;
   }

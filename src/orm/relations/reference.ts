@@ -1,10 +1,18 @@
 import { SchemaError, UnindexedQueryError, ValidationError } from '../../common/errors';
 import { predicateGuard, type Guard } from '../../engine/commit/guard';
 import { existsAt, readAt } from '../../engine/commit/location';
+import type { Id } from '../../common/id';
 import type { Plan } from '../../engine/commit/plan';
 import type { Range } from '../../indexes/btree/directory';
 import { ID_INDEX } from '../../indexes/kinds/id';
-import { END, partOf, PAST_END, TOP } from '../../indexes/member';
+import {
+  END,
+  KEY_SEPARATOR,
+  PAST_KEY_SEPARATOR,
+  partOf,
+  PAST_END,
+  TOP,
+} from '../../indexes/member';
 import type { ParentKey } from '../../query/child-finder';
 import { isChangingKey, pausedError } from '../../records/catalog/conversion';
 import type { Layout } from '../../records/layout';
@@ -14,6 +22,7 @@ import type { Table } from '../../records/table';
 import { indexOn } from '../../schema/build/relations';
 import type { Row } from '../../schema/codec/types';
 import { partitionKeyOf } from '../../schema/partition-key';
+import { leadsCompositeKey } from '../../schema/primary-key';
 import { LIVE_INDEX, twinName } from '../../schema/soft-delete';
 import type { DeleteRule, EntitySchema, FieldSchema, RelationSchema } from '../../schema/types';
 
@@ -116,7 +125,8 @@ export class Reference {
     const { layout: parents } = this.parent;
     if (parents.tenantType && !layout.tenantType)
       await layout.partitions.all[0].refuse(this.lacksTenant());
-    const value = parents.idValue(parentId);
+    // No parent has a composite key.
+    const value = parents.idValue(parentId) as Id;
     const own = layout.tenantType && (parents.tenantOf(parentId) ?? tenant);
     if (this.at === this.tenantAt) {
       const set = new RecordSet(layout, String(value));
@@ -132,6 +142,11 @@ export class Reference {
     const index = await this.indexIn(layout, !!layout.tenantType && own === undefined);
     const start = prefix + partOf(this.field.type, value, false);
     const indexes = [index];
+    if (index === ID_INDEX) {
+      // It holds soft-deleted records too, and the rest of the key follows the field.
+      const range = { min: start + KEY_SEPARATOR, max: start + PAST_KEY_SEPARATOR };
+      return { partitions, indexes, range };
+    }
     if (withDeleted && layout.at.deletedAt >= 0) indexes.push(await this.twinIn(layout, index));
     return { partitions, indexes, range: { min: start + END, max: start + PAST_END } };
   }
@@ -147,7 +162,8 @@ export class Reference {
   /** The name of a complete index on the field. Another process may have changed the class's own. */
   private async indexIn({ schema, rebuilding, partitions }: Layout, acrossTenants: boolean) {
     const ready = schema.indexes.filter(({ state }) => state === 'ready');
-    const index = indexOn(ready, this.field, acrossTenants);
+    const isLeading = leadsCompositeKey(this.field) && !acrossTenants;
+    const index = isLeading ? { name: ID_INDEX } : indexOn(ready, this.field, acrossTenants);
     if (index && !rebuilding.includes(index.name)) return index.name;
     await partitions.confirmEpoch();
     throw new UnindexedQueryError(

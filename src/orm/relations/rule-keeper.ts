@@ -131,7 +131,7 @@ export class RuleKeeper {
   }
 }
 
-function inUse({ parent, child, label, field }: Reference, id: string): ConflictError {
+function inUse({ parent, child, label, field }: Reference, id: string): Error {
   const { layout } = parent;
   const entity = layout.schema.name;
   const hidden = child.layout.at.deletedAt >= 0 ? ' (soft-deleted ones too)' : '';

@@ -28,7 +28,7 @@ const WRAPPERS = ['data', 'where', 'create'];
 /** Checks the id that a method was given, and gives its text in the session's scope. */
 export function idArgument({ table, tenant }: Session, method: string, id: unknown): string {
   const { layout } = table;
-  if (!isRecord(id)) return layout.idIn(tenant, layout.idText(id));
+  if (!isRecord(id) || layout.compositeKey) return layout.idIn(tenant, layout.idText(id));
   const entity = layout.schema.name;
   throw new ValidationError(
     `${method} on ${entity} takes an id first, not an object; write ${BY_ID[method] ?? `${method}(id)`}.`,

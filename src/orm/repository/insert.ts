@@ -10,7 +10,6 @@ import {
   UniqueViolationError,
   ValidationError,
 } from '../../common/errors';
-import type { Id } from '../../common/id';
 import { KeyedMutex } from '../../common/keyed-queue';
 import { awaitRetry } from '../../common/retry';
 import type { Ttl } from '../../common/ttl';
@@ -20,7 +19,7 @@ import { matches } from '../../query/condition';
 import { parseQuery } from '../../query/parse';
 import { shownValue } from '../../query/query-schema';
 import { withinTenant } from '../../query/tenant-query';
-import { keyValue } from '../../records/compiled-schema';
+import { keyValue } from '../../records/key-text';
 import { retryAfterSweep } from '../../records/expiry/make-room';
 import type { Session } from '../session/session';
 import type { Mutation, NewRecord, Written } from '../write/mutation';
@@ -85,8 +84,8 @@ async function insertGenerated(session: Session, record: NewRecord, ttl: Ttl) {
 
 export function insertRecord(session: Session, record: NewRecord, ttl: Ttl): Promise<Written> {
   const { layout, row } = record;
-  if (row[layout.at.id] === undefined) return insertGenerated(session, record, ttl);
-  const id = layout.idIn(session.tenant, layout.idText(row[layout.at.id]));
+  if (!layout.compositeKey && !layout.hasId(row)) return insertGenerated(session, record, ttl);
+  const id = layout.idIn(session.tenant, layout.idTextOfRow(row));
   return session.mutate(id, insertion(record, ttl));
 }
 
@@ -104,8 +103,7 @@ function insertInOrder(
   mutex: KeyedMutex<string>,
 ): Promise<Written> {
   const { layout, row } = record;
-  const id = row[layout.at.id] as Id | undefined;
-  const keys = id === undefined ? [] : [`:${id}`];
+  const keys = layout.hasId(row) ? [`:${layout.ownIdOfRow(row)}`] : [];
   for (const index of layout.indexes) {
     for (const value of index.claims(row)) keys.push(`${index.name}:${value}`);
   }

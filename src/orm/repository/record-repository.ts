@@ -6,7 +6,6 @@ import { optionHint } from '../../query/hints';
 import { parseSelect } from '../../query/parse';
 import { shownValue } from '../../query/query-schema';
 import type { Filter, NumericPath, Query, Selected } from '../../query/types';
-import { keyValue } from '../../records/compiled-schema';
 import { recordTtl, requestedTtl, startingTtl } from '../../records/expiry/ttl';
 import type { Table } from '../../records/table';
 import type { Row } from '../../schema/codec/types';
@@ -279,10 +278,15 @@ export class RecordRepository<T extends object> {
         ? DELETE
         : { ...DELETE, precondition: deletePrecondition(session, options) };
     if (!origin) return this.mutateIfPresent('delete', target, deletion);
-    return operate(session, 'delete', origin.base[origin.layout.at.id], () => {
-      const id = loadedId(session, target as T, origin);
-      return session.mutate(id, { ...deletion(), guess: origin.seen }).then(foundRecord);
-    });
+    return operate(
+      session,
+      'delete',
+      origin.layout.ownIdValue(origin.layout.ownIdOfRow(origin.base)),
+      () => {
+        const id = loadedId(session, target as T, origin);
+        return session.mutate(id, { ...deletion(), guess: origin.seen }).then(foundRecord);
+      },
+    );
   }
 
   /** Hides a record from reads and frees its unique values. False if no live record has the id. */
@@ -495,7 +499,7 @@ export class RecordRepository<T extends object> {
 
   private notFound(id: unknown): never {
     const { layout } = this.session.table;
-    const value = id === undefined ? undefined : keyValue(layout.idType, layout.idText(id));
+    const value = id === undefined ? undefined : layout.ownIdValue(layout.idText(id));
     throw new NotFoundError(layout.schema.name, value);
   }
 }

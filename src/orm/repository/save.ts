@@ -150,7 +150,7 @@ const hasMovableObjects = (type: FieldType): boolean =>
   (type.kind === 'object' &&
     (type.union ?? type.fields.some((one) => hasMovableObjects(one.type))));
 
-function conflict(layout: Layout, id: string, field: string): ConflictError {
+function conflict(layout: Layout, id: string, field: string): Error {
   const entity = layout.schema.name;
   return new ConflictError(
     `${entity}.${field} was changed by someone else since this copy was loaded; load it again, or use update with a function.`,

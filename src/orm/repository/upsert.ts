@@ -36,13 +36,13 @@ function insertOrUpdate(
   onExisting: OnExisting,
 ): Promise<Written> {
   const { layout: first, row, source } = record;
-  if (row[first.at.id] === undefined) {
+  if (!first.hasId(row)) {
     if (onExisting.insertError) throw onExisting.insertError;
     first.mapper.checkRequired(row);
     first.mapper.relationProperties?.checkNulls(data, undefined);
     return insertRecord(session, record, newTtl);
   }
-  const id = first.idIn(session.tenant, first.idText(row[first.at.id]));
+  const id = first.idIn(session.tenant, first.idTextOfRow(row));
   const partial = session.runtime.lifecycle?.hasBeforeHooks ?? false;
   const merge = ({ layout, before }: Target): Decision | Promise<Decision> => {
     const fresh = rowUnder(layout, record);
@@ -73,7 +73,7 @@ function resolveIdAndWrite(
   const { tenant } = session;
   withTenant(layout, row, tenant);
   if (tenant !== undefined) assertOwn(layout, tenant, data);
-  if (row[layout.at.id] !== undefined || !lifecycle?.hooks.BeforeInsert) {
+  if (layout.hasId(row) || !lifecycle?.hooks.BeforeInsert) {
     return insertOrUpdate(session, data, { layout, row, source: data }, false, ttl, onExisting);
   }
   const inputs = new Set<string>();

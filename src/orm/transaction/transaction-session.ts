@@ -263,7 +263,7 @@ export class TransactionSession implements Session {
   }
 }
 
-function selfConflict(layout: Layout, id: string): ConflictError {
+function selfConflict(layout: Layout, id: string): Error {
   const entity = layout.schema.name;
   return new ConflictError(
     `A record of ${entity} kept changing while its update function or hook ran; change the entity that they are given, and do not write its record from inside them.`,

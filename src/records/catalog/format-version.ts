@@ -5,6 +5,7 @@
 import { holdsHidden } from '../../schema/hidden';
 import { partitionKeyOf } from '../../schema/partition-key';
 import { deletedAtOf } from '../../schema/soft-delete';
+import { keyFieldsOf } from '../../schema/primary-key';
 import type { FieldSchema, FieldType } from '../../schema/types';
 import type { CatalogEntry } from './catalog';
 import { effectiveSchema } from './conversion';
@@ -38,6 +39,8 @@ export function formatOf(
 ): number {
   const { schema, version } = effectiveSchema(entry);
   const needsFormat2 =
+    // 0.1.0 would take the first field of a composite key for the id.
+    keyFieldsOf(schema).length > 1 ||
     // 0.1.0 knows no tenants.
     partitionKeyOf(schema) !== undefined ||
     // 0.1.0 knows neither these types nor text indexes.

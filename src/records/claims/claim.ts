@@ -1,4 +1,5 @@
 import { UniqueViolationError } from '../../common/errors';
+import type { RecordId } from '../../common/id';
 import { readAt, writeAt, type Location } from '../../engine/commit/location';
 import { Plan } from '../../engine/commit/plan';
 import { TOKEN_LENGTH } from '../../engine/keys/token';
@@ -113,7 +114,7 @@ export class Claim {
   }
 
   /** The error for a write that takes the value from its owner. It keeps other tenants' ids to them. */
-  violation(owner: string, taker: string): UniqueViolationError {
+  violation(owner: string, taker: string): UniqueViolationError<RecordId> {
     const { layout, index } = this;
     const ownerId = layout.tenantOf(owner) === layout.tenantOf(taker) ? layout.idValue(owner) : '';
     return new UniqueViolationError(layout.schema.name, declaredName(index.name), ownerId);

@@ -23,7 +23,7 @@ export interface RecordTask<State, Result> {
   write(layout: Layout, state: State, guessed: boolean): Promise<Result>;
 }
 
-function contended(layout: Layout, id: string): ConflictError {
+function contended(layout: Layout, id: string): Error {
   const entity = layout.schema.name;
   return new ConflictError(
     `Other writers kept changing a record of ${entity}; try again, or raise policy.maxAttempts.`,

@@ -9,6 +9,7 @@ import { deepFreeze } from '../freeze';
 import type { EntityModel } from '../model';
 import { partitionKeyOf, TENANT_PARTITIONS } from '../partition-key';
 import { nestedFields, withFields } from '../paths';
+import { withKeyPositions } from '../primary-key';
 import { withProtoNumbers } from '../proto/field-numbers';
 import { softDeleteIndexes } from '../soft-delete';
 import type { Class, EntitySchema, FieldSchema } from '../types';
@@ -43,7 +44,16 @@ function readEntityOptions(name: string, given: unknown, problems: string[]): En
 }
 
 function readGenerate(name: string, built: BuiltClass, problems: string[]) {
-  const [property, key] = [...built.members].find(([, member]) => member.role === 'id') ?? [];
+  const keys = [...built.members].filter(([, member]) => member.role === 'id');
+  if (keys.length > 1) {
+    if (keys.some(([, { options }]) => options.generate)) {
+      problems.push(
+        `${name} has several @PrimaryKey fields, whose values cannot be generated; remove \`generate\`, or keep one.`,
+      );
+    }
+    return undefined;
+  }
+  const [property, key] = keys.at(0) ?? [];
   if (!key) problems.push(`${name} has no primary key; put @PrimaryKey on one field.`);
   const generate = key?.options.generate;
   const field = built.fields.find((one) => one.property === property);
@@ -111,7 +121,7 @@ function buildEntity(target: Class, problems: string[]): EntityModel | undefined
   const built = buildClass(target, state);
   const generate = readGenerate(name, built, problems);
   const partitions = readPartitions(name, options, built, problems);
-  const fields = finishFields(state, built, options);
+  const fields = withKeyPositions(finishFields(state, built, options));
   const indexes = buildIndexSchemas(name, fields, built.model, state.indexes, problems);
   const relations = buildRelations(name, built.members, fields, indexes, problems);
   indexes.push(...softDeleteIndexes(fields, indexes));

@@ -326,7 +326,7 @@ export function buildClass(target: Class, state: BuildState): BuiltClass {
       if (other.name === name) {
         report(at(property), `has the stored name of ${other.property}; give it another \`name\``);
       }
-      if (role && other.role === role) {
+      if (role && role !== 'id' && other.role === role) {
         report(at(property), `is a second ${ROLES[role].decorator}; keep one`);
       }
     }

@@ -13,6 +13,7 @@ import { isThunk } from '../decorators/type-option';
 import { deepFreeze } from '../freeze';
 import type { EntityModel, RelationModel } from '../model';
 import { partitionKeyOf } from '../partition-key';
+import { keyFieldsOf, leadsCompositeKey } from '../primary-key';
 import type { Class, EntitySchema, FieldSchema, IndexSchema, RelationSchema } from '../types';
 import { sidesOf } from './joins';
 
@@ -67,7 +68,7 @@ export function indexOn(
   );
 }
 
-/** The indexes that a relation lacks. The id index finds the records of one partition key. */
+/** The indexes that a relation lacks. The id index finds records by a partition key or a leading key field. */
 function missingIndexes(
   { target, onDelete }: RelationModel,
   field: FieldSchema,
@@ -78,7 +79,7 @@ function missingIndexes(
   const { name } = field;
   const plain = { unique: false, caseInsensitive: false, ordered: true, state: 'ready' } as const;
   const index = { name, fields: [name], ...plain };
-  const missing: IndexSchema[] = indexOn(indexes, field) ? [] : [index];
+  const missing: IndexSchema[] = leadsCompositeKey(field) || indexOn(indexes, field) ? [] : [index];
   // Any tenant may have children of a shared parent. No declared index has `~` in its name.
   const shared = partitionKeyOf({ fields }) && !propertyWithRole(target, 'partitionKey');
   if (shared && onDelete !== 'ignore' && !indexOn(indexes, field, true)) {
@@ -95,7 +96,7 @@ function whyNotForeignKey(field: FieldSchema, { onDelete }: RelationModel, index
   }
   const { name } = field;
   const nameTaken = !isIndexName(name) || indexes.some((index) => index.name === name);
-  if (indexOn(indexes, field) || !nameTaken) return undefined;
+  if (leadsCompositeKey(field) || indexOn(indexes, field) || !nameTaken) return undefined;
   return "needs an ordered, case-sensitive index of its own, with no `where`; add @Index('someName') to it";
 }
 
@@ -131,6 +132,9 @@ export function inverseOf(parent: EntityModel, { by }: RelationModel, child: Ent
 }
 
 function parentProblem(child: EntitySchema, { by, onDelete }: RelationModel, parent: EntitySchema) {
+  if (keyFieldsOf(parent).length > 1) {
+    return `leads to ${parent.name}, whose key has several fields, which ${by} cannot hold; give ${parent.name} one @PrimaryKey and a unique index on those fields`;
+  }
   const held = child.fields.find(({ property }) => property === by)!.type.kind;
   const { kind } = parent.fields.find(({ role }) => role === 'id')?.type ?? { kind: held };
   if (held !== kind && !(held === 'number' && kind === 'int')) {

@@ -126,7 +126,7 @@ export const Entity = recorder('Entity') as (
   options?: EntityOptions,
 ) => TypeDecorator;
 
-/** The record's id: a string, safe integer or bigint. */
+/** The record's id: a string, safe integer or bigint. On several fields, the id is an object of them. */
 export const PrimaryKey = recorder('PrimaryKey') as FieldDecorator<PrimaryKeyOptions>;
 
 /** The record's tenant: a string or an integer. It picks the partition, and a scope fills it in. */

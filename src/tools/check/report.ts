@@ -1,4 +1,4 @@
-import { ProblemList } from '../report';
+import { ProblemList, type ReportedId } from '../report';
 
 export type ProblemKind =
   | 'missing-record'
@@ -30,13 +30,13 @@ export interface Problem {
   /** `'id'` is the index of all ids, and `'_ttl'` that of deadlines. */
   readonly index?: string;
   /** The record's id. A bigint is given as its digits. */
-  readonly id?: string | number;
+  readonly id?: ReportedId;
   /** The record's tenant, if its entity has a partition key. */
   readonly scope?: string | number;
   /** For `'orphan-record'`, the property that holds the id of no parent. */
   readonly field?: string;
   /** For `'duplicate-value'`, the record that holds the claim. */
-  readonly ownerId?: string | number;
+  readonly ownerId?: ReportedId;
   /** That record's tenant, which in a global index may be another one. */
   readonly ownerScope?: string | number;
   /** The Redis key at fault. */

@@ -96,6 +96,6 @@ export function parseRecordLine(
   const row = rowOf(compiled, line.record);
   const deadline = deadlineFromJson(line.expires);
   const extra = line.extra === undefined ? undefined : extraOf(compiled, line.extra);
-  const id = compiled.idIn(checkedTenant(compiled, row), compiled.idText(row[compiled.at.id]));
+  const id = compiled.idIn(checkedTenant(compiled, row), compiled.idTextOfRow(row));
   return { id, row, deadline, extra };
 }

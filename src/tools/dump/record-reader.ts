@@ -15,14 +15,14 @@ import { toJson } from '../../schema/codec/json';
 import type { Stored } from '../../schema/codec/types';
 import { sameStored } from '../../schema/reconcile';
 import { RawReader, type KeyReading, type RawString } from '../raw-reader';
-import { reportedText } from '../report';
+import { reportedText, type ReportedId } from '../report';
 import type { RawJson, RecordLine } from './format';
 import { rawToJson } from './raw-json';
 
 /** A record that could not be read, and so is not in the dump. */
 export interface UnreadableRecord {
   readonly entity: string;
-  readonly id: string;
+  readonly id: ReportedId;
   /** Its tenant, if the entity has a partition key. */
   readonly scope?: string;
   readonly reason: string;

@@ -5,7 +5,7 @@
  */
 import { mapBounded } from '../../common/concurrency';
 import { ConflictError } from '../../common/errors';
-import { reportedText } from '../report';
+import { reportedText, type ReportedId } from '../report';
 import { fingerprintOf } from './line-index';
 import type { UnreadableRecord } from './record-reader';
 import type { Clash, Section } from './section';
@@ -15,7 +15,7 @@ import type { Spool } from './spool';
 export interface DuplicateRecords {
   readonly entity: string;
   readonly index: string;
-  readonly ids: string[];
+  readonly ids: ReportedId[];
   /** The tenant of each of `ids`, if the entity has a partition key. */
   readonly scopes?: string[];
 }
@@ -138,7 +138,7 @@ class Settlement {
     await this.listener.onDuplicate({
       entity: section.name,
       index,
-      ids: records.map(({ id }) => id),
+      ids: records.map(({ id }): unknown => id),
       ...(scopes.length > 0 && { scopes }),
     });
   }

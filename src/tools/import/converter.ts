@@ -1,6 +1,8 @@
 /** Turns a source record into the data for a new entity. */
 import { ValidationError } from '../../common/errors';
-import { keyValue, type CompiledSchema } from '../../records/compiled-schema';
+import type { CompiledSchema } from '../../records/compiled-schema';
+import type { CompositeKey } from '../../records/composite-key';
+import { keyValue } from '../../records/key-text';
 import { mapCollection } from '../../schema/decorators/plain-values';
 import { scalarType } from '../../schema/field-types/registry';
 import { transformerAt, type FieldTransformer } from '../../schema/mapping/transformer';
@@ -66,9 +68,10 @@ export class SourceConverter {
     }
   }
 
-  /** The record's values by property, with its id, which is given as text and without a tenant. */
-  convert(record: ReadableRecord, id: string): Data {
+  /** The record's values by property, with its id. */
+  convert(record: ReadableRecord): Data {
     const { compiled, root, options } = this;
+    const id = compiled.compositeKey ? record.id : compiled.idText(record.id);
     const data = emptyData();
     if ('json' in record) {
       const json = typeof record.json === 'string' ? parseExactJson(record.json) : undefined;
@@ -86,6 +89,7 @@ export class SourceConverter {
           data[property] = [];
       }
     }
+    if (compiled.compositeKey) return this.withKeyFields(data, compiled.compositeKey, id);
     const { property } = compiled.schema.fields[compiled.at.id];
     const value = keyValue(compiled.idType, id);
     if ((data[property] ?? value) !== value) {
@@ -114,6 +118,22 @@ export class SourceConverter {
       }
     }
     return (data[property] as string | undefined)?.toString() || undefined;
+  }
+
+  /** A composite key comes from the record, or else from the id in its key, as in `7:redis`. */
+  private withKeyFields(data: Data, key: CompositeKey, id: string): Data {
+    const texts = id.split(':');
+    const isWhole = key.fields.every(({ property }) => data[property] !== undefined);
+    if (isWhole || texts.length !== key.fields.length) return data;
+    key.fields.forEach((field, at) => {
+      const value = key.readField(field, texts[at]);
+      if ((data[field.property] ??= value) === value) return;
+      refuse(
+        inside(this.root, field.property),
+        'differs from the id in the key; use `rename` or `ignore`',
+      );
+    });
+    return data;
   }
 
   private target(name: string): FieldTarget | undefined {

@@ -145,12 +145,11 @@ class ImportRun {
     const { table, options } = this;
     if (this.converter.compiled !== layout)
       this.converter = new SourceConverter(layout, options, table.model);
-    const text = layout.idText(record.id);
-    const data = this.converter.convert(record, text);
+    const data = this.converter.convert(record);
     const created = withTenant(layout, layout.mapper.create(data), this.tenant);
     assertHasTenant(layout, created);
     const row = withSourceMetadata(layout, created);
-    const id = layout.idIn(layout.tenantOfRow(row), text);
+    const id = layout.idIn(layout.tenantOfRow(row), layout.idTextOfRow(row));
     for (const validator of this.validators) {
       const { schema, transient } = table.model!;
       await validate(validator, schema, transient, layout.mapper.hydrate(row));

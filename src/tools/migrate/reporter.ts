@@ -7,10 +7,10 @@ import type { MigrationProblem } from './types';
 /** The id below the repository of a record that a problem names. */
 export function idOfReported(
   compiled: CompiledSchema,
-  id: string | number,
+  id: unknown,
   scope: string | number | undefined,
 ): string {
-  return compiled.idIn(scope?.toString(), String(id));
+  return compiled.idIn(scope?.toString(), compiled.compositeKey?.read(id) ?? String(id));
 }
 
 /** Collects the problems of one entity's migration, and reports its progress. */

@@ -178,13 +178,8 @@ export class Rewriter {
         'The record holds a member of a oneOf that would be dropped; replace it in a transform.',
       );
     }
-    rewrite.target.fields.forEach(({ role, name, type, optional, property }, at) => {
-      if (role === 'id') {
-        if (row[at] === undefined && type.kind === source.idType.kind)
-          row[at] = before[source.at.id];
-        if (String(row[at]) === (source.tenantType ? ownId(id) : id)) return;
-        throw new ValidationError(`${rewrite.target.name}.${property} must keep the record's id.`);
-      }
+    this.keepId(id, before, row);
+    rewrite.target.fields.forEach(({ role, name, optional, property }, at) => {
       if (role === 'partitionKey') return void (row[at] = this.tenantOf(id, row[at], property));
       if (!role || row[at] !== undefined) return;
       const old = source.schema.fields.findIndex(
@@ -194,6 +189,22 @@ export class Rewriter {
       row[at] = before[old] ?? (optional ? undefined : initial);
     });
     return row;
+  }
+
+  /** Fills in the key fields that a transform left out, and refuses a change of the id. */
+  private keepId(id: string, before: Row, row: Row): void {
+    const { source, target } = this;
+    const { name, fields } = target.schema;
+    target.keyPositions.forEach((at, place) => {
+      const from = source.keyPositions.at(place);
+      const isAlike =
+        from !== undefined && source.schema.fields[from].type.kind === fields[at].type.kind;
+      if (isAlike) row[at] ??= before[from];
+    });
+    if (target.hasId(row) && target.ownIdOfRow(row) === (source.tenantType ? ownId(id) : id))
+      return;
+    const key = target.compositeKey?.label ?? fields[target.at.id].property;
+    throw new ValidationError(`${name}.${key} must keep the record's id.`);
   }
 
   /** Checks the value that a record is given for its partition key, and fills in one that it had. */

@@ -1,5 +1,5 @@
 import type { Class } from '../../schema/types';
-import type { Progress } from '../report';
+import type { Progress, ReportedId } from '../report';
 
 /** A change to every record of an entity. Each version is applied once, in rising order. */
 export interface Transform {
@@ -46,13 +46,13 @@ export interface MigrationProblem {
   readonly kind: 'duplicate-value' | 'invalid-record';
   readonly entity: string;
   /** A bigint is given as its digits. */
-  readonly id: string | number;
+  readonly id: ReportedId;
   /** The tenant that the record is in, or else the one that it would get. */
   readonly scope?: string | number;
   /** It is `'id'` if two records would get one id. */
   readonly index?: string;
   /** For `'duplicate-value'`, another record with the same value. */
-  readonly ownerId?: string | number;
+  readonly ownerId?: ReportedId;
   readonly ownerScope?: string | number;
   readonly message: string;
 }
