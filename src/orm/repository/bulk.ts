@@ -11,8 +11,14 @@ import { perLayout } from './per-layout';
 export function assertNarrow(session: Session, filter: unknown): void {
   const querySchema = session.finder.querySchema(session.table.layout);
   const { entity } = querySchema;
-  if (parseQuery(querySchema, filter, FILTER_OPTIONS).branches.every((one) => one.some(isWritten)))
-    return;
+  const { branches } = parseQuery(querySchema, filter, FILTER_OPTIONS);
+  if (branches.flat().some(({ test }) => test?.near?.within === Infinity)) {
+    throw new ValidationError(
+      `A bulk change on ${entity} has near without within, which matches at any distance; give within.`,
+      { entity },
+    );
+  }
+  if (branches.every((one) => one.some(isWritten))) return;
   throw new ValidationError(
     `A bulk change on ${entity} has an empty where, which matches every record; give a filter, or call deleteAll().`,
     { entity },
