@@ -170,6 +170,18 @@ test('the nearest ten cost about the same in a city, at sea and in a wide radius
   }
 });
 
+test('a bulk change by near needs a radius', async () => {
+  const Shop = defineShop();
+  const shops = (await (await sandbox()).open([Shop])).repository(Shop);
+  await shops.insertMany(SPOTS.map((location, id) => ({ id, open: true, rank: 0, location })));
+  const near = SPOTS[5];
+  const unbounded = { where: { open: true, location: { near, within: undefined } } };
+  await expect(shops.deleteMany(unbounded)).rejects.toThrow('near without within');
+  await expect(shops.updateMany(unbounded, { rank: 1 })).rejects.toThrow('near without within');
+  expect(await shops.deleteMany({ where: { location: { near, within: 1000 } } })).toBe(1);
+  expect(await shops.count()).toBe(SPOTS.length - 1);
+});
+
 test('a point moves, expires and stays in its tenant', async () => {
   const Shop: any = defineShop();
   PartitionKey({ type: String, tag: 9 })(Shop.prototype, 'tenant');
