@@ -27,7 +27,8 @@ export async function open({ redis, shape, ttl }) {
       return save(String(id), user);
     },
     patchReadsFirst: true,
-    patch: async (id, values) => save(String(id), Object.assign(await users.fetch(String(id)), values)),
+    patch: async (id, values) =>
+      save(String(id), Object.assign(await users.fetch(String(id)), values)),
     delete: (id) => users.remove(String(id)),
   };
 }

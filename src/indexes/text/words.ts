@@ -29,13 +29,11 @@ const PLAINER: Record<string, string> = {
   ς: 'σ',
 };
 
-/* eslint-disable no-misleading-character-class, no-control-regex */
 const NOT_ASCII = /[^\0-\x7f]/;
 const EVERY_IGNORED = new RegExp(`[${IGNORED}]`, 'gu');
 const EVERY_SEPARATOR = new RegExp(`[^${characters(WORD_CHARACTERS)}]+`, 'gu');
 const EVERY_PLAINER = new RegExp(`[${Object.keys(PLAINER).join('')}]`, 'g');
 const EVERY_RUN = new RegExp(`([${UNSPACED}]+)|[^ ${UNSPACED}]+`, 'gu');
-/* eslint-enable no-misleading-character-class, no-control-regex */
 
 /** A word, or a run of a script with no spaces as its single characters. */
 export type Run = string | readonly string[];

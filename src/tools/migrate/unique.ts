@@ -96,10 +96,12 @@ function canBuild(
  * Rechecks a duplicate: a dry run reads records at different times, so a value may just have moved.
  */
 async function isStillDuplicate(layout: Layout, problem: MigrationProblem) {
-  const { id, scope, ownerId, ownerScope, index } = problem;
-  if (ownerId === undefined) return true;
-  const kind = layout.indexNamed(index!)!;
-  const ids = [idOfReported(layout, id, scope), idOfReported(layout, ownerId, ownerScope)];
+  if (problem.ownerId === undefined) return true;
+  const kind = layout.indexNamed(problem.index!)!;
+  const ids = [
+    idOfReported(layout, problem.id, problem.scope),
+    idOfReported(layout, problem.ownerId, problem.ownerScope),
+  ];
   const [own, owners] = (await loadTolerantly(layout, ids)).map((stored) =>
     stored && stored !== DAMAGED ? kind.claims(stored.row) : [],
   );
