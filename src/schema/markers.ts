@@ -143,6 +143,16 @@ type OnlySet<Element> = ReadonlySet<Element> & { get?: never };
 /** Whether `V`, one of the types of `All`, is one class of several, as in a `oneOf`. */
 type IsMember<V, All> = [Exclude<All, ScalarValue | null | undefined>] extends [V] ? false : true;
 
+type MemberKey<All> = All extends ScalarValue ? never : All extends object ? FieldKey<All> : never;
+
+/**
+ * A DTO with a property for each member of a `oneOf`. A class or an interface fits no index signature,
+ * so this takes any object that is no member, collection or date. An object literal is still checked.
+ */
+type MemberDto<All> = object & {
+  readonly [K in MemberKey<All> | typeof Symbol.iterator | typeof Symbol.toPrimitive]?: never;
+};
+
 /** What may be written to a field of type `V`. The compiler cannot see the names of a `oneOf`. */
 type Input<V, All = V> = V extends ScalarValue
   ? V
@@ -158,7 +168,7 @@ type Input<V, All = V> = V extends ScalarValue
             ? string extends keyof V
               ? V | { readonly [key: string]: Input<V[string & keyof V]> }
               : IsMember<V, All> extends true
-                ? InsertFields<V> | { readonly [member: string]: InsertFields<V> }
+                ? InsertFields<V> | { readonly [member: string]: InsertFields<V> } | MemberDto<All>
                 : InsertFields<V>
             : V;
 

@@ -50,6 +50,30 @@ export async function writes() {
   await products.increment(1, 'tags');
 }
 
+class PaymentDto {
+  card?: Card;
+  wallet?: Wallet;
+}
+
+export async function unionsFromDtos(payment: PaymentDto, wrong: { last4: number }) {
+  await products.insert({ payment, history: [payment] });
+  await products.update(1, { payment });
+  await products.update(1, { payment: { ...payment } });
+
+  // @ts-expect-error A named member's field has its type.
+  await products.update(1, { payment: { card: { last4: 1 } } });
+  // @ts-expect-error No member has this field.
+  await products.update(1, { payment: { last5: '1' } });
+  // @ts-expect-error An object with a member's field is checked as that member.
+  await products.update(1, { payment: wrong });
+  // @ts-expect-error An array is no member.
+  await products.update(1, { payment: [payment] });
+  // @ts-expect-error Nor is a date.
+  await products.update(1, { payment: new Date() });
+  // @ts-expect-error Nor is a member's name.
+  await products.update(1, { payment: 'card' });
+}
+
 export async function queries() {
   await products.find({ where: { 'names.de': { startsWith: 'T' }, tags: { has: 'a' } } });
   await products.find({ where: { 'stock.a.count': { gt: 1 }, 'stock.b': null } });
