@@ -14,7 +14,7 @@ const swc = (parser) => [
 ];
 
 const shared = {
-  roots: ['<rootDir>/src', '<rootDir>/test'],
+  roots: ['<rootDir>/src', '<rootDir>/test', '<rootDir>/examples/nest-shop/test'],
   transform: {
     '\\.ts$': swc({ syntax: 'typescript' }),
     // NestJS 12 ships only ES modules, which jest cannot require.

@@ -73,11 +73,11 @@ describe.each([
       const { token } = (await callAt(at, 'POST /sessions', credentials)).body;
       return { credentials, user, token };
     }
-    const stock = async (token, cents, count) =>
+    const stock = async (token, price, count) =>
       (
         await call(
           'POST /products',
-          { id: `p${++products}`, name: 'Tea', cents, stock: count },
+          { id: `p${++products}`, name: 'Tea', price, stock: count },
           token,
         )
       ).body.id;
@@ -143,12 +143,12 @@ describe.each([
 
     test('products are paged by price, and count their views', async () => {
       const { token } = await signUp();
-      for (const cents of [300, 100, 500, 200, 400]) await stock(token, cents, 1);
-      const prices = (await pages('/products')).map((items) => items.map(({ cents }) => cents));
-      expect(prices).toEqual([[100, 200], [300, 400], [500]]);
+      for (const price of ['30', '9.5', '500', '20', '100']) await stock(token, price, 1);
+      const prices = (await pages('/products')).map((items) => items.map(({ price }) => price));
+      expect(prices).toEqual([['9.50', '20.00'], ['30.00', '100.00'], ['500.00']]);
       await call(`GET /products/p${products}`);
       expect((await call(`GET /products/p${products}`)).body).toMatchObject({
-        cents: 400,
+        price: '100.00',
         views: 2,
       });
 
@@ -159,18 +159,36 @@ describe.each([
 
     test('an order takes all its stock or none', async () => {
       const { token } = await signUp();
-      const [tea, cups] = [await stock(token, 250, 5), await stock(token, 900, 1)];
+      const [tea, cups] = [await stock(token, '2.50', 5), await stock(token, '9', 1)];
       expect((await order(token, [tea, 2], [cups, 2])).status).toBe(409);
       expect((await order(token, [tea, 3], [tea, 3])).status).toBe(409);
       expect((await order(token, [tea, 2], ['none', 1])).status).toBe(404);
       expect([await left(tea), await left(cups)]).toEqual([5, 1]);
-      expect((await order(token, [tea, 2], [cups, 1])).body.totalCents).toBe(1400);
+      expect((await order(token, [tea, 2], [cups, 1])).body.total).toBe('14.00');
       expect([await left(tea), await left(cups)]).toEqual([3, 0]);
+    });
+
+    test('an order is paid or cancelled once, and its card token stays inside', async () => {
+      const { token } = await signUp();
+      const tea = await stock(token, '2.50', 5);
+      const [kept, dropped] = [await order(token, [tea, 1]), await order(token, [tea, 2])];
+      const card = { last4: '4242', token: 'tok_1' };
+      const paid = await call(`POST /orders/${kept.body.id}/pay`, { card }, token);
+      expect(paid.body).toEqual({ ...kept.body, status: 'paid', payment: { last4: '4242' } });
+
+      expect((await call(`DELETE /products/${tea}`, undefined, token)).status).toBe(204);
+      const cancel = async ({ body }) =>
+        (await call(`POST /orders/${body.id}/cancel`, {}, token)).status;
+      expect([await cancel(kept), await cancel(dropped), await cancel(dropped)]).toEqual([
+        409, 200, 409,
+      ]);
+      await call(`POST /products/${tea}/restore`, {}, token);
+      expect(await left(tea)).toBe(4);
     });
 
     test('a rush sells no more than the stock, and each user pages through their own orders', async () => {
       const [buyer, other] = [await signUp(), await signUp()];
-      const id = await stock(buyer.token, 100, 5);
+      const id = await stock(buyer.token, '1', 5);
       const answers = await Promise.all(
         Array.from({ length: 12 }, () => order(buyer.token, [id, 1])),
       );
@@ -193,9 +211,9 @@ describe.each([
       await Promise.all(
         names.map(async (name, i) => {
           const send = (line, body?) => callAt(name, line, body, buyers[i].token);
-          const tea = { id: 'tea', name, cents: 100 + i, stock: 10 };
+          const tea = { id: 'tea', name, price: `1.0${i}`, stock: 10 };
           await send('POST /products', { ...tea, shop: names.at(i - 1) });
-          await send('POST /products', { ...tea, id: `only${i}`, cents: 900 });
+          await send('POST /products', { ...tea, id: `only${i}`, price: '9' });
           const buy = (productId) => send('POST /orders', { lines: [{ productId, quantity: 1 }] });
           await Promise.all(Array.from({ length: i + 1 }, () => buy('tea')));
         }),
@@ -204,11 +222,11 @@ describe.each([
       for (const [i, name] of names.entries()) {
         const send = (line, body?) => callAt(name, line, body, buyers[i].token);
         const [other, foreignId] = [buyers.at(i - 1), `only${(i + 1) % names.length}`];
-        const tea = { shop: name, id: 'tea', name, cents: 100 + i, stock: 9 - i };
+        const tea = { shop: name, id: 'tea', name, price: `1.0${i}`, stock: 9 - i };
         expect((await send('GET /products/tea')).body).toEqual({ ...tea, views: 1 });
         expect((await send('GET /products')).body.items).toMatchObject([tea, { id: `only${i}` }]);
         expect((await send('GET /orders')).body.items).toMatchObject(
-          Array(i + 1).fill({ shop: name, totalCents: 100 + i }),
+          Array(i + 1).fill({ shop: name, total: `1.0${i}` }),
         );
         expect((await send('GET /users/me')).body).toEqual({ ...buyers[i].user, shop: name });
 

@@ -1,4 +1,15 @@
-import { Body, Controller, Get, Param, Post, Query, UseGuards } from '@nestjs/common';
+import {
+  Body,
+  Controller,
+  Delete,
+  Get,
+  HttpCode,
+  NotFoundException,
+  Param,
+  Post,
+  Query,
+  UseGuards,
+} from '@nestjs/common';
 import { Repository } from 'keywright';
 import { InjectRepository, InjectStructure } from 'keywright/nestjs';
 import { Paging } from '../paging.dto';
@@ -21,12 +32,26 @@ export class ProductsController {
 
   @Get()
   list(@Query() { limit, cursor }: Paging) {
-    return this.products.findPage({ orderBy: { cents: 'asc' }, limit, cursor });
+    return this.products.findPage({ orderBy: { price: 'asc' }, limit, cursor });
   }
 
   @Get(':id')
   async show(@Param('id') id: string) {
     const product = await this.products.findByIdOrFail(id);
     return { ...product, views: await this.views.increment(product.id) };
+  }
+
+  @Delete(':id')
+  @HttpCode(204)
+  @UseGuards(SessionGuard)
+  async remove(@Param('id') id: string) {
+    if (!(await this.products.softDelete(id))) throw new NotFoundException();
+  }
+
+  @Post(':id/restore')
+  @HttpCode(204)
+  @UseGuards(SessionGuard)
+  async restore(@Param('id') id: string) {
+    if (!(await this.products.restore(id))) throw new NotFoundException();
   }
 }

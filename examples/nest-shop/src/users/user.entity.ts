@@ -1,4 +1,3 @@
-import { Exclude } from 'class-transformer';
 import { CreatedAt, Entity, Field, Index, PartitionKey, PrimaryKey } from 'keywright';
 
 @Entity('user')
@@ -7,7 +6,7 @@ export class User {
   @PrimaryKey({ generate: 'sequence' }) id!: number;
   /** Unique within the shop. */
   @Index({ unique: true, caseInsensitive: true }) email!: string;
-  @Exclude() @Field({ type: Buffer }) salt!: Buffer;
-  @Exclude() @Field({ type: Buffer }) passwordHash!: Buffer;
+  @Field({ type: Buffer, hidden: true }) salt?: Buffer;
+  @Field({ type: Buffer, hidden: true }) passwordHash?: Buffer;
   @CreatedAt created!: Date;
 }

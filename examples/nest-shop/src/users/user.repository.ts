@@ -20,9 +20,13 @@ export class UserRepository extends Repository<User> {
     return this.insert({ email, salt, passwordHash: await derive(password, salt, 32) });
   }
 
-  async findByCredentials({ email, password }: Credentials): Promise<User | null> {
-    const user = await this.findOne({ where: { email: { eq: email } } });
+  /** Gives the user's id. Only this read selects the hidden fields, and they stay here. */
+  async authenticate({ email, password }: Credentials): Promise<number | null> {
+    const user = await this.findOne({
+      where: { email: { eq: email } },
+      select: ['id', 'salt', 'passwordHash'],
+    });
     const hash = await derive(password, user?.salt ?? randomBytes(16), 32);
-    return user && timingSafeEqual(hash, user.passwordHash) ? user : null;
+    return user && timingSafeEqual(hash, user.passwordHash!) ? user.id : null;
   }
 }

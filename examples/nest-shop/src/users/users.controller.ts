@@ -34,9 +34,9 @@ export class UsersController {
 
   @Post('sessions')
   async signIn(@Body() credentials: Credentials) {
-    const user = await this.users.findByCredentials(credentials);
-    if (!user) throw new UnauthorizedException();
-    return { token: await this.sessions.start(user.id) };
+    const userId = await this.users.authenticate(credentials);
+    if (userId === null) throw new UnauthorizedException();
+    return { token: await this.sessions.start(userId) };
   }
 
   @Delete('sessions/current')
