@@ -13,7 +13,7 @@ export const LOAD_CALLERS = 64;
 const LOAD_STEP = 5000;
 
 /** Inserts or deletes, off the clock, until there are `size` records. */
-async function resize(client, model, size = model.restingSize) {
+export async function resize(client, model, size = model.restingSize) {
   while (model.size !== size) {
     const count = Math.min(Math.abs(size - model.size), LOAD_STEP);
     const call =
