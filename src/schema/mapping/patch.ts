@@ -32,19 +32,27 @@ function notNestedMessage({ field: { type } }: FieldMapping): string {
   return `is ${what}, which is written whole, so a path cannot reach inside; change it in a function, as in update(id, (entity) => { ... }), or give the whole value`;
 }
 
+/** What the entries of each map share. It is kept, since building it is slower than copying it. */
+const entryTemplates = new WeakMap<FieldMapping, FieldMapping>();
+
 /** One entry of a map, mapped as an optional field whose property is its key. */
 function entryMapping(map: FieldMapping, key: string): FieldMapping {
   const { field, context } = map;
-  return {
-    ...map.entry!,
-    field: entryField(field, field.type as MapType),
-    property: checkKey(context, key),
-    position: KEY,
-    context,
-    defaulted: false,
-    hidden: false,
-    generated: false,
-  };
+  let template = entryTemplates.get(map);
+  if (!template) {
+    template = {
+      ...map.entry!,
+      field: entryField(field, field.type as MapType),
+      property: '',
+      position: KEY,
+      context,
+      defaulted: false,
+      hidden: false,
+      generated: false,
+    };
+    entryTemplates.set(map, template);
+  }
+  return { ...template, property: checkKey(context, key) };
 }
 
 const isUnion = ({ field: { type } }: FieldMapping) => type.kind === 'object' && !!type.union;
