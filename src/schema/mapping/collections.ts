@@ -2,20 +2,47 @@
 /// <reference lib="es2024.string" />
 import { types } from 'node:util';
 import { isRecord } from '../../common/values';
+import { toJson } from '../codec/json';
 import type { Entries } from '../codec/types';
-import type { MapType } from '../types';
+import { isLeaf } from '../paths';
+import type { FieldType, MapType } from '../types';
 import { refuse, type ValidationContext } from '../validation-context';
 import { classOf } from './classes';
 import type { ValueConverter } from './shape';
 
+/** Drops the repeats that a `Set` cannot see, such as two equal dates, or '1' and '1.0' as decimals. */
+function distinct(type: FieldType, values: unknown[]): unknown[] {
+  const keyOf = (one: unknown) =>
+    typeof one === 'object' ? JSON.stringify(toJson(type, one)) : one;
+  return [...new Map(values.map((one) => [keyOf(one), one])).values()];
+}
+
+/**
+ * The stored elements, each at the place of the value that it loads as. A transformer that encrypts
+ * would otherwise store a moved value anew, and a merge would take that for an addition.
+ */
+function aligned(array: ValueConverter, values: unknown[], stored: unknown[]): unknown[] {
+  const loaded = array.unpack!(stored) as unknown[];
+  const byValue = new Map(loaded.map((value, at) => [value, stored[at]]));
+  return values.map((value, at) => byValue.get(value) ?? stored[at]);
+}
+
 /** A set is stored as an array of its values. */
-export function convertSet(context: ValidationContext, array: ValueConverter): ValueConverter {
+export function convertSet(
+  context: ValidationContext,
+  of: FieldType,
+  array: ValueConverter,
+  transformed: boolean,
+): ValueConverter {
   return {
     element: array.element,
     pack(value, base) {
-      if (types.isSet(value)) return array.pack([...value], base);
-      if (Array.isArray(value)) return array.pack([...new Set(value)], base);
-      return refuse(context, 'must be a Set or an array', value);
+      if (!types.isSet(value) && !Array.isArray(value))
+        refuse(context, 'must be a Set or an array', value);
+      const values = [...new Set<unknown>(value)];
+      const old = transformed && base ? aligned(array, values, base as unknown[]) : base;
+      const packed = array.pack(values, old) as unknown[];
+      return isLeaf(of) ? distinct(of, packed) : packed;
     },
     unpack: (value) => new Set(array.unpack!(value) as unknown[]),
     view(value) {

@@ -134,7 +134,7 @@ function convert(
   if (type.kind === 'array') {
     const element = convert(context, type.of, field, model, depth + 1);
     converter = convertArray(context, element, type.of.kind === 'enum');
-    if (type.set) converter = convertSet(context, converter);
+    if (type.set) converter = convertSet(context, type.of, converter, !!element.transformer);
   } else if (type.kind === 'map') {
     const values = convert(context, type.of, field, model, depth + 1);
     converter = convertMap(context, type, convertElement(values));
