@@ -21,6 +21,7 @@ import { shownValue } from '../../query/query-schema';
 import { withinTenant } from '../../query/tenant-query';
 import { keyValue } from '../../records/key-text';
 import { retryAfterSweep } from '../../records/expiry/make-room';
+import { fillAt } from '../../schema/mapping/fill';
 import type { Session } from '../session/session';
 import type { Mutation, NewRecord, Written } from '../write/mutation';
 import { assertOwn, withTenant } from '../write/tenancy';
@@ -166,18 +167,19 @@ export async function findOrInsert<T>(
     throw new ValidationError(message, { entity });
   }
   const given = Object.entries(data ?? {}).filter(([, value]) => value !== undefined);
-  const implied = lookup.used
-    .filter(({ column }) => column.path.positions.length === 1 && !column.path.many)
-    .filter(({ ranges, implicit }) => !implicit && ranges.length === 1 && ranges[0].point)
-    .map(({ column, ranges }) => {
-      // A partial index may ask for null, which an optional field meets by being unset.
-      const value = ranges[0].value ?? (column.path.field.optional ? undefined : null);
-      return [column.path.property, shownValue(column, value)];
-    });
+  let filled: unknown = Object.fromEntries(given);
+  for (const { column, ranges, implicit } of lookup.used) {
+    const { path } = column;
+    if (implicit || path.many || ranges.length !== 1 || !ranges[0].point) continue;
+    const value = ranges[0].value ?? null;
+    // A partial index may ask for null, which is met by an unset field, or by no object around it.
+    if (value === null && (path.field.optional || path.positions.length > 1)) continue;
+    filled = fillAt(layout.schema.fields, filled, path, shownValue(column, value));
+  }
   for (let attempt = 1; ; attempt++) {
     const found = await presentOne<T>(session, await session.fresh().first(query));
     if (found) return { entity: found, created: false };
-    const record = await prepare(session, Object.fromEntries([...implied, ...given]));
+    const record = await prepare(session, filled);
     if (!matches(querySchema, branches[0], record.row)) {
       const message = `The data for findOrInsert on ${entity} does not match its where; give both the same value.`;
       throw new ValidationError(message, { entity });
