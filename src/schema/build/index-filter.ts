@@ -58,7 +58,11 @@ function conditionsOn(
     if (filter === null) return [];
     refuse(path, 'is the @DeletedAt, which every index takes into account; leave it out');
   }
-  const transformer = transformerAt(model, { entity, path: property, policy: resolvePolicy() });
+  const transformer = transformerAt(model, {
+    entity,
+    path: path.fieldProperty,
+    policy: resolvePolicy(),
+  });
   const jsonOf = (operand: unknown) => {
     if (operand === null) return null;
     if (!isComparable(type)) refuse(path, 'can only be compared with null');
