@@ -1,6 +1,7 @@
 /** Makes maps, sets and unions out of plain data, for class-transformer's `plainToInstance`. */
 import { plainToInstance, type ClassTransformOptions } from 'class-transformer';
 import { isRecord } from '../../common/values';
+import type { Class } from '../types';
 import { mapCollection } from './plain-values';
 import { allDecorators } from './registry';
 import { readTypeOption, type MemberOption } from './type-option';
@@ -12,16 +13,31 @@ export function isComposite(option: unknown): boolean {
   return ['set', 'map', 'record', 'union'].includes(type.kind);
 }
 
-/** The member that plain data names, or the only one that has all its properties, with its data. */
+/** Whether data has the required fields of a class, and for its enums only their values. */
+function mayBe(target: Class, data: Record<string, unknown>): boolean {
+  const fields = allDecorators(target).filter(({ decorator }) => decorator === 'Field');
+  const declared = new Map(fields.map(({ property, args }) => [property as string, args[0]]));
+  const defaults = new (target as new () => Record<string, unknown>)();
+  return [...declared].every(([property, options]) => {
+    const { type, optional } = Object(options) as Record<string, unknown>;
+    const value = data[property];
+    if (value === undefined) return optional === true || defaults[property] !== undefined;
+    const read = readTypeOption(type);
+    return value === null || read.kind !== 'enum' || read.values.includes(value as string);
+  });
+}
+
+/** The member that plain data names, or the only one that it fits, with its data. */
 function findMember(members: readonly MemberOption[], data: Record<string, unknown>) {
-  const keys = Object.keys(data);
+  const keys = Object.keys(data).filter((key) => data[key] !== undefined);
   const own = members.find(({ target }) => data.constructor === target);
   if (own) return { member: own, data };
   const named = keys.length === 1 && members.find(({ name }) => name === keys[0]);
   if (named && isRecord(data[named.name])) return { member: named, data: data[named.name] };
-  const fitting = members.filter(({ target }) =>
+  let fitting = members.filter(({ target }) =>
     keys.every((key) => allDecorators(target).some(({ property }) => property === key)),
   );
+  if (fitting.length > 1) fitting = fitting.filter(({ target }) => mayBe(target, data));
   return fitting.length === 1 ? { member: fitting[0], data } : undefined;
 }
 
