@@ -316,9 +316,13 @@ export type DecimalPath<T> = (T extends unknown
 /** The fields of `T` that hold one value object. */
 export type ValueObjectPath<T> = (T extends unknown
   ? [
-      {
-        [P in Path<T> & string]: IsValueObject<NonNullable<ValueAt<T, P>>> extends true ? P : never;
-      }[Path<T> & string],
+      keyof {
+        [
+          P in Path<T> & string as IsValueObject<NonNullable<ValueAt<T, P>>> extends true
+            ? P
+            : never
+        ]: true;
+      },
     ]
   : never)[0] &
   string;

@@ -1,4 +1,13 @@
-import { mapOf, oneOf, recordOf, setOf, UNSET, type Repository, type ValueOf } from 'keywright';
+import {
+  mapOf,
+  oneOf,
+  recordOf,
+  setOf,
+  UNSET,
+  type Repository,
+  type ValueObject,
+  type ValueOf,
+} from 'keywright';
 
 class Card {
   last4!: string;
@@ -95,3 +104,29 @@ declare const value: ValueOf<typeof type>;
 is<Map<string, Record<string, Set<Card | Wallet>>>>(value);
 // @ts-expect-error A member is a class.
 oneOf({ card: 'json' });
+
+class Money {
+  constructor(readonly cents: number) {}
+}
+class Transfer {
+  fee!: ValueObject<Money>;
+  reference!: string;
+}
+class Invoice {
+  id!: number;
+  payment!: Transfer | Wallet;
+  transfers!: Map<string, Transfer>;
+}
+declare const invoices: Repository<Invoice>;
+
+export async function valueObjects() {
+  is<Money>(await invoices.increment(1, 'payment.transfer.fee', new Money(1)));
+  is<Money>(await invoices.increment(1, 'transfers.a.fee', new Money(1)));
+  const [{ sum }] = await invoices.aggregate({ sum: ['payment.transfer.fee'] });
+  is<Money>(sum['payment.transfer.fee']);
+
+  // @ts-expect-error The step of a value object is one too.
+  await invoices.increment(1, 'transfers.a.fee', 1);
+  // @ts-expect-error Text is no value object.
+  await invoices.increment(1, 'payment.transfer.reference', new Money(1));
+}
