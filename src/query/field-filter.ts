@@ -208,10 +208,10 @@ export class FieldParser {
         operand,
       );
     }
-    if (field.role === 'id' && compiled.compositeKey)
-      return compiled.compositeKey.readField(field, operand);
-    if (field.role === 'id' && type.kind !== 'string')
-      return compiled.idValue(compiled.idText(operand));
+    if (field.role === 'id' && type.kind !== 'string') {
+      const { compositeKey } = compiled;
+      return compositeKey?.readField(field, operand) ?? compiled.idValue(compiled.idText(operand));
+    }
     const stored = this.column.transformer?.to(operand) ?? operand;
     return toValue(entity, property, type, stored, field.wire);
   }

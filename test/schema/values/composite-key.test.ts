@@ -113,6 +113,15 @@ test('anything but the key fields is refused as an id', async () => {
   expect(links.keyOf({ post: 7, tag: 'a' })).toMatch(/:id:7,a$/);
 });
 
+test('a filter may compare a key field with empty text, as it may a single id', async () => {
+  const { links } = await setUp(link());
+  await links.insert(id);
+  expect(await links.count({ where: { post: 7, tag: { gt: '' } } })).toBe(1);
+  expect(await links.find({ where: { post: 7, tag: { in: ['', 'a,b'] } } })).toHaveLength(1);
+  expect(await links.findOne({ where: { post: 7, tag: '' } })).toBeNull();
+  await expect(links.findOrInsert({ where: { post: 7, tag: '' } }, {})).rejects.toThrow('empty');
+});
+
 const TEXTS = ['a', 'a\0', 'a\x02', 'a\x03!', 'a\x04', 'a!', 'a,', 'ab', 'b'];
 const VALUES = { a: TEXTS, b: [-70, 0, 1, 64], c: TEXTS.slice(0, 4), n: [0, 1] };
 const TESTS = {
