@@ -165,6 +165,7 @@ export type { Transaction } from './orm/transaction/transaction';
 // name them where it infers them.
 export type { ValueDetails } from './common/errors';
 export type { EventBody, Gap } from './orm/events/types';
+export type { Amount } from './orm/repository/record-repository';
 export type {
   ArrayFilter,
   NumericPath,

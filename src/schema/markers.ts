@@ -310,8 +310,7 @@ type TextPath<T> = keyof {
 /** The decimal fields of `T`: the marked ones; with none marked, any that could be one. */
 export type DecimalPath<T> = (T extends unknown
   ? [[MarkedPath<T, '~decimal'>] extends [never] ? TextPath<T> : MarkedPath<T, '~decimal'>]
-  : never)[0] &
-  string;
+  : never)[0];
 
 /** The fields of `T` that hold one value object. */
 export type ValueObjectPath<T> = (T extends unknown

@@ -93,7 +93,8 @@ function setTtl(table: Table, seconds: number | null): Mutation {
 
 const foundRecord = ({ before }: Written) => before !== null;
 
-type Amount<T, P extends string> = (T extends unknown
+/** What `increment` adds to the numeric field at `P`, and returns. */
+export type Amount<T, P extends string> = (T extends unknown
   ? [NonNullable<ValueAt<T, P>> extends bigint ? bigint : number]
   : never)[0];
 

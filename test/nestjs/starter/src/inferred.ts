@@ -79,7 +79,8 @@ export async function tenants() {
 export const methods = { find: posts.find, add: posts.increment, set: store.set };
 
 export function generic<T extends { tenantId: string }>(all: Repository<T>) {
-  return { find: all.find, insert: all.insert, update: all.update, add: all.increment };
+  const { find, insert, update, increment, aggregate } = all;
+  return { find, insert, update, increment, aggregate };
 }
 
 export const decorators = [Entity('a'), Field({ type: 'int' }), Index({ unique: true })] as const;
