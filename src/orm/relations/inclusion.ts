@@ -4,6 +4,7 @@ import { ANY, checkOptions, wholeNumber, type Rules } from '../../common/options
 import { isRecord } from '../../common/values';
 import { optionHint } from '../../query/hints';
 import { parseQuery, QUERY_OPTIONS } from '../../query/parse';
+import { dropHiddenValues } from '../../schema/hidden-errors';
 import type { Session } from '../session/session';
 import type { Reference } from './reference';
 import type { Includable } from './relations';
@@ -65,7 +66,7 @@ function parseOptions(
   const allowed = Object.keys(rules);
   if (!isRecord(given)) {
     const message = `The ${label} must be true, false or an object of ${allowed.join(', ')}.`;
-    throw new ValidationError(message, { entity, field: property, value: given });
+    throw new ValidationError(message, { entity, field: property });
   }
   const advise = (name: string) =>
     /^(cursor|page)$/.test(name) ? undefined : optionHint(name, allowed);
@@ -74,8 +75,15 @@ function parseOptions(
   const peer = session.direct.peer(onward?.parent ?? (many ? reference.child : reference.parent));
   const include = nested === undefined ? undefined : parseInclude(peer, nested, depth + 1);
   const query = { ...options, select: withParentKeys(options.select, include) };
-  const { select } = parseQuery(peer.finder.querySchema(peer.table.layout), query, QUERY_OPTIONS);
-  return { relation, query, select, include };
+  const { layout } = peer.table;
+  try {
+    const { select } = parseQuery(peer.finder.querySchema(layout), query, QUERY_OPTIONS);
+    return { relation, query, select, include };
+  } catch (error) {
+    // The repository that was called removes only its own entity's hidden values from an error.
+    if (layout.hasHidden) dropHiddenValues(layout.schema, error);
+    throw error;
+  }
 }
 
 export function parseInclude(session: Session, given: unknown, depth = 0): Inclusion[] {
@@ -91,7 +99,9 @@ export function parseInclude(session: Session, given: unknown, depth = 0): Inclu
   if (!entries || !entries.every(([name]) => known.has(name))) {
     const fix = [...known.keys()].join(', ') || 'it has none, so add @ManyToOne or @OneToMany';
     const message = `include on ${entity} takes an array or an object of its relations: ${fix}.`;
-    throw new ValidationError(message, { entity, value: given });
+    // The options of a relation may hold a filter on a hidden field.
+    const value = isRecord(given) ? Object.keys(given) : given;
+    throw new ValidationError(message, { entity, value });
   }
   return entries
     .filter(([, options]) => options !== false && options !== undefined)

@@ -1,7 +1,7 @@
 import { runOperation } from '../../common/tracing';
+import { hidingValues } from '../../schema/hidden-errors';
 import { assertInScope, runInScope } from '../session/call-scope';
 import type { Session } from '../session/session';
-import { hidingValues } from './hidden-errors';
 
 /** Runs a repository's method in a session, if its scope allows that. */
 export function operate<R>(

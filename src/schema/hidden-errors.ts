@@ -1,8 +1,8 @@
 /** Keeps the values of hidden fields out of the errors of a repository's calls. */
-import { InsertManyError, ValidationError } from '../../common/errors';
-import { holdsHidden } from '../../schema/hidden';
-import { resolvePath } from '../../schema/paths';
-import type { EntitySchema } from '../../schema/types';
+import { InsertManyError, ValidationError } from '../common/errors';
+import { holdsHidden } from './hidden';
+import { resolvePath } from './paths';
+import type { EntitySchema } from './types';
 
 /** Whether an error's `value` is, or could hold, that of a hidden field. */
 function mayBeHidden({ fields }: EntitySchema, { field, value }: ValidationError): boolean {
@@ -13,7 +13,7 @@ function mayBeHidden({ fields }: EntitySchema, { field, value }: ValidationError
 }
 
 /** Removes such a `value` from an error, and from those of the rows of an `insertMany`. */
-function dropHiddenValues(schema: EntitySchema, error: unknown): void {
+export function dropHiddenValues(schema: EntitySchema, error: unknown): void {
   if (error instanceof InsertManyError) {
     for (const outcome of error.outcomes) {
       if (outcome.status === 'rejected') dropHiddenValues(schema, outcome.reason);
