@@ -27,6 +27,18 @@ function aligned(array: ValueConverter, values: unknown[], stored: unknown[]): u
   return values.map((value, at) => byValue.get(value) ?? stored[at]);
 }
 
+/** Refuses a value object that is stored differently each time, since nothing else identifies it. */
+function assertComparable(
+  context: ValidationContext,
+  of: FieldType,
+  array: ValueConverter,
+  value: unknown,
+): void {
+  if (typeof value !== 'object') return;
+  if (distinct(of, array.pack([value, value], undefined) as unknown[]).length === 1) return;
+  refuse(context, 'is a set of objects whose transformer stores one in several ways; use an array');
+}
+
 /** A set is stored as an array of its values. */
 export function convertSet(
   context: ValidationContext,
@@ -42,6 +54,7 @@ export function convertSet(
       const values = [...new Set<unknown>(value)];
       const old = transformed && base ? aligned(array, values, base as unknown[]) : base;
       const packed = array.pack(values, old) as unknown[];
+      if (transformed) assertComparable(context, of, array, values[0]);
       return isLeaf(of) ? distinct(of, packed) : packed;
     },
     unpack: (value) => new Set(array.unpack!(value) as unknown[]),

@@ -46,6 +46,17 @@ test('save merges removals from a set whose transformer adds a nonce', async () 
   expect([...(await things.findById(1)).values]).toEqual(['b']);
 });
 
+test('a set refuses value objects whose transformer adds a nonce', async () => {
+  let nonce = 0;
+  const sealed = {
+    to: ({ text }) => `${++nonce}:${text}`,
+    from: (text) => ({ text: text.at(-1) }),
+  };
+  const things = await repositoryOf({ values: { type: setOf(String), transformer: sealed } });
+  await expect(things.insert({ id: 1, values: [{ text: 'a' }] })).rejects.toThrow('use an array');
+  expect(await things.count()).toBe(0);
+});
+
 test("a partial index takes a value object in a map's entry and in a union", async () => {
   const where = { 'prices.eur': { gt: { cents: 5 } }, 'payment.fee': { cents: 1 } };
   const things = await repositoryOf(
