@@ -4,7 +4,7 @@ import type { Entries, Row } from '../codec/types';
 import { holdsHidden, mapRows, withoutHidden } from '../hidden';
 import type { FieldSchema, FieldType } from '../types';
 import { inside, refuse, type ValidationContext } from '../validation-context';
-import { sameFields } from './equality';
+import { sameFields, sameValue } from './equality';
 import { copyRow, elementOrigins, identityOf } from './undeclared';
 
 /** For a row that was made from input, the positions of the hidden fields that the input left out. */
@@ -12,6 +12,8 @@ export const omittedFields = new WeakMap<Row, readonly number[]>();
 
 const UNMATCHED =
   'has an element without its hidden fields that matches no one stored element, so their values would be lost; change the loaded elements in place, give the hidden fields too, or remove the old elements in a write of their own';
+const UNMATCHED_ENTRY =
+  'has a new entry without its hidden fields and lacks a stored entry that has some, so their values could be lost; move the loaded entry itself, give the hidden fields too, or remove the old entry in a write of its own';
 
 /** `row`, with the values of `stored` in the hidden fields that it omits, at any depth. */
 export function keepHiddenInRow(
@@ -46,14 +48,8 @@ export function keepHidden(
   if (type.kind === 'object') {
     return keepHiddenInRow(context, type.fields, value as Row, stored as Row);
   }
-  if (type.kind === 'map') {
-    const entries = new Map(value as Entries);
-    for (const [key, one] of entries) {
-      const old = elementOrigins.get(one as Row) ?? (stored as Entries).get(key);
-      entries.set(key, keepHidden(context, type.of, one, old));
-    }
-    return entries;
-  }
+  if (type.kind === 'map')
+    return keepInEntries(context, type.of, value as Entries, stored as Entries);
   if (type.kind !== 'array') return value;
   let [element, depth] = [type.of, 0];
   for (; element.kind === 'array'; depth++) element = element.of;
@@ -66,6 +62,31 @@ export function keepHidden(
   const rebuild = (one: unknown, level: number): unknown =>
     level < 0 ? (kept.get(one as Row) ?? one) : (one as Row).map((e) => rebuild(e, level - 1));
   return rebuild(value, depth);
+}
+
+/** What becomes of a map. An entry takes the hidden fields that it omits from the one with its key. */
+function keepInEntries(
+  context: ValidationContext,
+  type: FieldType,
+  entries: Entries,
+  stored: Entries,
+): Entries {
+  const kept = new Map(entries);
+  const moved: unknown[] = [];
+  let hasNew = false;
+  for (const [key, one] of entries) {
+    const origin = elementOrigins.get(one as Row);
+    kept.set(key, keepHidden(context, type, one, origin ?? stored.get(key)));
+    if (origin) moved.push(origin);
+    else if (!omitsAny(one)) moved.push(one);
+    else hasNew ||= !stored.has(key);
+  }
+  // An entry that is gone and one that is new may be one entry that was copied to another key.
+  const isLost = ([key, old]: [string, unknown]) =>
+    !entries.has(key) &&
+    ![mapRows(type, old, withoutHidden), ...moved].some((one) => sameValue(type, old, one, false));
+  if (hasNew && [...stored].some(isLost)) refuse(context, UNMATCHED_ENTRY);
+  return kept;
 }
 
 /** The rows inside `depth` levels of array. */
