@@ -46,9 +46,10 @@ export class FieldTransformer {
     try {
       result = this.transformer[direction](value);
     } catch (cause) {
-      // The cause's message may hold the value, so it is not repeated.
+      // The cause's message may hold the value, so it is not repeated. Nor does the message point to
+      // the cause, which a hidden field's error and an import's rejection lack.
       throw new ValidationError(
-        `${nameOf(context)} has a value that its transformer's \`${direction}\` refuses; see \`cause\`.`,
+        `${nameOf(context)} has a value that its transformer's \`${direction}\` refuses; correct the value, or the transformer.`,
         { entity: context.entity, field: context.path, cause },
       );
     }
