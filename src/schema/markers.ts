@@ -126,11 +126,11 @@ type UnmarkedId<T> = 'id' extends keyof T
 type IdArgument<T> = [MarkedKey<T, '~identifier'>] extends [never]
   ? Id | UnmarkedId<T>
   : [CompositeKey<T>] extends [never]
-    ? string | IdInput<NonNullable<T[MarkedKey<T, '~identifier'>]>>
+    ? IdInput<NonNullable<T[MarkedKey<T, '~identifier'>]>>
     : { [K in CompositeKey<T>]: string | IdInput<T[K]> };
 
 /** What a method takes as the id of a `T`. A numeric id may be text, as a route gives it. */
-export type IdOf<T> = (T extends unknown ? [IdArgument<T>] : never)[0];
+export type IdOf<T> = string | (T extends unknown ? [IdArgument<T>] : never)[0];
 
 /** The id that an event gives: an object, if several fields are marked as the key. */
 export type IdValue<T> = (T extends unknown

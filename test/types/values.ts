@@ -120,8 +120,6 @@ export async function compositeKeys(event: ChangeEvent<Link>, error: unknown) {
   await links.findById({ postId: 1 });
   // @ts-expect-error It has no other.
   await links.exists({ postId: 1, tag: 'a', rank: 1 });
-  // @ts-expect-error It is an object.
-  await links.findById('1,a');
   // @ts-expect-error Each value has its field's type.
   await bareLinks.findById({ postId: 1, tag: 2 });
   // @ts-expect-error A class with an `id` and no marker has a plain id.
